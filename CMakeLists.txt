@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.22)
+project(flatir VERSION 0.1.0 LANGUAGES CXX)
+
+option(FLATIR_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(FLATIR_WERROR "Treat compiler warnings as errors" OFF)
+set(FLATIR_EXTERNAL_DATA "" CACHE PATH
+    "Folder with conformance/ and tensor-core-records/; their tests are skipped without it")
+
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+if(FLATIR_TESTS)
+  enable_testing()
+endif()
+
+add_subdirectory(support)

@@ -1,0 +1,16 @@
+find_package(fmt REQUIRED)
+find_package(tl-expected REQUIRED)
+find_package(dlpack REQUIRED)
+find_package(Threads REQUIRED)
+
+find_package(CUDAToolkit REQUIRED)
+add_library(flatir::cuda_headers INTERFACE IMPORTED)
+target_include_directories(flatir::cuda_headers INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
+add_library(flatir::nvrtc INTERFACE IMPORTED)
+target_link_libraries(flatir::nvrtc INTERFACE CUDA::nvrtc)
+
+if(FLATIR_TESTS)
+  find_package(GTest REQUIRED)
+  find_package(benchmark REQUIRED)
+  find_package(rapidcheck REQUIRED)
+endif()

@@ -1,0 +1,43 @@
+# Every folder declares its library and its tests through these functions.
+
+function(flatir_compile_options target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+  target_compile_definitions(${target} PRIVATE FLATIR_SHORT_MACROS)
+  # Contraction would fuse a * b + c on the host, and results must match the GPU bit for bit.
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
+    $<$<BOOL:${FLATIR_WERROR}>:-Werror>)
+endfunction()
+
+# flatir_library(<folder> SOURCES ... [PUBLIC <library>...] [PRIVATE <library>...])
+#
+# The folder's headers are reachable as <flatir/folder/...> only through its own include root, so
+# a folder cannot include what it does not link.
+function(flatir_library folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  set(root ${PROJECT_BINARY_DIR}/include/${folder})
+  file(MAKE_DIRECTORY ${root}/flatir)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/flatir/${folder} SYMBOLIC)
+
+  add_library(flatir_${folder} STATIC ${arg_SOURCES})
+  add_library(flatir::${folder} ALIAS flatir_${folder})
+  flatir_compile_options(flatir_${folder})
+  target_include_directories(flatir_${folder} PUBLIC $<BUILD_INTERFACE:${root}>)
+  target_link_libraries(flatir_${folder} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+# flatir_tests(<folder> SOURCES ... [LIBRARIES <library>...]) builds <folder>_tests.
+function(flatir_tests folder)
+  if(NOT FLATIR_TESTS)
+    return()
+  endif()
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${folder}_tests ${arg_SOURCES})
+  flatir_compile_options(${folder}_tests)
+  # Test bodies run once; optimising them only slows the build.
+  target_compile_options(${folder}_tests PRIVATE -O0)
+  target_link_libraries(${folder}_tests PRIVATE
+    $<TARGET_NAME_IF_EXISTS:flatir::${folder}> ${arg_LIBRARIES} flatir::testing)
+  add_test(NAME ${folder} COMMAND ${folder}_tests)
+endfunction()

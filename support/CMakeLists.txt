@@ -1,0 +1,14 @@
+flatir_library(support
+  SOURCES diagnostic.cc file.cc narrow_float.cc
+  PUBLIC fmt::fmt tl::expected)
+
+if(FLATIR_TESTS)
+  add_library(flatir_testing STATIC tests/testing.cc)
+  add_library(flatir::testing ALIAS flatir_testing)
+  flatir_compile_options(flatir_testing)
+  target_compile_definitions(flatir_testing PRIVATE
+    FLATIR_SOURCE_DIR="${PROJECT_SOURCE_DIR}" FLATIR_EXTERNAL_DATA="${FLATIR_EXTERNAL_DATA}")
+  target_link_libraries(flatir_testing PUBLIC flatir::support GTest::gmock GTest::gtest_main)
+endif()
+
+flatir_tests(support SOURCES tests/diagnostic_test.cc tests/file_test.cc tests/narrow_float_test.cc)

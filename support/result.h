@@ -1,0 +1,38 @@
+#pragma once
+
+#include <flatir/support/diagnostic.h>
+
+#include <tl/expected.hpp>
+
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+namespace flatir {
+
+/// A value or the reason why there is none. `return error(...)` and `return value` both convert.
+template <class T = std::monostate>
+class [[nodiscard]] Result : public tl::expected<T, Diagnostic> {
+  using Base = tl::expected<T, Diagnostic>;
+
+ public:
+  using Base::Base;
+  Result(Diagnostic&& failure) : Base(tl::unexpect, std::move(failure)) {}
+  Result(const Diagnostic& failure) : Base(tl::unexpect, failure) {}
+};
+
+}  // namespace flatir
+
+/// Rust's `?`: yields the value of a `Result`, or returns its diagnostic from the function.
+#define FLATIR_TRY(...)                       \
+  __extension__({                             \
+    auto flatir_tried = (__VA_ARGS__);        \
+    if (!flatir_tried) [[unlikely]]           \
+      return std::move(flatir_tried).error(); \
+    std::move(*flatir_tried);                 \
+  })
+
+// The short spelling is for flatir's own sources; users' code keeps the name free.
+#ifdef FLATIR_SHORT_MACROS
+#define TRY FLATIR_TRY
+#endif
