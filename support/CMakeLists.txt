@@ -1,5 +1,5 @@
 flatir_library(support
-  SOURCES diagnostic.cc file.cc narrow_float.cc
+  SOURCES diagnostic.cc file.cc narrow_float.cc npy.cc
   PUBLIC fmt::fmt tl::expected)
 
 if(FLATIR_TESTS)
@@ -11,4 +11,5 @@ if(FLATIR_TESTS)
   target_link_libraries(flatir_testing PUBLIC flatir::support GTest::gmock GTest::gtest_main)
 endif()
 
-flatir_tests(support SOURCES tests/diagnostic_test.cc tests/file_test.cc tests/narrow_float_test.cc)
+flatir_tests(support
+  SOURCES tests/diagnostic_test.cc tests/file_test.cc tests/narrow_float_test.cc tests/npy_test.cc)
