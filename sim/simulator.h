@@ -1,0 +1,172 @@
+#pragma once
+
+#include <flatir/support/diagnostic.h>
+
+#include <compare>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace flatir {
+struct Driver;
+}
+
+namespace flatir::sim {
+
+/// The card that is simulated. Its compute capability also picks the tensor cores' rounding.
+struct DeviceModel {
+  std::string name;
+  int major = 0;
+  int minor = 0;
+  int sm_count = 0;
+  /// The most shared memory that a block can ask for through the function attribute.
+  std::uint32_t max_shared_bytes = 0;
+  std::uint32_t max_block_threads = 1024;
+  /// Blocks in a cluster, without the attribute that allows sizes that are not portable.
+  std::uint32_t max_cluster_blocks = 8;
+  /// Whether the device says that it shares the host's memory, which spares a runtime its copies.
+  bool integrated = true;
+};
+
+/// An A100, H100 or B200 for "sm_80", "sm_90a" or "sm_100a". The suffix may be left out.
+[[nodiscard]] std::optional<DeviceModel> model_for(std::string_view arch);
+
+struct Options {
+  /// Also look for races, reads of unwritten memory, results used early and missing fences.
+  bool check = false;
+  /// Fill `Simulator::counters`.
+  bool count = false;
+  /// Picks the order in which warps run and asynchronous work completes. 0 is round robin.
+  std::uint64_t seed = 0;
+  /// Warp instructions that one cluster may execute.
+  std::uint64_t max_steps = 200'000'000;
+  /// Host threads, or 0 for one on each core. Results do not depend on it.
+  unsigned threads = 0;
+};
+
+enum class Kind : std::uint8_t {
+  /// A driver call that a real driver refuses too.
+  Refused,
+  /// PTX that is malformed, or that uses something that is not modelled.
+  Unsupported,
+  Trap,
+  OutOfRange,
+  Misaligned,
+  /// An instruction used against the PTX manual's rules.
+  Misuse,
+  TensorMemory,
+  Deadlock,
+  StepLimit,
+  // The rest need `Options::check`.
+  Race,
+  Uninitialized,
+  /// The result of an asynchronous operation, used before the wait for it.
+  NotArrived,
+  MissingFence,
+};
+
+/// "out-of-range", "missing-fence" and so on.
+[[nodiscard]] std::string_view to_string(Kind kind);
+
+/// A line as `.loc` gives it. For inlined code, it is the line of the outermost caller.
+struct SourceLine {
+  /// Empty, with line 0, when the PTX has no line information.
+  std::string file;
+  std::uint32_t line = 0;
+
+  friend auto operator<=>(const SourceLine&, const SourceLine&) = default;
+};
+
+struct Dim3 {
+  std::uint32_t x = 1;
+  std::uint32_t y = 1;
+  std::uint32_t z = 1;
+
+  [[nodiscard]] std::uint64_t volume() const { return std::uint64_t{x} * y * z; }
+  friend auto operator<=>(const Dim3&, const Dim3&) = default;
+};
+
+enum class Space : std::uint8_t { None, Global, Shared, Tensor, Local, Parameter };
+
+/// One thread's part in a finding.
+struct Access {
+  /// What it did, such as "write by st.shared.u32" or "waits for phase 3, 1 arrival short".
+  std::string what;
+  SourceLine source;
+  std::uint32_t ptx_line = 0;
+  Dim3 block;
+  std::uint32_t warp = 0;
+  std::uint32_t lane = 0;
+  Space space = Space::None;
+  /// Global: the device address. Shared: bytes from the start of dynamic shared memory, negative
+  /// for static variables, which lie before it. Tensor: the lane times 65536, plus the column.
+  std::int64_t address = 0;
+
+  friend auto operator<=>(const Access&, const Access&) = default;
+};
+
+/// A fault that recurs on the same lines is reported once, for the first block that shows it.
+struct Finding {
+  Severity severity = Severity::Error;
+  Kind kind = Kind::Misuse;
+  std::string message;
+  /// The access at fault comes first, then what it conflicts with. Empty for a refused call.
+  std::vector<Access> accesses;
+
+  friend auto operator<=>(const Finding&, const Finding&) = default;
+};
+
+/// A finding as plain text, for callers that have no source to quote.
+[[nodiscard]] std::string to_string(const Finding& finding);
+
+struct Counts {
+  /// Instructions, counted once for each warp that executes them.
+  std::uint64_t instructions = 0;
+  std::uint64_t global_read_bytes = 0;
+  std::uint64_t global_written_bytes = 0;
+  /// Distinct 32-byte sectors that each instruction touched, summed.
+  std::uint64_t global_sectors = 0;
+  /// Passes through shared memory beyond the fewest that each instruction's width allows.
+  std::uint64_t bank_conflicts = 0;
+  /// `mma.sync` for each warp, `wgmma.mma_async` for each warpgroup, and `tcgen05.mma`.
+  std::uint64_t tensor_core_instructions = 0;
+
+  Counts& operator+=(const Counts& other);
+  friend bool operator==(const Counts&, const Counts&) = default;
+};
+
+struct LineCounts {
+  SourceLine source;
+  Counts counts;
+};
+
+/// A CPU implementation of the Driver API calls in `Driver`, which executes PTX.
+///
+/// A launch runs to its end inside `launch_kernel`. As on a card, a fault in the kernel is returned
+/// by the next `stream_synchronize`; unlike on a card, the context can then be used again. What
+/// only `Options::check` finds does not fail a call, so read `findings()` after a success too.
+class Simulator {
+ public:
+  explicit Simulator(DeviceModel model, Options options = {});
+  Simulator(Simulator&&) noexcept;
+  Simulator& operator=(Simulator&&) noexcept;
+  ~Simulator();
+
+  /// Stays valid when the simulator is moved. One thread at a time may call through it.
+  [[nodiscard]] const Driver& driver() const;
+
+  /// Everything found since the last `clear`, errors first.
+  [[nodiscard]] std::vector<Finding> findings() const;
+  /// Totals since the last `clear`, in order of file and line.
+  [[nodiscard]] std::vector<LineCounts> counters() const;
+  void clear();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace flatir::sim
