@@ -11,6 +11,7 @@ include(cmake/Targets.cmake)
 
 if(FLATIR_TESTS)
   enable_testing()
+  add_test(NAME layers COMMAND ${CMAKE_COMMAND} -P ${PROJECT_SOURCE_DIR}/cmake/CheckLayers.cmake)
 endif()
 
 add_subdirectory(support)

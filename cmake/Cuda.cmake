@@ -1,0 +1,45 @@
+# Defines flatir::cuda_headers and flatir::nvrtc, from the CUDA toolkit or else from NVIDIA's PyPI
+# packages. Neither needs a driver. -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON picks the packages.
+
+set(FLATIR_CUDA_DOWNLOAD_DIR ${PROJECT_BINARY_DIR}/cuda CACHE PATH
+    "Where NVRTC and the CUDA headers go when there is no toolkit")
+
+function(flatir_download_cuda folder)
+  set(packages nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96)
+  string(SHA1 version "${packages}")
+  set(stamp ${folder}/installed-${version})
+  if(EXISTS ${stamp})
+    return()
+  endif()
+  list(JOIN packages " " names)
+  message(STATUS "No CUDA toolkit 12.8 or newer: installing ${names} into ${folder}")
+  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  execute_process(
+    COMMAND ${Python3_EXECUTABLE} -m pip install --quiet --disable-pip-version-check --upgrade
+            --no-deps --only-binary :all: --target ${folder} ${packages}
+    RESULT_VARIABLE failed)
+  if(failed)
+    message(FATAL_ERROR "pip could not install ${names}. Set CUDAToolkit_ROOT to use a toolkit.")
+  endif()
+  file(TOUCH ${stamp})
+endfunction()
+
+add_library(flatir::cuda_headers INTERFACE IMPORTED)
+add_library(flatir::nvrtc INTERFACE IMPORTED)
+target_link_libraries(flatir::nvrtc INTERFACE flatir::cuda_headers)
+
+# 12.8 is the first release that knows sm_100a.
+find_package(CUDAToolkit 12.8 QUIET)
+if(CUDAToolkit_FOUND AND TARGET CUDA::nvrtc)
+  message(STATUS "Using CUDA toolkit ${CUDAToolkit_VERSION}")
+  target_include_directories(flatir::cuda_headers INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
+  # By path, since CUDA::nvrtc would link the driver too.
+  target_link_libraries(flatir::nvrtc INTERFACE ${CUDA_nvrtc_LIBRARY})
+else()
+  flatir_download_cuda(${FLATIR_CUDA_DOWNLOAD_DIR})
+  set(cuda_root ${FLATIR_CUDA_DOWNLOAD_DIR}/nvidia/cu13)
+  target_include_directories(flatir::cuda_headers INTERFACE ${cuda_root}/include)
+  # NVRTC opens its built-ins by name, and finds them here only if they are loaded already.
+  target_link_libraries(flatir::nvrtc INTERFACE ${cuda_root}/lib/libnvrtc.so.13
+    -Wl,--push-state,--no-as-needed,${cuda_root}/lib/libnvrtc-builtins.so.13.0,--pop-state)
+endif()
