@@ -15,3 +15,5 @@ if(FLATIR_TESTS)
 endif()
 
 add_subdirectory(support)
+add_subdirectory(schema)
+add_subdirectory(ir)

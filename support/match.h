@@ -1,5 +1,6 @@
 #pragma once
 
+#include <type_traits>
 #include <utility>
 #include <variant>
 
@@ -14,6 +15,7 @@ Overloaded(Arm...) -> Overloaded<Arm...>;
 
 /// Calls the arm that takes the variant's alternative. A missing arm does not compile.
 template <class Variant, class... Arm>
+  requires requires { std::variant_size<std::remove_cvref_t<Variant>>::value; }
 decltype(auto) match(Variant&& variant, Arm... arms) {
   return std::visit(Overloaded{std::move(arms)...}, std::forward<Variant>(variant));
 }

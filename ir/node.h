@@ -1,0 +1,261 @@
+#pragma once
+
+// Nodes without regard to their kind: what copying, comparing and walking need.
+// <flatir/ir/views.h> has a typed view for each kind.
+
+#include <flatir/support/diagnostic.h>
+
+#include <cstdint>
+#include <cstring>
+#include <iterator>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace flatir::ir {
+
+class Builder;
+
+/// The deepest nesting of nodes. It bounds every recursive traversal.
+inline constexpr int kMaxDepth = 1000;
+/// The most nodes in a tree when everything shared is counted at each use, and every 16 bytes of
+/// text count as one. It bounds the work of printing, and what aliases and unrolling may expand to.
+inline constexpr std::uint32_t kMaxExpansion = 1U << 25;
+
+/// The members of the schema's union, in its order.
+enum class Kind : std::uint8_t {
+  // clang-format off
+  PrimType = 1, PtrType, TensorType, TupleType, FuncType, OpaqueType,
+  Iter, TileLayout, ComposeLayout,
+  IntImm, FloatImm, StringImm, TypeImm, Op, GlobalVar, Var,
+  Binary, Unary, Cast, Select, Let, Ramp, Broadcast, Shuffle,
+  TensorLoad, TensorRegion, Call, Tuple, TupleGetItem, Dict, Lambda,
+  SeqStmt, Bind, TensorStore, Evaluate, For, While, If, Break, Continue,
+  AssertStmt, Return, RegionStmt,
+  FunctionDef,
+  // clang-format on
+};
+
+/// The kinds from `first` to `last`.
+struct Kinds {
+  Kind first;
+  Kind last = first;
+
+  [[nodiscard]] constexpr bool contains(Kind kind) const { return first <= kind && kind <= last; }
+};
+
+/// Types, layouts, constants and variables. Any other node has exactly one user.
+inline constexpr Kinds kShareable{Kind::PrimType, Kind::Var};
+
+/// One field of a node kind, as the schema declares it.
+struct FieldInfo {
+  enum class Shape : std::uint8_t { Child, Children, Word, Bits, Text };
+
+  std::string_view name;
+  Shape shape;
+  /// What a child may be.
+  Kinds kinds{};
+  /// Whether the children are variables that this node defines.
+  bool defines = false;
+  /// The largest value of a word, which is lower for an enum.
+  std::uint32_t max = UINT32_MAX;
+};
+
+[[nodiscard]] std::string_view to_string(Kind kind);
+[[nodiscard]] std::span<const FieldInfo> fields_of(Kind kind);
+
+/// The nodes of one tree, finished or being built: FlatBuffers tables and an index to them.
+struct Nodes {
+  static constexpr std::uint32_t kNone = UINT32_MAX;
+
+  struct Entry {
+    /// Where the node's own table is, from `bytes`.
+    std::uint32_t table;
+    std::uint32_t type;
+    /// As kMaxExpansion counts.
+    std::uint32_t expansion;
+    std::uint16_t depth;
+    Kind kind;
+    /// Whether there is no variable in it.
+    bool closed;
+  };
+
+  const unsigned char* bytes = nullptr;
+  std::vector<Entry> entries;
+  std::span<const Span> spans;
+  std::string file;
+  /// Set while the tree is being built, so that `a + b` knows where to put its node.
+  Builder* builder = nullptr;
+
+  template <class Scalar>
+  static Scalar read(const unsigned char* address) {
+    Scalar scalar;
+    std::memcpy(&scalar, address, sizeof scalar);
+    return scalar;
+  }
+};
+
+template <class View>
+class List;
+
+/// A view of a node: two words, passed by value, valid as long as its function or builder.
+class Node {
+ public:
+  static constexpr Kinds kKinds{Kind::PrimType, Kind::FunctionDef};
+
+  Node() = default;
+  Node(const Nodes* nodes, std::uint32_t id) : nodes_(nodes), id_(id) {}
+
+  [[nodiscard]] Kind kind() const { return entry().kind; }
+  /// The node's index, for side tables.
+  [[nodiscard]] std::uint32_t id() const { return id_; }
+  [[nodiscard]] const Nodes& nodes() const { return *nodes_; }
+  [[nodiscard]] const Nodes::Entry& entry() const { return nodes_->entries[id_]; }
+  [[nodiscard]] Span span() const {
+    return id_ < nodes_->spans.size() ? nodes_->spans[id_] : Span{};
+  }
+  [[nodiscard]] Location location() const { return {nodes_->file, span()}; }
+
+  /// Identity. `==` on expressions builds a comparison, and <flatir/ir/equality.h> compares
+  /// structure.
+  [[nodiscard]] bool is(Node other) const { return nodes_ == other.nodes_ && id_ == other.id_; }
+  template <class View>
+  [[nodiscard]] bool is() const {
+    return View::kKinds.contains(kind());
+  }
+  template <class View>
+  [[nodiscard]] std::optional<View> as() const {
+    return is<View>() ? std::optional(to<View>()) : std::nullopt;
+  }
+  /// For a node whose kind is known.
+  template <class View>
+  [[nodiscard]] View to() const {
+    return View(nodes_, id_);
+  }
+
+  // Fields by their position in `fields_of(kind())`.
+
+  [[nodiscard]] bool has(int field) const { return find(field) != nullptr; }
+  template <class View = Node>
+  [[nodiscard]] View child(int field) const {
+    return View(nodes_, word(field));
+  }
+  template <class View = Node>
+  [[nodiscard]] std::optional<View> optional_child(int field) const {
+    return has(field) ? std::optional(child<View>(field)) : std::nullopt;
+  }
+  template <class View = Node>
+  [[nodiscard]] List<View> children(int field) const {
+    const Array ids = array(field);
+    return {nodes_, ids.data, ids.size};
+  }
+  [[nodiscard]] std::uint32_t word(int field) const { return scalar<std::uint32_t>(field); }
+  [[nodiscard]] std::uint64_t bits(int field) const { return scalar<std::uint64_t>(field); }
+  [[nodiscard]] std::string_view text(int field) const {
+    const Array characters = array(field);
+    return {reinterpret_cast<const char*>(characters.data), characters.size};
+  }
+
+ private:
+  struct Array {
+    const unsigned char* data = nullptr;
+    std::uint32_t size = 0;
+  };
+
+  /// FlatBuffers' vtable look-up, here so that no public header needs its generated code.
+  [[nodiscard]] const unsigned char* find(int field) const {
+    const unsigned char* table = nodes_->bytes + entry().table;
+    const unsigned char* vtable = table - Nodes::read<std::int32_t>(table);
+    const int slot = 4 + (2 * field);
+    if (slot >= Nodes::read<std::uint16_t>(vtable)) return nullptr;
+    const auto offset = Nodes::read<std::uint16_t>(vtable + slot);
+    return offset != 0 ? table + offset : nullptr;
+  }
+  template <class Scalar>
+  [[nodiscard]] Scalar scalar(int field) const {
+    const unsigned char* address = find(field);
+    return address != nullptr ? Nodes::read<Scalar>(address) : 0;
+  }
+  [[nodiscard]] Array array(int field) const {
+    const unsigned char* address = find(field);
+    if (address == nullptr) return {};
+    address += Nodes::read<std::uint32_t>(address);
+    return {address + 4, Nodes::read<std::uint32_t>(address)};
+  }
+
+  const Nodes* nodes_ = nullptr;
+  std::uint32_t id_ = 0;
+};
+
+/// A view of a field that holds several nodes.
+template <class View>
+class List {
+ public:
+  class Iterator {
+   public:
+    using value_type = View;
+    using difference_type = std::ptrdiff_t;
+
+    Iterator() = default;
+    Iterator(const Nodes* nodes, const unsigned char* id) : nodes_(nodes), id_(id) {}
+
+    View operator*() const { return View(nodes_, Nodes::read<std::uint32_t>(id_)); }
+    Iterator& operator++() {
+      id_ += 4;
+      return *this;
+    }
+    Iterator operator++(int) { return std::exchange(*this, Iterator(nodes_, id_ + 4)); }
+    friend bool operator==(const Iterator&, const Iterator&) = default;
+
+   private:
+    const Nodes* nodes_ = nullptr;
+    const unsigned char* id_ = nullptr;
+  };
+
+  List() = default;
+  List(const Nodes* nodes, const unsigned char* ids, std::size_t size)
+      : nodes_(nodes), ids_(ids), size_(size) {}
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+  [[nodiscard]] Iterator begin() const { return {nodes_, ids_}; }
+  [[nodiscard]] Iterator end() const { return {nodes_, ids_ + (4 * size_)}; }
+  View operator[](std::size_t index) const { return *Iterator(nodes_, ids_ + (4 * index)); }
+  [[nodiscard]] View back() const { return (*this)[size_ - 1]; }
+  /// All but the first `count`.
+  [[nodiscard]] List drop(std::size_t count) const {
+    return {nodes_, ids_ + (4 * count), size_ - count};
+  }
+
+  template <class Element = View>
+  [[nodiscard]] std::vector<Element> to_vector() const {
+    std::vector<Element> elements;
+    elements.reserve(size_);
+    for (const View view : *this) elements.push_back(view);
+    return elements;
+  }
+
+ private:
+  const Nodes* nodes_ = nullptr;
+  const unsigned char* ids_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+/// Calls `visit(child, field)` for each child in field order. An expression's type is no child.
+template <class Visit>
+void for_each_child(Node node, const Visit& visit) {
+  int position = 0;
+  for (const FieldInfo& field : fields_of(node.kind())) {
+    if (field.shape == FieldInfo::Shape::Children) {
+      for (const Node child : node.children(position)) visit(child, field);
+    } else if (field.shape == FieldInfo::Shape::Child && node.has(position)) {
+      visit(node.child(position), field);
+    }
+    ++position;
+  }
+}
+
+}  // namespace flatir::ir

@@ -1,0 +1,142 @@
+#pragma once
+
+#include <flatir/ir/arch.h>
+#include <flatir/ir/views.h>
+#include <flatir/support/result.h>
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <variant>
+
+namespace flatir::ir {
+
+/// What an operand may be.
+enum class Accepts : std::uint8_t {
+  Any,
+  Bool,
+  /// A scalar integer of any type; an instruction takes it in 32 bits.
+  Integer,
+  /// Likewise, in 16 and in 64 bits.
+  Integer16,
+  Integer64,
+  /// A number or a vector. All Number operands of a call have one type, and so do Float operands.
+  Number,
+  /// float16, bfloat16, float32 or float64, or a vector of one.
+  Float,
+  Pointer,
+  /// A pointer that an instruction takes as an address in shared memory.
+  SharedPointer,
+  Tensor,
+  Region,
+  /// An integer or a bool that is known when compiling.
+  Constant,
+  /// A string constant.
+  Text,
+  /// A pointer to local memory, whose 32-bit words an instruction reads or writes as registers.
+  RegistersIn,
+  RegistersOut,
+};
+
+struct Parameter {
+  using Literal = std::variant<bool, int, std::string>;
+
+  /// A script may pass the operand by this keyword.
+  std::string name;
+  Accepts accepts = Accepts::Any;
+  /// What the builder fills in when the operand is left out. The IR always holds every operand.
+  std::optional<Literal> fallback;
+  /// If there are any, the only values that a Constant or a Text may have.
+  std::vector<Literal> choices;
+  /// For registers, the name of the Constant that counts them.
+  std::string count;
+};
+
+/// How a type follows from an operator's operands.
+namespace returns {
+struct Nothing {};
+struct LikeOperand {
+  std::size_t index;
+};
+/// A pointer to the elements of a tensor operand.
+struct PointerInto {
+  std::size_t index;
+};
+/// The call's one type argument.
+struct TypeArgument {};
+}  // namespace returns
+
+using TypeRule = std::variant<returns::Nothing, DType, returns::LikeOperand, returns::PointerInto,
+                              returns::TypeArgument>;
+
+enum class Effect : std::uint8_t {
+  /// The value follows from the operands, and for a thread index from the thread.
+  Pure,
+  /// It may read or write anything, or synchronise. So may every unknown operator.
+  Opaque,
+};
+
+enum class Place : std::uint8_t { Anywhere, Host, Device };
+
+/// Everything about one call or region operator. The parser, the printer, the verifier, the
+/// interpreter and the code generator all read this row.
+struct Operator {
+  enum class Form : std::uint8_t { Call, Region };
+
+  /// A script spells "tirx.cuda.cta_sync" as `T.cuda.cta_sync`.
+  std::string name;
+  Form form = Form::Call;
+  std::vector<Parameter> parameters;
+  /// What may follow the parameters, any number of times.
+  std::optional<Accepts> rest;
+  /// Whether it takes attributes; a script passes them as further keywords.
+  bool has_attrs = false;
+
+  TypeRule result = returns::Nothing{};
+  std::vector<TypeRule> body_params;
+  std::vector<TypeRule> result_vars;
+
+  Effect effect = Effect::Opaque;
+  Place place = Place::Anywhere;
+  Archs archs;
+
+  /// Further rules for a Call or a RegionStmt whose operands and types are already checked.
+  std::function<Result<>(Node)> check;
+
+  /// The value on scalars, for the interpreter; vectors go lane by lane.
+  std::function<Result<Value>(std::span<const Value>)> evaluate;
+  /// Whether `evaluate` gives the GPU's bits, so that constants may be folded.
+  bool exact = false;
+
+  /// A CUDA expression in which `$name` is an operand.
+  std::string cuda;
+  /// Or else PTX, in which `$name` is an operand, `$result` the result, and `?name(text)` is text
+  /// that stays only if the operand is not the constant zero or the empty string.
+  std::string ptx;
+
+  /// Or else what to compile in its place. The node is already in the builder, so its operands
+  /// and body can be used as they are, any number of times.
+  std::function<Result<Expr>(Builder&, Call)> lower_call;
+  std::function<Result<>(Builder&, RegionStmt)> lower_region;
+
+  /// The position of a parameter.
+  [[nodiscard]] std::optional<std::size_t> position(std::string_view parameter) const;
+};
+
+/// Operators by name. A library copies the built-in registry and adds its own.
+class Registry {
+ public:
+  [[nodiscard]] static const Registry& builtin();
+
+  /// Fails if the name is taken.
+  Result<> add(Operator row);
+  [[nodiscard]] const Operator* find(std::string_view name) const;
+  /// In order of name.
+  [[nodiscard]] std::vector<const Operator*> all() const;
+
+ private:
+  /// Each key points into its row.
+  std::map<std::string_view, std::shared_ptr<const Operator>> rows_;
+};
+
+}  // namespace flatir::ir

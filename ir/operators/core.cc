@@ -1,0 +1,134 @@
+// Tensors, pointers, control and launches.
+
+#include <flatir/ir/builtins.h>
+#include <flatir/ir/launch.h>
+#include <flatir/ir/operators/rows.h>
+
+#include <bit>
+
+namespace flatir::ir {
+namespace {
+
+Result<> check_alloc(Node node) {
+  const auto type = node.to<Call>().type().as<TensorType>();
+  if (!type) return error(Code::Type, "only a tensor can be allocated");
+  if (type->scope() == MemoryScope::Tmem) {
+    return error(Code::Type, "tensor memory cannot be allocated as a tensor")
+        .help("call T.ptx.tcgen05.alloc, and declare a tensor at the address that it gives");
+  }
+  return {};
+}
+
+Result<> check_view(Node node) {
+  const auto call = node.to<Call>();
+  const auto type = call.type().as<TensorType>();
+  if (!type) return error(Code::Type, "only a tensor can be declared");
+  const Expr data = call.args()[0];
+  if (type->scope() == MemoryScope::Tmem) {
+    if (data.dtype() == uint32 && call.args()[1].as_int() == 0) return {};
+    return error(Code::Type, "a tensor in tensor memory needs a uint32 address and no offset");
+  }
+  const auto pointer = data.type().as<PtrType>();
+  if (!pointer || (pointer->scope() != type->scope() &&
+                   !(is_shared(pointer->scope()) && is_shared(type->scope())))) {
+    return error(Code::Type, "{} cannot be declared over {}", describe(*type),
+                 describe(data.type()));
+  }
+  return {};
+}
+
+Result<> check_addressable(Node node) {
+  const auto tensor = node.to<Call>().args()[0].to<Var>();
+  if (tensor.tensor_type().scope() != MemoryScope::Tmem) return {};
+  return error(Code::Type, "`{}` is in tensor memory, which no pointer can reach", tensor.name());
+}
+
+Result<> check_address(Node node) {
+  const List<Expr> args = node.to<Call>().args();
+  const auto tensor = args[0].to<Var>();
+  if (tensor.tensor_type().shape().size() + 1 != args.size()) {
+    return error(Code::Type, "`{}` needs {} indices, not {}", tensor.name(),
+                 tensor.tensor_type().shape().size(), args.size() - 1);
+  }
+  return check_addressable(node);
+}
+
+Result<> check_aligned_ramp(Node node) {
+  const auto call = node.to<Call>();
+  const DType lanes = call.dtype();
+  if (lanes.is_vector() && std::has_single_bit(lanes.lanes) &&
+      lanes.element() == call.args()[0].dtype()) {
+    return {};
+  }
+  return error(Code::Type, "an aligned ramp is a vector of its base's type, with 2^k lanes");
+}
+
+Result<> check_reinterpret(Node node) {
+  const auto bytes = [](Type type) {
+    return type.is<PtrType>() ? 8 : type.prim().is_bool() ? 0 : type.prim().bytes();
+  };
+  const auto call = node.to<Call>();
+  const Type from = call.args()[0].type();
+  if (bytes(from) != 0 && bytes(from) == bytes(call.type())) return {};
+  return error(Code::Type, "cannot reinterpret {} as {}", describe(from), describe(call.type()));
+}
+
+}  // namespace
+
+std::vector<Operator> core_rows() {
+  using enum Accepts;
+  using std::string;
+  return {
+      {.name = string(op::kAllocTensor), .result = returns::TypeArgument{}, .check = check_alloc},
+      // `elem_offset` counts elements of the new tensor's own type.
+      {.name = string(op::kDeclTensor),
+       .parameters = {{"data"}, {"elem_offset", Integer, 0}},
+       .result = returns::TypeArgument{},
+       .effect = Effect::Pure,
+       .check = check_view},
+      {.name = string(op::kTensorData),
+       .parameters = {{"tensor", Tensor}},
+       .result = returns::PointerInto{0},
+       .effect = Effect::Pure,
+       .check = check_addressable},
+      {.name = string(op::kAddressOf),
+       .parameters = {{"tensor", Tensor}},
+       .rest = Integer,
+       .result = returns::PointerInto{0},
+       .effect = Effect::Pure,
+       .check = check_address},
+      // The ramp from `base` by ones. As an index it promises that the elements are adjacent and
+      // aligned to their total size, or to 16 bytes, so that wide instructions can move them.
+      {.name = string(op::kAlignedRamp),
+       .parameters = {{"base", Integer}},
+       .result = returns::TypeArgument{},
+       .effect = Effect::Pure,
+       .check = check_aligned_ramp},
+      {.name = string(op::kReinterpret),
+       .parameters = {{"value"}},
+       .result = returns::TypeArgument{},
+       .effect = Effect::Pure,
+       .check = check_reinterpret},
+      // Unlike Select, it evaluates only the value that it gives.
+      {.name = string(op::kIfThenElse),
+       .parameters = {{"condition", Bool}, {"true_value", Number}, {"false_value", Number}},
+       .result = returns::LikeOperand{1},
+       .effect = Effect::Pure},
+      // A fact for passes to rely on. The host checks it; a kernel does not.
+      {.name = string(op::kAssume), .parameters = {{"condition", Bool}}},
+      {.name = string(op::kDeviceEntry),
+       .form = Operator::Form::Region,
+       .rest = Integer,
+       .has_attrs = true,
+       .place = Place::Host,
+       .check = check_launch},
+      {.name = string(op::kLaunch),
+       .parameters = {{"kernel"}},
+       .rest = Any,
+       .has_attrs = true,
+       .place = Place::Host,
+       .check = check_launch},
+  };
+}
+
+}  // namespace flatir::ir

@@ -1,0 +1,92 @@
+// Mathematical functions. The CUDA names are overloads for float and double; 16-bit floats go
+// through float, except in fma, which rounds once.
+
+#include <flatir/ir/operators/rows.h>
+
+#include <bit>
+#include <cmath>
+
+namespace flatir::ir {
+namespace {
+
+using Values = std::span<const Value>;
+
+Operator unary(const std::string& name, const std::string& cuda, double (*function)(double),
+               bool exact) {
+  return {.name = "tirx." + name,
+          .parameters = {{"x", Accepts::Float}},
+          .result = returns::LikeOperand{0},
+          .effect = Effect::Pure,
+          .evaluate = [function](Values x) -> Result<Value> {
+            return Value::from_double(x[0].type, function(x[0].to_double()));
+          },
+          .exact = exact,
+          .cuda = cuda + "($x)"};
+}
+
+Operator exact(const std::string& name, const std::string& cuda, double (*function)(double)) {
+  return unary(name, cuda, function, true);
+}
+
+Operator approximate(const std::string& name, double (*function)(double)) {
+  return unary(name, name, function, false);
+}
+
+Result<Value> absolute(Values x) {
+  const DType type = x[0].type;
+  if (type.is_float()) return Value{type, x[0].bits & ~(1ULL << (type.bits() - 1))};
+  return x[0].integer() < 0 ? evaluate(BinaryOp::Sub, Value{type}, x[0]) : x[0];
+}
+
+Result<> check_not_bool(Node call) {
+  if (!call.to<Call>().dtype().is_bool()) return {};
+  return error(Code::Type, "`{}` is not defined on bool", call.to<Call>().op_name());
+}
+
+}  // namespace
+
+std::vector<Operator> math_rows() {
+  using enum Accepts;
+  return {
+      exact("sqrt", "sqrt", std::sqrt),
+      exact("floor", "floor", std::floor),
+      exact("ceil", "ceil", std::ceil),
+      exact("trunc", "trunc", std::trunc),
+      // Ties go to even.
+      exact("round", "rint", std::nearbyint),
+      approximate("exp", std::exp),
+      approximate("exp2", std::exp2),
+      approximate("log", std::log),
+      approximate("log2", std::log2),
+      approximate("sin", std::sin),
+      approximate("cos", std::cos),
+      approximate("tanh", std::tanh),
+      approximate("erf", std::erf),
+      approximate("rsqrt", [](double x) { return 1 / std::sqrt(x); }),
+      {.name = "tirx.pow",
+       .parameters = {{"x", Float}, {"y", Float}},
+       .result = returns::LikeOperand{0},
+       .effect = Effect::Pure,
+       .evaluate = [](Values x) -> Result<Value> {
+         return Value::from_double(x[0].type, std::pow(x[0].to_double(), x[1].to_double()));
+       },
+       .cuda = "pow($x, $y)"},
+      {.name = "tirx.fma",
+       .parameters = {{"a", Float}, {"b", Float}, {"c", Float}},
+       .result = returns::LikeOperand{0},
+       .effect = Effect::Pure,
+       .evaluate = [](Values x) -> Result<Value> { return fused_multiply_add(x[0], x[1], x[2]); },
+       .exact = true,
+       .cuda = "fused_multiply_add($a, $b, $c)"},
+      {.name = "tirx.abs",
+       .parameters = {{"x", Number}},
+       .result = returns::LikeOperand{0},
+       .effect = Effect::Pure,
+       .check = check_not_bool,
+       .evaluate = absolute,
+       .exact = true,
+       .cuda = "absolute($x)"},
+  };
+}
+
+}  // namespace flatir::ir

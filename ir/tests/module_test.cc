@@ -1,0 +1,173 @@
+#include <flatir/ir/builder.h>
+#include <flatir/ir/equality.h>
+#include <flatir/schema/module_generated.h>
+#include <flatir/support/tests/testing.h>
+
+#include <cmath>
+#include <random>
+
+namespace flatir::ir {
+namespace {
+
+using namespace flatir::testing;
+
+Function shift(const std::string& name, const Operand& amount, std::string_view index = "i") {
+  Builder b(name);
+  b.set_file("shift.py");
+  b.set_span({3, 1, 3, 9});
+  const Var n = b.symbol("n");
+  const Tensor x = b.tensor_param("x", {n}, float32);
+  b.for_range(index, n, [&](Var i) { x[i] = x[i] + amount; });
+  return must(b.finish());
+}
+
+Function caller_of(std::string_view callee, DType dtype) {
+  Builder b("caller");
+  const Tensor x = b.tensor_param("x", {4}, dtype);
+  b.evaluate(b.call(b.global_var(callee), {x}, b.void_type()));
+  return must(b.finish());
+}
+
+Module reopened(const Module& module) { return must(Module::open(must(module.serialize()))); }
+
+TEST(Module, SavesAndLoads) {
+  const ScratchFolder folder;
+  const Module module = must(Module::of({shift("up", 1), shift("down", -1)}));
+  must(module.save(folder / "m.ftir"));
+  const Module loaded = must(Module::load(folder / "m.ftir"));
+  EXPECT_TRUE(must(structural_equal(module, loaded)));
+  EXPECT_EQ(loaded.name(1), "down");
+  EXPECT_EQ(must(loaded["up"]).location().file, "shift.py");
+  EXPECT_EQ(must(loaded.serialize()).view(), must(module.serialize()).view());
+  EXPECT_THAT(failure(loaded["sideways"]), HasSubstr("it has `up`, `down`"));
+}
+
+TEST(Module, GeneratedCodeReadsWhatWeWrite) {
+  const Bytes bytes = must(Module(shift("up", -0.0)).serialize());
+  flatbuffers::Verifier verifier(bytes.data(), bytes.size());
+  ASSERT_TRUE(fb::VerifyModuleBuffer(verifier));
+
+  const auto& nodes =
+      *fb::GetModule(bytes.data())->functions()->Get(0)->tree_nested_root()->nodes();
+  const auto at = [&](const auto* id) { return nodes.Get(id->index()); };
+  const fb::FunctionDef* def = nodes.Get(nodes.size() - 1)->kind_as_FunctionDef();
+  const fb::For* loop = at(at(def->body())->kind_as_SeqStmt()->seq()->Get(0))->kind_as_For();
+  EXPECT_EQ(at(loop->var())->kind_as_Var()->name()->str(), "i");
+  EXPECT_EQ(at(loop->step())->kind_as_IntImm()->value(), 1);
+  const auto* store = at(at(loop->body())->kind_as_SeqStmt()->seq()->Get(0))->kind_as_TensorStore();
+  const fb::Binary* sum = at(store->value())->kind_as_Binary();
+  EXPECT_EQ(sum->op(), fb::BinaryOp::Add);
+  EXPECT_EQ(at(sum->b())->kind_as_FloatImm()->bits(), 0x80000000U);
+}
+
+TEST(Module, EnumsAgreeWithTheSchema) {
+  for (const fb::BinaryOp op : fb::EnumValuesBinaryOp()) {
+    EXPECT_EQ(to_string(static_cast<BinaryOp>(op)), fb::EnumNameBinaryOp(op));
+  }
+  EXPECT_EQ(to_string(Kind::Shuffle), "Shuffle");
+  EXPECT_EQ(to_string(Kind::AssertStmt), "AssertStmt");
+}
+
+TEST(Module, WithAttrLeavesTheOriginalAlone) {
+  const Function original = shift("up", 1);
+  const Function marked = must(original.with_attr("note", "hello"));
+  EXPECT_EQ(marked.attrs().string("note"), "hello");
+  EXPECT_EQ(marked.global_symbol(), "up");
+  EXPECT_FALSE(original.attrs().find("note").has_value());
+  EXPECT_FALSE(first_difference(original.body(), marked.body()).has_value());
+}
+
+TEST(Module, KeepsAttributesAndGlobalInfos) {
+  Builder b("");
+  const Module module = reopened(Module(shift("up", 1))
+                                     .with_attrs(must(b.finish_attrs({{"owner", "us"}})))
+                                     .with_global_infos(must(b.finish_attrs({{"cards", 8}}))));
+  EXPECT_EQ(module.attrs().string("owner"), "us");
+  EXPECT_EQ(module.global_infos().integer("cards"), 8);
+  EXPECT_FALSE(must(structural_equal(module, Module(shift("up", 1)))));
+}
+
+TEST(Module, ReplacingAFunctionCopiesNoOther) {
+  const Module before = must(Module::of({caller_of("up", float32), shift("up", 1)}));
+  const Module after = before.with_function(shift("up", 2));
+  must(check(after));
+  const Function caller = must(after["caller"]);
+  EXPECT_EQ(caller.tree().bytes().data(), must(before["caller"]).tree().bytes().data());
+  const auto reference = caller.body()[0].to<Evaluate>().value().to<Call>().op().to<GlobalVar>();
+  EXPECT_TRUE(structural_equal(must(after[reference]), shift("up", 2)));
+  EXPECT_TRUE(structural_equal(must(before[reference]), shift("up", 1)));
+}
+
+TEST(Module, CheckComparesCallsWithCallees) {
+  EXPECT_THAT(failure(check(must(Module::of({caller_of("up", int8), shift("up", 1)})))),
+              HasSubstr("takes a global float32 tensor of shape (n,) for `x`"));
+  EXPECT_THAT(failure(check(Module(caller_of("gone", int8)))), HasSubstr("no function `gone`"));
+  EXPECT_THAT(failure(Module::of({shift("up", 1), shift("up", 2)})), HasSubstr("two functions"));
+}
+
+TEST(Module, StrippingRemovesOnlyLocations) {
+  const Module module(shift("up", 1));
+  const Module stripped = reopened(must(module.stripped()));
+  EXPECT_TRUE(must(structural_equal(module, stripped)));
+  EXPECT_EQ(must(stripped.serialize()).view().find("shift.py"), std::string_view::npos);
+}
+
+TEST(Module, RefusesANewerVersion) {
+  flatbuffers::FlatBufferBuilder out;
+  fb::FinishModuleBuffer(out, fb::CreateModule(out, 7));
+  const std::string_view bytes(reinterpret_cast<char*>(out.GetBufferPointer()), out.GetSize());
+  EXPECT_THAT(failure(Module::open(Bytes::copy_of(bytes))),
+              HasSubstr("format version 7, and this flatir reads up to 1"));
+}
+
+TEST(Module, RefusesEveryCutOffFile) {
+  const Bytes whole = must(Module(shift("up", 1)).serialize());
+  for (std::size_t size = 0; size < whole.size(); ++size) {
+    EXPECT_FALSE(Module::open(Bytes::copy_of(whole.view().substr(0, size)))) << size;
+  }
+}
+
+TEST(Module, SurvivesDamagedBytes) {
+  const std::string whole(must(Module(shift("up", 1)).serialize()).view());
+  std::mt19937 random(1);
+  int refused = 0;
+  for (int trial = 0; trial < 5000; ++trial) {
+    std::string bytes = whole;
+    bytes[random() % bytes.size()] = static_cast<char>(trial % 2 == 0 ? random() : random() % 48);
+    const Result<Module> module = Module::open(Bytes::copy_of(bytes));
+    if (!module || !check(*module)) {
+      ++refused;
+    } else {
+      ASSERT_EQ(must(structural_hash(*module)), must(structural_hash(must(module->stripped()))));
+    }
+  }
+  EXPECT_GT(refused, 1000);
+}
+
+TEST(Equality, SeesValuesAndTypesButNotNames) {
+  EXPECT_TRUE(structural_equal(shift("f", 1), shift("f", 1, "renamed")));
+  EXPECT_EQ(structural_hash(shift("f", 1)), structural_hash(shift("f", 1, "renamed")));
+  EXPECT_TRUE(structural_equal(shift("f", NAN), shift("f", NAN)));
+  EXPECT_FALSE(structural_equal(shift("f", 1e-12), shift("f", 2e-12)));
+  EXPECT_FALSE(structural_equal(shift("f", 0.0), shift("f", -0.0)));
+  EXPECT_NE(structural_hash(shift("f", 1)), structural_hash(shift("f", 2)));
+  EXPECT_FALSE(structural_equal(shift("f", 1), shift("g", 1)));
+}
+
+TEST(Equality, TellsVariablesApart) {
+  const auto difference = [](bool swapped) {
+    Builder b("f");
+    const Var x = b.input_scalar("v", int32);
+    const Var y = b.input_scalar("v", int32);
+    b.set_return_type(b.type(int32));
+    b.return_value(swapped ? y - x : x - y);
+    return must(b.finish());
+  };
+  const Function a = difference(false);
+  const Function b = difference(true);
+  EXPECT_EQ(first_difference(a.def(), b.def()).value_or(Difference()).path, "body[0].value.a");
+  EXPECT_NE(structural_hash(a), structural_hash(b));
+}
+
+}  // namespace
+}  // namespace flatir::ir

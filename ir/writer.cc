@@ -1,0 +1,213 @@
+#include <flatir/ir/writer.h>
+#include <flatir/schema/tree_generated.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace flatir::ir {
+namespace {
+
+using Ids = std::vector<std::uint32_t>;
+
+constexpr std::uint32_t kWord = 4;
+
+/// The size of the `Node` table that stands right before a node's own.
+std::uint32_t wrapper_bytes(std::uint32_t type) { return (type == Nodes::kNone ? 3 : 4) * kWord; }
+
+/// What a string or a vector holds.
+std::string_view payload(const Field& field) {
+  if (const auto* ids = std::get_if<Ids>(&field)) {
+    return {reinterpret_cast<const char*>(ids->data()), ids->size() * kWord};
+  }
+  const auto* text = std::get_if<std::string_view>(&field);
+  return text != nullptr ? *text : std::string_view();
+}
+
+bool is_present(const Field& field) {
+  return std::holds_alternative<std::uint32_t>(field) ||
+         std::holds_alternative<std::uint64_t>(field) || !payload(field).empty();
+}
+
+}  // namespace
+
+void measure_last(Nodes& nodes) {
+  const Node node(&nodes, nodes.entries.size() - 1);
+  Nodes::Entry& entry = nodes.entries.back();
+  std::uint64_t expansion = 1;
+  int depth = 0;
+  bool closed = entry.kind != Kind::Var;
+  const auto include = [&](const Nodes::Entry& part) {
+    expansion += part.expansion;
+    depth = std::max<int>(depth, part.depth);
+    closed = closed && part.closed;
+  };
+
+  if (entry.type != Nodes::kNone) include(nodes.entries[entry.type]);
+  for_each_child(node, [&](Node child, const FieldInfo&) { include(child.entry()); });
+  const std::span<const FieldInfo> fields = fields_of(entry.kind);
+  if (!fields.empty() && fields.back().shape == FieldInfo::Shape::Text) {
+    expansion += node.text(static_cast<int>(fields.size()) - 1).size() / 16;
+  }
+  entry.expansion = std::min<std::uint64_t>(expansion, kMaxExpansion + 1);
+  entry.depth = std::min(depth, kMaxDepth) + 1;
+  entry.closed = closed;
+}
+
+Result<> check_limits(Node node) {
+  if (node.entry().depth > kMaxDepth) {
+    return error(Code::Limit, "nesting is deeper than the limit of {} levels", kMaxDepth)
+        .at(node.location())
+        .help("bind parts of a long expression to names");
+  }
+  if (node.entry().expansion > kMaxExpansion) {
+    return error(Code::Limit, "this expands to more than the limit of {} nodes", kMaxExpansion)
+        .at(node.location())
+        .help("an alias is copied at each use, and a bound name is not");
+  }
+  return {};
+}
+
+unsigned char* NodeWriter::extend(std::size_t size) {
+  if (size_ + size > capacity_) {
+    capacity_ = std::max<std::size_t>(2 * (size_ + size), 1 << 15);
+    buffers_.push_back(std::make_unique_for_overwrite<unsigned char[]>(capacity_));
+    std::copy_n(nodes_.bytes, size_, buffers_.back().get());
+    nodes_.bytes = buffers_.back().get();
+  }
+  size_ += size;
+  return buffers_.back().get() + size_ - size;
+}
+
+void NodeWriter::put(std::uint32_t word) { std::memcpy(extend(kWord), &word, kWord); }
+
+std::uint32_t NodeWriter::vtable(unsigned present, std::uint32_t field_bytes) {
+  std::uint32_t& end = vtables_[field_bytes == kWord ? present : 256];
+  const auto slots = static_cast<std::uint32_t>(std::bit_width(present));
+  const std::uint32_t padded = kWord + ((slots + 1) / 2 * kWord);
+  if (end == 0) {
+    std::array<std::uint16_t, 10> table{static_cast<std::uint16_t>(kWord + (2 * slots)), kWord};
+    for (std::uint32_t slot = 0; slot < slots; ++slot) {
+      if ((present >> slot & 1) == 0) continue;
+      table[2 + slot] = table[1];
+      table[1] += field_bytes;
+    }
+    std::memcpy(extend(padded), table.data(), padded);
+    end = size_;
+  }
+  return end - padded;
+}
+
+Node NodeWriter::append(Kind kind, std::uint32_t type, std::span<const Field> fields, Span span) {
+  unsigned present = 0;
+  for (std::size_t i = 0; i < fields.size(); ++i) present |= is_present(fields[i]) ? 1U << i : 0;
+  const auto* bits = fields.empty() ? nullptr : std::get_if<std::uint64_t>(fields.data());
+  const std::uint32_t own_vtable = vtable(present, bits != nullptr ? 2 * kWord : kWord);
+  const std::uint32_t wrapper_vtable = vtable(type == Nodes::kNone ? 0b011 : 0b111, kWord);
+  if (bits != nullptr && (size_ + wrapper_bytes(type) + kWord) % 8 != 0) put(0);
+
+  const std::uint32_t table = size_ + wrapper_bytes(type);
+  put(size_ - wrapper_vtable);
+  put(static_cast<std::uint32_t>(kind));
+  put(table - size_);
+  if (type != Nodes::kNone) put(type);
+
+  put(table - own_vtable);
+  if (bits != nullptr) {
+    std::memcpy(extend(sizeof *bits), bits, sizeof *bits);
+  } else {
+    std::uint32_t slot = size_;
+    extend(std::size_t{kWord} * std::popcount(present));
+    for (const Field& field : fields) {
+      if (!is_present(field)) continue;
+      const auto* inline_word = std::get_if<std::uint32_t>(&field);
+      const std::uint32_t word = inline_word != nullptr ? *inline_word : size_ - slot;
+      std::memcpy(buffers_.back().get() + slot, &word, kWord);
+      slot += kWord;
+      if (inline_word != nullptr) continue;
+
+      const std::string_view data = payload(field);
+      const bool text = std::holds_alternative<std::string_view>(field);
+      put(text ? data.size() : data.size() / kWord);
+      const std::size_t terminator = text ? kWord - (data.size() % kWord) : 0;
+      std::fill_n(std::ranges::copy(data, extend(data.size() + terminator)).out, terminator, 0);
+    }
+  }
+
+  nodes_.entries.push_back({.table = table, .type = type, .kind = kind});
+  spans_.push_back(span);
+  nodes_.spans = spans_;
+  measure_last(nodes_);
+  return {&nodes_, static_cast<std::uint32_t>(nodes_.entries.size() - 1)};
+}
+
+Tree NodeWriter::seal(bool keep_locations) {
+  if (size_ % 8 != 0) put(0);
+  const std::size_t count = nodes_.entries.size();
+  flatbuffers::FlatBufferBuilder out(size_ + (count * (kWord + sizeof(Span))) + 256);
+  out.Align(8);
+  out.PushBytes(nodes_.bytes, size_);
+
+  std::vector<flatbuffers::Offset<fb::Node>> offsets;
+  offsets.reserve(count);
+  for (const Nodes::Entry& entry : nodes_.entries) {
+    offsets.emplace_back(size_ - (entry.table - wrapper_bytes(entry.type)));
+  }
+  const auto nodes = out.CreateVector(offsets);
+  const bool located = keep_locations && std::ranges::any_of(spans_, &Span::line);
+  if (located) {
+    static_assert(sizeof(Span) == sizeof(fb::Span));
+    const auto spans = out.CreateVectorOfStructs(reinterpret_cast<fb::Span*>(spans_.data()), count);
+    out.Finish(fb::CreateTree(out, nodes, out.CreateString(nodes_.file), spans));
+  } else {
+    out.Finish(fb::CreateTree(out, nodes));
+  }
+
+  const auto buffer = std::make_shared<flatbuffers::DetachedBuffer>(out.Release());
+  auto storage = std::make_shared<Tree::Storage>();
+  storage->bytes = {buffer, {reinterpret_cast<const char*>(buffer->data()), buffer->size()}};
+  storage->nodes = {buffer->data() + buffer->size() - size_, std::move(nodes_.entries)};
+  if (located) {
+    const auto* spans = flatbuffers::GetRoot<fb::Tree>(buffer->data())->spans();
+    storage->nodes.spans = {reinterpret_cast<const Span*>(spans->Data()), count};
+    storage->nodes.file = std::move(nodes_.file);
+  }
+  return Tree(std::move(storage));
+}
+
+class NodeWriter::Compactor {
+ public:
+  Compactor(const Nodes& in, NodeWriter& out)
+      : out_(out), copies_(in.entries.size(), Nodes::kNone), defined_(in.entries.size()) {}
+
+  std::uint32_t copy(Node node) {
+    if (copies_[node.id()] != Nodes::kNone) return copies_[node.id()];
+    const Fields fields = map_fields(node, [&](Node child, const FieldInfo& field) {
+      // Defined a second time: its statement was emitted twice, and this copy gets its own.
+      if (field.defines && defined_[child.id()]) copies_[child.id()] = Nodes::kNone;
+      if (field.defines) defined_[child.id()] = true;
+      return copy(child);
+    });
+    const std::uint32_t type = node.is<Expr>() ? copy(node.to<Expr>().type()) : Nodes::kNone;
+    const std::uint32_t id = out_.append(node.kind(), type, fields, node.span()).id();
+    if (node.is<Var>() || (kShareable.contains(node.kind()) && node.entry().closed)) {
+      copies_[node.id()] = id;
+    }
+    return id;
+  }
+
+ private:
+  NodeWriter& out_;
+  std::vector<std::uint32_t> copies_;
+  std::vector<bool> defined_;
+};
+
+Tree NodeWriter::compact(Node root, bool keep_locations) {
+  NodeWriter out;
+  out.nodes_.file = root.nodes().file;
+  out.nodes_.entries.reserve(root.nodes().entries.size());
+  out.spans_.reserve(root.nodes().entries.size());
+  Compactor(root.nodes(), out).copy(root);
+  return out.seal(keep_locations);
+}
+
+}  // namespace flatir::ir

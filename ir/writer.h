@@ -1,0 +1,92 @@
+#pragma once
+
+// Internal: encodes nodes as FlatBuffers tables.
+
+#include <flatir/ir/builder.h>
+#include <flatir/ir/module.h>
+
+#include <array>
+#include <memory>
+
+namespace flatir::ir {
+
+struct Tree::Storage {
+  Bytes bytes;
+  Nodes nodes;
+};
+
+/// Fills in the depth, expansion and closedness of the last entry, from its children.
+void measure_last(Nodes& nodes);
+/// Whether a measured node is within kMaxDepth and kMaxExpansion.
+Result<> check_limits(Node node);
+
+/// Appends tables front to back, so that they can be read while more are written. FlatBuffers'
+/// own builder writes back to front and searches for a vtable each time, at several times the cost.
+class NodeWriter {
+ public:
+  NodeWriter() = default;
+  NodeWriter(const NodeWriter&) = delete;
+  NodeWriter& operator=(const NodeWriter&) = delete;
+  ~NodeWriter() = default;
+
+  [[nodiscard]] Nodes& nodes() { return nodes_; }
+  Node append(Kind kind, std::uint32_t type, std::span<const Field> fields, Span span);
+
+  /// The tree of what `root` reaches, in canonical order, with a node that has several users
+  /// copied for each. It is not verified.
+  static Tree compact(Node root, bool keep_locations);
+
+ private:
+  class Compactor;
+
+  unsigned char* extend(std::size_t size);
+  void put(std::uint32_t word);
+  std::uint32_t vtable(unsigned present, std::uint32_t field_bytes);
+  Tree seal(bool keep_locations);
+
+  Nodes nodes_;
+  std::vector<Span> spans_;
+  /// The last is current. The outgrown ones stay, so that text and lists read earlier stay valid.
+  std::vector<std::unique_ptr<unsigned char[]>> buffers_;
+  std::size_t size_ = 0;
+  std::size_t capacity_ = 0;
+  /// All fields are words, so the set of those present decides a vtable. Index 256 is for 64 bits.
+  std::array<std::uint32_t, 257> vtables_{};
+};
+
+/// The fields of one node.
+struct Fields {
+  std::array<Field, 7> storage;
+  std::size_t size = 0;
+
+  operator std::span<const Field>() const { return {storage.data(), size}; }
+};
+
+/// The fields of `node`, with the id `map(child, field)` in place of each child.
+template <class Map>
+Fields map_fields(Node node, const Map& map) {
+  using enum FieldInfo::Shape;
+  Fields fields;
+  for (const FieldInfo& info : fields_of(node.kind())) {
+    const int position = static_cast<int>(fields.size);
+    Field& field = fields.storage[fields.size++];
+    switch (info.shape) {
+      case Child:
+        if (node.has(position)) field = map(node.child(position), info);
+        break;
+      case Children: {
+        const List<Node> children = node.children(position);
+        auto& ids = field.emplace<std::vector<std::uint32_t>>();
+        ids.reserve(children.size());
+        for (const Node child : children) ids.push_back(map(child, info));
+        break;
+      }
+      case Word: field = node.word(position); break;
+      case Bits: field = node.bits(position); break;
+      case Text: field = node.text(position); break;
+    }
+  }
+  return fields;
+}
+
+}  // namespace flatir::ir
