@@ -54,6 +54,14 @@ inline constexpr std::string_view kDeviceFunction = "tirx.is_device_func";
 inline constexpr std::string_view kNoAlias = "tirx.noalias";
 /// Tensor arguments that overlap start at one address. Callers check this.
 inline constexpr std::string_view kNoPartialOverlap = "tirx.no_partial_overlap";
+/// Of a kernel: the extents of its block, when they are constant.
+inline constexpr std::string_view kBlock = "cuda.block";
+/// Of a kernel: the extents of its cluster, if it has one.
+inline constexpr std::string_view kCluster = "cuda.cluster";
+/// Of a kernel: the shared memory that it needs.
+inline constexpr std::string_view kSharedBytes = "cuda.shared_bytes";
+/// Of a kernel: the positions of the tensor parameters that it never writes.
+inline constexpr std::string_view kReadOnly = "tirx.read_only";
 
 /// Of a tile operation: "warp", "warpgroup", "cta" or "cluster"; one thread when absent.
 inline constexpr std::string_view kScope = "scope";

@@ -40,7 +40,7 @@ Result<> check_call(const Module& module, Call call) {
         .at(callee.location(), callee.def().span() ? "it is defined here" : "");
   };
 
-  if (launch != callee.attrs().flag(attr::kKernel)) {
+  if (launch != callee.is_kernel()) {
     return refuse(launch ? "is not a kernel" : "is a kernel, and must be launched");
   }
   if (args.size() != callee.params().size()) {
@@ -97,8 +97,7 @@ Result<> check(const Module& module, const Registry& operators) {
 
   for (const Function& function : functions) {
     // A function that others call runs wherever they do.
-    if (!function.global_symbol() || called.contains(function.name()) ||
-        function.attrs().flag(attr::kKernel)) {
+    if (!function.global_symbol() || called.contains(function.name()) || function.is_kernel()) {
       continue;
     }
     if (const auto call = device_call_on_host(function.body(), operators)) {

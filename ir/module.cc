@@ -88,6 +88,10 @@ std::optional<std::string_view> Function::global_symbol() const {
   return attrs().string(attr::kGlobalSymbol);
 }
 
+bool Function::is_kernel() const { return attrs().flag(attr::kKernel); }
+
+bool Function::on_device() const { return is_kernel() || attrs().flag(attr::kDeviceFunction); }
+
 Module::Module(Function function) { *this = with_function(std::move(function)); }
 
 Result<Module> Module::of(std::vector<Function> functions) {

@@ -55,6 +55,9 @@ class Function {
   [[nodiscard]] Location location() const { return def().location(); }
   /// The name it is exported under; none if it is private.
   [[nodiscard]] std::optional<std::string_view> global_symbol() const;
+  [[nodiscard]] bool is_kernel() const;
+  /// Whether it is a kernel, or is called by kernels.
+  [[nodiscard]] bool on_device() const;
 
   /// Whether some `View` in the function passes the test. A flat scan, quicker than a walk.
   template <class View, class Test>

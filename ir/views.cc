@@ -36,14 +36,20 @@ std::optional<std::string_view> Attrs::string(std::string_view key) const {
   return value->to<StringImm>().value();
 }
 
-std::optional<std::vector<std::int64_t>> TensorType::static_shape() const {
-  std::vector<std::int64_t> extents;
-  for (const Expr extent : shape()) {
-    const std::optional<std::int64_t> value = extent.as_int();
+std::vector<std::int64_t> Attrs::integers(std::string_view key) const {
+  const std::optional<Expr> value = find(key);
+  if (!value || !value->is<Tuple>()) return {};
+  return as_ints(value->to<Tuple>().fields()).value_or(std::vector<std::int64_t>());
+}
+
+std::optional<std::vector<std::int64_t>> as_ints(List<Expr> exprs) {
+  std::vector<std::int64_t> values;
+  for (const Expr expr : exprs) {
+    const std::optional<std::int64_t> value = expr.as_int();
     if (!value) return std::nullopt;
-    extents.push_back(*value);
+    values.push_back(*value);
   }
-  return extents;
+  return values;
 }
 
 Diagnostic AssertStmt::failure() const {

@@ -49,6 +49,9 @@ struct Expr : View<Node, Kind::IntImm, Kind::Lambda> {
   }
 };
 
+/// The values, if all are constants.
+[[nodiscard]] std::optional<std::vector<std::int64_t>> as_ints(List<Expr> exprs);
+
 struct Stmt : View<Node, Kind::SeqStmt, Kind::RegionStmt> {
   using View::View;
 };
@@ -116,6 +119,7 @@ class Attrs {
   /// These give nothing, or false, for a value of another kind too.
   [[nodiscard]] std::optional<std::int64_t> integer(std::string_view key) const;
   [[nodiscard]] std::optional<std::string_view> string(std::string_view key) const;
+  [[nodiscard]] std::vector<std::int64_t> integers(std::string_view key) const;
   [[nodiscard]] bool flag(std::string_view key) const { return integer(key).value_or(0) != 0; }
 
  private:
@@ -180,7 +184,9 @@ struct TensorType : View<Type, Kind::TensorType> {
   [[nodiscard]] std::uint32_t data_alignment() const { return word(3); }
   [[nodiscard]] std::optional<LayoutNode> layout() const { return optional_child<LayoutNode>(4); }
   /// The extents, if all are constants.
-  [[nodiscard]] std::optional<std::vector<std::int64_t>> static_shape() const;
+  [[nodiscard]] std::optional<std::vector<std::int64_t>> static_shape() const {
+    return as_ints(shape());
+  }
 };
 
 struct TupleType : View<Type, Kind::TupleType> {

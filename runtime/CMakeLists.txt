@@ -1,0 +1,6 @@
+flatir_library(runtime
+  SOURCES arguments.cc array.cc device.cc executable.cc interpreter.cc launcher.cc libcuda.cc memory.cc staging.cc
+  PUBLIC flatir::ir dlpack::dlpack
+  PRIVATE flatir::cuda_headers ${CMAKE_DL_LIBS})
+
+flatir_tests(runtime SOURCES tests/builder_test.cc tests/interpreter_test.cc)

@@ -1,0 +1,66 @@
+#include <flatir/runtime/driver_calls.h>
+
+namespace flatir::runtime {
+
+Result<> check_call(const Driver& driver, CUresult result, std::string_view action) {
+  if (result == CUDA_SUCCESS) return {};
+  const char* name = nullptr;
+  const char* meaning = nullptr;
+  driver.get_error_name(driver.context, result, &name);
+  driver.get_error_string(driver.context, result, &meaning);
+  return error(Code::Driver, "cannot {}: {} ({})", action,
+               meaning != nullptr ? meaning : "unknown error",
+               name != nullptr ? name : std::to_string(result));
+}
+
+bool DeviceInfo::runs(ir::Arch arch) const {
+  switch (arch) {
+    case ir::Arch::Sm80: return major >= 8;
+    case ir::Arch::Sm90a: return major == 9 && minor == 0;
+    case ir::Arch::Sm100a: return major == 10 && minor == 0;
+  }
+  return false;
+}
+
+Device::State::~State() {
+  if (context != nullptr) driver->primary_context_release(driver->context, device);
+}
+
+Result<Device> Device::open(const Driver& driver, int ordinal) {
+  auto state = std::make_shared<State>();
+  state->driver = &driver;
+  TRY(call<&Driver::init>(driver, "start CUDA", 0U));
+  TRY(call<&Driver::device_get>(driver, "find a GPU", &state->device, ordinal));
+
+  DeviceInfo& info = state->info;
+  std::array<char, 256> name{};
+  TRY(call<&Driver::device_get_name>(driver, "name the GPU", name.data(),
+                                     static_cast<int>(name.size() - 1), state->device));
+  info.name = name.data();
+  int integrated = 0;
+  const auto attributes = std::to_array<std::pair<CUdevice_attribute, int*>>({
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &info.major},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &info.minor},
+      {CU_DEVICE_ATTRIBUTE_INTEGRATED, &integrated},
+      {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, &info.max_grid[0]},
+      {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, &info.max_grid[1]},
+      {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, &info.max_grid[2]},
+      {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, &info.max_block[0]},
+      {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, &info.max_block[1]},
+      {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, &info.max_block[2]},
+      {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &info.max_threads},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &info.max_shared_bytes},
+  });
+  for (const auto& [attribute, value] : attributes) {
+    TRY(call<&Driver::device_get_attribute>(driver, "query the GPU", value, attribute,
+                                            state->device));
+  }
+  info.integrated = integrated != 0;
+  TRY(call<&Driver::primary_context_retain>(driver, "open the GPU", &state->context,
+                                            state->device));
+  return Device(std::move(state));
+}
+
+const DeviceInfo& Device::info() const { return state_->info; }
+
+}  // namespace flatir::runtime

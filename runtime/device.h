@@ -1,0 +1,48 @@
+#pragma once
+
+#include <flatir/ir/module.h>
+#include <flatir/support/result.h>
+
+#include <array>
+#include <memory>
+
+namespace flatir {
+struct Driver;
+}
+
+namespace flatir::runtime {
+
+/// The table that libcuda fills. The library is looked for once, on first use.
+Result<const Driver*> cuda_driver();
+
+struct DeviceInfo {
+  std::string name;
+  int major = 0;
+  int minor = 0;
+  /// Whether it shares the host's memory, so that tensors need no copying.
+  bool integrated = false;
+  std::array<int, 3> max_grid{};
+  std::array<int, 3> max_block{};
+  int max_threads = 0;
+  int max_shared_bytes = 0;
+
+  [[nodiscard]] bool runs(ir::Arch arch) const;
+};
+
+/// One GPU, real or simulated, with its primary context retained. Copies share it.
+class Device {
+ public:
+  /// The table must outlive the device, and whatever is loaded onto it.
+  static Result<Device> open(const Driver& driver, int ordinal = 0);
+
+  [[nodiscard]] const DeviceInfo& info() const;
+
+ private:
+  friend class Launcher;
+  struct State;
+  explicit Device(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace flatir::runtime

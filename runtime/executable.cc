@@ -1,0 +1,102 @@
+#include <flatir/runtime/arguments.h>
+#include <flatir/runtime/executable.h>
+
+#include <map>
+
+namespace flatir::runtime {
+namespace {
+
+void flatten(const Datum& datum, std::vector<ir::Value>& numbers) {
+  match(
+      static_cast<const Datum::variant&>(datum),
+      [&](ir::Value number) { numbers.push_back(number); },
+      [&](const Lanes& lanes) { numbers.insert(numbers.end(), lanes.begin(), lanes.end()); },
+      [&](const Fields& fields) {
+        for (const Datum& field : fields) flatten(field, numbers);
+      },
+      // The verifier lets a function return only numbers.
+      [](const Pointer&) {}, [](const std::shared_ptr<const TensorRef>&) {});
+}
+
+}  // namespace
+
+struct Executable::State {
+  ir::Module module;
+  const ir::Registry* operators;
+  std::map<std::string_view, ir::Function> exported;
+  std::unique_ptr<Launcher> launcher;
+
+  static Result<std::shared_ptr<State>> of(ir::Module module, const ir::Registry& operators) {
+    TRY(check(module, operators));
+    auto state = std::make_shared<State>(State{std::move(module), &operators});
+    for (const ir::Function& function : TRY(state->module.functions())) {
+      const auto symbol = function.global_symbol();
+      if (symbol && !function.on_device()) state->exported.emplace(*symbol, function);
+    }
+    return state;
+  }
+};
+
+Result<Executable> Executable::load(ir::Module module, const ir::Registry& operators) {
+  return Executable(TRY(State::of(std::move(module), operators)));
+}
+
+Result<Executable> Executable::load(ir::Module module, Device device, const ir::Image& image,
+                                    const ir::Registry& operators) {
+  const std::shared_ptr<State> state = TRY(State::of(std::move(module), operators));
+  state->launcher = TRY(Launcher::load(std::move(device), state->module, image));
+  return Executable(state);
+}
+
+const ir::Module& Executable::module() const { return state_->module; }
+
+Result<ir::Function> Executable::find(std::string_view symbol) const {
+  if (const auto found = state_->exported.find(symbol); found != state_->exported.end()) {
+    return found->second;
+  }
+  std::string names;
+  for (const auto& [name, function] : state_->exported) {
+    names += fmt::format("{}`{}`", names.empty() ? "" : ", ", name);
+  }
+  return error(Code::NotFound, "the module exports no function `{}`", symbol)
+      .note("it exports " + (names.empty() ? "nothing" : names));
+}
+
+Result<std::vector<ir::Value>> Executable::call(std::string_view symbol,
+                                                std::span<const Argument> arguments,
+                                                const CallOptions& options) const {
+  Machine machine{state_->module, *state_->operators, state_->launcher.get(), options};
+  Frame frame(machine, TRY(find(symbol)));
+  TRY(bind_arguments(frame,
+                     std::vector<std::optional<Argument>>(arguments.begin(), arguments.end())));
+  std::vector<ir::Value> numbers;
+  flatten(TRY(frame.run()), numbers);
+  return numbers;
+}
+
+Result<std::vector<std::vector<std::int64_t>>> infer_shapes(
+    const ir::Function& function, std::span<const std::optional<Argument>> arguments) {
+  const ir::Module no_callees;
+  const CallOptions options;
+  Machine machine{no_callees, ir::Registry::builtin(), nullptr, options};
+  Frame frame(machine, function);
+  TRY(bind_arguments(frame, arguments));
+
+  std::vector<std::vector<std::int64_t>> shapes;
+  for (const ir::Var param : function.params()) {
+    std::vector<std::int64_t>& shape = shapes.emplace_back();
+    if (!param.is_tensor()) continue;
+    for (const ir::Expr extent : param.tensor_type().shape()) {
+      const Result<std::int64_t> value = frame.integer(extent);
+      if (!value) {
+        return error(Code::Argument, "the shape of `{}` is unknown: {}", param.name(),
+                     value.error().message)
+            .at(param.location());
+      }
+      shape.push_back(*value);
+    }
+  }
+  return shapes;
+}
+
+}  // namespace flatir::runtime

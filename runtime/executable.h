@@ -1,0 +1,63 @@
+#pragma once
+
+#include <flatir/ir/module.h>
+#include <flatir/runtime/device.h>
+
+#include <dlpack/dlpack.h>
+
+#include <functional>
+#include <variant>
+
+namespace flatir::runtime {
+
+/// A number is converted to its parameter's type, if that loses nothing but a float's last digits.
+/// A tensor is on the CPU, or on the device for kernels alone to touch.
+using Argument = std::variant<ir::Value, DLTensor>;
+
+/// Where a launch's tensor lay on the device.
+struct PlacedTensor {
+  ir::Var param;
+  std::uint64_t address;
+  std::int64_t bytes;
+  std::vector<std::int64_t> shape;
+};
+
+struct CallOptions {
+  /// A CUstream. Launches on device tensors stay queued on it, unless the kernel has assertions.
+  void* stream = nullptr;
+  /// How many statements the host may execute; 0 for any number.
+  std::uint64_t max_host_steps = 0;
+  /// Hears of each launch once it has ended, well or not.
+  std::function<void(const ir::Function& kernel, std::span<const PlacedTensor>)> after_launch;
+};
+
+/// A module that is ready to call. Host functions run in an interpreter that reports every fault.
+class Executable {
+ public:
+  /// For a module that launches no kernel.
+  static Result<Executable> load(ir::Module module,
+                                 const ir::Registry& operators = ir::Registry::builtin());
+  /// For a compiled module, with the one of its images that the device can run.
+  static Result<Executable> load(ir::Module module, Device device, const ir::Image& image,
+                                 const ir::Registry& operators = ir::Registry::builtin());
+
+  [[nodiscard]] const ir::Module& module() const;
+  /// The function that is exported under this `global_symbol`.
+  [[nodiscard]] Result<ir::Function> find(std::string_view symbol) const;
+  /// Checks the arguments and runs. Gives each number of the returned value.
+  Result<std::vector<ir::Value>> call(std::string_view symbol, std::span<const Argument> arguments,
+                                      const CallOptions& options = {}) const;
+
+ private:
+  struct State;
+  explicit Executable(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const State> state_;
+};
+
+/// The shape of each parameter, from what the given arguments bind; empty for a number. Fails if
+/// they disagree, or if a missing tensor's shape depends on something that none of them binds.
+Result<std::vector<std::vector<std::int64_t>>> infer_shapes(
+    const ir::Function& function, std::span<const std::optional<Argument>> arguments);
+
+}  // namespace flatir::runtime

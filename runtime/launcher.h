@@ -1,0 +1,40 @@
+#pragma once
+
+// Internal: launches the kernels of one image.
+
+#include <flatir/ir/site.h>
+#include <flatir/runtime/device.h>
+#include <flatir/runtime/executable.h>
+#include <flatir/runtime/memory.h>
+
+namespace flatir::runtime {
+
+struct Launch {
+  using Extents = std::array<std::int64_t, 3>;
+
+  Extents grid{1, 1, 1};
+  Extents block{1, 1, 1};
+  std::optional<Extents> cluster;
+  std::int64_t shared_bytes = 0;
+};
+
+class Launcher {
+ public:
+  static Result<std::unique_ptr<Launcher>> load(Device device, const ir::Module& module,
+                                                const ir::Image& image);
+  Launcher(const Launcher&) = delete;
+  Launcher& operator=(const Launcher&) = delete;
+  ~Launcher();
+
+  /// The arguments already fit the kernel's parameters.
+  Result<> launch(const ir::Function& kernel, Launch launch, std::span<const Datum> arguments,
+                  const CallOptions& options) const;
+
+ private:
+  struct State;
+  explicit Launcher(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace flatir::runtime

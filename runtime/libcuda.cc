@@ -1,0 +1,82 @@
+// Fills the driver table from libcuda, which nothing links against.
+
+#include <flatir/runtime/device.h>
+#include <flatir/support/driver.h>
+
+#include <dlfcn.h>
+
+namespace flatir::runtime {
+namespace {
+
+/// cuda.h maps a name such as cuMemAlloc to the symbol of its current version.
+#define FLATIR_QUOTE(text) #text
+#define FLATIR_SYMBOL(function) FLATIR_QUOTE(function)
+
+constexpr std::size_t kEntries = (sizeof(Driver) / sizeof(void*)) - 1;
+
+class Library {
+ public:
+  Library() {
+    handle_ = ::dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (handle_ == nullptr) {
+      problem_ = "libcuda.so.1 was not found";
+      return;
+    }
+    driver_.context = symbols_.data();
+    bind<0>(driver_.init, FLATIR_SYMBOL(cuInit));
+    bind<1>(driver_.get_error_name, FLATIR_SYMBOL(cuGetErrorName));
+    bind<2>(driver_.get_error_string, FLATIR_SYMBOL(cuGetErrorString));
+    bind<3>(driver_.device_get, FLATIR_SYMBOL(cuDeviceGet));
+    bind<4>(driver_.device_get_name, FLATIR_SYMBOL(cuDeviceGetName));
+    bind<5>(driver_.device_get_attribute, FLATIR_SYMBOL(cuDeviceGetAttribute));
+    bind<6>(driver_.primary_context_retain, FLATIR_SYMBOL(cuDevicePrimaryCtxRetain));
+    bind<7>(driver_.primary_context_release, FLATIR_SYMBOL(cuDevicePrimaryCtxRelease));
+    bind<8>(driver_.context_push, FLATIR_SYMBOL(cuCtxPushCurrent));
+    bind<9>(driver_.context_pop, FLATIR_SYMBOL(cuCtxPopCurrent));
+    bind<10>(driver_.module_load_data, FLATIR_SYMBOL(cuModuleLoadData));
+    bind<11>(driver_.module_unload, FLATIR_SYMBOL(cuModuleUnload));
+    bind<12>(driver_.module_get_function, FLATIR_SYMBOL(cuModuleGetFunction));
+    bind<13>(driver_.function_set_attribute, FLATIR_SYMBOL(cuFuncSetAttribute));
+    bind<14>(driver_.mem_alloc, FLATIR_SYMBOL(cuMemAlloc));
+    bind<15>(driver_.mem_free, FLATIR_SYMBOL(cuMemFree));
+    bind<16>(driver_.copy_to_device, FLATIR_SYMBOL(cuMemcpyHtoD));
+    bind<17>(driver_.copy_to_host, FLATIR_SYMBOL(cuMemcpyDtoH));
+    bind<18>(driver_.host_register, FLATIR_SYMBOL(cuMemHostRegister));
+    bind<19>(driver_.host_unregister, FLATIR_SYMBOL(cuMemHostUnregister));
+    bind<20>(driver_.host_get_device_pointer, FLATIR_SYMBOL(cuMemHostGetDevicePointer));
+    bind<21>(driver_.tensor_map_encode_tiled, FLATIR_SYMBOL(cuTensorMapEncodeTiled));
+    bind<22>(driver_.launch_kernel, FLATIR_SYMBOL(cuLaunchKernelEx));
+    bind<23>(driver_.stream_synchronize, FLATIR_SYMBOL(cuStreamSynchronize));
+    static_assert(kEntries == 24, "bind the new entry of Driver here");
+  }
+
+  [[nodiscard]] Result<const Driver*> driver() const {
+    if (!problem_.empty())
+      return error(Code::Driver, "there is no usable CUDA driver: {}", problem_);
+    return &driver_;
+  }
+
+ private:
+  template <std::size_t Slot, class... Args>
+  void bind(CUresult (*&entry)(void*, Args...), const char* name) {
+    symbols_[Slot] = ::dlsym(handle_, name);
+    if (symbols_[Slot] == nullptr) problem_ = fmt::format("it is too old to have {}", name);
+    entry = [](void* symbols, Args... args) {
+      return reinterpret_cast<CUresult (*)(Args...)>(static_cast<void**>(symbols)[Slot])(args...);
+    };
+  }
+
+  void* handle_ = nullptr;
+  std::array<void*, kEntries> symbols_{};
+  Driver driver_{};
+  std::string problem_;
+};
+
+}  // namespace
+
+Result<const Driver*> cuda_driver() {
+  static const Library library;
+  return library.driver();
+}
+
+}  // namespace flatir::runtime

@@ -1,0 +1,77 @@
+#pragma once
+
+// Internal: the values that a host function computes with.
+
+#include <flatir/ir/layout.h>
+#include <flatir/ir/value.h>
+
+#include <cstring>
+#include <memory>
+#include <variant>
+
+namespace flatir::runtime {
+
+/// One argument's memory, or one allocation.
+struct Memory {
+  std::byte* start = nullptr;
+  std::int64_t size = 0;
+  bool on_device = false;
+  /// For an allocation: its bytes, and which of them something has written.
+  std::shared_ptr<void> storage;
+  std::vector<bool> written;
+};
+
+struct Pointer {
+  std::shared_ptr<Memory> memory;
+  std::int64_t offset = 0;
+
+  [[nodiscard]] std::byte* address() const { return memory->start + offset; }
+};
+
+struct TensorRef {
+  Pointer data;
+  ir::DType dtype;
+  std::vector<std::int64_t> shape;
+  /// Row-major when absent.
+  std::optional<ir::Layout> layout;
+  /// From `data` to the end of the last element.
+  std::int64_t bytes = 0;
+};
+
+struct Datum;
+using Lanes = std::vector<ir::Value>;
+/// With no fields, the value of an expression that has none.
+using Fields = std::vector<Datum>;
+
+struct Datum : std::variant<ir::Value, Lanes, Pointer, std::shared_ptr<const TensorRef>, Fields> {
+  using variant::variant;
+
+  [[nodiscard]] ir::Value number() const { return std::get<ir::Value>(*this); }
+  /// A scalar is the same in every lane.
+  [[nodiscard]] ir::Value lane(std::size_t index) const {
+    const auto* lanes = std::get_if<Lanes>(this);
+    return lanes != nullptr ? (*lanes)[index] : number();
+  }
+  [[nodiscard]] const TensorRef& tensor() const {
+    return *std::get<std::shared_ptr<const TensorRef>>(*this);
+  }
+  /// A number's or a vector's bytes, as memory holds them.
+  [[nodiscard]] std::vector<std::byte> to_bytes() const;
+  static Datum from_bytes(const std::byte* bytes, ir::DType dtype);
+};
+
+[[nodiscard]] inline ir::Value read_value(const std::byte* address, ir::DType scalar) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, address, scalar.bytes());
+  return ir::Value::from_bits(scalar, bits);
+}
+
+inline void write_value(std::byte* address, ir::Value value) {
+  std::memcpy(address, &value.bits, value.type.bytes());
+}
+
+/// The bytes that a tensor spans. Fails on a negative extent, or a size that no machine has.
+Result<std::int64_t> storage_bytes(ir::DType dtype, std::span<const std::int64_t> shape,
+                                   const std::optional<ir::Layout>& layout);
+
+}  // namespace flatir::runtime
