@@ -6,10 +6,19 @@ flatir_library(ir
     builder.cc builder_expr.cc builder_stmt.cc launch.cc
     operator.cc
     operators/core.cc operators/math.cc operators/ptx.cc operators/threads.cc operators/tile.cc
+    dump.cc
+    script/text.cc script/lexer.cc script/parse_expr.cc script/parse_stmt.cc script/read.cc
+    script/evaluator.cc script/convert.cc script/arithmetic.cc script/evaluate_expr.cc
+    script/evaluate_call.cc script/evaluate_stmt.cc script/evaluate_assign.cc
+    script/evaluate_module.cc
+    script/library.cc script/builtins_python.cc script/builtins_types.cc script/builtins_expr.cc
+    script/builtins_tensors.cc script/builtins_stmt.cc script/builtins_operators.cc
+    script/print.cc script/print_expr.cc script/print_stmt.cc
   PUBLIC flatir::support
-  PRIVATE flatir::schema flatir::xxhash)
+  PRIVATE flatir::schema flatir::xxhash Threads::Threads)
 
 flatir_tests(ir
   SOURCES
     tests/layout_test.cc tests/module_test.cc tests/value_test.cc tests/verifier_test.cc
+    tests/syntax_test.cc
   LIBRARIES flatir::schema)

@@ -1,0 +1,41 @@
+#pragma once
+
+// The text form of a module. A script looks like Python but is never run as Python;
+// docs/script.md says what it may contain.
+
+#include <flatir/ir/module.h>
+
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace flatir::ir {
+
+struct ScriptOptions {
+  /// The name that locations carry, and so the key under which `render` looks for the source.
+  std::string file = "<script>";
+  /// `-D NAME=VALUE`: a factory's arguments, and new values for top-level constants. A value is
+  /// written as in a script, except that a string needs no quotes.
+  std::map<std::string, std::string, std::less<>> definitions;
+  /// A definition that nothing reads is usually misspelt, so it is an error unless this is set.
+  bool allow_unused_definitions = false;
+  /// If not empty, the factory to call, or else a function that the script must define.
+  std::string entry;
+  const Registry* operators = &Registry::builtin();
+};
+
+/// Every function that the script defines, each verified on its own. `check` compares them.
+Result<Module> parse_script(std::string_view source, const ScriptOptions& options = {});
+
+/// A script that parses back to an equal module. A module of one function and no attributes prints
+/// as that function.
+Result<std::string> print_script(const Module& module);
+[[nodiscard]] std::string print_script(const Function& function);
+
+/// Any part of a function, for people to read: a type, an expression or a statement.
+[[nodiscard]] std::string print_script(Node node);
+
+/// The function's type, as in `T.Func([T.Tensor((n,), T.float32)], T.Tuple())`.
+[[nodiscard]] std::string print_signature(const Function& function);
+
+}  // namespace flatir::ir

@@ -1,0 +1,245 @@
+#pragma once
+
+#include <flatir/support/result.h>
+
+#include <cstdint>
+#include <memory>
+#include <memory_resource>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+
+/// The syntax tree of a script. Nodes live in one arena, and their text is the source's own.
+namespace flatir::ir::script::syntax {
+
+/// How deep expressions and blocks may nest, which leaves room to print the deepest IR. A run of
+/// operators, such as a long sum, is flat.
+inline constexpr int kMaxNesting = 2500;
+/// How many calls, subscripts and attributes may follow one another.
+inline constexpr int kMaxSuffixes = 100;
+
+struct Expr;
+struct Stmt;
+struct Def;
+using Exprs = std::span<const Expr* const>;
+using Block = std::span<const Stmt>;
+
+// clang-format off
+enum class Operator : std::uint8_t {
+  Or, And, Not,
+  Less, LessEqual, Greater, GreaterEqual, Equal, NotEqual, Is, IsNot, In, NotIn,
+  BitOr, BitXor, BitAnd, ShiftLeft, ShiftRight,
+  Add, Subtract, Multiply, At, Divide, FloorDivide, Modulo,
+  Plus, Minus, Invert,
+  Power,
+};
+
+/// From the loosest binding to the tightest.
+enum class Precedence : std::uint8_t {
+  Or, And, Not, Comparison, BitOr, BitXor, BitAnd, Shift, Sum, Product, Unary, Power, Atom,
+};
+// clang-format on
+
+[[nodiscard]] std::string_view spelling(Operator op);
+[[nodiscard]] Precedence precedence(Operator op);
+[[nodiscard]] std::optional<Operator> binary_operator(std::string_view text);
+
+/// Python that a script cannot use. It is an error only if it is reached, so a file may keep the
+/// code that drives it from Python under `if __name__ == "__main__"`.
+struct Unsupported {
+  std::string_view construct;
+};
+
+struct Name {
+  std::string_view text;
+};
+struct None {};
+struct Ellipsis {};
+struct Boolean {
+  bool value;
+};
+struct Integer {
+  std::uint64_t value;
+};
+struct Float {
+  double value;
+};
+struct String {
+  std::string_view value;
+};
+struct Attribute {
+  const Expr* object;
+  std::string_view name;
+};
+struct Argument {
+  /// Empty if the argument is positional, and "**" if it is a dict of keywords.
+  std::string_view keyword;
+  const Expr* value;
+};
+struct Call {
+  const Expr* callee;
+  std::span<const Argument> arguments;
+};
+struct Subscript {
+  const Expr* object;
+  const Expr* index;
+};
+/// Parts that are left out are null, here and below.
+struct Slice {
+  const Expr* lower;
+  const Expr* upper;
+  const Expr* step;
+};
+struct Unary {
+  Operator op;
+  const Expr* operand;
+};
+struct Link {
+  Operator op;
+  const Expr* operand;
+};
+/// Operators of one precedence, such as `a + b - c` or `a < b <= c`.
+struct Chain {
+  const Expr* first;
+  std::span<const Link> links;
+};
+struct Conditional {
+  const Expr* condition;
+  const Expr* then_value;
+  const Expr* else_value;
+};
+/// A tuple or a list. Nothing in a script mutates either, so they are one.
+struct Sequence {
+  Exprs items;
+};
+struct Starred {
+  const Expr* items;
+};
+struct Comprehension {
+  const Expr* element;
+  const Expr* target;
+  const Expr* items;
+};
+struct Entry {
+  const Expr* key;
+  const Expr* value;
+};
+struct Dict {
+  std::span<const Entry> entries;
+};
+
+/// A function whose body is one `return`.
+struct Lambda {
+  const Def* def;
+};
+
+struct Expr {
+  Span span;
+  std::variant<Name, None, Ellipsis, Boolean, Integer, Float, String, Attribute, Call, Subscript,
+               Slice, Unary, Chain, Conditional, Sequence, Starred, Comprehension, Dict, Lambda,
+               Unsupported>
+      form;
+};
+
+struct Evaluate {
+  const Expr* value;
+};
+/// `a = b = value`, `a: annotation = value` or `a: annotation`.
+struct Assign {
+  Exprs targets;
+  const Expr* annotation;
+  const Expr* value;
+};
+/// `target += value` and its kin.
+struct Update {
+  const Expr* target;
+  Operator op;
+  const Expr* value;
+};
+/// An `elif` is an `If` alone in `else_block`.
+struct If {
+  const Expr* condition;
+  Block then_block;
+  Block else_block;
+};
+struct While {
+  const Expr* condition;
+  Block body;
+};
+struct For {
+  const Expr* target;
+  const Expr* items;
+  Block body;
+};
+struct With {
+  const Expr* context;
+  const Expr* target;
+  Block body;
+};
+struct Assert {
+  const Expr* condition;
+  const Expr* message;
+};
+struct Return {
+  const Expr* value;
+};
+struct Break {};
+struct Continue {};
+struct Pass {};
+struct Imported {
+  /// The name that the import defines.
+  std::string_view name;
+  /// The last part of the dotted path that it stands for.
+  std::string_view member;
+};
+struct Import {
+  std::span<const Imported> names;
+};
+struct Parameter {
+  std::string_view name;
+  Span span;
+  const Expr* annotation;
+  const Expr* default_value;
+  /// `*args` or `**keywords`.
+  bool variadic;
+};
+struct Def {
+  std::string_view name;
+  Exprs decorators;
+  /// The shape symbols of `def f[n, m]`.
+  std::span<const Parameter> symbols;
+  std::span<const Parameter> parameters;
+  const Expr* returns;
+  Block body;
+};
+struct Class {
+  std::string_view name;
+  Exprs decorators;
+  Block body;
+};
+
+struct Stmt {
+  /// Of a statement with a body, only its header.
+  Span span;
+  std::variant<Evaluate, Assign, Update, If, While, For, With, Assert, Return, Break, Continue,
+               Pass, Import, const Def*, Class, Unsupported>
+      form;
+};
+
+/// Must not outlive the source.
+struct Tree {
+  std::unique_ptr<std::pmr::monotonic_buffer_resource> arena;
+  Block body;
+};
+
+/// `file` only labels errors. The deepest nesting needs more stack than a thread has by default.
+Result<Tree> parse(std::string_view source, const std::string& file);
+
+/// From the start of `first` to the end of `last`.
+[[nodiscard]] inline Span join(Span first, Span last) {
+  return {first.line, first.column, last.end_line, last.end_column};
+}
+
+}  // namespace flatir::ir::script::syntax
