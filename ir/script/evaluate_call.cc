@@ -149,7 +149,7 @@ Result<Object> Evaluator::expand(const Closure& closure, const Invocation& call)
 }
 
 Result<Object> Evaluator::call_function(const Closure& callee, const Invocation& call) {
-  TRY(emitting("a call of a module's function", call.span));
+  if (function_ == nullptr) TRY(emitting("a call of a module's function", call.span));
   const Signature signature = signature_of(*callee.def);
   const Arguments arguments = TRY(bind(signature, call));
   Header wanted;

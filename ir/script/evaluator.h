@@ -13,7 +13,7 @@ namespace flatir::ir::script {
 /// expression or a statement is one step.
 inline constexpr std::size_t kMaxSteps = 1 << 22;
 /// How deep the script's own functions may call each other while it is read.
-inline constexpr int kMaxCallDepth = 200;
+inline constexpr int kMaxCallDepth = kMaxDepth;
 
 struct Binding {
   Object value;

@@ -144,8 +144,9 @@ void Printer::statement(Stmt stmt) {
         line(element(store.dest(), store.indices()) + " = " + argument(store.value()));
       },
       [&](Evaluate node) {
-        line(node.value().is<Call>() ? expr(node.value())
-                                     : called("T.evaluate", {expr(node.value())}));
+        const bool reads_as_call =
+            node.value().is<Call>() && !as_call(node.value(), op::kTensorData);
+        line(reads_as_call ? expr(node.value()) : called("T.evaluate", {expr(node.value())}));
       },
       [&](For node) { loop(node); },
       [&](While node) {
