@@ -1,0 +1,290 @@
+#include <flatir/sim/check/checker.h>
+#include <flatir/sim/machine/cluster.h>
+
+#include <algorithm>
+
+namespace flatir::sim {
+namespace {
+
+std::string_view name_of(Space space) {
+  return space == Space::Shared ? "shared" : space == Space::Tensor ? "tensor" : "global";
+}
+
+Record record_of(const Touch& touch, u16 bytes) {
+  return {touch.stamp.time,  touch.warps[0].pc & 0xFFFFFF,
+          touch.use,         touch.lanes,
+          touch.stamp.agent, bytes};
+}
+
+/// Strips of tensor memory take the place of 16-byte granules.
+u64 tensor_granule(u32 rank, u32 lane, u32 column) {
+  return tensor_address(rank, 0, 0) / kGranule + u64{lane / kStripRows} * TensorMemory::kColumns +
+         column;
+}
+
+void reset(Cell& cell) {
+  cell.records.clear();
+  cell.written = 0;
+}
+
+}  // namespace
+
+void Checker::start() {
+  order.reset(cluster_.warps.size());
+  on_chip_.clear(reset);
+  global_.clear(reset);
+  exits_.resize(cluster_.blocks.size());
+  for (Knowledge& known : exits_) known.clear();
+  visitors_.clear();
+}
+
+void Checker::touch(Touch& touch, u64 address, u64 bytes) {
+  const Space space = space_of(address);
+  if (space == Space::Global) {
+    order.note_horizon(touch.warps[0], touch.stamp);
+  } else if (space != Space::Shared) {
+    return;
+  } else if (const u32 rank = rank_of(address); (touch.visited >> rank & 1) == 0) {
+    touch.visited |= 1U << rank;
+    if (touch.use.async_proxy || rank != touch.warps[0].block->rank) {
+      visitors_[{rank, touch.stamp.agent}] = {record_of(touch, 0), address};
+    }
+  }
+  for (const u64 end = address + bytes; address < end;) {
+    const u64 granule = address / kGranule;
+    const u64 count = std::min(end, (granule + 1) * kGranule) - address;
+    const auto mask = static_cast<u16>(((1U << count) - 1) << address % kGranule);
+    touch_cell(touch, space == Space::Global ? global_[granule] : on_chip_[granule], mask,
+               granule * kGranule);
+    address += count;
+  }
+}
+
+void Checker::touch_tensor(Touch& touch, u32 rank, u32 lane, u32 column, u32 columns) {
+  for (u32 at = column; at < column + columns; ++at) {
+    touch_cell(touch, on_chip_[tensor_granule(rank, lane, at)], 0xFFFF,
+               tensor_address(rank, lane, at));
+  }
+}
+
+void Checker::forget_tensor(u32 rank, u32 column, u32 columns) {
+  for (u32 lane = 0; lane < TensorMemory::kRows; lane += kStripRows) {
+    for (u32 at = column; at < column + columns; ++at)
+      reset(on_chip_[tensor_granule(rank, lane, at)]);
+  }
+}
+
+void Checker::touch_lanes(Touch touch, const PerLane<u64>& addresses, u32 bytes, LaneMask agreed) {
+  const LaneMask all = touch.lanes;
+  const LaneMask mergeable = touch.use.writes && !touch.use.strong ? agreed : all;
+  u64 previous = 0;
+  bool ascending = true;
+  for (const u32 lane : Each(all))
+    ascending &= std::exchange(previous, addresses[lane]) < addresses[lane];
+
+  for (LaneMask left = all; left != 0; left &= ~touch.lanes) {
+    const u32 first = first_lane(left);
+    touch.lanes = lane_bit(first);
+    if (!ascending && contains(mergeable, touch.lanes)) {
+      for (const u32 lane : Each(left & mergeable)) {
+        if (addresses[lane] == addresses[first]) touch.lanes |= lane_bit(lane);
+      }
+    }
+    touch.cleared = {};
+    this->touch(touch, addresses[first], bytes);
+  }
+}
+
+void Checker::touch_cell(Touch& touch, Cell& cell, u16 bytes, u64 address) {
+  const Use use = touch.use;
+  const Record mine = record_of(touch, bytes);
+  const bool overwrites = use.writes && !use.strong;
+  if (!overwrites && !contains(cell.written, bytes) && space_of(address) != Space::Global) {
+    if (cluster_.report.wants(Severity::Error, Kind::Uninitialized, mine.pc, mine.pc)) {
+      cluster_.report.add(
+          Severity::Error, Kind::Uninitialized,
+          fmt::format("read of {} memory that nothing has written", name_of(space_of(address))),
+          {party(mine, address + first_lane(bytes & ~cell.written))});
+    }
+  }
+
+  Record* same = nullptr;
+  for (Record& earlier : cell.records) {
+    if ((earlier.bytes & bytes) == 0) continue;
+    if (earlier.use.conflicts_with(use)) {
+      compare(touch, earlier, address + first_lane(earlier.bytes & bytes));
+    }
+    // Whatever would conflict with an earlier access now conflicts with this write.
+    if (overwrites) earlier.bytes &= ~bytes;
+    if (earlier.agent == mine.agent && earlier.use == use && earlier.bytes == bytes)
+      same = &earlier;
+  }
+  if (use.writes) cell.written |= bytes;
+  if (overwrites)
+    std::erase_if(cell.records, [](const Record& record) { return record.bytes == 0; });
+  if (same == nullptr) {
+    cell.records.push_back(mine);
+  } else {
+    const bool keeps_lanes =
+        !contains(mine.lanes, same->lanes) && !knows(touch, &Knowledge::ordered, *same);
+    const LaneMask others = keeps_lanes ? same->lanes : 0;
+    *same = mine;
+    same->lanes |= others;
+  }
+}
+
+bool Checker::knows(const Touch& touch, Clock Knowledge::* sense, const Record& earlier) const {
+  return std::ranges::all_of(touch.warps, [&](const Warp& warp) {
+    LaneMask others = earlier.lanes;
+    const bool is_proxy = sense != &Knowledge::ordered && sense != &Knowledge::visible;
+    if (earlier.agent == order.now(warp).agent && !is_proxy) {
+      // Program order. Lanes that wrote one value together may each read it back.
+      if (earlier.use.writes && contains(earlier.lanes, touch.lanes)) return true;
+      if (std::has_single_bit(touch.lanes)) others &= ~touch.lanes;
+    }
+    return order.knows(warp, touch.lanes, sense, {earlier.agent, earlier.time}, others);
+  });
+}
+
+const char* Checker::missing_fence(const Touch& touch, const Record& earlier, Space space) const {
+  if (space == Space::Tensor) {
+    const bool frees = !touch.use.async_proxy;
+    return frees ? nullptr
+                 : order.missing_tensor_fence(touch.warps[0], {earlier.agent, earlier.time});
+  }
+  // A read, or a copy whose end has been seen, cannot be overtaken by a later write.
+  if (!earlier.use.writes || (earlier.use.async_proxy && touch.use.writes)) return nullptr;
+  if (!knows(touch, &Knowledge::visible, earlier)) return "release and acquire";
+  const auto sense =
+      space == Space::Shared ? &Knowledge::shared_proxied : &Knowledge::global_proxied;
+  const bool crosses_proxies = touch.use.async_proxy && !earlier.use.async_proxy;
+  return crosses_proxies && !knows(touch, sense, earlier) ? "fence.proxy.async" : nullptr;
+}
+
+void Checker::compare(Touch& touch, const Record& earlier, u64 address) {
+  const Record& cleared = touch.cleared;
+  if (earlier.agent == cleared.agent && earlier.time == cleared.time &&
+      earlier.lanes == cleared.lanes && earlier.use == cleared.use) {
+    return;
+  }
+  touch.cleared = earlier;
+  const bool pipelined =
+      earlier.agent == touch.stamp.agent && order.work_of(earlier.agent) == Work::TensorMma;
+  if (pipelined) return;
+
+  const Space space = space_of(address);
+  const Record mine = record_of(touch, 0);
+  const auto report = [&](Severity severity, Kind kind, const auto& message) {
+    if (!cluster_.report.wants(severity, kind, mine.pc, earlier.pc)) return;
+    Report::Party later = party(mine, address);
+    later.site.warp = touch.warps[0].index_in_cluster;
+    cluster_.report.add(severity, kind, message(), {later, party(earlier, address)});
+  };
+
+  if (knows(touch, &Knowledge::ordered, earlier)) {
+    if (const char* fence = missing_fence(touch, earlier, space)) {
+      report(Severity::Warning, Kind::MissingFence, [&] {
+        return fmt::format("no {} lies between two accesses to {} memory", fence, name_of(space));
+      });
+    }
+  } else if (touch.use.on_barrier && rank_of(address) != touch.warps[0].block->rank) {
+    report(Severity::Warning, Kind::MissingFence, [] {
+      return "no cluster barrier lies between an mbarrier's initialisation and its use by another "
+             "block";
+    });
+  } else if (order.is_asynchronous(earlier.agent) && earlier.use.writes && !touch.use.writes) {
+    report(Severity::Error, Kind::NotArrived, [&] {
+      return fmt::format(
+          "read of data that has not arrived: nothing has waited for the write to {} memory",
+          name_of(space));
+    });
+  } else {
+    report(Severity::Error, Kind::Race, [&] {
+      return fmt::format("race on {} memory: nothing orders this {} after an earlier {}",
+                         name_of(space), touch.use.writes ? "write" : "read",
+                         earlier.use.writes ? "write" : "read");
+    });
+  }
+}
+
+Report::Party Checker::party(const Record& record, u64 address) const {
+  return {
+      {cluster_.index, order.warp_of(record.agent), first_lane(record.lanes), record.pc, address},
+      fmt::format("{} by {}",
+                  record.use.writes       ? "write"
+                  : record.use.on_barrier ? "use"
+                                          : "read",
+                  cluster_.launch.kernel.code[record.pc].opcode)};
+}
+
+void Checker::used_early(const Warp& warp, u32 producer) {
+  if (!cluster_.report.wants(Severity::Error, Kind::NotArrived, warp.pc, producer)) return;
+  Site issue = warp.site();
+  issue.pc = producer;
+  cluster_.report.add(Severity::Error, Kind::NotArrived,
+                      "a register is read before the wait for the instruction that writes it",
+                      {{warp.site()}, {issue}});
+}
+
+void Checker::complete_phase(MBarrier& barrier) {
+  for (const MBarrier::Waiter& waiter : barrier.waiters) {
+    const Warp& warp = cluster_.warps[waiter.site.warp];
+    if (barrier.gathered.ordered[order.now(warp).agent].latest() < waiter.time) {
+      warp.warn(Kind::Race, waiter.site,
+                "nothing keeps the mbarrier's next phase from completing before this wait, which "
+                "would then miss its own");
+    }
+  }
+  barrier.waiters.clear();
+  barrier.completed = barrier.gathered;
+}
+
+void Checker::exit(const Warp& warp) {
+  order.release(warp, warp.active, exits_[warp.block->rank], Strength::Relaxed);
+}
+
+void Checker::finish() {
+  for (const auto& [where, visit] : visitors_) {
+    const auto& [record, address] = visit;
+    if (exits_[where.first].ordered[record.agent].latest() >= record.time) continue;
+    const bool only_signals = record.use.on_barrier;
+    cluster_.report.add(only_signals ? Severity::Warning : Severity::Error, Kind::Race,
+                        only_signals ? "a block may exit while another still signals its mbarrier"
+                                     : "a block may exit while its shared memory is still in use",
+                        {party(record, address)});
+  }
+  for (Warp& warp : cluster_.warps) {
+    const Ticket issued = warp.queue(Work::BulkWrite).issued();
+    if (warp.queue(Work::BulkRead).awaited() == issued &&
+        warp.queue(Work::BulkWrite).awaited() < issued) {
+      warp.warn(Kind::MissingFence, {cluster_.index, warp.index_in_cluster, 0, warp.bulk_store_pc},
+                "the kernel exits with this store's writes in flight: only its reads were awaited");
+    }
+  }
+}
+
+Footprint Checker::footprint() {
+  Footprint footprint;
+  // Neighbouring granules mostly have the same few witnesses.
+  std::array<std::pair<Record, u32>, 256> recent{};
+  global_.for_each([&](u64 granule, const Cell& cell) {
+    for (const Record& record : cell.records) {
+      auto& [known, witness] =
+          recent[(record.pc * 37 + record.time * 11 + static_cast<u32>(record.agent)) %
+                 recent.size()];
+      if (known.agent != record.agent || known.time != record.time || known.pc != record.pc) {
+        const Order::Stamp stamp{record.agent, record.time};
+        known = record;
+        witness = static_cast<u32>(footprint.witnesses.size());
+        footprint.witnesses.push_back({cluster_.index, record.pc,
+                                       static_cast<u16>(order.warp_of(record.agent)), record.use,
+                                       order.horizon_at(stamp), order.published_at(stamp)});
+      }
+      footprint.marks.push_back(
+          {granule, witness, record.bytes, static_cast<u8>(first_lane(record.lanes))});
+    }
+  });
+  return footprint;
+}
+
+}  // namespace flatir::sim

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <flatir/sim/isa/assembly.h>
+#include <flatir/sim/machine/global_memory.h>
+#include <flatir/sim/simulator.h>
+#include <flatir/support/driver.h>
+
+#include <list>
+#include <map>
+#include <set>
+#include <string>
+
+namespace flatir::sim {
+
+struct LoadedFunction {
+  Kernel kernel;
+  u32 max_dynamic_shared_bytes = 0;
+  bool allows_large_clusters = false;
+};
+
+struct LoadedModule {
+  ptx::Module syntax;
+  GlobalAddresses globals;
+  /// Decoded when they are first asked for.
+  std::map<std::string, LoadedFunction, std::less<>> functions;
+};
+
+/// The state behind the driver table. Handles are the addresses of what they name.
+struct Device {
+  DeviceModel model;
+  Options options;
+  GlobalMemory memory;
+  std::list<LoadedModule> modules;
+
+  bool initialised = false;
+  u32 context_references = 0;
+  u32 context_depth = 0;
+  /// What the next synchronisation returns.
+  CUresult pending_fault = CUDA_SUCCESS;
+
+  std::set<Finding> findings;
+  std::map<SourceLine, Counts> counters;
+
+  template <class... Args>
+  CUresult refuse(CUresult code, fmt::format_string<Args...> format, Args&&... args) {
+    return refuse(code, Kind::Refused, fmt::format(format, std::forward<Args>(args)...));
+  }
+  CUresult refuse(CUresult code, Kind kind, std::string message) {
+    findings.insert({Severity::Error, kind, std::move(message)});
+    return code;
+  }
+  LoadedFunction* function_at(CUfunction handle);
+};
+
+Driver driver_for(Device& device);
+
+// The entries that have enough rules for a file of their own.
+CUresult launch_kernel(Device& device, const CUlaunchConfig* config, CUfunction handle,
+                       void** parameters, void** extra);
+CUresult encode_tensor_map(Device& device, CUtensorMap* out, CUtensorMapDataType type,
+                           cuuint32_t rank, void* address, const cuuint64_t* extents,
+                           const cuuint64_t* strides, const cuuint32_t* box,
+                           const cuuint32_t* steps, CUtensorMapInterleave interleave,
+                           CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion,
+                           CUtensorMapFloatOOBfill fill);
+
+inline constexpr Dim3 kMaxGrid{2147483647, 65535, 65535};
+inline constexpr Dim3 kMaxBlock{1024, 1024, 64};
+/// What a block may use without the function attribute.
+inline constexpr u32 kDefaultSharedBytes = 48 * 1024;
+
+}  // namespace flatir::sim

@@ -1,0 +1,237 @@
+#include <flatir/sim/isa/assembly.h>
+#include <flatir/sim/isa/flow.h>
+#include <flatir/sim/machine/cluster.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace flatir::sim {
+namespace {
+
+constexpr u64 kMaxLocalBytes = u64{512} * 1024;
+constexpr u64 kMaxStaticSharedBytes = u64{48} * 1024;
+constexpr u64 kMaxParameterBytes = 32764;
+constexpr u32 kMaxRows = 1U << 18;
+
+const Launch& launch_of(const Warp& warp) { return warp.cluster->launch; }
+
+struct Special {
+  std::string_view name;
+  Dim3 (*value)(const Warp& warp, u32 lane);
+  bool per_cluster = false;
+};
+
+/// Those that end in a dot take `x`, `y` or `z`.
+constexpr Special kSpecials[] = {
+    {"%tid.",
+     [](const Warp& w, u32 lane) {
+       return position_in(launch_of(w).block, w.index_in_block * kLanes + lane);
+     }},
+    {"%ntid.", [](const Warp& w, u32) { return launch_of(w).block; }},
+    {"%ctaid.", [](const Warp& w, u32) { return w.block->position; }, true},
+    {"%nctaid.", [](const Warp& w, u32) { return launch_of(w).grid; }},
+    {"%clusterid.",
+     [](const Warp& w, u32) { return position_in(launch_of(w).clusters(), w.cluster->index); },
+     true},
+    {"%nclusterid.", [](const Warp& w, u32) { return launch_of(w).clusters(); }},
+    {"%cluster_ctaid.",
+     [](const Warp& w, u32) { return position_in(launch_of(w).cluster, w.block->rank); }},
+    {"%cluster_nctaid.", [](const Warp& w, u32) { return launch_of(w).cluster; }},
+    {"%cluster_ctarank", [](const Warp& w, u32) { return Dim3{w.block->rank}; }},
+    {"%cluster_nctarank",
+     [](const Warp& w, u32) { return Dim3{static_cast<u32>(w.cluster->blocks.size())}; }},
+    {"%is_explicit_cluster",
+     [](const Warp& w, u32) { return Dim3{launch_of(w).explicit_cluster ? ~0U : 0U}; }},
+    {"%laneid", [](const Warp&, u32 lane) { return Dim3{lane}; }},
+    {"%warpid", [](const Warp& w, u32) { return Dim3{w.index_in_block}; }},
+    {"%lanemask_eq", [](const Warp&, u32 lane) { return Dim3{lane_bit(lane)}; }},
+    {"%lanemask_lt", [](const Warp&, u32 lane) { return Dim3{lane_bit(lane) - 1}; }},
+    {"%lanemask_le", [](const Warp&, u32 lane) { return Dim3{lane_bit(lane) * 2 - 1}; }},
+    {"%lanemask_gt", [](const Warp&, u32 lane) { return Dim3{~(lane_bit(lane) * 2 - 1)}; }},
+    {"%lanemask_ge", [](const Warp&, u32 lane) { return Dim3{~(lane_bit(lane) - 1)}; }},
+    {"%smid",
+     [](const Warp& w, u32) {
+       const u64 block = w.cluster->index * w.cluster->blocks.size() + w.block->rank;
+       return Dim3{static_cast<u32>(block % launch_of(w).model.sm_count)};
+     },
+     true},
+    {"%nsmid",
+     [](const Warp& w, u32) { return Dim3{static_cast<u32>(launch_of(w).model.sm_count)}; }},
+    {"%dynamic_smem_size",
+     [](const Warp& w, u32) { return Dim3{launch_of(w).dynamic_shared_bytes}; }},
+    {"WARP_SZ", [](const Warp&, u32) { return Dim3{kLanes}; }},
+};
+
+u32 Dim3::* axis_named(std::string_view name) {
+  return name == "x" ? &Dim3::x : name == "y" ? &Dim3::y : name == "z" ? &Dim3::z : nullptr;
+}
+
+u64 reserve(u64& used, const ptx::Variable& variable) {
+  const u64 offset = round_up(used, variable.alignment);
+  used = offset + variable.bytes();
+  return offset;
+}
+
+}  // namespace
+
+Reg Assembly::variable(u32 rows) {
+  kernel.variable_rows += rows;
+  return {static_cast<s32>(kernel.variable_rows - rows), rows};
+}
+
+Reg Assembly::preset(u32 rows, std::function<u32(const Warp&, u32)> low, bool per_cluster,
+                     u32 high) {
+  const auto next_row = [&] { return -static_cast<s32>(kernel.presets.size()) - 1; };
+  if (rows == 2) kernel.presets.push_back({next_row(), [high](const Warp&, u32) { return high; }});
+  kernel.presets.push_back({next_row(), std::move(low), per_cluster});
+  return {kernel.presets.back().row, rows};
+}
+
+Reg Assembly::constant(u64 bits, u32 rows) {
+  const auto [entry, is_new] = constants_.try_emplace({bits, rows});
+  if (is_new) {
+    entry->second = preset(
+        rows, [bits](const Warp&, u32) { return static_cast<u32>(bits); }, false,
+        bit_field(bits, 32, 32));
+  }
+  return entry->second;
+}
+
+std::optional<Symbol> Assembly::outer_symbol(std::string_view name) {
+  if (const auto known = outer_symbols_.find(name); known != outer_symbols_.end()) {
+    return known->second;
+  }
+  if (const auto global = globals_.find(name); global != globals_.end()) {
+    return Symbol{ptx::Storage::Global, constant(global->second, 2)};
+  }
+  if (const auto declared = module.variables.find(name); declared != module.variables.end()) {
+    if (declared->second.storage != ptx::Storage::Shared) return std::nullopt;
+    return outer_symbols_[name] = place(declared->second);
+  }
+  for (const Special& special : kSpecials) {
+    if (!name.starts_with(special.name)) continue;
+    const std::string_view rest = name.substr(special.name.size());
+    const auto axis = special.name.ends_with('.') ? axis_named(rest)
+                      : rest.empty()              ? &Dim3::x
+                                                  : nullptr;
+    if (axis == nullptr) continue;
+    const auto value = [&special, axis](const Warp& warp, u32 lane) {
+      return special.value(warp, lane).*axis;
+    };
+    return outer_symbols_[name] = {ptx::Storage::Register, preset(1, value, special.per_cluster)};
+  }
+  return std::nullopt;
+}
+
+Symbol Assembly::place(const ptx::Variable& variable, bool is_kernel_parameter) {
+  if (is_kernel_parameter) {
+    const u64 offset = reserve(parameter_bytes_, variable);
+    kernel.parameters.push_back({static_cast<u32>(offset), static_cast<u32>(variable.bytes())});
+    return {ptx::Storage::Parameter, constant(offset, 2)};
+  }
+  if (variable.storage != ptx::Storage::Shared) {
+    return {ptx::Storage::Local, constant(reserve(local_bytes_, variable), 2)};
+  }
+  const bool is_dynamic = variable.elements == 0;
+  if (is_dynamic) dynamic_alignment_ = std::max(dynamic_alignment_, variable.alignment);
+  const auto offset = is_dynamic ? 0 : static_cast<u32>(reserve(shared_bytes_, variable));
+  return {ptx::Storage::Shared, preset(2, [=](const Warp& warp, u32) {
+            const u32 start = is_dynamic ? warp.kernel->dynamic_shared_start : kReservedSharedBytes;
+            return (warp.block->rank << kRankShift) + start + offset;
+          })};
+}
+
+LabelId Assembly::new_label() {
+  labels_.push_back(0);
+  return static_cast<LabelId>(labels_.size() - 1);
+}
+
+void Assembly::bind(LabelId label) {
+  labels_[static_cast<u32>(label)] = static_cast<u32>(kernel.code.size());
+}
+
+u32 Assembly::line_of(ptx::Position position) {
+  if (position.line == 0) return 0;
+  const auto [entry, is_new] = lines_.try_emplace(position, static_cast<u32>(kernel.lines.size()));
+  if (is_new) {
+    const auto file = module.files.find(position.file);
+    kernel.lines.push_back({file != module.files.end() ? file->second : "", position.line});
+  }
+  return entry->second;
+}
+
+Result<Kernel> Assembly::finish() && {
+  const auto within = [&](u64 used, u64 limit, std::string_view what) -> Result<> {
+    if (used <= limit) return {};
+    return error(Code::Simulation, "`{}` has {} {}, and the limit is {}", kernel.name, used, what,
+                 limit);
+  };
+  TRY(within(parameter_bytes_, kMaxParameterBytes, "bytes of parameters"));
+  TRY(within(local_bytes_, kMaxLocalBytes, "bytes of local memory"));
+  TRY(within(shared_bytes_, kMaxStaticSharedBytes, "bytes of static shared memory"));
+  TRY(within(dynamic_alignment_, kMaxStaticSharedBytes, "bytes of shared alignment"));
+  TRY(within(kernel.variable_rows + kernel.presets.size(), kMaxRows, "registers and constants"));
+  kernel.parameter_bytes = static_cast<u32>(parameter_bytes_);
+  kernel.local_bytes = round_up(static_cast<u32>(local_bytes_), 16);
+  kernel.static_shared_bytes = static_cast<u32>(shared_bytes_);
+  kernel.dynamic_shared_start =
+      round_up(kReservedSharedBytes + kernel.static_shared_bytes, dynamic_alignment_);
+
+  for (Instruction& instruction : kernel.code) {
+    for (u32& target : instruction.targets) target = labels_[target];
+  }
+  analyse_flow(kernel.code);
+  // What a kernel writes on its way to a trap is a report to the host, not to other clusters.
+  kernel.communicates = std::ranges::any_of(
+      kernel.code, [](const Instruction& it) { return it.communicates && !it.doomed; });
+  return std::move(kernel);
+}
+
+Frame::Frame(Assembly& assembly, const ptx::Function& function)
+    : assembly(assembly), function(function), end(assembly.new_label()) {
+  for (const ptx::Statement& statement : function.body) {
+    if (const auto* label = std::get_if<ptx::Label>(&statement.what)) {
+      labels_[{statement.scope, label->name}] = {assembly.new_label(), label};
+    }
+  }
+}
+
+void Frame::declare(u32 scope, const ptx::Variable& variable) {
+  if (variable.storage == ptx::Storage::Register) {
+    registers_[{scope, variable.name}] = &variable;
+  } else {
+    define(scope, variable.name, assembly.place(variable));
+  }
+}
+
+const ptx::Variable* Frame::declaration(u32 scope, std::string_view name) const {
+  const auto single = registers_.find({scope, name});
+  if (single != registers_.end() && single->second->family == 0) return single->second;
+  const std::size_t digits = name.find_last_not_of("0123456789") + 1;
+  const auto family = registers_.find({scope, name.substr(0, digits)});
+  u64 index = UINT64_MAX;
+  std::from_chars(name.data() + digits, name.data() + name.size(), index);
+  return family != registers_.end() && index < family->second->family ? family->second : nullptr;
+}
+
+std::optional<Symbol> Frame::symbol(u32 scope, std::string_view name) {
+  for (;; scope = function.outer_scopes[scope]) {
+    if (const auto known = symbols_.find({scope, name}); known != symbols_.end())
+      return known->second;
+    if (const ptx::Variable* declared = declaration(scope, name)) {
+      const Reg reg = assembly.variable((declared->element_bytes + 3) / 4);
+      return symbols_[{scope, name}] = {ptx::Storage::Register, reg, declared->type == "pred"};
+    }
+    if (scope == 0) return assembly.outer_symbol(name);
+  }
+}
+
+std::optional<Frame::Target> Frame::label(u32 scope, std::string_view name) const {
+  for (;; scope = function.outer_scopes[scope]) {
+    if (const auto known = labels_.find({scope, name}); known != labels_.end())
+      return known->second;
+    if (scope == 0) return std::nullopt;
+  }
+}
+
+}  // namespace flatir::sim

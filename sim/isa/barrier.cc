@@ -1,0 +1,199 @@
+#include <flatir/sim/check/checker.h>
+#include <flatir/sim/isa/decoder.h>
+#include <flatir/sim/machine/cluster.h>
+
+#include <algorithm>
+#include <bit>
+
+// Barriers for a warp, a block and a cluster. Lanes may reach one through different instructions.
+namespace flatir::sim {
+namespace {
+
+Step wait_for_lanes(Warp& warp, LaneMask held, LaneMask missing) {
+  return warp.hold(held, [&] {
+    return fmt::format("waits for its lanes {:#010x} to reach a barrier", missing);
+  });
+}
+
+void warp_barrier(Decoder& d) {
+  d.require("sync");
+  d.emit([mask = d.source("b32")](Warp& warp) {
+    Gate& gate = warp.warp_barrier;
+    gate.arrived |= warp.active & ~gate.released;
+    LaneMask missing = 0;
+    for (const u32 lane : Each(warp.active)) {
+      if (contains(gate.released, lane_bit(lane))) continue;
+      const LaneMask members = warp.get(mask, lane) & warp.live;
+      if (!contains(members, lane_bit(lane))) {
+        return warp.fail(Kind::Misuse, warp.site(lane),
+                         fmt::format("lane {} is not in its member mask", lane));
+      }
+      missing |= members & ~gate.arrived;
+      if (!contains(gate.arrived, members)) continue;
+      gate.release(members);
+      if (!contains(warp.active, members)) warp.cluster->signal();
+      if (warp.checker != nullptr) warp.checker->order.converge(warp, members);
+    }
+    return wait_for_lanes(warp, gate.pass(warp.active), missing);
+  });
+}
+
+void complete(Block& block, NamedBarrier& barrier) {
+  for (const u32 index : Each(barrier.waiting)) {
+    Warp& warp = block.warps[index];
+    warp.block_barrier.release(warp.live);
+    warp.votes = barrier.votes;
+    warp.voters = barrier.voters;
+    if (warp.checker != nullptr) warp.checker->order.acquire(warp, warp.live, barrier.gathered);
+  }
+  barrier.arrived = barrier.waiting = barrier.votes = barrier.voters = 0;
+  barrier.gathered.clear();
+  block.warps[0].cluster->signal();
+}
+
+struct BlockBarrier {
+  Reg id;
+  std::optional<Reg> threads;
+  std::optional<Reg> vote;
+  bool waits = true;
+
+  Step operator()(Warp& warp) const {
+    Gate& gate = warp.block_barrier;
+    if (contains(gate.released, warp.active))
+      return wait_for_lanes(warp, gate.pass(warp.active), 0);
+    Block& block = *warp.block;
+    const u32 number = warp.get(id);
+    const u32 all = static_cast<u32>(block.warps.size()) * kLanes;
+    const u32 count = threads && warp.get(*threads) != 0 ? warp.get(*threads) : all;
+    if (number >= block.barriers.size())
+      return warp.fail(Kind::Misuse, "there is no barrier {}: they end at 15", number);
+    if (count % kLanes != 0)
+      return warp.fail(Kind::Misuse, "a barrier for {} threads is not for whole warps", count);
+    NamedBarrier& barrier = block.barriers[number];
+    const u32 own = 1U << warp.index_in_block;
+
+    if ((barrier.waiting & own) == 0) {
+      gate.arrived |= warp.active & ~gate.released;
+      if (!contains(gate.arrived, warp.live)) {
+        return wait_for_lanes(warp, gate.pass(warp.active), warp.live & ~gate.arrived);
+      }
+      if ((barrier.arrived & own) != 0) {
+        return warp.fail(Kind::Misuse,
+                         "the warp arrives at barrier {} again before it has completed", number);
+      }
+      arrive(warp, barrier, own);
+    }
+    // Warps that have exited hold up no barrier.
+    u32 able = barrier.arrived;
+    for (const Warp& other : block.warps) able |= other.live != 0 ? 1U << other.index_in_block : 0;
+    const u32 needed =
+        count > all ? count : std::min(count, static_cast<u32>(std::popcount(able)) * kLanes);
+    const u32 present = static_cast<u32>(std::popcount(barrier.arrived)) * kLanes;
+    if (present >= needed) complete(block, barrier);
+    return warp.hold(gate.pass(warp.active), [&] {
+      return fmt::format("waits at barrier {}, where {} of {} threads have arrived", number,
+                         present, needed);
+    });
+  }
+
+  void arrive(Warp& warp, NamedBarrier& barrier, u32 own) const {
+    barrier.arrived |= own;
+    if (vote)
+      barrier.votes += static_cast<u32>(std::popcount(true_lanes(*warp[*vote]) & warp.live));
+    barrier.voters += static_cast<u32>(std::popcount(warp.live));
+    if (warp.checker != nullptr) warp.checker->order.release(warp, warp.live, barrier.gathered);
+    if (waits) {
+      barrier.waiting |= own;
+    } else {
+      warp.block_barrier.release(warp.live);
+      if (warp.active != warp.live) warp.cluster->signal();
+    }
+  }
+};
+
+void block_barrier(Decoder& d) {
+  d.ignore("cta aligned");
+  const std::string_view mode = d.require("sync arrive red");
+  if (mode != "red") {
+    BlockBarrier barrier{.id = d.source("u32"), .waits = mode == "sync"};
+    if (d.has_operand() || mode == "arrive") barrier.threads = d.source("u32");
+    d.emit(barrier);
+    return;
+  }
+  const std::string_view operation = d.require("popc and or");
+  const Reg out = d.destination(d.type(operation == "popc" ? "u32" : "pred"));
+  BlockBarrier barrier{.id = d.source("u32")};
+  if (d.operands_left() > 1) barrier.threads = d.source("u32");
+  barrier.vote = d.source("pred");
+  d.emit(barrier);
+  d.emit([=](Warp& warp) {
+    const bool truth = operation == "and" ? warp.votes == warp.voters : warp.votes != 0;
+    Row result;
+    result.fill(operation == "popc" ? warp.votes : truth ? ~0U : 0U);
+    warp.write(out, result);
+    return Step::Next;
+  });
+}
+
+/// Completes the cluster's barrier if it can, and returns how many threads it is short of.
+u32 try_cluster_barrier(Cluster& cluster) {
+  u32 missing = 0;
+  for (const Warp& warp : cluster.warps) {
+    missing += static_cast<u32>(std::popcount(warp.live & ~warp.cluster_barrier.arrived));
+  }
+  if (missing != 0) return missing;
+  for (Warp& warp : cluster.warps) warp.cluster_barrier.release(warp.live);
+  cluster.barrier_completed = cluster.barrier_gathered;
+  cluster.signal();
+  return 0;
+}
+
+void cluster_barrier(Decoder& d) {
+  d.needs(90);
+  d.ignore("aligned");
+  if (d.require("arrive wait") == "arrive") {
+    const Strength strength =
+        d.choose("release relaxed") == "relaxed" ? Strength::Relaxed : Strength::Ordering;
+    d.emit([strength](Warp& warp) {
+      Gate& gate = warp.cluster_barrier;
+      if ((gate.arrived & warp.active) != 0) {
+        return warp.fail(Kind::Misuse,
+                         "a thread arrives at the cluster barrier again before it has completed");
+      }
+      gate.pass(warp.active);
+      gate.arrived |= warp.active;
+      if (warp.checker != nullptr) {
+        warp.checker->order.release(warp, warp.active, warp.cluster->barrier_gathered, strength);
+      }
+      try_cluster_barrier(*warp.cluster);
+      return Step::Next;
+    });
+    return;
+  }
+  d.ignore("acquire");
+  d.emit([](Warp& warp) {
+    Gate& gate = warp.cluster_barrier;
+    const u32 missing =
+        contains(gate.released, warp.active) ? 0 : try_cluster_barrier(*warp.cluster);
+    const LaneMask held = gate.pass(warp.active);
+    if (warp.checker != nullptr && held != warp.active) {
+      warp.checker->order.acquire(warp, warp.active & ~held, warp.cluster->barrier_completed);
+    }
+    return warp.hold(held, [&] {
+      return fmt::format("waits at the cluster barrier for {} more threads", missing);
+    });
+  });
+}
+
+void barrier(Decoder& d) {
+  if (d.take("warp")) return warp_barrier(d);
+  d.take("cluster") ? cluster_barrier(d) : block_barrier(d);
+}
+
+constexpr Family kFamilies[] = {{"bar barrier", barrier}};
+
+}  // namespace
+
+std::span<const Family> barrier_families() { return kFamilies; }
+
+}  // namespace flatir::sim

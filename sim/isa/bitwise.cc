@@ -1,0 +1,228 @@
+#include <flatir/sim/isa/lanewise.h>
+#include <flatir/sim/machine/cluster.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace flatir::sim {
+namespace {
+
+template <class T>
+constexpr u32 kBits = 8 * sizeof(T);
+
+template <class T>
+T low_ones(u32 count) {
+  return count >= kBits<T> ? ~T{0} : (T{1} << count) - 1;
+}
+
+void logic(Decoder& d) {
+  const Type type = d.type("b32 b16 b64 pred");
+  const Reg out = d.destination(type);
+  const Reg a = d.source(type);
+  const Reg b = d.mnemonic() == "not" ? d.constant(~u64{0}, 2) : d.source(type);
+  for (u32 word = 0; word < type.rows(); ++word) {
+    const auto emit = [&](auto function) {
+      compute(d, out.word(word), {a.word(word), b.word(word)}, function);
+    };
+    if (d.mnemonic() == "and") {
+      emit([](u32 x, u32 y) { return x & y; });
+    } else if (d.mnemonic() == "or") {
+      emit([](u32 x, u32 y) { return x | y; });
+    } else {
+      emit([](u32 x, u32 y) { return x ^ y; });
+    }
+  }
+}
+
+void lookup_logic(Decoder& d) {
+  d.require("b32");
+  compute(d, [](u32 a, u32 b, u32 c, u32 table) {
+    u32 result = 0;
+    for (u32 row = 0; row < 8; ++row) {
+      const u32 matches =
+          ((row & 4) != 0 ? a : ~a) & ((row & 2) != 0 ? b : ~b) & ((row & 1) != 0 ? c : ~c);
+      result |= matches & -(table >> row & 1);
+    }
+    return result;
+  });
+}
+
+/// Amounts are clamped to the width.
+void shift(Decoder& d) {
+  const bool left = d.mnemonic() == "shl";
+  const Type type = d.type(left ? "b32 b16 b64" : "b32 b16 b64 u32 u16 u64 s32 s16 s64");
+  const Reg out = d.destination(type);
+  const Reg a = d.source(type);
+  // A constant amount, which is the usual kind, lets the loop be vectorized.
+  const ptx::Term amount = d.peek().terms[0];
+  const Reg b = d.source("u32");
+  const auto emit = [&]<class T>(T, auto function) {
+    if (amount.name.empty() && amount.value < type.bits) {
+      compute(d, out, {a},
+              [=, by = static_cast<u32>(amount.value)](T x) { return function(x, by); });
+    } else {
+      compute(d, out, {a, b}, [=](T x, u32 by) {
+        const u32 clamped = std::min(by, kBits<T> - 1);
+        return function(function(x, clamped), by > clamped ? 1 : 0);
+      });
+    }
+  };
+  if (left) {
+    with_width(type, [&]<class T>(T tag) { emit(tag, [](T x, u32 by) { return x << by; }); });
+  } else {
+    with_integer(type, [&]<class T>(T tag) {
+      emit(tag, [](T x, u32 by) { return static_cast<T>(x >> by); });
+    });
+  }
+}
+
+void funnel_shift(Decoder& d) {
+  const bool left = d.require("l r") == "l";
+  const bool clamps = d.require("clamp wrap") == "clamp";
+  d.require("b32");
+  compute(d, [=](u32 low, u32 high, u32 amount) {
+    const u32 by = clamps ? std::min(amount, 32U) : amount & 31;
+    return static_cast<u32>((u64{high} << 32 | low) >> (left ? 32 - by : by));
+  });
+}
+
+void count_bits(Decoder& d) {
+  with_width(d.type("b32 b64"), [&]<class T>(T) {
+    if (d.mnemonic() == "popc") {
+      compute(d, [](T a) { return std::popcount(a); });
+    } else {
+      compute(d, [](T a) { return std::countl_zero(a); });
+    }
+  });
+}
+
+void reverse_bits(Decoder& d) {
+  with_width(d.type("b32 b64"), [&]<class T>(T) {
+    compute(d, [](T a) {
+      T reversed = 0;
+      for (u32 bit = 0; bit < kBits<T>; ++bit) reversed = reversed << 1 | (a >> bit & 1);
+      return reversed;
+    });
+  });
+}
+
+void find_bit(Decoder& d) {
+  const bool as_shift = d.take("shiftamt");
+  const Type type = d.type("u32 u64 s32 s64");
+  with_width(type, [&]<class T>(T) {
+    compute(d, [as_shift, is_signed = type.is_signed()](T a) -> u32 {
+      if (is_signed && a >> (kBits<T> - 1) != 0) a = ~a;
+      const auto leading = static_cast<u32>(std::countl_zero(a));
+      return a == 0 ? ~0U : as_shift ? leading : kBits<T> - 1 - leading;
+    });
+  });
+}
+
+void extract_field(Decoder& d) {
+  const Type type = d.type("u32 u64 s32 s64");
+  with_width(type, [&]<class T>(T) {
+    compute(d, [is_signed = type.is_signed()](T a, u32 b, u32 c) -> T {
+      const u32 position = std::min(b & 0xFF, kBits<T>);
+      const u32 length = c & 0xFF;
+      const T mask = low_ones<T>(std::min(length, kBits<T> - position));
+      const bool sign =
+          is_signed && length != 0 && (a >> std::min(position + length - 1, kBits<T> - 1) & 1) != 0;
+      return (a >> position % kBits<T> & mask) | (sign ? ~mask : 0);
+    });
+  });
+}
+
+void insert_field(Decoder& d) {
+  with_width(d.type("b32 b64"), [&]<class T>(T) {
+    compute(d, [](T field, T into, u32 c, u32 length) -> T {
+      const u32 position = c & 0xFF;
+      if (position >= kBits<T>) return into;
+      const T mask = low_ones<T>(length & 0xFF) << position;
+      return (into & ~mask) | (field << position & mask);
+    });
+  });
+}
+
+void permute_bytes(Decoder& d) {
+  d.require("b32");
+  compute(d, [](u32 a, u32 b, u32 selectors) {
+    u32 result = 0;
+    for (u32 at = 0; at < 4; ++at) {
+      const u32 selector = bit_field(selectors, 4 * at, 4);
+      const u32 byte = bit_field(u64{b} << 32 | a, 8 * (selector & 7), 8);
+      result |= (selector < 8 ? byte : (byte >> 7) * 0xFF) << 8 * at;
+    }
+    return result;
+  });
+}
+
+void copy_rows(Decoder& d, const std::vector<Reg>& out, const std::vector<Reg>& in) {
+  Instruction& copy = d.emit([to = words_of(out), from = words_of(in)](Warp& warp) {
+    for (std::size_t at = 0; at < to.size(); ++at) warp.write(to[at], *warp[from[at]]);
+    return Step::Next;
+  });
+  copy.is_move = true;
+}
+
+/// There is no time here, so clocks count the cluster's steps.
+void read_clock(Decoder& d, Reg out) {
+  d.operand();
+  d.emit([out](Warp& warp) {
+    for (const u32 lane : Each(warp.active)) warp.set_bits(out, lane, warp.cluster->steps);
+    return Step::Next;
+  });
+}
+
+void unpack(Decoder& d, const Type& whole, const Type& part, u32 count) {
+  const std::vector<Reg> out = d.destinations(part, count);
+  const Reg in = d.source(whole);
+  if (part.bits >= 32) return copy_rows(d, out, {in});
+  for (u32 at = 0; at < count; ++at) {
+    const u32 offset = at * part.bits;
+    compute(d, out[at], {in.word(offset / 32)}, [by = offset % 32](u32 a) { return a >> by; });
+  }
+}
+
+void pack(Decoder& d, Reg out, const Type& part, u32 count) {
+  const std::vector<Reg> in = d.sources(part, count);
+  if (part.bits >= 32) return copy_rows(d, {out}, in);
+  if (part.bits == 8) {
+    compute(d, out, {in[0], in[1], in[count - 2], in[count - 1]}, [](u8 a, u8 b, u8 c, u8 e) {
+      return u32{a} | u32{b} << 8 | u32{c} << 16 | u32{e} << 24;
+    });
+    return;
+  }
+  for (u32 at = 0; at < count; at += 2) {
+    compute(d, out.word(at / 2), {in[at], in[at + 1]},
+            [](u16 a, u16 b) { return u32{a} | u32{b} << 16; });
+  }
+}
+
+void move(Decoder& d) {
+  const Type type = d.type("b32 b16 b64 b128 u32 u16 u64 s32 s16 s64 f32 f64 pred");
+  const auto parts = [&] { return static_cast<u32>(d.peek().terms.size()); };
+  const auto part = [&] {
+    const bool divides = (parts() == 2 || parts() == 4) && type.bits / parts() >= 8;
+    if (!divides) d.reject("it cannot be split that way");
+    return Type{"b", divides ? type.bits / parts() : 32};
+  };
+  if (parts() > 1) return unpack(d, type, part(), parts());
+  const Reg out = d.destination(type);
+  if (parts() > 1) return pack(d, out, part(), parts());
+  if (is_among(d.peek().terms[0].name, "%clock %clock64 %globaltimer %globaltimer_lo")) {
+    return read_clock(d, out);
+  }
+  copy_rows(d, {out}, {d.source(type)});
+}
+
+constexpr Family kFamilies[] = {
+    {"mov", move},          {"and or xor not", logic}, {"lop3", lookup_logic},  {"shl shr", shift},
+    {"shf", funnel_shift},  {"popc clz", count_bits},  {"brev", reverse_bits},  {"bfind", find_bit},
+    {"bfe", extract_field}, {"bfi", insert_field},     {"prmt", permute_bytes},
+};
+
+}  // namespace
+
+std::span<const Family> bitwise_families() { return kFamilies; }
+
+}  // namespace flatir::sim

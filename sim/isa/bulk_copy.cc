@@ -1,0 +1,341 @@
+#include <flatir/sim/check/checker.h>
+#include <flatir/sim/isa/bulk_copy.h>
+#include <flatir/sim/isa/mbarrier.h>
+#include <flatir/sim/isa/reduction.h>
+#include <flatir/sim/machine/tensor_map.h>
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+namespace flatir::sim {
+namespace {
+
+constexpr u32 kChunk = 16;
+
+/// A copy between a tile of shared memory and rows that lie anywhere.
+struct Plan {
+  /// The part of a row that is inside its tensor.
+  struct Run {
+    u64 address = 0;
+    std::byte* data = nullptr;
+    /// From the start of the tile, before the swizzle.
+    u32 offset = 0;
+    u32 bytes = 0;
+  };
+
+  std::vector<Run> runs;
+  u32 tile_bytes = 0;
+  u32 swizzle_span = kChunk;
+  bool is_clipped = false;
+  std::optional<Reduction> reduction;
+
+  /// Calls `visit` with each piece of a run that is contiguous in shared memory too.
+  template <class Visit>
+  void for_each_piece(u32 tile, Visit visit) const {
+    for (const Run& run : runs) {
+      for (u32 at = 0; at < run.bytes; at += kChunk) {
+        visit(run.data + at, swizzle(tile + run.offset + at, swizzle_span),
+              std::min(kChunk, run.bytes - at));
+      }
+    }
+  }
+
+  void load(Block& block, u32 tile) const {
+    std::byte* const shared = block.shared.data();
+    for (u32 at = 0; is_clipped && at < tile_bytes; at += kChunk) {
+      std::memset(shared + swizzle(tile + at, swizzle_span), 0, kChunk);
+    }
+    for_each_piece(tile, [shared](const std::byte* row, u32 offset, u32 bytes) {
+      bytes == kChunk ? std::memcpy(shared + offset, row, kChunk)
+                      : std::memcpy(shared + offset, row, bytes);
+    });
+  }
+
+  void store(const Block& block, u32 tile) const {
+    for_each_piece(tile, [&](std::byte* row, u32 offset, u32 bytes) {
+      if (!reduction) return static_cast<void>(std::memcpy(row, &block.shared[offset], bytes));
+      for (u32 at = 0; at < bytes; at += reduction->bytes()) {
+        u64 operand = 0;
+        std::memcpy(&operand, &block.shared[offset + at], reduction->bytes());
+        reduction->update(row + at, operand);
+      }
+    });
+  }
+};
+
+struct BulkCopy {
+  bool stores = false;
+  /// The tile, and the other end: a tensor map with coordinates, or an address with a size.
+  Address tile;
+  Address other;
+  std::vector<Reg> coordinates;
+  Reg size;
+  Address barrier;
+  std::optional<Reg> multicast;
+  bool signals_pair = false;
+  std::string_view reduction;
+  std::optional<Type> reduced_type;
+
+  Step operator()(Warp& warp) const {
+    const LaneMask lanes = warp.active;
+    for (const u32 lane : Each(stores ? 0 : lanes)) {
+      if (const auto step = await_barriers(warp, lane)) return *step;
+    }
+    for (const u32 lane : Each(lanes)) {
+      warp.active = lane_bit(lane);
+      auto plan = std::make_shared<Plan>();
+      if (!(coordinates.empty() ? plan_range(warp, lane, *plan) : plan_box(warp, lane, *plan)))
+        return Step::Fault;
+      // A swizzle moves chunks within their 128-byte line.
+      const Extent extent{round_up(plan->tile_bytes, plan->swizzle_span),
+                          coordinates.empty() ? kChunk : 128, !stores};
+      if (locate(warp, lane, tile.window, tile.of(warp, lane), extent) == nullptr)
+        return Step::Fault;
+      for (const Plan::Run& run : plan->runs) count_range(warp, run.address, run.bytes, stores);
+      stores ? issue_store(warp, lane, plan) : issue_load(warp, lane, plan);
+    }
+    return Step::Next;
+  }
+
+  /// A bit for the rank of each block that a load writes to.
+  [[nodiscard]] u32 targets(const Warp& warp, u32 lane) const {
+    return multicast ? warp.get<u16>(*multicast, lane) : 1U << rank_of(tile.of(warp, lane)) % 32;
+  }
+
+  [[nodiscard]] u64 barrier_for(const Warp& warp, u32 lane, u32 target) const {
+    const u64 named = barrier.of(warp, lane);
+    if (!multicast) return named;
+    return shared_address(signals_pair ? (target & ~1U) | (rank_of(named) & 1) : target,
+                          offset_of(named));
+  }
+
+  std::optional<Step> await_barriers(Warp& warp, u32 lane) const {
+    if (multicast &&
+        (targets(warp, lane) == 0 || targets(warp, lane) >> warp.cluster->blocks.size() != 0)) {
+      return warp.fail(Kind::Misuse, "the multicast mask {:#x} does not fit a cluster of {}",
+                       targets(warp, lane), warp.cluster->blocks.size());
+    }
+    for (const u32 target : Each(targets(warp, lane))) {
+      const u64 at = barrier_for(warp, lane, target);
+      if (const auto step = await_mbarrier(warp, lane, Window::SharedCluster, at)) return step;
+      if (target < warp.cluster->blocks.size() &&
+          (rank_of(at) ^ target) > (signals_pair ? 1U : 0U)) {
+        return warp.fail(Kind::Misuse,
+                         "a copy to the block of rank {} cannot signal an mbarrier in rank {}{}",
+                         target, rank_of(at), signals_pair ? "" : " without .cta_group::2");
+      }
+    }
+    return std::nullopt;
+  }
+
+  bool add_run(Warp& warp, u32 lane, Plan& plan, Window window, Plan::Run run) const {
+    run.data = locate(warp, lane, window, run.address, {run.bytes, kChunk, stores});
+    plan.runs.push_back(run);
+    return run.data != nullptr;
+  }
+
+  bool plan_reduction(Warp& warp, Plan& plan, const Type& type) const {
+    plan.reduction = Reduction::of(reduction, type);
+    if (!plan.reduction)
+      warp.fail(Kind::Misuse, "there is no .{} reduction of {}", reduction, type.name);
+    return plan.reduction.has_value();
+  }
+
+  bool plan_range(Warp& warp, u32 lane, Plan& plan) const {
+    plan.tile_bytes = warp.get(size, lane);
+    if (plan.tile_bytes % kChunk != 0) {
+      warp.fail(Kind::Misaligned, "a bulk copy of {} bytes is not of a multiple of 16",
+                plan.tile_bytes);
+      return false;
+    }
+    if (reduced_type && !plan_reduction(warp, plan, *reduced_type)) return false;
+    return add_run(warp, lane, plan, other.window,
+                   {.address = other.of(warp, lane), .bytes = plan.tile_bytes});
+  }
+
+  std::optional<TensorMap> read_map(Warp& warp, u32 lane) const {
+    const std::byte* bytes = locate(warp, lane, other.window, other.of(warp, lane), {128, 64});
+    if (bytes == nullptr) return std::nullopt;
+    TensorMap map;
+    std::memcpy(&map, bytes, sizeof map);
+    const u32 row_bytes = u32{map.box[0]} * map.element_bytes;
+    if (map.magic != TensorMap::kMagic) {
+      warp.fail(Kind::Misuse, "the operand is not a tensor map that the driver has encoded");
+    } else if (map.rank != coordinates.size()) {
+      warp.fail(Kind::Misuse, "{} coordinates for a tensor map of rank {}", coordinates.size(),
+                map.rank);
+    } else if (map.swizzle_span != kChunk && row_bytes != map.swizzle_span) {
+      warp.fail(Kind::Unsupported, "a box {} bytes wide under a swizzle of {} is not modelled",
+                row_bytes, map.swizzle_span);
+    } else {
+      return map;
+    }
+    return std::nullopt;
+  }
+
+  bool plan_box(Warp& warp, u32 lane, Plan& plan) const {
+    const std::optional<TensorMap> found = read_map(warp, lane);
+    if (!found) return false;
+    const TensorMap& map = *found;
+    if (!reduction.empty() && !plan_reduction(warp, plan, Type::named(map.type_name())))
+      return false;
+    std::array<s64, TensorMap::kMaxRank> corner{};
+    u64 rows = 1;
+    for (u32 axis = 0; axis < map.rank; ++axis) {
+      corner[axis] = warp.get<s32>(coordinates[axis], lane);
+      if (axis != 0) rows *= map.count(axis);
+    }
+    const u64 row_bytes = u64{map.box[0]} * map.element_bytes;
+    if (stores && std::ranges::min(corner) < 0) {
+      warp.fail(Kind::Misuse, "a tensor store cannot start at a negative coordinate");
+      return false;
+    }
+    if (corner[0] * map.element_bytes % kChunk != 0) {
+      warp.fail(Kind::Misaligned,
+                "the box starts at element {} of a row, which is not at a multiple of 16 bytes",
+                corner[0]);
+      return false;
+    }
+    plan.tile_bytes = static_cast<u32>(rows * row_bytes);
+    plan.swizzle_span = map.swizzle_span;
+    plan.runs.reserve(rows);
+
+    const s64 first = std::max<s64>(corner[0], 0);
+    const s64 width = std::min(corner[0] + map.box[0], static_cast<s64>(map.extents[0])) - first;
+    for (u64 row = 0; row < rows && width > 0; ++row) {
+      Plan::Run run{.address = map.address + static_cast<u64>(first) * map.element_bytes,
+                    .offset = static_cast<u32>(
+                        row * row_bytes + static_cast<u64>(first - corner[0]) * map.element_bytes),
+                    .bytes = static_cast<u32>(width) * map.element_bytes};
+      bool inside = true;
+      for (u32 axis = 1, rest = static_cast<u32>(row); axis < map.rank; rest /= map.count(axis++)) {
+        const auto at =
+            static_cast<u64>(corner[axis] + s64{rest % map.count(axis)} * map.steps[axis]);
+        inside &= at < map.extents[axis];
+        run.address += at * map.strides[axis];
+      }
+      if (inside && !add_run(warp, lane, plan, Window::Global, run)) return false;
+    }
+    plan.is_clipped = plan.runs.size() != rows || width != map.box[0];
+    return true;
+  }
+
+  void issue_load(Warp& warp, u32 lane, const std::shared_ptr<Plan>& plan) const {
+    const u32 offset = offset_of(tile.of(warp, lane));
+    bool has_read = false;
+    for (const u32 target : Each(targets(warp, lane))) {
+      MBarrier& signalled = use_mbarrier(warp, warp.active, barrier_for(warp, lane, target));
+      if (Checker* checker = warp.checker) {
+        const Order::Stamp stamp =
+            checker->order.signalling(warp, signalled.address, signalled.gathered);
+        Touch read{{&warp, 1}, warp.active, stamp, {.async_proxy = true}};
+        Touch write{{&warp, 1}, warp.active, stamp, {.writes = true, .async_proxy = true}};
+        for (const Plan::Run& run :
+             std::exchange(has_read, true) ? std::span<Plan::Run>() : plan->runs) {
+          checker->touch(read, run.address, run.bytes);
+        }
+        checker->touch(write, shared_address(target, offset), plan->tile_bytes);
+      }
+      const auto land = [=, &warp, &signalled, phase = signalled.phase,
+                         site = warp.site(lane, signalled.address)] {
+        plan->load(warp.cluster->blocks[target], offset);
+        if (signalled.phase == phase)
+          return warp.cluster->arrive(signalled, 0, -s64{plan->tile_bytes});
+        warp.fail(Kind::Misuse, site,
+                  fmt::format("phase {} of the mbarrier completed without this copy's {} bytes, "
+                              "which it did not expect",
+                              phase, plan->tile_bytes));
+      };
+      warp.cluster->signals.push_back({&signalled, nullptr, land});
+    }
+  }
+
+  void issue_store(Warp& warp, u32 lane, const std::shared_ptr<Plan>& plan) const {
+    const u32 offset = offset_of(tile.of(warp, lane));
+    const Ticket ticket =
+        warp.queue(Work::BulkRead).push([=, &warp] { plan->store(*warp.block, offset); });
+    warp.queue(Work::BulkWrite).push([ticket, &warp] {
+      warp.queue(Work::BulkRead).perform_through(ticket);
+    });
+    warp.bulk_store_pc = warp.pc;
+    Checker* checker = warp.checker;
+    if (checker == nullptr) return;
+    Touch read{{&warp, 1},
+               warp.active,
+               checker->order.queued(warp, Work::BulkRead, ticket),
+               {.async_proxy = true}};
+    Touch write{{&warp, 1},
+                warp.active,
+                checker->order.queued(warp, Work::BulkWrite, ticket),
+                {.writes = true, .strong = plan->reduction.has_value(), .async_proxy = true}};
+    plan->for_each_piece(offset, [&](std::byte*, u32 at, u32 bytes) {
+      checker->touch(read, shared_address(warp.block->rank, at), bytes);
+    });
+    for (const Plan::Run& run : plan->runs) checker->touch(write, run.address, run.bytes);
+  }
+};
+
+void transfer(Decoder& d) {
+  BulkCopy copy;
+  const u32 rank = d.take("tensor") ? static_cast<u32>(d.require("1d 2d 3d 4d 5d")[0] - '0') : 0;
+  const Window to = d.window("global shared::cta shared::cluster");
+  const Window from = d.window(to == Window::Global ? "shared::cta"
+                               : rank != 0          ? "global"
+                                                    : "global shared::cta");
+  if (to == Window::Generic || from == Window::Generic) d.reject("it has no such direction");
+  copy.stores = to == Window::Global;
+  d.require(copy.stores ? "bulk_group" : "mbarrier::complete_tx::bytes");
+  if (rank != 0) d.ignore("tile");
+  if (copy.stores && d.take("reduce")) {
+    copy.reduction = d.require("add min max inc dec and or xor");
+    d.ignore("noftz");
+    if (rank == 0) copy.reduced_type = d.type("u32 s32 u64 s64 b32 b64 f32 f64 f16 bf16");
+  }
+
+  const auto read_other = [&] {
+    copy.other = d.address(rank != 0 ? Window::Generic : copy.stores ? to : from);
+    copy.coordinates = d.coordinates(rank);
+  };
+  if (copy.stores) read_other();
+  copy.tile = d.address(copy.stores ? from : to);
+  if (!copy.stores) read_other();
+  if (rank == 0) copy.size = d.source("u32");
+  if (!copy.stores) {
+    copy.barrier = d.address(Window::SharedCluster);
+    if (d.take("multicast::cluster")) copy.multicast = d.source("b16");
+    if (d.has("cta_group::1 cta_group::2")) d.needs_specific(100);
+    copy.signals_pair = d.choose("cta_group::1 cta_group::2") == "cta_group::2";
+  }
+  if (d.take("L2::cache_hint")) d.operand();
+  d.emit(copy).communicates = !copy.reduction.empty();
+}
+
+}  // namespace
+
+void decode_bulk_copy(Decoder& d) {
+  d.needs(90);
+  if (d.take("commit_group")) {
+    d.emit([](Warp& warp) {
+      warp.queue(Work::BulkRead).commit(warp.active);
+      warp.queue(Work::BulkWrite).commit(warp.active);
+      return Step::Next;
+    });
+  } else if (d.take("wait_group")) {
+    const bool only_reads = d.take("read");
+    d.emit([only_reads, left = static_cast<u64>(d.immediate())](Warp& warp) {
+      warp.finish_wait(Work::BulkRead, warp.queue(Work::BulkRead).wait(warp.active, left));
+      if (!only_reads)
+        warp.finish_wait(Work::BulkWrite, warp.queue(Work::BulkWrite).wait(warp.active, left));
+      return Step::Next;
+    });
+  } else if (d.take("prefetch")) {
+    d.ignore("tensor 1d 2d 3d 4d 5d L2 global tile L2::cache_hint");
+    while (d.has_operand()) d.operand();
+    d.emit_nothing();
+  } else {
+    transfer(d);
+  }
+}
+
+}  // namespace flatir::sim

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <flatir/sim/isa/decoder.h>
+
+#include <array>
+#include <type_traits>
+#include <utility>
+
+// Turns a function of scalars into an instruction. Its signature gives the operands' types.
+namespace flatir::sim {
+namespace lanewise {
+
+template <class T>
+constexpr std::string_view type_name() {
+  if (std::is_same_v<T, bool>) return "pred";
+  if (std::is_floating_point_v<T>) return sizeof(T) == 8 ? "f64" : "f32";
+  return sizeof(T) == 8 ? "b64" : "b32";
+}
+
+template <class Function, class Call = decltype(&Function::operator())>
+struct Instance;
+
+/// Computes all 32 lanes and writes the active ones, which lets the compiler vectorize the loop.
+/// So the function must be safe on any bits.
+template <class Function, class Out, class... In>
+struct Instance<Function, Out (Function::*)(In...) const> {
+  using Sources = std::array<Reg, sizeof...(In)>;
+
+  Function function;
+  Reg destination;
+  Sources sources;
+
+  Step operator()(Warp& warp) const { return run(warp, std::index_sequence_for<In...>{}); }
+
+  template <std::size_t... Index>
+  Step run(Warp& warp, std::index_sequence<Index...>) const {
+    std::array<Row, kRowsOf<Out>> result;
+    for (u32 lane = 0; lane < kLanes; ++lane) {
+      set_lane<Out>(result.data(), lane, function(get_lane<In>(warp[sources[Index]], lane)...));
+    }
+    for (u32 word = 0; word < result.size(); ++word)
+      warp.write(destination.word(word), result[word]);
+    return Step::Next;
+  }
+
+  static Instance decode(Decoder& decoder, Function function) {
+    return {function, decoder.destination(type_name<Out>()), {decoder.source(type_name<In>())...}};
+  }
+};
+
+}  // namespace lanewise
+
+/// Emits `destination = function(sources...)`.
+template <class Function>
+Instruction& compute(Decoder& decoder, Reg destination,
+                     typename lanewise::Instance<Function>::Sources sources, Function function) {
+  return decoder.emit(lanewise::Instance<Function>{function, destination, sources});
+}
+
+/// The same, on the statement's own operands in their order.
+template <class Function>
+Instruction& compute(Decoder& decoder, Function function) {
+  return decoder.emit(lanewise::Instance<Function>::decode(decoder, function));
+}
+
+/// Calls `visit` with a value of the unsigned type that holds the PTX type. That is enough where
+/// the low bits of a result depend only on the low bits of its operands.
+template <class Visit>
+void with_width(const Type& type, Visit visit) {
+  type.bits == 64 ? visit(u64{}) : visit(u32{});
+}
+
+/// Calls `visit` with a value of the C++ type for a PTX integer type of 16 bits or more.
+template <class Visit>
+void with_integer(const Type& type, Visit visit) {
+  switch (type.bits) {
+    case 16: return type.is_signed() ? visit(s16{}) : visit(u16{});
+    case 64: return type.is_signed() ? visit(s64{}) : visit(u64{});
+    default: return type.is_signed() ? visit(s32{}) : visit(u32{});
+  }
+}
+
+inline constexpr std::string_view kIntegerTypes = "s32 u32 s16 u16 s64 u64";
+
+}  // namespace flatir::sim

@@ -1,0 +1,279 @@
+#include <flatir/sim/check/checker.h>
+#include <flatir/sim/isa/decoder.h>
+#include <flatir/sim/isa/mbarrier.h>
+
+#include <algorithm>
+
+namespace flatir::sim {
+namespace {
+
+constexpr u32 kMaxCount = (1U << 20) - 1;
+constexpr u32 kBarrierBytes = 8;
+
+std::string describe(const Warp& warp, u64 address) {
+  const std::string place =
+      fmt::format("the mbarrier at shared offset {}", offset_of(address) - kReservedSharedBytes);
+  return rank_of(address) == warp.block->rank
+             ? place
+             : fmt::format("{} of the block of rank {}", place, rank_of(address));
+}
+
+std::string shortfall(const MBarrier& barrier) {
+  const std::string arrivals =
+      fmt::format("{} of {} arrivals missing", barrier.pending, barrier.expected);
+  if (barrier.pending_bytes == 0) return arrivals;
+  return barrier.pending_bytes > 0
+             ? fmt::format("{} and {} bytes missing", arrivals, barrier.pending_bytes)
+             : fmt::format("{} and {} bytes more than expected", arrivals, -barrier.pending_bytes);
+}
+
+Step too_many_arrivals(const Warp& warp, const Site& site, const MBarrier& barrier, u32 count) {
+  return warp.fail(Kind::Misuse, site,
+                   fmt::format("{} arrivals at {}, whose phase {} has {}", count,
+                               describe(warp, barrier.address), barrier.phase, shortfall(barrier)));
+}
+
+/// Calls `visit` with each address that the active lanes name, and the lanes that name it.
+template <class Visit>
+std::optional<Step> for_each_address(Warp& warp, const Address& address, Visit visit) {
+  for (LaneMask left = warp.active; left != 0;) {
+    const u64 at = address.of(warp, first_lane(left));
+    LaneMask lanes = 0;
+    for (const u32 lane : Each(left)) lanes |= address.of(warp, lane) == at ? lane_bit(lane) : 0;
+    if (const std::optional<Step> step = visit(at, lanes)) return step;
+    left &= ~lanes;
+  }
+  return std::nullopt;
+}
+
+std::optional<Step> await_all(Warp& warp, const Address& address) {
+  return for_each_address(warp, address, [&](u64 at, LaneMask lanes) {
+    return await_mbarrier(warp, first_lane(lanes), address.window, at);
+  });
+}
+
+/// Operations that only the barrier's own block may do.
+Address own_address(Decoder& d) { return d.address(d.window("shared shared::cta")); }
+
+Window own_window(const Address& address) {
+  return address.window == Window::Generic ? Window::Shared : address.window;
+}
+
+void initialise(Decoder& d, bool valid) {
+  const Address address = own_address(d);
+  const Reg count = valid ? d.source("u32") : d.constant(1);
+  d.emit([=](Warp& warp) {
+    const auto one = [&](u64 at, LaneMask lanes) -> std::optional<Step> {
+      const u32 lane = first_lane(lanes);
+      if (locate(warp, lane, own_window(address), at, {kBarrierBytes, kBarrierBytes, true}) ==
+          nullptr) {
+        return Step::Fault;
+      }
+      const u32 expected = warp.get(count, lane);
+      if (expected == 0 || expected > kMaxCount) {
+        return warp.fail(
+            Kind::Misuse, warp.site(lane, at),
+            fmt::format("an mbarrier counts from 1 to {} arrivals, not {}", kMaxCount, expected));
+      }
+      mbarrier_at(*warp.cluster, at) = {
+          .address = at, .valid = valid, .expected = expected, .pending = expected};
+      if (warp.checker != nullptr) {
+        Touch touch = warp.checker->by(warp, lanes, {.writes = true});
+        warp.checker->touch(touch, at, kBarrierBytes);
+      }
+      return std::nullopt;
+    };
+    warp.cluster->signal();
+    return for_each_address(warp, address, one).value_or(Step::Next);
+  });
+}
+
+/// `arrive`, `arrive_drop`, `expect_tx` and `complete_tx`.
+struct Arrival {
+  Address address;
+  Reg count;
+  Reg bytes;
+  s64 bytes_sign = 1;
+  std::optional<Reg> state;
+  bool drops = false;
+  bool must_not_complete = false;
+  bool has_cluster_scope = false;
+  Strength strength = Strength::Ordering;
+
+  Step operator()(Warp& warp) const {
+    if (const auto step = await_all(warp, address)) return *step;
+    return for_each_address(warp, address,
+                            [&](u64 at, LaneMask lanes) { return apply(warp, at, lanes); })
+        .value_or(Step::Next);
+  }
+
+  std::optional<Step> apply(Warp& warp, u64 at, LaneMask lanes) const {
+    MBarrier& barrier = use_mbarrier(warp, lanes, at);
+    if (warp.checker != nullptr) {
+      warp.checker->order.release(warp, lanes, barrier.gathered, strength);
+      if (rank_of(at) != warp.block->rank && !has_cluster_scope && warp.get(count) != 0) {
+        warp.warn(Kind::MissingFence, warp.site(first_lane(lanes), at),
+                  "an arrival at another block's mbarrier has only .cta scope, and needs .cluster");
+      }
+    }
+    for (const u32 lane : Each(lanes)) {
+      const u32 arrivals = warp.get(count, lane);
+      const s64 more_bytes = bytes_sign * warp.get(bytes, lane);
+      const u32 phase = barrier.phase;
+      if (arrivals > barrier.pending)
+        return too_many_arrivals(warp, warp.site(lane, at), barrier, arrivals);
+      if (std::abs(barrier.pending_bytes + more_bytes) > kMaxCount) {
+        return warp.fail(Kind::Misuse, warp.site(lane, at),
+                         fmt::format("an mbarrier counts at most {} bytes", kMaxCount));
+      }
+      if (drops) barrier.expected -= std::min(arrivals, barrier.expected);
+      if (state) warp.set<u64>(*state, lane, phase);
+      warp.cluster->arrive(barrier, arrivals, more_bytes);
+      if (must_not_complete && barrier.phase != phase) {
+        return warp.fail(Kind::Misuse, warp.site(lane, at),
+                         "an arrival with .noComplete completes the phase");
+      }
+    }
+    return std::nullopt;
+  }
+};
+
+void arrive(Decoder& d, std::string_view operation) {
+  Arrival arrival{.count = d.constant(0), .bytes = d.constant(0)};
+  const bool arrives = operation.starts_with("arrive");
+  const bool counts_bytes = !arrives || d.take("expect_tx");
+  if (counts_bytes) d.needs(90);
+  arrival.drops = operation == "arrive_drop";
+  arrival.must_not_complete = d.take("noComplete");
+  arrival.has_cluster_scope = d.choose("cta cluster") == "cluster";
+  if (d.choose("release relaxed") == "relaxed" || !arrives) arrival.strength = Strength::Relaxed;
+  if (operation == "complete_tx") arrival.bytes_sign = -1;
+  if (arrives) arrival.state = d.destination("b64");
+  arrival.address = d.address(d.window("shared shared::cta shared::cluster"));
+  if (counts_bytes) arrival.bytes = d.source("u32");
+  if (arrives) arrival.count = d.has_operand() && !counts_bytes ? d.source("u32") : d.constant(1);
+  d.emit(arrival);
+}
+
+/// `test_wait` and `try_wait`. The first failure is returned, since the kernel may have something
+/// else to do. A second with nothing in between is a loop, and is held until something happens.
+struct Wait {
+  Reg done;
+  Address address;
+  Reg phase;
+  Strength strength = Strength::Ordering;
+
+  Step operator()(Warp& warp) const {
+    LaneMask passed = 0;
+    MBarrier* wanted = nullptr;
+    const auto test = [&](u64 at, LaneMask lanes) -> std::optional<Step> {
+      if (const auto step = await_mbarrier(warp, first_lane(lanes), own_window(address), at))
+        return step;
+      MBarrier& barrier = mbarrier_at(*warp.cluster, at);
+      LaneMask through = 0;
+      for (const u32 lane : Each(lanes))
+        through |= ((warp.get(phase, lane) ^ barrier.phase) & 1) << lane;
+      if (through != lanes) (wanted = &barrier)->wanted = true;
+      if (through != 0 && warp.checker != nullptr) observe(warp, through, barrier);
+      passed |= through;
+      return std::nullopt;
+    };
+    if (const auto step = for_each_address(warp, address, test)) return *step;
+    for (const u32 lane : Each(warp.active)) warp.set(done, lane, contains(passed, lane_bit(lane)));
+    if (wanted == nullptr || !is_retry(warp)) return Step::Next;
+    const auto why = [&] {
+      return fmt::format("waits for phase {} of {}, with {}", wanted->phase,
+                         describe(warp, wanted->address), shortfall(*wanted));
+    };
+    return warp.hold(warp.active & ~passed, why, wanted->address);
+  }
+
+  void observe(Warp& warp, LaneMask lanes, MBarrier& barrier) const {
+    use_mbarrier(warp, lanes, barrier.address);
+    Order& order = warp.checker->order;
+    std::erase_if(barrier.waiters,
+                  [&](const auto& it) { return it.site.warp == warp.index_in_cluster; });
+    barrier.waiters.push_back(
+        {warp.site(first_lane(lanes), barrier.address), order.now(warp).time});
+    order.acquire(warp, lanes, barrier.completed, strength);
+  }
+
+  static bool is_retry(Warp& warp) {
+    if (std::exchange(warp.failed_waits_at, warp.cluster->events) != warp.cluster->events)
+      warp.failed_waits.clear();
+    if (std::ranges::count(warp.failed_waits, warp.pc) != 0) return true;
+    warp.failed_waits.push_back(warp.pc);
+    return false;
+  }
+};
+
+void wait(Decoder& d, std::string_view operation) {
+  if (operation == "try_wait") d.needs(90);
+  const bool by_parity = d.take("parity");
+  d.ignore("cta cluster");
+  const bool relaxed = d.choose("acquire relaxed") == "relaxed";
+  d.emit(Wait{d.destination("pred"), own_address(d), d.source(by_parity ? "u32" : "b64"),
+              relaxed ? Strength::Relaxed : Strength::Ordering});
+  if (operation == "try_wait" && d.has_operand()) d.operand();
+}
+
+void mbarrier(Decoder& d) {
+  const std::string_view operation =
+      d.require("init inval arrive arrive_drop expect_tx complete_tx test_wait try_wait");
+  d.require("b64");
+  if (operation == "init" || operation == "inval") return initialise(d, operation == "init");
+  operation.ends_with("wait") ? wait(d, operation) : arrive(d, operation);
+}
+
+constexpr Family kFamilies[] = {{"mbarrier", mbarrier}};
+
+}  // namespace
+
+MBarrier& mbarrier_at(Cluster& cluster, u64 address) {
+  return cluster.blocks[rank_of(address)].mbarriers[offset_of(address)];
+}
+
+std::optional<Step> await_mbarrier(Warp& warp, u32 lane, Window window, u64 address) {
+  if (window == Window::Generic) window = Window::SharedCluster;
+  if (locate(warp, lane, window, address, {kBarrierBytes, kBarrierBytes}) == nullptr)
+    return Step::Fault;
+  if (mbarrier_at(*warp.cluster, address).valid) return std::nullopt;
+  if (rank_of(address) == warp.block->rank) {
+    return warp.fail(Kind::Misuse, warp.site(lane, address),
+                     fmt::format("{} is used before it is initialised", describe(warp, address)));
+  }
+  // Working kernels rely on their peers being quick to start. The checker warns of that.
+  const auto why = [&] {
+    return fmt::format("uses {}, which is never initialised", describe(warp, address));
+  };
+  return warp.hold(warp.active, why, address);
+}
+
+MBarrier& use_mbarrier(Warp& warp, LaneMask lanes, u64 address) {
+  if (warp.checker != nullptr) {
+    Touch touch = warp.checker->by(warp, lanes, {.strong = true, .on_barrier = true});
+    warp.checker->touch(touch, address, kBarrierBytes);
+  }
+  return mbarrier_at(*warp.cluster, address);
+}
+
+void arrive_after(Warp& warp, MBarrier& barrier, u32 count, Work work) {
+  Queue& queue = warp.queue(work);
+  const Ticket ticket = queue.issued();
+  Knowledge known =
+      warp.checker != nullptr ? warp.checker->order.after_work(warp, work, ticket) : Knowledge{};
+  auto land = [=, &warp, &barrier, &queue, known = std::move(known),
+               site = warp.site(first_lane(warp.active), barrier.address)] {
+    queue.perform_through(ticket);
+    barrier.gathered.join(known);
+    for (u32 arrival = 0; arrival < count; ++arrival) {
+      if (barrier.pending == 0) return static_cast<void>(too_many_arrivals(warp, site, barrier, 1));
+      warp.cluster->arrive(barrier, 1, 0);
+    }
+  };
+  warp.cluster->signals.push_back({&barrier, &queue, std::move(land)});
+}
+
+std::span<const Family> mbarrier_families() { return kFamilies; }
+
+}  // namespace flatir::sim

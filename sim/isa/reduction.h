@@ -1,0 +1,31 @@
+#pragma once
+
+#include <flatir/sim/isa/decoder.h>
+
+#include <cstddef>
+
+namespace flatir::sim {
+
+/// How `atom`, `red`, `redux` and the bulk reductions combine two values.
+class Reduction {
+ public:
+  /// Nothing if PTX has no such combination.
+  static std::optional<Reduction> of(std::string_view operation, const Type& type);
+
+  /// Values are the type's bits. Only `cas` has a second operand.
+  [[nodiscard]] u64 apply(u64 old, u64 operand, u64 second = 0, bool flushes = false) const;
+  /// Reduces into memory, and returns what it held.
+  u64 update(std::byte* target, u64 operand, u64 second = 0, bool flushes = false) const;
+  [[nodiscard]] u32 bytes() const { return type_.bits / 8; }
+
+ private:
+  enum class Operation : u8 { Add, Min, Max, And, Or, Xor, Inc, Dec, Exchange, CompareAndSwap };
+
+  Reduction(Operation operation, const Type& type) : operation_(operation), type_(type) {}
+  [[nodiscard]] u64 apply_to_floats(u64 old, u64 operand, bool flushes) const;
+
+  Operation operation_;
+  Type type_;
+};
+
+}  // namespace flatir::sim

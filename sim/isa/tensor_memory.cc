@@ -1,0 +1,270 @@
+#include <flatir/sim/check/checker.h>
+#include <flatir/sim/isa/tensor_memory.h>
+#include <flatir/sim/machine/cluster.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+
+namespace flatir::sim {
+namespace {
+
+using Allocation = TensorMemory::Allocation;
+
+std::optional<Step> check_columns(const Warp& warp, u32 columns) {
+  if (std::has_single_bit(columns) && columns >= 32 && columns <= TensorMemory::kColumns)
+    return std::nullopt;
+  return warp.fail(Kind::TensorMemory,
+                   "tensor memory comes in powers of two from 32 to 512 columns, not {}", columns);
+}
+
+std::optional<u32> find_room(const TensorMemory& memory, u32 columns) {
+  for (u32 column = 0; column < TensorMemory::kColumns; column += columns) {
+    const auto overlaps = [&](const Allocation& it) {
+      return column < it.column + it.columns && it.column < column + columns;
+    };
+    if (std::ranges::none_of(memory.allocated, overlaps)) return column;
+  }
+  return std::nullopt;
+}
+
+Step allocate(Warp& warp, const Address& result, u32 columns) {
+  TensorMemory& memory = warp.block->tensor;
+  if (const auto step = check_columns(warp, columns)) return *step;
+  if (memory.relinquished)
+    return warp.fail(Kind::TensorMemory, "the block allocates after giving up its permit");
+  for (const auto* list : {&memory.allocated, &memory.freed}) {
+    if (std::ranges::any_of(*list, [&](const Allocation& it) { return it.columns < columns; })) {
+      return warp.fail(Kind::TensorMemory, "an allocation of {} columns follows a smaller one",
+                       columns);
+    }
+  }
+  const u64 address = result.of(warp, 0);
+  std::byte* const data = locate(warp, 0, Window::Shared, address, {4, 4, true});
+  if (data == nullptr) return Step::Fault;
+  const std::optional<u32> column = find_room(memory, columns);
+  if (!column) {
+    return warp.hold(kAllLanes, [&] {
+      return fmt::format("waits for {} free columns of tensor memory", columns);
+    });
+  }
+
+  memory.cells.resize(std::size_t{TensorMemory::kRows} / kStripRows * TensorMemory::kColumns);
+  for (u32 lane = 0; lane < TensorMemory::kRows; lane += kStripRows) {
+    std::memset(memory.strip(lane, *column), kPoison, columns * sizeof(Strip));
+  }
+  memory.allocated.push_back(
+      {*column, columns, warp.site(0, tensor_address(warp.block->rank, 0, *column))});
+  std::memcpy(data, &*column, 4);
+  if (Checker* checker = warp.checker) {
+    checker->forget_tensor(warp.block->rank, *column, columns);
+    Touch touch = checker->by(warp, kAllLanes, {.writes = true});
+    checker->touch(touch, address, 4);
+    checker->order.converge(warp, kAllLanes);
+  }
+  return Step::Next;
+}
+
+Step deallocate(Warp& warp, u32 address, u32 columns) {
+  TensorMemory& memory = warp.block->tensor;
+  const auto is_it = [&](const Allocation& it) {
+    return it.column == address && it.columns == columns;
+  };
+  const auto found = std::ranges::find_if(memory.allocated, is_it);
+  if (found == memory.allocated.end()) {
+    const auto freed = std::ranges::find_if(memory.freed, is_it);
+    if (freed == memory.freed.end()) {
+      return warp.fail(Kind::TensorMemory,
+                       "no allocation of {} columns starts at tensor address {:#x}", columns,
+                       address);
+    }
+    warp.cluster->report.add(Severity::Warning, Kind::TensorMemory, "tensor memory is freed twice",
+                             {{warp.site(0, freed->site.address)}, {freed->site}});
+    return Step::Next;
+  }
+  std::erase_if(memory.freed, is_it);
+  memory.freed.push_back({address, columns, warp.site(0, found->site.address)});
+  memory.allocated.erase(found);
+  warp.cluster->signal();
+  if (Checker* checker = warp.checker) {
+    Touch touch = checker->by(warp, kAllLanes, {.writes = true});
+    for (u32 lane = 0; lane < TensorMemory::kRows; lane += kStripRows) {
+      checker->touch_tensor(touch, warp.block->rank, lane, address, columns);
+    }
+  }
+  return Step::Next;
+}
+
+/// Which cell each thread's registers stand for. The manual shows these only as pictures; they are
+/// CuTe's `Copy_Traits` for the same instructions.
+struct Shape {
+  std::string_view name;
+  u32 lanes;
+  /// For `.x1`.
+  u32 registers;
+  u32 columns;
+  TensorPlace (*cell)(u32 thread, u32 reg, u32 split);
+};
+
+constexpr Shape kShapes[] = {
+    {"32x32b", 32, 1, 1, [](u32 t, u32 r, u32) { return TensorPlace{t, r}; }},
+    {"16x32bx2", 16, 1, 1,
+     [](u32 t, u32 r, u32 split) { return TensorPlace{t % 16, r + t / 16 * split}; }},
+    {"16x64b", 16, 1, 2,
+     [](u32 t, u32 r, u32) { return TensorPlace{t / 4 + t % 2 * 8, 2 * r + t / 2 % 2}; }},
+    {"16x128b", 16, 2, 4,
+     [](u32 t, u32 r, u32) { return TensorPlace{t / 4 + r % 2 * 8, r / 2 * 4 + t % 4}; }},
+    {"16x256b", 16, 4, 8,
+     [](u32 t, u32 r, u32) {
+       return TensorPlace{t / 4 + r / 2 % 2 * 8, r / 4 * 8 + t % 4 * 2 + r % 2};
+     }},
+};
+
+/// `tcgen05.ld` and `tcgen05.st`.
+struct Transfer {
+  const Shape* shape;
+  TensorAddress address;
+  std::vector<Reg> regs;
+  /// The second half's distance, for `.16x32bx2`.
+  u32 split = 0;
+  bool stores = false;
+
+  Step operator()(Warp& warp) const {
+    if (const auto step = warp.gather_whole_warp()) return *step;
+    if (!warp.is_uniform(address.operand.base)) {
+      return warp.fail(Kind::TensorMemory, "the lanes of a warp name different tensor addresses");
+    }
+    const auto columns = static_cast<u32>(regs.size()) / shape->registers * shape->columns;
+    const std::optional<TensorPlace> found =
+        locate_tensor(warp, *warp.block, address.of(warp), split + columns);
+    if (!found) return Step::Fault;
+    const TensorPlace place = *found;
+    const u32 own = warp.index_in_block % 4 * kLanes;
+    if (place.lane < own || place.lane + shape->lanes > own + kLanes ||
+        place.lane % kStripRows != 0) {
+      return warp.fail(Kind::TensorMemory,
+                       warp.site(0, tensor_address(warp.block->rank, place.lane, place.column)),
+                       fmt::format("warp {} reaches lanes {} to {} of tensor memory, not {} to {}",
+                                   warp.index_in_block, own, own + kLanes - 1, place.lane,
+                                   place.lane + shape->lanes - 1));
+    }
+
+    const Work work = stores ? Work::TensorStore : Work::TensorLoad;
+    std::vector<Row> values;
+    for (const Reg reg : stores ? std::span(regs) : std::span<const Reg>())
+      values.push_back(*warp[reg]);
+    const Ticket ticket = warp.queue(work).push([this, &warp, place, values = std::move(values)] {
+      for (u32 at = 0; at < regs.size(); ++at) {
+        for (u32 thread = 0; thread < kLanes; ++thread) {
+          const TensorPlace offset = shape->cell(thread, at, split);
+          u32& cell = warp.block->tensor.at(place.lane + offset.lane, place.column + offset.column);
+          stores ? static_cast<void>(cell = values[at][thread]) : warp.set(regs[at], thread, cell);
+        }
+      }
+    });
+    if (!stores) warp.promise(regs, work, ticket);
+    if (Checker* checker = warp.checker) {
+      Touch touch{{&warp, 1},
+                  kAllLanes,
+                  checker->order.queued(warp, work, ticket),
+                  {.writes = stores, .async_proxy = true}};
+      for (u32 lane = place.lane; lane < place.lane + shape->lanes; lane += kStripRows) {
+        checker->touch_tensor(touch, warp.block->rank, lane, place.column, columns);
+        if (split != 0)
+          checker->touch_tensor(touch, warp.block->rank, lane, place.column + split, columns);
+      }
+    }
+    return Step::Next;
+  }
+};
+
+}  // namespace
+
+std::optional<TensorPlace> locate_tensor(Warp& warp, const Block& block, u32 address, u32 columns) {
+  TensorPlace place{address >> 16, address & 0xFFFF};
+  const Site site = warp.site(first_lane(warp.active),
+                              tensor_address(block.rank, place.lane & 0xFF, place.column));
+  if (place.lane >= 2 * TensorMemory::kRows) {
+    warp.fail(Kind::TensorMemory, site,
+              fmt::format("tensor memory has 128 lanes, and no lane {}", place.lane));
+    return std::nullopt;
+  }
+  if (place.lane >= TensorMemory::kRows) {
+    warp.warn(Kind::TensorMemory, site,
+              "tensor memory has 128 lanes; cards have been seen to ignore the next bit");
+    place.lane -= TensorMemory::kRows;
+  }
+  u32 covered = 0;
+  for (const Allocation& it : block.tensor.allocated) {
+    const u32 start = std::max(it.column, place.column);
+    covered += std::max(std::min(it.column + it.columns, place.column + columns), start) - start;
+  }
+  if (covered == columns) return place;
+  warp.fail(
+      Kind::TensorMemory, site,
+      fmt::format("columns {} to {} of tensor memory are not all allocated{}", place.column,
+                  place.column + columns - 1, &block == warp.block ? "" : " in the peer block"));
+  return std::nullopt;
+}
+
+u32 decode_cta_group(Decoder& d) {
+  const u32 size = d.require("cta_group::1 cta_group::2").ends_with('1') ? 1 : 2;
+  u32& others = d.frame.assembly.cta_group;
+  if (others != 0 && others != size)
+    d.reject("all tcgen05 instructions of a kernel need the same .cta_group");
+  return others = size;
+}
+
+/// In a pair, each block's warp manages its own half. The manual lets them wait for each other,
+/// but does not say that they do.
+void decode_tensor_allocation(Decoder& d, std::string_view operation) {
+  const u32 blocks = decode_cta_group(d);
+  d.require("sync");
+  d.require("aligned");
+  const auto emit = [&](auto effect) {
+    d.emit([=](Warp& warp) {
+      if (warp.cluster->blocks.size() % blocks != 0) {
+        return warp.fail(Kind::TensorMemory, ".cta_group::2 needs a cluster of pairs of blocks");
+      }
+      if (const auto step = warp.gather_whole_warp()) return *step;
+      return effect(warp);
+    });
+  };
+  if (operation == "relinquish_alloc_permit") {
+    return emit([](Warp& warp) {
+      warp.block->tensor.relinquished = true;
+      return Step::Next;
+    });
+  }
+  d.require("b32");
+  if (operation == "alloc") {
+    const Address result = d.address(d.window("shared::cta"));
+    emit([result, columns = d.source("u32")](Warp& warp) {
+      return allocate(warp, result, warp.get(columns));
+    });
+  } else {
+    const Reg address = d.source("u32");
+    emit([address, columns = d.source("u32")](Warp& warp) {
+      return deallocate(warp, warp.get(address), warp.get(columns));
+    });
+  }
+}
+
+void decode_tensor_transfer(Decoder& d, bool stores) {
+  for (const std::string_view modifier : {"sync", "aligned", "b32"}) d.require(modifier);
+  const Shape& shape = *std::ranges::find(
+      kShapes, d.require("32x32b 16x32bx2 16x64b 16x128b 16x256b"), &Shape::name);
+  const std::string_view repeat = d.require("x1 x2 x4 x8 x16 x32 x64 x128");
+  std::size_t count = 0;
+  std::from_chars(repeat.data() + 1, repeat.data() + repeat.size(), count);
+  count *= shape.registers;
+  if (count > 128) d.reject("it would move more than 128 registers");
+
+  std::vector<Reg> regs = stores ? std::vector<Reg>() : d.destinations(Type::named("b32"), count);
+  const TensorAddress address(d);
+  const auto split = shape.name == "16x32bx2" ? static_cast<u16>(d.immediate()) : u16{0};
+  if (stores) regs = d.sources(Type::named("b32"), count);
+  d.emit(Transfer{&shape, address, std::move(regs), split, stores});
+}
+
+}  // namespace flatir::sim

@@ -1,0 +1,194 @@
+#include <flatir/sim/check/checker.h>
+#include <flatir/sim/isa/matrix.h>
+#include <flatir/sim/machine/cluster.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace flatir::sim {
+namespace {
+
+constexpr u32 kGroupWarps = 4;
+constexpr u32 kRows = kGroupWarps * kStripRows;
+/// By the top two bits of a descriptor.
+constexpr std::array<u32, 4> kSwizzleSpans{16, 128, 64, 32};
+
+/// `wgmma.mma_async`. The last warp of the warpgroup to reach it issues it for all four.
+struct GroupMultiply {
+  std::vector<Reg> accumulator;
+  /// A is in these registers, or else behind the descriptor.
+  std::vector<Reg> a_fragment;
+  Reg a_descriptor;
+  Reg b_descriptor;
+  Reg accumulates;
+  Element element = Element::Float16;
+  bool negates = false;
+  bool a_mn_major = false;
+  bool b_mn_major = false;
+
+  Step operator()(Warp& warp) const {
+    if (warp.warpgroup.pass(kAllLanes) == 0) return Step::Next;
+    if (const auto step = warp.gather_whole_warp()) return *step;
+    const u32 first = warp.index_in_block / kGroupWarps * kGroupWarps;
+    if (first + kGroupWarps > warp.block->warps.size()) {
+      return warp.fail(Kind::Misuse, "wgmma needs a whole warpgroup of 128 threads");
+    }
+    const std::span<Warp> group = warp.block->warps.subspan(first, kGroupWarps);
+    warp.warpgroup.arrived = kAllLanes;
+    const auto has_arrived = [](const Warp& member) { return member.warpgroup.arrived != 0; };
+    if (const auto late = std::ranges::find_if_not(group, has_arrived); late != group.end()) {
+      return warp.hold(kAllLanes, [&] {
+        return fmt::format("waits for warp {} to reach this wgmma", late->index_in_block);
+      });
+    }
+    if (const auto step = check_agreement(warp, group)) return *step;
+    for (Warp& member : group) {
+      member.warpgroup.release(kAllLanes);
+      member.pc = warp.pc;
+    }
+    warp.warpgroup.pass(kAllLanes);
+    warp.cluster->signal();
+    return issue(warp, group);
+  }
+
+  std::optional<Step> check_agreement(const Warp& warp, std::span<const Warp> group) const {
+    for (const Warp& member : group) {
+      if (&member != &warp && member.strands[0].pc != warp.pc) {
+        return warp.fail(Kind::Misuse, "warp {} of the warpgroup is at another wgmma",
+                         member.index_in_block);
+      }
+      for (const Reg operand : {a_descriptor, b_descriptor, accumulates}) {
+        for (u32 lane = 0; lane < kLanes; ++lane) {
+          if (member.get_bits(operand, lane) == warp.get_bits(operand, 0)) continue;
+          return warp.fail(
+              Kind::Misuse,
+              "the descriptors and scale of a wgmma must be the same in all 128 threads");
+        }
+      }
+    }
+    return std::nullopt;
+  }
+
+  static std::optional<SharedMatrix> matrix(Warp& warp, Reg reg, bool mn_major, u32 rows) {
+    const auto descriptor = warp.get<u64>(reg);
+    return SharedMatrix::from(warp, descriptor, kSwizzleSpans[descriptor >> 62], mn_major, rows);
+  }
+
+  Step issue(Warp& warp, std::span<Warp> group) const {
+    const auto columns = static_cast<u32>(accumulator.size() * 2);
+    const std::optional<SharedMatrix> b = matrix(warp, b_descriptor, b_mn_major, columns);
+    const std::optional<SharedMatrix> a =
+        a_fragment.empty() ? matrix(warp, a_descriptor, a_mn_major, kRows) : std::nullopt;
+    if (!b || (a_fragment.empty() && !a)) return Step::Fault;
+    std::vector<OperandRow> held(a ? 0 : kRows);
+    for (u32 at = 0; !a && at < kGroupWarps; ++at)
+      read_a_fragment(group[at], a_fragment, &held[std::size_t{at} * kStripRows]);
+    const Product product{Adder::of_generation(warp.cluster->launch.model.major), element, negates,
+                          warp.get(accumulates) != 0};
+
+    Queue& leader = group[0].queue(Work::Wgmma);
+    const Ticket ticket = leader.push([=, this, held = std::move(held)] {
+      std::array<OperandRow, kRows> left;
+      if (a) a->read(*group[0].block, left.data());
+      perform(group, product, a ? std::span<const OperandRow>(left) : held, *b);
+    });
+    for (Warp& member : group.subspan(1)) {
+      member.queue(Work::Wgmma).push([&leader, ticket] { leader.perform_through(ticket); });
+    }
+    if (Checker* checker = warp.checker) {
+      const Order::Stamp stamp = checker->order.queued(warp, Work::Wgmma, ticket);
+      Touch all{group, kAllLanes, stamp, {.async_proxy = true}};
+      b->check(all, warp.block->rank, 0, columns);
+      for (u32 at = 0; at < kGroupWarps; ++at) {
+        Touch own{group.subspan(at, 1), kAllLanes, stamp, {.async_proxy = true}};
+        if (a) a->check(own, warp.block->rank, at * kStripRows, kStripRows);
+        check_fence(group[at], product.accumulate);
+      }
+    }
+    for (Warp& member : group) member.promise(accumulator, Work::Wgmma, ticket);
+    if (Counts* counts = warp.line_counts()) ++counts->tensor_core_instructions;
+    return Step::Next;
+  }
+
+  void perform(std::span<Warp> group, const Product& product, std::span<const OperandRow> left,
+               const SharedMatrix& b) const {
+    std::array<OperandRow, kMaxOperandRows> right;
+    std::array<std::array<Strip, kMaxOperandRows>, kGroupWarps> sums;
+    b.read(*group[0].block, right.data());
+    for (u32 at = 0; at < kGroupWarps; ++at)
+      read_accumulator(group[at], accumulator, sums[at].data());
+    multiply(product, left, {right.data(), b.rows},
+             std::array{sums[0].data(), sums[1].data(), sums[2].data(), sums[3].data()});
+    for (u32 at = 0; at < kGroupWarps; ++at)
+      write_accumulator(group[at], accumulator, sums[at].data());
+  }
+
+  void check_fence(const Warp& warp, bool reads_accumulator) const {
+    const auto is_unfenced = [&](Reg reg) {
+      return reg.row >= 0 && warp.producers[reg.row].written_after > warp.wgmma_fences;
+    };
+    if (warp.wgmma_fences == 0 || std::ranges::any_of(a_fragment, is_unfenced) ||
+        (reads_accumulator && std::ranges::any_of(accumulator, is_unfenced))) {
+      warp.warn(Kind::MissingFence, warp.site(0),
+                "no wgmma.fence lies between this wgmma and the last use of its registers");
+    }
+  }
+};
+
+void multiply_async(Decoder& d) {
+  const std::string_view shape = d.take_prefixed("m64n");
+  d.require("f32");
+  const Type type = d.type("f16 bf16 tf32");
+  d.require(type.name);
+  u32 columns = 0;
+  const char* rest = std::from_chars(shape.data(), shape.data() + shape.size(), columns).ptr;
+  const std::string_view depth(rest, shape.data() + shape.size());
+  if (columns == 0 || columns > kMaxOperandRows || columns % 8 != 0 ||
+      depth != (type == "tf32" ? "k8" : "k16")) {
+    return d.reject("it has no such shape");
+  }
+
+  GroupMultiply multiply{.accumulator = d.accumulators(columns / 2), .element = element_of(type)};
+  const bool a_in_registers = d.peek().form == ptx::Operand::Form::Vector;
+  if (a_in_registers) multiply.a_fragment = d.sources(Type::named("b32"), 4);
+  multiply.a_descriptor = a_in_registers ? d.constant(0, 2) : d.source("b64");
+  multiply.b_descriptor = d.source("b64");
+  multiply.accumulates = d.source("pred");
+  const auto flag = [&](s64 off, s64 on) {
+    const s64 value = d.immediate();
+    if (value != off && value != on) d.reject(fmt::format("an operand must be {} or {}", off, on));
+    return value == on;
+  };
+  multiply.negates = flag(1, -1) != flag(1, -1);
+  if (type != "tf32") {
+    multiply.a_mn_major = !a_in_registers && flag(0, 1);
+    multiply.b_mn_major = flag(0, 1);
+  }
+  d.frame.assembly.kernel.uses_wgmma = true;
+  d.emit(multiply);
+}
+
+void wgmma(Decoder& d) {
+  d.needs_specific(90);
+  d.require("sync");
+  d.require("aligned");
+  const std::string_view operation = d.require("mma_async fence commit_group wait_group");
+  if (operation == "mma_async") return multiply_async(d);
+  const u64 left = operation == "wait_group" ? static_cast<u64>(d.immediate()) : 0;
+  d.emit([=](Warp& warp) {
+    if (const auto step = warp.gather_whole_warp()) return *step;
+    Queue& queue = warp.queue(Work::Wgmma);
+    if (operation == "fence") ++warp.wgmma_fences;
+    if (operation == "commit_group") queue.commit(kAllLanes);
+    if (operation == "wait_group") warp.finish_wait(Work::Wgmma, queue.wait(kAllLanes, left));
+    return Step::Next;
+  });
+}
+
+constexpr Family kFamilies[] = {{"wgmma", wgmma}};
+
+}  // namespace
+
+std::span<const Family> wgmma_families() { return kFamilies; }
+
+}  // namespace flatir::sim

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <flatir/sim/simulator.h>
+#include <flatir/support/result.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace flatir::sim {
+
+/// An argument passed by value.
+struct Value {
+  std::vector<std::byte> bytes;
+
+  template <class T>
+  static Value of(const T& value) {
+    const auto view = std::as_bytes(std::span(&value, 1));
+    return {{view.begin(), view.end()}};
+  }
+};
+
+/// The address of one of `PtxLaunch::buffers`.
+struct Pointer {
+  std::size_t buffer = 0;
+};
+
+/// A tiled tensor map over one of the buffers, passed by value. Dimension 0 is innermost.
+struct TensorMapArgument {
+  std::size_t buffer = 0;
+  /// u8, u16, u32, s32, u64, s64, f16, bf16, f32 or f64.
+  std::string type;
+  std::vector<std::uint64_t> extents;
+  /// In bytes, from dimension 1 on. Empty for a dense tensor.
+  std::vector<std::uint64_t> strides;
+  std::vector<std::uint32_t> box;
+  /// 0, 32, 64 or 128 bytes.
+  std::uint32_t swizzle = 0;
+};
+
+using Argument = std::variant<Value, Pointer, TensorMapArgument>;
+
+struct PtxLaunch {
+  std::string ptx;
+  /// May be empty if the module has one kernel.
+  std::string kernel;
+  Dim3 grid;
+  Dim3 block;
+  std::optional<Dim3> cluster;
+  std::uint32_t shared_bytes = 0;
+  /// Copied to the device before the launch, and back after it.
+  std::vector<std::span<std::byte>> buffers;
+  std::vector<Argument> arguments;
+};
+
+/// The architecture that PTX is written for, such as "sm_90a".
+Result<std::string> target_of(std::string ptx);
+
+/// Runs a kernel from any compiler to its end. The driver may be the simulator's or a card's.
+Result<> launch_ptx(const Driver& driver, const PtxLaunch& launch);
+
+}  // namespace flatir::sim

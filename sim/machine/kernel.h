@@ -1,0 +1,105 @@
+#pragma once
+
+#include <flatir/sim/machine/lanes.h>
+#include <flatir/sim/simulator.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace flatir::sim {
+
+struct Warp;
+
+/// Rows of a warp's register file. Constants and special registers have negative rows, so every
+/// operand is read the same way and only the rest needs resetting between blocks.
+struct Reg {
+  s32 row = 0;
+  u32 rows = 1;
+
+  [[nodiscard]] Reg word(u32 index) const { return {row + static_cast<s32>(index), 1}; }
+};
+
+/// Where the lanes that executed an instruction go.
+enum class Step : u8 {
+  Next,
+  /// All of them, to `Warp::pc`.
+  Jumped,
+  /// Some branched, blocked or exited. The rest go to the next instruction.
+  Split,
+  Fault,
+};
+
+using Action = std::function<Step(Warp&)>;
+
+/// A PTX statement decodes to one or a few of these.
+struct Instruction {
+  Action run;
+  std::optional<Reg> guard;
+  /// All ones for `@!p`.
+  LaneMask guard_flip = 0;
+  /// Of a warp's diverged lanes, those at the lowest rank run first.
+  u32 rank = 0;
+
+  std::vector<u32> targets;
+  bool falls_through = true;
+  /// Whether every path from here ends in a trap.
+  bool doomed = false;
+  /// Whether it may synchronise with another cluster.
+  bool communicates = false;
+  /// Copies between registers, which the assembler is expected to remove.
+  bool is_move = false;
+  bool starts_statement = false;
+  /// The statement's register operands, on its first instruction.
+  std::vector<Reg> reads;
+  std::vector<Reg> writes;
+
+  std::string_view opcode;
+  u32 ptx_line = 0;
+  /// An index into `Kernel::lines`.
+  u32 line = 0;
+};
+
+/// A row whose value is known when a warp starts.
+struct Preset {
+  s32 row = 0;
+  std::function<u32(const Warp&, u32 lane)> value;
+  /// Whether it is the same in all lanes, but differs from one cluster to the next.
+  bool per_cluster = false;
+};
+
+struct Parameter {
+  u32 offset = 0;
+  u32 bytes = 0;
+};
+
+/// An entry point, with the functions that it calls inlined. It views its module's text.
+struct Kernel {
+  std::string name;
+  std::vector<Instruction> code;
+  /// The first is the unknown line.
+  std::vector<SourceLine> lines{SourceLine{}};
+
+  u32 variable_rows = 0;
+  std::vector<Preset> presets;
+
+  std::vector<Parameter> parameters;
+  u32 parameter_bytes = 0;
+  u32 local_bytes = 0;
+  u32 static_shared_bytes = 0;
+  /// The offset at which dynamic shared memory starts.
+  u32 dynamic_shared_start = 0;
+
+  std::optional<Dim3> required_block;
+  std::optional<Dim3> largest_block;
+  std::optional<Dim3> required_cluster;
+  bool needs_cluster = false;
+  std::optional<u32> max_registers;
+
+  bool communicates = false;
+  bool uses_wgmma = false;
+};
+
+}  // namespace flatir::sim

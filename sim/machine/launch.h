@@ -1,0 +1,59 @@
+#pragma once
+
+#include <flatir/sim/machine/global_memory.h>
+#include <flatir/sim/machine/kernel.h>
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+namespace flatir::sim {
+
+/// The position of item `index` in a box whose x varies fastest.
+constexpr Dim3 position_in(Dim3 box, u64 index) {
+  return {static_cast<u32>(index % box.x), static_cast<u32>(index / box.x % box.y),
+          static_cast<u32>(index / box.x / box.y)};
+}
+
+/// A launch that the driver has accepted. All clusters share it.
+struct Launch {
+  const DeviceModel& model;
+  const Options& options;
+  const GlobalMemory& memory;
+  const Kernel& kernel;
+  Dim3 grid;
+  Dim3 block;
+  Dim3 cluster;
+  bool explicit_cluster = false;
+  u32 dynamic_shared_bytes = 0;
+  std::vector<std::byte> parameters;
+
+  [[nodiscard]] Dim3 clusters() const {
+    return {grid.x / cluster.x, grid.y / cluster.y, grid.z / cluster.z};
+  }
+  [[nodiscard]] u32 block_warps() const {
+    return static_cast<u32>((block.volume() + kLanes - 1) / kLanes);
+  }
+  [[nodiscard]] u32 shared_end() const {
+    return kernel.dynamic_shared_start + dynamic_shared_bytes;
+  }
+  [[nodiscard]] Dim3 block_at(u64 cluster_index, u32 rank) const {
+    const Dim3 outer = position_in(clusters(), cluster_index);
+    const Dim3 inner = position_in(cluster, rank);
+    return {outer.x * cluster.x + inner.x, outer.y * cluster.y + inner.y,
+            outer.z * cluster.z + inner.z};
+  }
+};
+
+struct Outcome {
+  /// What stopped the kernel, if anything did.
+  std::optional<Kind> fault;
+  std::vector<Finding> findings;
+  /// For each of `Kernel::lines`. Empty after a fault.
+  std::vector<Counts> counts;
+};
+
+/// Runs every cluster. The outcome is that of running them in order, however many threads work.
+Outcome run(const Launch& launch);
+
+}  // namespace flatir::sim

@@ -1,0 +1,135 @@
+#include <flatir/sim/check/checker.h>
+#include <flatir/sim/machine/cluster.h>
+
+#include <algorithm>
+
+namespace flatir::sim {
+
+void Warp::write_some(Reg reg, const Row& value) {
+  const LaneMask lanes = active;
+  Row merged = *(*this)[reg];
+  for (u32 lane = 0; lane < kLanes; ++lane) {
+    const u32 chosen = (lanes & kLaneBits[lane]) != 0 ? ~0U : 0U;
+    merged[lane] ^= (merged[lane] ^ value[lane]) & chosen;
+  }
+  *(*this)[reg] = merged;
+}
+
+bool Warp::is_uniform(Reg reg) const {
+  for (u32 word = 0; word < reg.rows; ++word) {
+    for (const u32 lane : Each(active)) {
+      if (get(reg.word(word), lane) != get(reg.word(word))) return false;
+    }
+  }
+  return true;
+}
+
+Step Warp::branch(LaneMask lanes, u32 target) {
+  strands.push_back({target, lanes});
+  present &= ~lanes;
+  return Step::Split;
+}
+
+Step Warp::exit() {
+  if (checker != nullptr) checker->exit(*this);
+  live &= ~active;
+  present &= ~active;
+  if (live == 0) --block->live_warps;
+  cluster->signal();
+  return Step::Split;
+}
+
+Step Warp::park(LaneMask lanes) {
+  strands.push_back({pc, lanes, cluster->events});
+  present &= ~lanes;
+  return Step::Split;
+}
+
+bool Warp::is_being_questioned() const { return cluster->stuck != nullptr; }
+
+void Warp::answer(LaneMask lanes, std::string why, std::optional<u64> address) const {
+  cluster->stuck->push_back({site(first_lane(lanes), address), std::move(why)});
+}
+
+std::optional<Step> Warp::gather(LaneMask members) {
+  if (const LaneMask missing = members & live & ~active) {
+    return hold(active, [&] {
+      return fmt::format("waits for lanes {:#010x} to reach this {}", missing,
+                         instruction().opcode);
+    });
+  }
+  if (checker != nullptr) checker->order.converge(*this, active);
+  return std::nullopt;
+}
+
+std::optional<Step> Warp::gather_whole_warp() {
+  if (live != kAllLanes) {
+    return fail(Kind::Misuse,
+                "{} needs a whole warp, but lanes {:#010x} have exited or do not exist",
+                instruction().opcode, ~live);
+  }
+  return gather(kAllLanes);
+}
+
+void Warp::poll(u64 digest) {
+  digest = digest * 31 + pc + 1;
+  polled = true;
+  if (std::ranges::find(polls, digest) != polls.end()) {
+    spinning = true;
+  } else {
+    std::shift_right(polls.begin(), polls.end(), 1);
+    polls[0] = digest;
+  }
+}
+
+void Warp::promise(const std::vector<Reg>& results, Work work, Ticket ticket) {
+  producers.resize(kernel->variable_rows);
+  tracks_registers = true;
+  for (const Reg reg : results) producers[reg.row] = {work, ticket, pc};
+}
+
+void Warp::settle_operands() {
+  const Instruction& user = instruction();
+  Producer moved;
+  for (const Reg reg : user.reads) {
+    for (u32 word = 0; word < reg.rows; ++word) {
+      const Producer& producer = producers[reg.word(word).row];
+      if (user.is_move && producer.ticket >= moved.ticket) moved = producer;
+      if (producer.ticket <= queue(producer.work).awaited()) continue;
+      queue(producer.work).perform_through(producer.ticket);
+      if (checker != nullptr && !user.is_move) checker->used_early(*this, producer.pc);
+    }
+  }
+  // Compilers copy results around before the wait, so a move passes the obligation on.
+  if (!user.is_move) moved.written_after = wgmma_fences + 1;
+  for (const Reg reg : user.writes) {
+    for (u32 word = 0; word < reg.rows; ++word) {
+      Producer& producer = producers[reg.word(word).row];
+      queue(producer.work).perform_through(producer.ticket);
+      producer = moved;
+    }
+  }
+}
+
+void Warp::finish_wait(Work work, Ticket ticket) {
+  if (checker != nullptr) checker->order.complete(*this, work, ticket);
+  const auto is_idle = [&](Work kind) { return queue(kind).awaited() == queue(kind).issued(); };
+  const bool checks_fences = checker != nullptr && kernel->uses_wgmma;
+  if (is_idle(Work::Wgmma) && is_idle(Work::TensorLoad) && !checks_fences) tracks_registers = false;
+}
+
+Site Warp::site(u32 lane, std::optional<u64> address) const {
+  return {cluster->index, index_in_cluster, lane, pc, address};
+}
+
+Step Warp::fail(Kind kind, const Site& where, std::string message) const {
+  cluster->report.fail(kind, std::move(message), {{where}});
+  return Step::Fault;
+}
+
+void Warp::warn(Kind kind, const Site& where, std::string_view message) const {
+  if (!cluster->report.wants(Severity::Warning, kind, where.pc, where.pc)) return;
+  cluster->report.add(Severity::Warning, kind, std::string(message), {{where}});
+}
+
+}  // namespace flatir::sim

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <flatir/support/result.h>
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+/// PTX as it is written. Nothing here knows what an instruction means.
+namespace flatir::sim::ptx {
+
+/// A name, a literal, or a name plus an offset.
+struct Term {
+  enum class Literal : std::uint8_t { Integer, Single, Double };
+
+  std::string_view name;
+  /// The literal's bits, or the offset from the name.
+  std::uint64_t value = 0;
+  Literal literal = Literal::Integer;
+  /// `!p`
+  bool negated = false;
+
+  /// A literal as a value of a type such as "f32".
+  [[nodiscard]] std::uint64_t bits_as(std::string_view type) const;
+};
+
+struct Operand {
+  enum class Form : std::uint8_t {
+    Plain,    // a
+    Pair,     // a|b
+    Vector,   // {a, b}
+    Address,  // [a], or [a, {x, y}] with the coordinates as further terms
+    List,     // (a, b)
+  };
+
+  Form form = Form::Plain;
+  std::vector<Term> terms;
+};
+
+/// Constant memory is kept with global memory.
+enum class Storage : std::uint8_t { Register, Parameter, Local, Shared, Global };
+
+struct Variable {
+  Storage storage = Storage::Register;
+  std::string_view name;
+  /// Without its dot.
+  std::string_view type;
+  std::uint32_t element_bytes = 0;
+  /// 0 for an array of unstated size.
+  std::uint64_t elements = 1;
+  std::uint32_t alignment = 1;
+  /// The N of `%r<N>`, or 0.
+  std::uint64_t family = 0;
+  std::vector<Term> initializer;
+
+  [[nodiscard]] std::uint64_t bytes() const { return elements * element_bytes; }
+};
+
+struct Label {
+  std::string_view name;
+  /// The list of a `.branchtargets` directive.
+  std::vector<Term> targets;
+};
+
+/// A `.file` number and a line in that file.
+struct Position {
+  std::uint32_t file = 0;
+  std::uint32_t line = 0;
+
+  friend auto operator<=>(const Position&, const Position&) = default;
+};
+
+struct Operation {
+  /// With all its modifiers, such as "ld.global.v4.f32".
+  std::string_view opcode;
+  std::optional<Term> guard;
+  std::vector<Operand> operands;
+  std::uint32_t ptx_line = 0;
+  Position source;
+};
+
+struct Statement {
+  /// The innermost braces around it, as an index into `Function::outer_scopes`.
+  std::uint32_t scope = 0;
+  std::variant<Variable, Label, Operation> what;
+};
+
+struct Function {
+  std::string_view name;
+  bool is_entry = false;
+  bool is_defined = false;
+  std::vector<Variable> results;
+  std::vector<Variable> parameters;
+  /// Such as ".maxntid", with their numbers.
+  std::map<std::string_view, std::vector<std::uint32_t>> directives;
+  std::vector<Statement> body;
+  /// For each scope, the one around it. Scope 0 is the function's own.
+  std::vector<std::uint32_t> outer_scopes{0};
+};
+
+struct Module {
+  /// What the views point into.
+  std::unique_ptr<const std::string> text;
+  /// 90 and "a", for sm_90a.
+  int target = 0;
+  std::string_view target_suffix;
+  std::map<std::string_view, Variable> variables;
+  std::map<std::string_view, Function> functions;
+  std::map<std::uint32_t, std::string> files;
+};
+
+Result<Module> parse(std::string text);
+
+}  // namespace flatir::sim::ptx
