@@ -6,6 +6,8 @@
 namespace flatir::sim {
 namespace {
 
+Agent agent_of(u32 warp) { return static_cast<Agent>(warp + 1); }
+
 Epoch epoch_of(const Warp& warp, LaneMask lanes, u32 time) {
   return contains(lanes, warp.live) ? Epoch{time} : Epoch{0, time, lanes};
 }
@@ -52,7 +54,7 @@ Agent Order::new_agent(u32 warp, std::optional<Work> work) {
 }
 
 Order::Stamp Order::now(const Warp& warp) const {
-  return {static_cast<Agent>(warp.index_in_cluster + 1), warps_[warp.index_in_cluster].now};
+  return {agent_of(warp.index_in_cluster), warps_[warp.index_in_cluster].now};
 }
 
 Order::Stamp Order::queued(const Warp& warp, Work work, Ticket ticket) {
@@ -133,11 +135,22 @@ void Order::converge(const Warp& warp, LaneMask lanes) {
   state.few_lanes = 0;
 }
 
+Order::Stamp Order::issue_together(std::span<const Warp> group, Ticket ticket) {
+  const Stamp stamp = queued(group[0], Work::Wgmma, ticket);
+  std::array<u32, 4>& times = about(stamp.agent).issue_times.emplace_back();
+  for (u32 at = 0; at < times.size(); ++at) times[at] = warps_[group[at].index_in_cluster].now++;
+  return stamp;
+}
+
 void Order::complete(const Warp& warp, Work work, Ticket ticket) {
   const Agent agent = queued(warp, work, ticket).agent;
   Knowledge& known = learning(warp, warp.active);
   known.ordered.raise(agent, epoch_of(warp, warp.active, ticket));
   if (!is_tensor_transfer(work)) known.visible.raise(agent, epoch_of(warp, warp.active, ticket));
+  if (work != Work::Wgmma || ticket == 0) return;
+  u32 member = warp_of(agent);
+  for (const u32 time : about(agent).issue_times[ticket - 1])
+    known.ordered.raise(agent_of(member++), {time});
 }
 
 Knowledge Order::after_work(const Warp& warp, Work work, Ticket ticket) {

@@ -69,6 +69,8 @@ class Order {
                Strength strength = Strength::Ordering);
   /// The lanes execute one instruction together, and learn what each other knows.
   void converge(const Warp& warp, LaneMask lanes);
+  /// A warpgroup issues a wgmma. Whoever sees it complete knows that all four warps got this far.
+  Stamp issue_together(std::span<const Warp> group, Ticket ticket);
   /// The active lanes have waited for their work up to a ticket.
   void complete(const Warp& warp, Work work, Ticket ticket);
   /// What the active lanes' arrival will say once their work so far is done.
@@ -115,6 +117,8 @@ class Order {
     u32 warp = 0;
     std::optional<Work> work;
     u32 copies = 0;
+    /// For a warpgroup's queue, by ticket: the time of each warp when it was issued.
+    std::vector<std::array<u32, 4>> issue_times;
     std::vector<std::pair<u32, Horizon>> horizons;
     std::vector<Publication> ordered;
     std::vector<Publication> visible;

@@ -96,7 +96,7 @@ struct GroupMultiply {
       member.queue(Work::Wgmma).push([&leader, ticket] { leader.perform_through(ticket); });
     }
     if (Checker* checker = warp.checker) {
-      const Order::Stamp stamp = checker->order.queued(warp, Work::Wgmma, ticket);
+      const Order::Stamp stamp = checker->order.issue_together(group, ticket);
       Touch all{group, kAllLanes, stamp, {.async_proxy = true}};
       b->check(all, warp.block->rank, 0, columns);
       for (u32 at = 0; at < kGroupWarps; ++at) {
