@@ -75,11 +75,13 @@ Result<std::vector<ir::Value>> Executable::call(std::string_view symbol,
 }
 
 Result<std::vector<std::vector<std::int64_t>>> infer_shapes(
-    const ir::Function& function, std::span<const std::optional<Argument>> arguments) {
+    const ir::Function& function, std::span<const std::optional<Argument>> arguments,
+    std::span<const std::pair<ir::Var, ir::Value>> symbols) {
   const ir::Module no_callees;
   const CallOptions options;
   Machine machine{no_callees, ir::Registry::builtin(), nullptr, options};
   Frame frame(machine, function);
+  for (const auto& [symbol, value] : symbols) frame.set(symbol, value);
   TRY(bind_arguments(frame, arguments));
 
   std::vector<std::vector<std::int64_t>> shapes;

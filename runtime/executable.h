@@ -55,9 +55,10 @@ class Executable {
   std::shared_ptr<const State> state_;
 };
 
-/// The shape of each parameter, from what the given arguments bind; empty for a number. Fails if
+/// The shape of each parameter, from the given arguments and symbols; empty for a number. Fails if
 /// they disagree, or if a missing tensor's shape depends on something that none of them binds.
 Result<std::vector<std::vector<std::int64_t>>> infer_shapes(
-    const ir::Function& function, std::span<const std::optional<Argument>> arguments);
+    const ir::Function& function, std::span<const std::optional<Argument>> arguments,
+    std::span<const std::pair<ir::Var, ir::Value>> symbols = {});
 
 }  // namespace flatir::runtime
