@@ -217,12 +217,13 @@ Report::Party Checker::party(const Record& record, u64 address) const {
                   cluster_.launch.kernel.code[record.pc].opcode)};
 }
 
-void Checker::used_early(const Warp& warp, u32 producer) {
+void Checker::used_early(const Warp& warp, Work work, u32 producer) {
   if (!cluster_.report.wants(Severity::Error, Kind::NotArrived, warp.pc, producer)) return;
   Site issue = warp.site();
   issue.pc = producer;
   cluster_.report.add(Severity::Error, Kind::NotArrived,
-                      "a register is read before the wait for the instruction that writes it",
+                      fmt::format("a register is read before the {} that completes it",
+                                  work == Work::Wgmma ? "wgmma.wait_group" : "tcgen05.wait::ld"),
                       {{warp.site()}, {issue}});
 }
 

@@ -51,7 +51,7 @@ class Checker {
   void touch_lanes(Touch touch, const PerLane<u64>& addresses, u32 bytes, LaneMask agreed = 0);
 
   /// The current instruction reads a register before the wait for the one at `producer`.
-  void used_early(const Warp& warp, u32 producer);
+  void used_early(const Warp& warp, Work work, u32 producer);
   void complete_phase(MBarrier& barrier);
   void exit(const Warp& warp);
   void finish();

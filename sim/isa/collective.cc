@@ -1,3 +1,4 @@
+#include <flatir/sim/isa/floating.h>
 #include <flatir/sim/isa/reduction.h>
 
 // Instructions that exchange values between the lanes of a warp.
@@ -96,23 +97,40 @@ void match_values(Decoder& d) {
   });
 }
 
-void reduce(Decoder& d) {
-  const std::string_view operation = d.require("add min max and or xor");
-  const Type type = d.type("u32 s32 b32");
-  const std::optional<Reduction> reduction = Reduction::of(operation, type);
-  if (!reduction) return d.reject("the operation does not take this type");
+/// `combine` takes the bits of two values.
+template <class Combine>
+void emit_reduction(Decoder& d, const Type& type, u32 kept_bits, Combine combine) {
   const Reg out = d.destination(type);
   const Reg value = d.source(type);
-  emit_collective(d, [=, reduction = *reduction](Warp& warp, const Row& members) {
+  emit_collective(d, [=](Warp& warp, const Row& members) {
     for (LaneMask left = warp.active; left != 0;) {
       const u32 leader = first_lane(left);
       const LaneMask group = members[leader] & left;
-      u64 total = warp.get(value, leader);
+      u32 total = warp.get(value, leader) & kept_bits;
       for (const u32 lane : Each(group & ~lane_bit(leader)))
-        total = reduction.apply(total, warp.get(value, lane));
-      for (const u32 lane : Each(group)) warp.set(out, lane, static_cast<u32>(total));
+        total = combine(total, warp.get(value, lane) & kept_bits);
+      for (const u32 lane : Each(group)) warp.set(out, lane, total);
       left &= ~group;
     }
+  });
+}
+
+void reduce(Decoder& d) {
+  const Type type = d.type("u32 s32 b32 f32");
+  if (type == "f32") {
+    d.needs_specific(100);
+    const double sign = d.require("min max") == "min" ? 1 : -1;
+    const bool nan_wins = d.take("NaN");
+    return emit_reduction(d, type, d.take("abs") ? 0x7FFFFFFF : ~0U, [=](u32 a, u32 b) {
+      return narrow(sign * minimum(sign * widen(a, kFloat32), sign * widen(b, kFloat32), nan_wins),
+                    kFloat32);
+    });
+  }
+  const std::optional<Reduction> reduction =
+      Reduction::of(d.require("add min max and or xor"), type);
+  if (!reduction) return d.reject("the operation does not take this type");
+  emit_reduction(d, type, ~0U, [reduction = *reduction](u32 a, u32 b) {
+    return static_cast<u32>(reduction.apply(a, b));
   });
 }
 

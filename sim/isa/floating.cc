@@ -12,14 +12,6 @@ float canonical(float value) {
 }
 double canonical(double value) { return value; }
 
-/// `min`, or with both operands and the result negated, `max`.
-template <class T>
-T minimum(T a, T b, bool nan_wins) {
-  if (a != a) return nan_wins ? a : b;
-  if (b != b) return nan_wins ? b : a;
-  return a < b || (a == b && std::signbit(a)) ? a : b;
-}
-
 /// An operation on exact values, which is rounded to its type afterwards.
 struct Operation {
   std::string_view mnemonic;

@@ -3,6 +3,8 @@
 #include <flatir/sim/isa/decoder.h>
 #include <flatir/sim/machine/narrow.h>
 
+#include <cmath>
+
 namespace flatir::sim {
 
 inline constexpr std::string_view kFloatTypes = "f32 f64 f16 f16x2 bf16 bf16x2 f32x2";
@@ -23,6 +25,14 @@ Reg flushed(Decoder& decoder, Reg source);
 template <class T>
 T saturate(T value) {
   return value > 1 ? 1 : value > 0 ? value : 0;
+}
+
+/// `min`, or with both operands and the result negated, `max`.
+template <class T>
+T minimum(T a, T b, bool nan_wins) {
+  if (a != a) return nan_wins ? a : b;
+  if (b != b) return nan_wins ? b : a;
+  return a < b || (a == b && std::signbit(a)) ? a : b;
 }
 
 /// `a * b + c` for narrow operands, such that rounding it again rounds only once.

@@ -1,7 +1,6 @@
+#include <flatir/sim/isa/floating.h>
 #include <flatir/sim/isa/reduction.h>
-#include <flatir/sim/machine/narrow.h>
 
-#include <cmath>
 #include <cstring>
 
 namespace flatir::sim {
@@ -44,8 +43,8 @@ u64 Reduction::apply_to_floats(u64 old, u64 operand, bool flushes) const {
     const double a = widen(flush(bit_field(old, shift, width)), format);
     const double b = widen(flush(bit_field(operand, shift, width)), format);
     const double value = operation_ == Operation::Add   ? a + b
-                         : operation_ == Operation::Min ? std::fmin(a, b)
-                                                        : std::fmax(a, b);
+                         : operation_ == Operation::Min ? minimum(a, b, false)
+                                                        : -minimum(-a, -b, false);
     result |= u64{flush(narrow(value, format))} << shift;
   }
   return result;

@@ -138,8 +138,16 @@ struct Transfer {
     const std::optional<TensorPlace> found =
         locate_tensor(warp, *warp.block, address.of(warp), split + columns);
     if (!found) return Step::Fault;
-    const TensorPlace place = *found;
+    TensorPlace place = *found;
     const u32 own = warp.index_in_block % 4 * kLanes;
+    // Apache TVM gives every warp the address of the first one's lanes.
+    if (place.lane < kLanes && own != 0) {
+      warp.warn(Kind::TensorMemory,
+                warp.site(0, tensor_address(warp.block->rank, place.lane, place.column)),
+                "the address names another warp's lanes of tensor memory; working kernels rely on "
+                "getting the warp's own");
+      place.lane += own;
+    }
     if (place.lane < own || place.lane + shape->lanes > own + kLanes ||
         place.lane % kStripRows != 0) {
       return warp.fail(Kind::TensorMemory,

@@ -97,7 +97,8 @@ void Warp::settle_operands() {
       if (user.is_move && producer.ticket >= moved.ticket) moved = producer;
       if (producer.ticket <= queue(producer.work).awaited()) continue;
       queue(producer.work).perform_through(producer.ticket);
-      if (checker != nullptr && !user.is_move) checker->used_early(*this, producer.pc);
+      if (checker != nullptr && !user.is_move)
+        checker->used_early(*this, producer.work, producer.pc);
     }
   }
   // Compilers copy results around before the wait, so a move passes the obligation on.
