@@ -2,7 +2,7 @@ flatir_library(ir
   SOURCES
     dtype.cc value.cc node.cc views.cc layout.cc
     writer.cc tree.cc module.cc equality.cc
-    verifier.cc typing.cc check.cc
+    verifier.cc typing.cc check.cc conventions.cc
     builder.cc builder_expr.cc builder_stmt.cc launch.cc
     operator.cc
     operators/core.cc operators/math.cc operators/ptx.cc operators/threads.cc operators/tile.cc

@@ -76,9 +76,10 @@ Expr Builder::poison(Diagnostic diagnostic) {
 }
 
 void Builder::set_file(std::string name) { state_->scratch.nodes().file = std::move(name); }
+const std::string& Builder::file() const { return state_->scratch.nodes().file; }
 void Builder::set_span(Span span) { state_->span = span; }
 Span Builder::span() const { return state_->span; }
-Location Builder::location() const { return {state_->scratch.nodes().file, state_->span}; }
+Location Builder::location() const { return {file(), span()}; }
 
 Var Builder::param(Var var) { return state_->params.emplace_back(var); }
 
@@ -110,6 +111,11 @@ PtrType Builder::pointer_type(Type element, MemoryScope scope) {
 TensorType Builder::tensor_type(const Operands& shape, DType dtype, const TensorOptions& options) {
   return make<TensorType>(exprs(shape), type(dtype), options.scope, options.alignment,
                           options.layout);
+}
+
+TensorType Builder::aligned(TensorType type, std::int64_t alignment) {
+  return tensor_type(type.shape().to_vector<Operand>(), type.dtype(),
+                     {type.scope(), type.layout(), static_cast<std::uint32_t>(alignment)});
 }
 
 LayoutNode Builder::layout(const Layout& layout) {
@@ -175,6 +181,10 @@ Node Builder::import_node(Node node) {
   state_->span = outer;
   if (node.is<Var>()) state_->imported_vars.emplace(key, copy);
   return copy;
+}
+
+void Builder::import_as(Var theirs, Var ours) {
+  state_->imported_vars[{&theirs.nodes(), theirs.id()}] = ours;
 }
 
 Builder& builder_of(Expr expr) {

@@ -124,6 +124,7 @@ class Builder {
   // ---- Locations ----
 
   void set_file(std::string name);
+  [[nodiscard]] const std::string& file() const;
   /// The span of the nodes made from now on. The function's own is the one set at `finish`.
   void set_span(Span span);
   [[nodiscard]] Span span() const;
@@ -152,6 +153,8 @@ class Builder {
   Type opaque_type(std::string_view name);
   PtrType pointer_type(Type element, MemoryScope scope = MemoryScope::Global);
   TensorType tensor_type(const Operands& shape, DType dtype, const TensorOptions& options = {});
+  /// The same type with another alignment.
+  TensorType aligned(TensorType type, std::int64_t alignment);
   LayoutNode layout(const Layout& layout);
 
   // ---- Expressions ----
@@ -268,6 +271,8 @@ class Builder {
   View import(View node) {
     return import_node(node).template to<View>();
   }
+  /// Makes later imports use `ours` for a variable of another tree.
+  void import_as(Var theirs, Var ours);
 
  private:
   struct State;

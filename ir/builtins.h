@@ -15,6 +15,7 @@ inline constexpr std::string_view kAlignedRamp = "tirx.aligned_ramp";
 inline constexpr std::string_view kReinterpret = "tirx.reinterpret";
 inline constexpr std::string_view kIfThenElse = "tirx.if_then_else";
 inline constexpr std::string_view kAssume = "tirx.assume";
+inline constexpr std::string_view kCheckedIndex = "tirx.checked_index";
 
 inline constexpr std::string_view kDeviceEntry = "tirx.device_entry";
 inline constexpr std::string_view kLaunch = "tirx.launch";
@@ -54,12 +55,17 @@ inline constexpr std::string_view kDeviceFunction = "tirx.is_device_func";
 inline constexpr std::string_view kNoAlias = "tirx.noalias";
 /// Tensor arguments that overlap start at one address. Callers check this.
 inline constexpr std::string_view kNoPartialOverlap = "tirx.no_partial_overlap";
-/// Of a kernel: the extents of its block, when they are constant.
+/// Of a kernel: the extents of its grid and of its block, when they are constant.
+inline constexpr std::string_view kGrid = "cuda.grid";
 inline constexpr std::string_view kBlock = "cuda.block";
 /// Of a kernel: the extents of its cluster, if it has one.
 inline constexpr std::string_view kCluster = "cuda.cluster";
 /// Of a kernel: the shared memory that it needs.
 inline constexpr std::string_view kSharedBytes = "cuda.shared_bytes";
+/// Of a kernel: a name, a byte offset and a type for each tensor in that memory, for reports.
+inline constexpr std::string_view kSharedTensors = "cuda.shared_tensors";
+/// Of a kernel: for each parameter, the alignment that its accesses rely on.
+inline constexpr std::string_view kAlignments = "cuda.alignments";
 /// Of a kernel: the positions of the tensor parameters that it never writes.
 inline constexpr std::string_view kReadOnly = "tirx.read_only";
 

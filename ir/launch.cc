@@ -88,6 +88,18 @@ LaunchConfig LaunchConfig::of(RegionStmt device_entry) {
 
 LaunchConfig LaunchConfig::of(Call launch) { return config_of(values_of(launch.attrs())); }
 
+LaunchConfig LaunchConfig::map(const std::function<Expr(Expr)>& replace) const {
+  LaunchConfig mapped = *this;
+  const auto update = [&](Operand& value) {
+    if (value.expr() != nullptr) value = replace(*value.expr());
+  };
+  for (Operands* group : {&mapped.grid, &mapped.block, &mapped.cluster})
+    std::ranges::for_each(*group, update);
+  if (mapped.dynamic_smem_bytes) update(*mapped.dynamic_smem_bytes);
+  for (auto& [name, value] : mapped.kernel_attrs) update(value);
+  return mapped;
+}
+
 NamedOperands LaunchConfig::fields() const {
   NamedOperands named;
   const auto* name = kFields.begin();

@@ -23,6 +23,8 @@ struct LaunchConfig {
   static LaunchConfig of(RegionStmt device_entry);
   static LaunchConfig of(Call launch);
 
+  /// With each expression replaced.
+  [[nodiscard]] LaunchConfig map(const std::function<Expr(Expr)>& replace) const;
   /// The values by field name, in the order that a region holds them.
   [[nodiscard]] NamedOperands fields() const;
 };

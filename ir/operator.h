@@ -72,6 +72,8 @@ using TypeRule = std::variant<returns::Nothing, DType, returns::LikeOperand, ret
 enum class Effect : std::uint8_t {
   /// The value follows from the operands, and for a thread index from the thread.
   Pure,
+  /// It touches no memory, but each call counts: an allocation, say.
+  Declares,
   /// It may read or write anything, or synchronise. So may every unknown operator.
   Opaque,
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <flatir/ir/builtins.h>
 #include <flatir/ir/module.h>
 
 namespace flatir::ir {
@@ -7,21 +8,29 @@ namespace flatir::ir {
 /// The file that generated code names in its `#line` directives, whose line numbers are sites.
 inline constexpr std::string_view kSiteFile = "/flatir/sites";
 
-/// Numbers every node of a module from 1, so that device code can say where it came from without
+/// Whether the node is an assertion or a checked index, which device code reports by its site.
+[[nodiscard]] inline bool can_fail(Node node) {
+  return node.is<AssertStmt>() || as_call(node, op::kCheckedIndex);
+}
+
+/// What to report when such a node fails.
+[[nodiscard]] inline Diagnostic failure_of(Node node) {
+  if (node.is<AssertStmt>()) return node.to<AssertStmt>().failure();
+  return error(Code::Fault, "an index is outside `{}`",
+               node.to<Call>().args()[2].to<StringImm>().value())
+      .at(node.location());
+}
+
+/// Numbers the nodes of a module in order, so that device code can say where it came from without
 /// holding a line number, which would change whenever the script gained a comment.
 class Sites {
  public:
+  static constexpr std::uint64_t kFirst = 1;
+
   explicit Sites(std::vector<Function> functions) : functions_(std::move(functions)) {}
 
-  /// The site of node 0 of the function at this position.
-  [[nodiscard]] std::uint64_t first(std::size_t function) const {
-    std::uint64_t site = 1;
-    for (std::size_t i = 0; i < function; ++i) site += functions_[i].tree().size();
-    return site;
-  }
-
   [[nodiscard]] std::optional<Node> find(std::uint64_t site) const {
-    std::uint64_t id = site - 1;
+    std::uint64_t id = site - kFirst;
     for (const Function& function : functions_) {
       if (id < function.tree().size()) return function.tree()[id];
       id -= function.tree().size();

@@ -327,7 +327,9 @@ Result<> check(FunctionDef function) {
   for (const Var param : params) {
     if (!param.is_tensor()) continue;
     for (const Expr extent : param.tensor_type().shape()) bound.insert(extent.id());
-    walk<Iter>(param.type(), [&](Iter iter) { bound.insert(iter.stride().id()); });
+    if (const auto layout = param.tensor_type().layout()) {
+      for (const Iter iter : layout->tile().shard()) bound.insert(iter.stride().id());
+    }
   }
   for (const Var symbol : function.symbols()) {
     if (bound.contains(symbol.id())) continue;

@@ -306,6 +306,15 @@ Result<Datum> Frame::evaluate_call(Call call) {
     if (!TRY(test(args[0]))) return error(Code::Fault, "this assumption is false");
     return Datum(Fields());
   }
+  if (name == op::kCheckedIndex) {
+    const Datum index = TRY(evaluate(args[0]));
+    const Datum extent = TRY(evaluate(args[1]));
+    return lanewise(call.dtype(), [&](std::size_t lane) -> Result<Value> {
+      const Wide value = index.lane(lane).integer();
+      if (value < 0 || value >= extent.lane(lane).integer()) return failure_of(call);
+      return index.lane(lane);
+    });
+  }
   if (name == op::kTensorData || name == op::kAddressOf) {
     const auto var = args[0].to<Var>();
     const TensorRef& tensor = (*this)[var].value().tensor();

@@ -43,10 +43,9 @@ Result<> check_limits(const Launch& launch, const DeviceInfo& device) {
                 device.max_shared_bytes);
 }
 
-Result<> check_alignment(ir::Var param, const TensorRef& tensor) {
-  const std::uintptr_t needed = param.tensor_type().data_alignment();
+Result<> check_alignment(ir::Var param, const TensorRef& tensor, std::int64_t needed) {
   const auto address = reinterpret_cast<std::uintptr_t>(tensor.data.address());
-  if (tensor.bytes == 0 || address % needed == 0) return {};
+  if (tensor.bytes == 0 || needed < 2 || address % needed == 0) return {};
   return error(Code::Argument, "`{}` is aligned to {} bytes, but the kernel's accesses need {}",
                param.name(), address & -address, needed)
       .at(param.location());
@@ -94,8 +93,7 @@ Result<std::unique_ptr<Launcher>> Launcher::load(Device device, const ir::Module
                                       terminated.c_str()));
   bool asserts = false;
   for (const ir::Function& function : functions) {
-    asserts = asserts ||
-              (function.on_device() && function.has<ir::AssertStmt>([](auto) { return true; }));
+    asserts = asserts || (function.on_device() && function.has<ir::Node>(ir::can_fail));
     if (!function.is_kernel()) continue;
     TRY(call<&Driver::module_get_function>(driver, "find a kernel", &state.kernels[function.name()],
                                            state.module, function.name().c_str()));
@@ -142,7 +140,7 @@ Result<> Launcher::State::finish(CUstream stream) const {
   if (finished || !failure) return finished;
   const std::optional<ir::Node> node = sites.find(failure->site);
   failure->site = 0;
-  if (node && node->is<ir::AssertStmt>()) return node->to<ir::AssertStmt>().failure();
+  if (node && can_fail(*node)) return failure_of(*node);
   return finished;
 }
 
@@ -157,11 +155,12 @@ Result<> Launcher::launch(const ir::Function& kernel, Launch launch,
   const CurrentContext current(state.driver, state.context);
   Staging staging(state.driver, state.device.info().integrated);
   const std::vector<std::int64_t> read_only = kernel.attrs().integers(ir::attr::kReadOnly);
+  const std::vector<std::int64_t> alignments = kernel.attrs().integers(ir::attr::kAlignments);
   const ir::List<ir::Var> params = kernel.params();
   for (std::size_t i = 0; i < params.size(); ++i) {
     if (!params[i].is_tensor()) continue;
     const TensorRef& tensor = arguments[i].tensor();
-    TRY(check_alignment(params[i], tensor));
+    if (i < alignments.size()) TRY(check_alignment(params[i], tensor, alignments[i]));
     if (tensor.data.memory->on_device) continue;
     const bool written = std::ranges::count(read_only, i) == 0;
     staging.add(tensor.data.address(), tensor.bytes, written);

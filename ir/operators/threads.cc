@@ -22,6 +22,7 @@ Operator level(std::string_view name, std::vector<Parameter::Literal> axes = {0}
   return {.name = std::string(name),
           .parameters = {{"extent", Integer}, {"axis", Constant, 0, std::move(axes)}},
           .result = int32,
+          .effect = Effect::Declares,
           .place = Place::Device};
 }
 
