@@ -1,0 +1,96 @@
+// Records what the runtime must know of a kernel's tensor arguments.
+
+#include <flatir/ir/builtins.h>
+#include <flatir/ir/conventions.h>
+#include <flatir/passes/passes.h>
+#include <flatir/passes/rewriter.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace flatir::passes {
+
+using namespace ir;
+
+namespace {
+
+struct Demand {
+  std::int64_t alignment = 1;
+  bool written = false;
+};
+
+class Demands {
+ public:
+  Demands(const Function& kernel, const Context& context) : facts_(*context.operators) {
+    facts_.enter_function(kernel.params().to_vector(), kernel.attrs());
+    walk(kernel.body(), [&](Node node) { visit(node); });
+  }
+
+  [[nodiscard]] Demand of(Var param) const {
+    const auto found = demands_.find(param.id());
+    const Demand own = found == demands_.end() ? Demand() : found->second;
+    return {std::max<std::int64_t>(own.alignment, param.tensor_type().dtype().element().bytes()),
+            own.written || anything_written_};
+  }
+
+ private:
+  void visit(Node node) {
+    if (const auto bind = node.as<Bind>()) {
+      facts_.define(bind->var(), bind->value());
+    } else if (const auto load = node.as<TensorLoad>()) {
+      access(load->source(), load->indices(), load->dtype(), /*writes=*/false);
+    } else if (const auto store = node.as<TensorStore>()) {
+      access(store->dest(), store->indices(), store->value().dtype(), /*writes=*/true);
+    } else if (const auto call = node.as<Call>(); call && facts_.has_effects(*call)) {
+      // An instruction or a callee may do anything with a pointer or a tensor that it is given.
+      for (const Expr arg : call->args()) {
+        if (arg.type().is<PtrType>() || arg.type().is<TensorType>())
+          demand(arg, {call->op().is<Op>() ? 16 : 1, true});
+      }
+    }
+  }
+
+  void access(Var tensor, List<Expr> indices, DType moved, bool writes) {
+    const bool wide = is_wide_access(tensor, indices);
+    demand(tensor, {std::min((wide ? moved : moved.element()).bytes(), 16), writes});
+  }
+
+  void demand(Expr pointer, Demand demanded) {
+    const Origin origin = facts_.origin(pointer);
+    if (!origin.root) {
+      const auto tensor = pointer.type().as<TensorType>();
+      const MemoryScope scope = tensor ? tensor->scope() : pointer.type().to<PtrType>().scope();
+      anything_written_ = anything_written_ || (demanded.written && !is_shared(scope));
+      return;
+    }
+    Demand& known = demands_[origin.root->id()];
+    known = {std::max(known.alignment, demanded.alignment), known.written || demanded.written};
+  }
+
+  Facts facts_;
+  std::unordered_map<std::uint32_t, Demand> demands_;
+  bool anything_written_ = false;
+};
+
+}  // namespace
+
+Result<Function> describe_kernel(const Function& function, const Context& context) {
+  if (!function.is_kernel()) return function;
+  const Demands demands(function, context);
+  Operands alignments;
+  Operands read_only;
+  for (const Var param : function.params()) {
+    if (param.is_tensor() && !demands.of(param).written) read_only.emplace_back(alignments.size());
+    alignments.emplace_back(param.is_tensor() ? demands.of(param).alignment : 1);
+  }
+
+  Rewriter rewriter(function, context);
+  Builder& out = rewriter.out();
+  rewriter.start();
+  out.set_attr(attr::kAlignments, out.tuple(alignments));
+  out.set_attr(attr::kReadOnly, out.tuple(read_only));
+  rewriter.emit(function.body());
+  return rewriter.finish();
+}
+
+}  // namespace flatir::passes

@@ -1,0 +1,142 @@
+#include <flatir/passes/passes.h>
+
+#include <algorithm>
+
+namespace flatir::passes {
+
+using ir::Function;
+using ir::Module;
+
+namespace {
+
+struct Row {
+  std::string_view name;
+  std::string_view summary;
+  /// One or the other.
+  Result<Function> (*function)(const Function&, const Context&) = nullptr;
+  Result<Module> (*module)(const Module&, const Context&) = nullptr;
+};
+
+// clang-format off
+constexpr auto kRows = std::to_array<Row>({
+    {"lower-operators", "replace a library's operators by their lowerings", lower_operators},
+    {"inline", "expand calls of functions that return only at their end", nullptr, inline_calls},
+    {"inline-device", "the same, in device code only", nullptr, inline_device_calls},
+    {"specialize", "fix shape symbols and scalar parameters to given values", nullptr, specialize},
+    {"bind-scalars", "turn scalars that are assigned once into bindings", bind_scalars},
+    {"fold-constants", "compute what is constant, and propagate it", fold_constants},
+    {"bind-threads", "derive launches and thread indices from the thread hierarchy", bind_threads},
+    {"dispatch-tiles", "lower tile operations by scope, layout and dispatch", dispatch_tiles},
+    {"split", "move each device region into a kernel that the host launches", nullptr, split_host_device},
+    {"allocate-shared", "place a kernel's shared tensors in one array", allocate_shared},
+    {"check-bounds", "check each index that cannot be proved to be in range", check_bounds},
+    {"unroll", "unroll the loops that ask for it", unroll},
+    {"vectorize", "vectorize the loops that ask for it, where that is safe", vectorize},
+    {"flatten", "apply layouts, leaving one offset for each access", flatten},
+    {"simplify", "simplify integer arithmetic and branches, by range and divisibility", simplify},
+    {"narrow", "use 32-bit offsets, plain division and wide accesses where proved", narrow},
+    {"hoist", "move what does not change out of loops", hoist_invariants},
+    {"cse", "compute common subexpressions once", share_subexpressions},
+    {"dce", "remove dead code", remove_dead_code},
+    {"dead-functions", "remove private functions that nothing calls", nullptr, remove_dead_functions},
+    {"describe-kernels", "record the alignment each argument needs, and which are written", describe_kernel},
+});
+// clang-format on
+
+constexpr auto kEssential = std::to_array<std::string_view>(
+    {"lower-operators", "inline-device", "bind-scalars", "fold-constants", "bind-threads",
+     "dispatch-tiles", "split", "allocate-shared", "flatten", "describe-kernels"});
+
+Pass pass_of(const Row& row, ModuleRewrite (*over)(FunctionRewrite)) {
+  return {std::string(row.name), std::string(row.summary),
+          row.function != nullptr ? over(row.function) : row.module,
+          std::ranges::count(kEssential, row.name) != 0};
+}
+
+bool shares_functions(const Module& a, const Module& b) {
+  const auto bytes = [](const Function& function) { return function.tree().bytes().data(); };
+  const auto left = a.functions();
+  const auto right = b.functions();
+  return left && right && std::ranges::equal(*left, *right, {}, bytes, bytes) &&
+         std::ranges::equal(*left, *right, {}, &Function::name, &Function::name);
+}
+
+}  // namespace
+
+ModuleRewrite each_function(FunctionRewrite rewrite) {
+  return [rewrite = std::move(rewrite)](const Module& module,
+                                        const Context& context) -> Result<Module> {
+    std::vector<Function> functions = TRY(module.functions());
+    for (Function& function : functions) function = TRY(rewrite(function, context));
+    return module.with_functions(std::move(functions));
+  };
+}
+
+ModuleRewrite each_device_function(FunctionRewrite rewrite) {
+  return each_function(
+      [rewrite = std::move(rewrite)](const Function& function, const Context& context) {
+        return function.on_device() ? rewrite(function, context) : function;
+      });
+}
+
+std::span<const Pass> builtin_passes() {
+  static const std::vector<Pass> passes = [] {
+    std::vector<Pass> all;
+    for (const Row& row : kRows) all.push_back(pass_of(row, each_function));
+    return all;
+  }();
+  return passes;
+}
+
+Result<Pass> find_pass(std::string_view name) {
+  const auto found = std::ranges::find(builtin_passes(), name, &Pass::name);
+  if (found != builtin_passes().end()) return *found;
+  std::string names;
+  for (const Row& row : kRows) names += fmt::format("{}{}", names.empty() ? "" : ", ", row.name);
+  return error(Code::NotFound, "there is no pass `{}`", name).note("the passes are " + names);
+}
+
+Pipeline Pipeline::standard(bool check_bounds) {
+  Pipeline pipeline;
+  const auto add = [&](auto over, std::initializer_list<std::string_view> names) {
+    for (const std::string_view name : names) {
+      pipeline.passes.push_back(pass_of(*std::ranges::find(kRows, name, &Row::name), over));
+    }
+  };
+  add(each_function, {"lower-operators", "inline-device", "bind-scalars", "fold-constants",
+                      "bind-threads", "dispatch-tiles", "split", "dead-functions"});
+  // Host functions stay as they are from here, so that the interpreter reports each of their
+  // faults.
+  add(each_device_function, {"allocate-shared", "unroll", "vectorize"});
+  if (check_bounds) add(each_device_function, {"check-bounds"});
+  add(each_device_function, {"flatten", "simplify", "narrow", "cse", "dce", "describe-kernels"});
+  return pipeline;
+}
+
+Result<> Pipeline::insert_before(std::string_view name, Pass pass) {
+  const auto place = std::ranges::find(passes, name, &Pass::name);
+  if (place == passes.end()) return error(Code::NotFound, "the pipeline has no pass `{}`", name);
+  passes.insert(place, std::move(pass));
+  return {};
+}
+
+Result<Module> Pipeline::run(Module module, const Context& context,
+                             const Observer& observer) const {
+  using Clock = std::chrono::steady_clock;
+  TRY(check(module, *context.operators));
+  for (const Pass& pass : passes) {
+    const Clock::time_point start = Clock::now();
+    // Building a function verifies it, so only the calls between functions are left to check.
+    Result<Module> after = pass.run(module, context);
+    if (after && !shares_functions(module, *after)) {
+      if (Result<> sound = check(*after, *context.operators); !sound)
+        after = std::move(sound).error();
+    }
+    if (!after) return std::move(after).error().note(fmt::format("in the pass `{}`", pass.name));
+    if (observer) TRY(observer({pass, module, *after, Clock::now() - start}));
+    module = *std::move(after);
+  }
+  return module;
+}
+
+}  // namespace flatir::passes

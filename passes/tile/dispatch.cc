@@ -1,0 +1,137 @@
+#include <flatir/ir/builtins.h>
+#include <flatir/passes/passes.h>
+#include <flatir/passes/rewriter.h>
+#include <flatir/passes/tile/tile.h>
+#include <flatir/passes/uses.h>
+
+#include <algorithm>
+
+namespace flatir::passes {
+
+using namespace ir;
+
+namespace {
+
+struct Lowering {
+  std::string_view op;
+  /// What `dispatch=` calls it.
+  std::string_view name;
+  Result<> (*lower)(Tile&);
+  Archs archs{};
+  /// The attribute that it understands, beside the scope and the dispatch.
+  std::string_view option{};
+};
+
+constexpr Archs kBlackwell{Arch::Sm100a, Arch::Sm100a};
+
+/// The first that applies is used.
+constexpr auto kLowerings = std::to_array<Lowering>({
+    {op::kTileCopy, "vec_auto", lower_by_threads},
+    {op::kTileCopy, "fragment", lower_by_fragments},
+    {op::kTileCast, "vec_auto", lower_by_threads},
+    {op::kTileCast, "fragment", lower_by_fragments},
+    {op::kTileFill, "vec_auto", lower_by_threads},
+    {op::kTileFill, "fragment", lower_by_fragments},
+    {op::kTileCopyAsync, "tmem<->local", lower_tmem_copy, kBlackwell},
+    {op::kTileGemmAsync, "tcgen05", lower_tcgen05_gemm, kBlackwell, "cta_group"},
+});
+
+Result<SeqStmt> attempt(const Lowering& lowering, Tile& tile) {
+  for (const StringImm key : tile.call.attrs().keys()) {
+    if (key.value() != attr::kScope && key.value() != attr::kDispatch &&
+        key.value() != lowering.option) {
+      return refuse("it has no option `{}`", key.value());
+    }
+  }
+  Result<> lowered;
+  const SeqStmt body = tile.out.body([&] { lowered = lowering.lower(tile); });
+  TRY(std::move(lowered));
+  return body;
+}
+
+Result<SeqStmt> dispatch(Tile tile, Arch arch) {
+  const std::string_view op = tile.call.op_name();
+  const std::optional<std::string_view> wanted = tile.call.attrs().string(attr::kDispatch);
+  Diagnostic failure = refuse("no lowering fits this {} at {} scope",
+                              op.substr(op::kTilePrefix.size()), tile.scope());
+  std::string others;
+  for (const Lowering& lowering : kLowerings) {
+    if (lowering.op != op) continue;
+    if (wanted && wanted != lowering.name) {
+      others += fmt::format("{}\"{}\"", others.empty() ? "" : ", ", lowering.name);
+      continue;
+    }
+    Result<SeqStmt> body = attempt(lowering, tile);
+    if (body && lowering.archs.contains(arch)) return body;
+    if (body) failure.code = Code::Architecture;
+    failure.notes.push_back(
+        fmt::format("\"{}\": {}", lowering.name,
+                    body ? fmt::format("it needs {}, and the target is {}",
+                                       to_string(lowering.archs.oldest), to_string(arch))
+                         : body.error().message));
+  }
+  if (wanted && failure.notes.empty())
+    failure.notes.push_back(fmt::format("there is no dispatch \"{}\"", *wanted));
+  if (!others.empty()) failure.hint = "other dispatches are " + others;
+  return failure;
+}
+
+/// A lowering may use an operand any number of times, or while the operation changes memory.
+Call with_stable_operands(Rewriter& rewriter, Call call) {
+  Builder& out = rewriter.out();
+  const std::function<Node(Node, const FieldInfo&)> stabilize = [&](Node child,
+                                                                    const FieldInfo&) -> Node {
+    const auto expr = child.as<Expr>();
+    if (!expr || !rewriter.facts().reads_memory(*expr)) return child;
+    if (expr->is<TensorRegion>() || expr->is<Dict>())
+      return out.remake(child, expr->type(), stabilize);
+    const Var var = out.var("operand", expr->type());
+    rewriter.append(out.make<Bind>(var, *expr));
+    return var;
+  };
+  return out.remake(call, call.type(), stabilize).to<Call>();
+}
+
+}  // namespace
+
+Result<Function> dispatch_tiles(const Function& function, const Context& context) {
+  const auto in_tmem = [](TensorType type) { return type.scope() == MemoryScope::Tmem; };
+  if (!uses_operator(function, op::kTilePrefix) && !function.has<TensorType>(in_tmem))
+    return function;
+  for (std::size_t id = 0; id < function.tree().size(); ++id) {
+    const Node node = function.tree()[id];
+    if ((node.is<TensorLoad>() || node.is<TensorStore>()) &&
+        in_tmem(node.child<Var>(0).tensor_type())) {
+      return error(Code::Unsupported, "tensor memory has no elements that a thread can index")
+          .at(node.location())
+          .help("move a slice to or from registers with Tx.wg.copy_async");
+    }
+  }
+
+  Rewriter rewriter(function, context);
+  Facts& facts = rewriter.facts();
+  std::unordered_map<std::uint32_t, Expr> tmem_addresses;
+
+  // No instruction but a tile's can reach tensor memory, so its tensors become their addresses.
+  rewriter.on([&](Builder& out, Bind bind) {
+    const auto view = as_call(bind.value(), op::kDeclTensor);
+    if (!view || !in_tmem(bind.var().tensor_type())) return Outcome::Keep;
+    tmem_addresses[bind.var().id()] = out.bind(bind.var().name(), view->args()[0]);
+    return Outcome::Replaced;
+  });
+  rewriter.on([&](Builder& out, Evaluate statement) {
+    const auto call = statement.value().as<Call>();
+    if (!call || !call->op_name().starts_with(op::kTilePrefix)) return Outcome::Keep;
+    Result<SeqStmt> body =
+        dispatch({out, facts, with_stable_operands(rewriter, *call), tmem_addresses}, context.arch);
+    if (body) {
+      out.emit(*body);
+    } else {
+      out.fail(std::move(body).error());
+    }
+    return Outcome::Replaced;
+  });
+  return rewriter.run();
+}
+
+}  // namespace flatir::passes

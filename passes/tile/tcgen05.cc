@@ -1,0 +1,150 @@
+// Blackwell's tensor cores, and the tensor memory that holds their results.
+
+#include <flatir/passes/tile/shared_matrix.h>
+
+#include <bit>
+
+namespace flatir::passes {
+
+using namespace ir;
+
+namespace {
+
+constexpr std::int64_t kTmemLanes = 128;
+/// The lane is the upper half of an address, and the column the lower.
+constexpr std::int64_t kLaneStride = 1 << 16;
+constexpr std::int64_t kMaxRegistersPerCopy = 128;
+
+/// Whether the slice is a matrix whose rows and columns each take single steps along one axis.
+bool runs_along(const SliceLayout& layout, std::string_view rows, std::string_view columns) {
+  const auto steps = [](const std::vector<Layout::Iter>& iters, std::string_view axis) {
+    return iters.size() == 1 && iters[0].stride == 1 && iters[0].axis == axis;
+  };
+  return layout.size() == 2 && steps(layout[0], rows) && steps(layout[1], columns);
+}
+
+struct TmemMatrix {
+  std::int64_t columns;
+  Expr address;
+};
+
+Result<TmemMatrix> describe_tmem(Tile& tile, const Slice& slice) {
+  const auto base = tile.tmem_addresses.find(slice.tensor.id());
+  if (base == tile.tmem_addresses.end())
+    return refuse("`{}` is not in tensor memory", slice.tensor.name());
+  const SliceLayout layout = TRY(tile.layout(slice));
+  if (!runs_along(layout, axis::kTmemLane, axis::kTmemColumn) ||
+      layout[0][0].extent != kTmemLanes || slice.type().dtype().bytes() != 4) {
+    return refuse("the slice of `{}` must be {} rows on TLane by columns of 32 bits on TCol",
+                  slice.tensor.name(), kTmemLanes);
+  }
+  const Expr column = tile.addressing.coordinate(slice.type(), slice.begins, axis::kTmemColumn);
+  return TmemMatrix{layout[1][0].extent, base->second + tile.out.convert(column, uint32)};
+}
+
+/// Binds the descriptor of the first instruction. Those of the others differ only in the address.
+Var bind_descriptor(Builder& out, std::string_view name, const SharedMatrix& matrix) {
+  const auto encode = [](std::int64_t bytes) {
+    return static_cast<std::uint64_t>(bytes & 0x3FFFF) >> 4;
+  };
+  const std::uint64_t swizzle = matrix.swizzle_bytes == 128  ? 2
+                                : matrix.swizzle_bytes == 64 ? 4
+                                : matrix.swizzle_bytes == 32 ? 6
+                                                             : 0;
+  const std::uint64_t fixed = (encode(matrix.leading_offset) << 16) |
+                              (encode(matrix.stride_offset) << 32) | (1ULL << 46) | (swizzle << 61);
+  return out.bind(name, out.cast((matrix.address & 0x3FFFF) >> 4, uint64) | fixed);
+}
+
+std::uint32_t instruction_descriptor(DType inputs, const SharedMatrix& a, const SharedMatrix& b,
+                                     std::int64_t m, std::int64_t n) {
+  constexpr std::uint32_t kFloat32Result = 1U << 4;
+  const std::uint32_t format = inputs == bfloat16 ? 1 : 0;
+  return kFloat32Result | (format << 7) | (format << 10) | (a.mn_major ? 1U << 15 : 0) |
+         (b.mn_major ? 1U << 16 : 0) | static_cast<std::uint32_t>((n / 8 << 17) | (m / 16 << 24));
+}
+
+}  // namespace
+
+Result<> lower_tcgen05_gemm(Tile& tile) {
+  Builder& out = tile.out;
+  const List<Expr> args = tile.call.args();
+  if (tile.scope() != "thread") return refuse("one thread issues it, not a {}", tile.scope());
+  const std::optional<Expr> option = tile.call.attrs().find("cta_group");
+  const std::int64_t group = option ? option->as_int().value_or(0) : 1;
+  if (group != 1 && group != 2) return refuse("cta_group must be 1 or 2");
+  if (!args[5].dtype().is_scalar() || args[5].dtype().is_float())
+    return refuse("accum must be a bool");
+
+  const Slice result = TRY(tile.slice(0));
+  const Slice left = TRY(tile.slice(1));
+  const Slice right = TRY(tile.slice(2));
+  const TmemMatrix c = TRY(describe_tmem(tile, result));
+  const SharedMatrix a = TRY(describe_matrix(tile, left, args[3].as_int() != 0));
+  const SharedMatrix b = TRY(describe_matrix(tile, right, args[4].as_int() != 0));
+  if (result.type().dtype() != float32) return refuse("the accumulator must be float32");
+  if (left.type().dtype() != right.type().dtype()) return refuse("A and B have different dtypes");
+  // In a pair, each block holds its own rows of A and of C, and half of B's.
+  if (a.rows != kTmemLanes || b.rows * group != c.columns || a.depth != b.depth) {
+    return refuse(
+        "C is ({}, {}), which does not fit A of (M, K) = ({}, {}) and B of (N, K) = ({}, {})",
+        kTmemLanes, c.columns, a.rows, a.depth, b.rows * group, b.depth);
+  }
+  if (c.columns % (8 * group) != 0 || c.columns > 256) {
+    return refuse("N is {}, but must be a multiple of {} up to 256", c.columns, 8 * group);
+  }
+
+  const Var a_descriptor = bind_descriptor(out, "a_descriptor", a);
+  const Var b_descriptor = bind_descriptor(out, "b_descriptor", b);
+  const Expr shape = out.convert(
+      instruction_descriptor(left.type().dtype(), a, b, kTmemLanes * group, c.columns), uint32);
+  for (std::size_t step = 0; step < a.steps.size(); ++step) {
+    tile.emit_call(
+        "tirx.ptx.tcgen05.mma",
+        {c.address, a_descriptor + (a.steps[step] / 16), b_descriptor + (b.steps[step] / 16), shape,
+         out.convert(step == 0 ? Operand(args[5]) : true, boolean), group});
+  }
+  return {};
+}
+
+/// Each warp reaches its own quarter of the lanes, and each thread takes one row.
+Result<> lower_tmem_copy(Tile& tile) {
+  Builder& out = tile.out;
+  const Slice dst = TRY(tile.slice(0));
+  const Slice src = TRY(tile.slice(1));
+  const bool loads = src.type().scope() == MemoryScope::Tmem;
+  const Slice& registers = loads ? dst : src;
+  if ((loads ? src : dst).type().scope() != MemoryScope::Tmem ||
+      registers.type().scope() != MemoryScope::Local) {
+    return refuse("it copies between tensor memory and registers, not from {} to {}",
+                  to_string(src.type().scope()), to_string(dst.type().scope()));
+  }
+  if (tile.scope() != "warpgroup") return refuse("a warpgroup does it, not a {}", tile.scope());
+  if (dst.type().dtype() != src.type().dtype()) return refuse("the dtypes differ");
+  const TmemMatrix tmem = TRY(describe_tmem(tile, loads ? src : dst));
+  const SliceLayout layout = TRY(tile.layout(registers));
+  if (!runs_along(layout, axis::kThreadInWarpgroup, axis::kMemory) ||
+      layout[0][0].extent != kTmemLanes || layout[1][0].extent != tmem.columns ||
+      swizzle_of(registers.type())) {
+    return refuse("the slice of `{}` must be {} rows on tid_in_wg by {} adjacent registers",
+                  registers.tensor.name(), kTmemLanes, tmem.columns);
+  }
+
+  const Expr first_lane = floordiv(TRY(tile.thread()), 32) * 32;
+  const Expr address = tmem.address + out.convert(first_lane * kLaneStride, uint32);
+  for (std::int64_t column = 0; column < tmem.columns;) {
+    const auto count = static_cast<std::int64_t>(std::bit_floor(
+        static_cast<std::uint64_t>(std::min(tmem.columns - column, kMaxRegistersPerCopy))));
+    const std::vector<Expr> first = registers.at(std::array{out.expr(0), out.expr(column)});
+    const Expr pointer = out.address_of(registers.tensor, {first.begin(), first.end()});
+    if (loads) {
+      tile.emit_call("tirx.ptx.tcgen05.ld", {pointer, address + column, count});
+    } else {
+      tile.emit_call("tirx.ptx.tcgen05.st", {address + column, pointer, count});
+    }
+    column += count;
+  }
+  return {};
+}
+
+}  // namespace flatir::passes
