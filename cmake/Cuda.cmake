@@ -1,5 +1,6 @@
-# Defines flatir::cuda_headers and flatir::nvrtc, from the CUDA toolkit or else from NVIDIA's PyPI
-# packages. Neither needs a driver. -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON picks the packages.
+# Defines flatir::cuda_headers, flatir::nvrtc and the path FLATIR_NVRTC_LIBRARY, from the CUDA toolkit
+# or else from NVIDIA's PyPI packages. Neither needs a driver.
+# -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON picks the packages.
 
 set(FLATIR_CUDA_DOWNLOAD_DIR ${PROJECT_BINARY_DIR}/cuda CACHE PATH
     "Where NVRTC and the CUDA headers go when there is no toolkit")
@@ -33,12 +34,14 @@ find_package(CUDAToolkit 12.8 QUIET)
 if(CUDAToolkit_FOUND AND TARGET CUDA::nvrtc)
   message(STATUS "Using CUDA toolkit ${CUDAToolkit_VERSION}")
   target_include_directories(flatir::cuda_headers INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
+  string(REGEX REPLACE "\\.so$" ".so.${CUDAToolkit_VERSION_MAJOR}" FLATIR_NVRTC_LIBRARY ${CUDA_nvrtc_LIBRARY})
   # By path, since CUDA::nvrtc would link the driver too.
   target_link_libraries(flatir::nvrtc INTERFACE ${CUDA_nvrtc_LIBRARY})
 else()
   flatir_download_cuda(${FLATIR_CUDA_DOWNLOAD_DIR})
   set(cuda_root ${FLATIR_CUDA_DOWNLOAD_DIR}/nvidia/cu13)
   target_include_directories(flatir::cuda_headers INTERFACE ${cuda_root}/include)
+  set(FLATIR_NVRTC_LIBRARY ${cuda_root}/lib/libnvrtc.so.13)
   # NVRTC opens its built-ins by name, and finds them here only if they are loaded already.
   target_link_libraries(flatir::nvrtc INTERFACE ${cuda_root}/lib/libnvrtc.so.13
     -Wl,--push-state,--no-as-needed,${cuda_root}/lib/libnvrtc-builtins.so.13.0,--pop-state)

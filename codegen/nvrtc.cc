@@ -1,0 +1,138 @@
+#include <flatir/codegen/nvrtc.h>
+
+#include <dlfcn.h>
+#include <nvrtc.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+namespace flatir::codegen {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The library that the build found. Elsewhere the dynamic loader looks for one of its name.
+constexpr const char* kBuiltWith = FLATIR_NVRTC_LIBRARY;
+
+class Nvrtc {
+ public:
+  static Result<const Nvrtc*> get() {
+    static const Nvrtc library;
+    if (library.problem_.empty()) return &library;
+    return error(Code::Driver, "NVRTC cannot be loaded: {}", library.problem_)
+        .help("install the CUDA toolkit, or put the folder of its libraries on LD_LIBRARY_PATH");
+  }
+
+  decltype(&nvrtcVersion) version{};
+  decltype(&nvrtcCreateProgram) create{};
+  decltype(&nvrtcDestroyProgram) destroy{};
+  decltype(&nvrtcCompileProgram) compile{};
+  decltype(&nvrtcGetProgramLogSize) log_size{};
+  decltype(&nvrtcGetProgramLog) log{};
+  decltype(&nvrtcGetPTXSize) ptx_size{};
+  decltype(&nvrtcGetPTX) ptx{};
+  decltype(&nvrtcGetCUBINSize) cubin_size{};
+  decltype(&nvrtcGetCUBIN) cubin{};
+
+ private:
+  Nvrtc() {
+    handle_ = ::dlopen(kBuiltWith, RTLD_LAZY);
+    const bool in_place = handle_ != nullptr;
+    if (!in_place) handle_ = ::dlopen(fs::path(kBuiltWith).filename().c_str(), RTLD_LAZY);
+    if (handle_ == nullptr) {
+      problem_ = ::dlerror();
+      return;
+    }
+    bind(version, "nvrtcVersion");
+    bind(create, "nvrtcCreateProgram");
+    bind(destroy, "nvrtcDestroyProgram");
+    bind(compile, "nvrtcCompileProgram");
+    bind(log_size, "nvrtcGetProgramLogSize");
+    bind(log, "nvrtcGetProgramLog");
+    bind(ptx_size, "nvrtcGetPTXSize");
+    bind(ptx, "nvrtcGetPTX");
+    bind(cubin_size, "nvrtcGetCUBINSize");
+    bind(cubin, "nvrtcGetCUBIN");
+    if (!in_place || !problem_.empty()) return;
+
+    // NVRTC opens its built-ins by name, and finds those beside it only if they are loaded already.
+    int major = 0;
+    int minor = 0;
+    version(&major, &minor);
+    const std::string builtins = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
+    ::dlopen(fs::path(kBuiltWith).replace_filename(builtins).c_str(), RTLD_LAZY);
+  }
+
+  template <class Function>
+  void bind(Function& function, const char* name) {
+    function = reinterpret_cast<Function>(::dlsym(handle_, name));
+    if (function == nullptr) problem_ = fmt::format("it has no {}", name);
+  }
+
+  void* handle_ = nullptr;
+  std::string problem_;
+};
+
+template <class Size, class Get>
+std::string fetch(nvrtcProgram program, Size size_of, Get get) {
+  std::size_t size = 0;
+  size_of(program, &size);
+  std::string bytes(size, '\0');
+  if (size != 0) get(program, bytes.data());
+  return bytes;
+}
+
+std::string without_terminator(const std::string& text) { return text.substr(0, text.find('\0')); }
+
+}  // namespace
+
+std::vector<std::string> nvrtc_flags(const NvrtcOptions& options) {
+  return {fmt::format("-arch={}_{}", options.cubin ? "sm" : "compute",
+                      to_string(options.arch).substr(3)),
+          "-std=c++17",
+          "-lineinfo",
+          "-w",
+          "--minimal",
+          options.fast_math ? "--use_fast_math" : "--fmad=false"};
+}
+
+Result<std::string> nvrtc_identity() {
+  // The file's own name holds its version; its size and time tell two builds of one apart.
+  std::error_code missing;
+  const fs::path file = fs::canonical(kBuiltWith, missing);
+  if (!missing) {
+    return fmt::format("{} {} {}", file.filename().string(), fs::file_size(file, missing),
+                       fs::last_write_time(file, missing).time_since_epoch().count());
+  }
+  int major = 0;
+  int minor = 0;
+  TRY(Nvrtc::get())->version(&major, &minor);
+  return fmt::format("{}.{}", major, minor);
+}
+
+Result<DeviceCode> compile_cuda(const std::string& source, const NvrtcOptions& options) {
+  const Nvrtc& nvrtc = *TRY(Nvrtc::get());
+  nvrtcProgram program = nullptr;
+  if (nvrtc.create(&program, source.c_str(), "/flatir/prelude.cu", 0, nullptr, nullptr) !=
+      NVRTC_SUCCESS) {
+    return error(Code::Driver, "NVRTC cannot create a program");
+  }
+  const auto destroy = [&](nvrtcProgram* doomed) { nvrtc.destroy(doomed); };
+  const std::unique_ptr<nvrtcProgram, decltype(destroy)> owner(&program, destroy);
+
+  const std::vector<std::string> spelt = nvrtc_flags(options);
+  std::vector<const char*> flags(spelt.size());
+  std::ranges::transform(spelt, flags.begin(), &std::string::c_str);
+  if (nvrtc.compile(program, static_cast<int>(flags.size()), flags.data()) != NVRTC_SUCCESS) {
+    return error(Code::Internal,
+                 "NVRTC rejected the CUDA that flatir generated, which is a bug in flatir")
+        .note(without_terminator(fetch(program, nvrtc.log_size, nvrtc.log)))
+        .help("please report it, with the output of `flatir build --emit cuda`");
+  }
+  return DeviceCode{without_terminator(fetch(program, nvrtc.ptx_size, nvrtc.ptx)),
+                    options.cubin ? fetch(program, nvrtc.cubin_size, nvrtc.cubin) : ""};
+}
+
+}  // namespace flatir::codegen

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <flatir/ir/arch.h>
+#include <flatir/support/result.h>
+
+#include <string>
+#include <vector>
+
+namespace flatir::codegen {
+
+struct NvrtcOptions {
+  ir::Arch arch = ir::Arch::Sm80;
+  bool fast_math = false;
+  /// Whether to run the assembler too, which the simulator does not need.
+  bool cubin = true;
+};
+
+struct DeviceCode {
+  std::string ptx;
+  std::string cubin;
+};
+
+[[nodiscard]] std::vector<std::string> nvrtc_flags(const NvrtcOptions& options);
+
+/// Identifies the library that `compile_cuda` uses, without the cost of loading it where its path
+/// is known.
+Result<std::string> nvrtc_identity();
+
+/// NVRTC is loaded on first use. The source is our own, so a failure is reported as our bug.
+Result<DeviceCode> compile_cuda(const std::string& source, const NvrtcOptions& options);
+
+}  // namespace flatir::codegen
