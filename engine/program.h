@@ -1,0 +1,75 @@
+#pragma once
+
+#include <flatir/engine/compile.h>
+#include <flatir/runtime/executable.h>
+#include <flatir/sim/simulator.h>
+
+namespace flatir::engine {
+
+enum class DeviceChoice : std::uint8_t {
+  /// A GPU that can run the code, or else the simulator. Checking and counting need the simulator.
+  Auto,
+  Simulator,
+  /// Fails with Code::Driver if there is no GPU, and Code::Architecture if it cannot run the code.
+  Cuda,
+};
+
+struct RunOptions {
+  DeviceChoice device = DeviceChoice::Auto;
+  /// With no architecture given, a GPU's own is tried first.
+  CompileOptions compile;
+  /// Its `check` also turns on that of `compile`.
+  sim::Options simulator;
+  /// Whether the simulator copies tensors, as a card with its own memory does, or maps them.
+  bool simulate_copies = false;
+  /// How many statements the host may execute; 0 for any number.
+  std::uint64_t max_host_steps = 0;
+};
+
+/// What the simulator counted on one line of the script.
+struct LineStats {
+  Location location;
+  sim::Counts counts;
+};
+
+/// All that one call gave.
+struct Outcome {
+  /// Each number of the returned value.
+  std::vector<ir::Value> returned;
+  /// Errors first: a failure of the call, or what the simulator found.
+  std::vector<Diagnostic> diagnostics;
+  /// In order of line, when the simulator counts.
+  std::vector<LineStats> stats;
+
+  [[nodiscard]] bool failed() const {
+    return !diagnostics.empty() && diagnostics.front().severity == Severity::Error;
+  }
+};
+
+/// A module that is compiled, if it needs to be, and loaded onto a device.
+class Program {
+ public:
+  static Result<Program> load(const ir::Module& module, const RunOptions& options = {});
+  Program(Program&&) noexcept;
+  Program& operator=(Program&&) noexcept;
+  ~Program();
+
+  /// "the host", "the simulator (B200, sm_100a)" or "NVIDIA H100 (sm_90a)".
+  [[nodiscard]] const std::string& device() const;
+  [[nodiscard]] bool on_gpu() const;
+  [[nodiscard]] const runtime::Executable& executable() const;
+
+  /// Calls the function that is exported as `symbol`.
+  Outcome run(std::string_view symbol, std::span<const runtime::Argument> arguments);
+  /// The same, for callers that want only the first error.
+  Result<std::vector<ir::Value>> call(std::string_view symbol,
+                                      std::span<const runtime::Argument> arguments);
+
+ private:
+  struct State;
+  explicit Program(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace flatir::engine
