@@ -13,7 +13,8 @@ flatir_library(sim
   PRIVATE flatir::cuda_headers Threads::Threads)
 
 # Unoptimised, the simulator is too slow to run the tests of a debug build.
-target_compile_options(flatir_sim PRIVATE -O2 -fno-math-errno)
+# The other options let loops over lanes be vectorized, and change no result.
+target_compile_options(flatir_sim PRIVATE -O2 -fopenmp-simd -fno-math-errno -fno-trapping-math)
 
 if(FLATIR_TESTS)
   add_library(flatir_sim_workloads STATIC tests/workloads.cc)
@@ -22,5 +23,6 @@ if(FLATIR_TESTS)
 endif()
 
 flatir_tests(sim
-  SOURCES tests/harness.cc tests/gemm_test.cc
+  SOURCES tests/harness.cc
+    tests/driver_test.cc tests/gemm_test.cc tests/hazard_test.cc tests/instruction_test.cc
   LIBRARIES flatir_sim_workloads flatir::cuda_headers)

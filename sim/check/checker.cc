@@ -54,16 +54,17 @@ void Checker::touch(Touch& touch, u64 address, u64 bytes) {
     const u64 granule = address / kGranule;
     const u64 count = std::min(end, (granule + 1) * kGranule) - address;
     const auto mask = static_cast<u16>(((1U << count) - 1) << address % kGranule);
-    touch_cell(touch, space == Space::Global ? global_[granule] : on_chip_[granule], mask,
-               granule * kGranule);
+    touch_cell(touch, record_of(touch, mask),
+               space == Space::Global ? global_[granule] : on_chip_[granule], granule * kGranule);
     address += count;
   }
 }
 
 void Checker::touch_tensor(Touch& touch, u32 rank, u32 lane, u32 column, u32 columns) {
+  const Record mine = record_of(touch, 0xFFFF);
+  const u64 first = tensor_granule(rank, lane, 0);
   for (u32 at = column; at < column + columns; ++at) {
-    touch_cell(touch, on_chip_[tensor_granule(rank, lane, at)], 0xFFFF,
-               tensor_address(rank, lane, at));
+    touch_cell(touch, mine, on_chip_[first + at], tensor_address(rank, lane, at));
   }
 }
 
@@ -95,42 +96,57 @@ void Checker::touch_lanes(Touch touch, const PerLane<u64>& addresses, u32 bytes,
   }
 }
 
-void Checker::touch_cell(Touch& touch, Cell& cell, u16 bytes, u64 address) {
-  const Use use = touch.use;
-  const Record mine = record_of(touch, bytes);
-  const bool overwrites = use.writes && !use.strong;
-  if (!overwrites && !contains(cell.written, bytes) && space_of(address) != Space::Global) {
-    if (cluster_.report.wants(Severity::Error, Kind::Uninitialized, mine.pc, mine.pc)) {
-      cluster_.report.add(
-          Severity::Error, Kind::Uninitialized,
-          fmt::format("read of {} memory that nothing has written", name_of(space_of(address))),
-          {party(mine, address + first_lane(bytes & ~cell.written))});
-    }
+void Checker::report_unwritten(const Touch& touch, u64 address) {
+  Record read = record_of(touch, 0);
+  read.use.writes = false;
+  if (const std::optional<Site>& wait = touch.warps[0].hollow_wait) {
+    if (!cluster_.report.wants(Severity::Error, Kind::NotArrived, read.pc, wait->pc)) return;
+    return cluster_.report.add(Severity::Error, Kind::NotArrived,
+                               "read of data that has not arrived: the wait before it passed at "
+                               "once, on the parity of a phase that never was",
+                               {party(read, address), {*wait}});
   }
+  if (!cluster_.report.wants(Severity::Error, Kind::Uninitialized, read.pc, read.pc)) return;
+  cluster_.report.add(
+      Severity::Error, Kind::Uninitialized,
+      fmt::format("read of {} memory that nothing has written", name_of(space_of(address))),
+      {party(read, address)});
+}
+
+[[gnu::always_inline]] inline void Checker::touch_cell(Touch& touch, Record mine, Cell& cell,
+                                                       u64 address) {
+  const u16 bytes = mine.bytes;
+  const bool overwrites = mine.use.writes && !mine.use.strong;
+  if (!contains(cell.written, bytes) && (!overwrites || touch.updates) &&
+      space_of(address) != Space::Global) {
+    report_unwritten(touch, address + first_lane(bytes & ~cell.written));
+  }
+  if (mine.use.writes) cell.written |= bytes;
 
   Record* same = nullptr;
   for (Record& earlier : cell.records) {
     if ((earlier.bytes & bytes) == 0) continue;
-    if (earlier.use.conflicts_with(use)) {
+    if (earlier.use.conflicts_with(mine.use) &&
+        !earlier.is_like(touch.cleared[earlier.use.writes])) {
       compare(touch, earlier, address + first_lane(earlier.bytes & bytes));
     }
-    // Whatever would conflict with an earlier access now conflicts with this write.
-    if (overwrites) earlier.bytes &= ~bytes;
-    if (earlier.agent == mine.agent && earlier.use == use && earlier.bytes == bytes)
+    if (earlier.agent == mine.agent && earlier.use == mine.use && earlier.bytes == bytes)
       same = &earlier;
   }
-  if (use.writes) cell.written |= bytes;
-  if (overwrites)
-    std::erase_if(cell.records, [](const Record& record) { return record.bytes == 0; });
-  if (same == nullptr) {
-    cell.records.push_back(mine);
-  } else {
-    const bool keeps_lanes =
-        !contains(mine.lanes, same->lanes) && !knows(touch, &Knowledge::ordered, *same);
-    const LaneMask others = keeps_lanes ? same->lanes : 0;
+  if (overwrites) {
+    // Whatever would conflict with an earlier access now conflicts with this write.
+    auto kept = cell.records.begin();
+    for (Record earlier : cell.records) {
+      if ((earlier.bytes &= ~bytes) != 0) *kept++ = earlier;
+    }
+    cell.records.erase(kept, cell.records.end());
+  } else if (same != nullptr) {
+    if (!contains(mine.lanes, same->lanes) && !knows(touch, &Knowledge::ordered, *same))
+      mine.lanes |= same->lanes;
     *same = mine;
-    same->lanes |= others;
+    return;
   }
+  cell.records.push_back(mine);
 }
 
 bool Checker::knows(const Touch& touch, Clock Knowledge::* sense, const Record& earlier) const {
@@ -162,12 +178,7 @@ const char* Checker::missing_fence(const Touch& touch, const Record& earlier, Sp
 }
 
 void Checker::compare(Touch& touch, const Record& earlier, u64 address) {
-  const Record& cleared = touch.cleared;
-  if (earlier.agent == cleared.agent && earlier.time == cleared.time &&
-      earlier.lanes == cleared.lanes && earlier.use == cleared.use) {
-    return;
-  }
-  touch.cleared = earlier;
+  touch.cleared[earlier.use.writes] = earlier;
   const bool pipelined =
       earlier.agent == touch.stamp.agent && order.work_of(earlier.agent) == Work::TensorMma;
   if (pipelined) return;
@@ -192,7 +203,8 @@ void Checker::compare(Touch& touch, const Record& earlier, u64 address) {
       return "no cluster barrier lies between an mbarrier's initialisation and its use by another "
              "block";
     });
-  } else if (order.is_asynchronous(earlier.agent) && earlier.use.writes && !touch.use.writes) {
+  } else if (order.is_asynchronous(earlier.agent) && earlier.use.writes &&
+             (!touch.use.writes || touch.updates)) {
     report(Severity::Error, Kind::NotArrived, [&] {
       return fmt::format(
           "read of data that has not arrived: nothing has waited for the write to {} memory",
@@ -248,10 +260,12 @@ void Checker::finish() {
   for (const auto& [where, visit] : visitors_) {
     const auto& [record, address] = visit;
     if (exits_[where.first].ordered[record.agent].latest() >= record.time) continue;
-    const bool only_signals = record.use.on_barrier;
-    cluster_.report.add(only_signals ? Severity::Warning : Severity::Error, Kind::Race,
-                        only_signals ? "a block may exit while another still signals its mbarrier"
-                                     : "a block may exit while its shared memory is still in use",
+    // Kernels that work on real cards leave signals and stores in flight.
+    const bool is_common = record.use.on_barrier || order.work_of(record.agent) == Work::BulkRead;
+    cluster_.report.add(is_common ? Severity::Warning : Severity::Error, Kind::Race,
+                        record.use.on_barrier
+                            ? "a block may exit while another still signals its mbarrier"
+                            : "a block may exit while its shared memory is still in use",
                         {party(record, address)});
   }
   for (Warp& warp : cluster_.warps) {

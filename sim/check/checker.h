@@ -23,9 +23,11 @@ struct Touch {
   LaneMask lanes = 0;
   Order::Stamp stamp;
   Use use;
+  /// Whether a write also reads what it replaces.
+  bool updates = false;
 
-  /// The last record that was found to be in order. The next is usually like it.
-  Record cleared;
+  /// The last read and the last write that were compared with it. The next are usually like them.
+  std::array<Record, 2> cleared;
   /// The blocks whose shared memory it is known to reach.
   u32 visited = 0;
 };
@@ -60,7 +62,8 @@ class Checker {
   Order order;
 
  private:
-  void touch_cell(Touch& touch, Cell& cell, u16 bytes, u64 address);
+  void touch_cell(Touch& touch, Record mine, Cell& cell, u64 address);
+  void report_unwritten(const Touch& touch, u64 address);
   void compare(Touch& touch, const Record& earlier, u64 address);
   [[nodiscard]] bool knows(const Touch& touch, Clock Knowledge::* sense,
                            const Record& earlier) const;

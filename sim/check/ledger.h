@@ -4,6 +4,7 @@
 #include <flatir/sim/check/shadow.h>
 #include <flatir/sim/machine/report.h>
 
+#include <deque>
 #include <vector>
 
 namespace flatir::sim {
@@ -47,9 +48,9 @@ class Ledger {
 
   void compare(const Entry& later, const Entry& earlier, u64 granule, Report& report) const;
 
-  std::vector<Footprint::Witness> witnesses_;
+  std::deque<Footprint::Witness> witnesses_;
   /// Linked lists, one for each granule. Entry 0 ends them.
-  std::vector<Entry> entries_{1};
+  std::deque<Entry> entries_{1};
   Shadow<u32, 256> heads_;
 };
 

@@ -37,6 +37,11 @@ struct Record {
   Agent agent{};
   /// A bit for each byte of the granule.
   u16 bytes = 0;
+
+  /// Whether whatever is ordered after the one is ordered after the other.
+  [[nodiscard]] bool is_like(const Record& other) const {
+    return time == other.time && agent == other.agent && lanes == other.lanes && pc == other.pc;
+  }
 };
 
 struct Cell {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 
 namespace flatir::sim {
 namespace {
@@ -95,6 +96,19 @@ Reg Assembly::constant(u64 bits, u32 rows) {
         bit_field(bits, 32, 32));
   }
   return entry->second;
+}
+
+std::optional<Reg> Assembly::parameter_word(Reg symbol, u64 offset) {
+  const auto base =
+      std::ranges::find(constants_, symbol.row, [](const auto& it) { return it.second.row; });
+  if (base == constants_.end()) return std::nullopt;
+  offset += base->first.first;
+  if (offset % 4 != 0 || offset / 4 >= parameter_bytes_ / 4) return std::nullopt;
+  return preset(1, [offset](const Warp& warp, u32) {
+    u32 word = 0;
+    std::memcpy(&word, &launch_of(warp).parameters[offset], sizeof word);
+    return word;
+  });
 }
 
 std::optional<Symbol> Assembly::outer_symbol(std::string_view name) {

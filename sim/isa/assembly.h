@@ -36,6 +36,8 @@ class Assembly {
 
   Reg variable(u32 rows);
   Reg constant(u64 bits, u32 rows = 1);
+  /// Holds the word at an offset from a kernel parameter's symbol, if there is one.
+  std::optional<Reg> parameter_word(Reg symbol, u64 offset);
   /// A special register such as `%tid.x`, or a variable declared outside all functions.
   std::optional<Symbol> outer_symbol(std::string_view name);
   /// Makes room for a variable. A device function's parameters live in local memory.

@@ -156,14 +156,6 @@ void permute_bytes(Decoder& d) {
   });
 }
 
-void copy_rows(Decoder& d, const std::vector<Reg>& out, const std::vector<Reg>& in) {
-  Instruction& copy = d.emit([to = words_of(out), from = words_of(in)](Warp& warp) {
-    for (std::size_t at = 0; at < to.size(); ++at) warp.write(to[at], *warp[from[at]]);
-    return Step::Next;
-  });
-  copy.is_move = true;
-}
-
 /// There is no time here, so clocks count the cluster's steps.
 void read_clock(Decoder& d, Reg out) {
   d.operand();
@@ -176,7 +168,7 @@ void read_clock(Decoder& d, Reg out) {
 void unpack(Decoder& d, const Type& whole, const Type& part, u32 count) {
   const std::vector<Reg> out = d.destinations(part, count);
   const Reg in = d.source(whole);
-  if (part.bits >= 32) return copy_rows(d, out, {in});
+  if (part.bits >= 32) return d.copy(out, {in});
   for (u32 at = 0; at < count; ++at) {
     const u32 offset = at * part.bits;
     compute(d, out[at], {in.word(offset / 32)}, [by = offset % 32](u32 a) { return a >> by; });
@@ -185,7 +177,7 @@ void unpack(Decoder& d, const Type& whole, const Type& part, u32 count) {
 
 void pack(Decoder& d, Reg out, const Type& part, u32 count) {
   const std::vector<Reg> in = d.sources(part, count);
-  if (part.bits >= 32) return copy_rows(d, {out}, in);
+  if (part.bits >= 32) return d.copy({out}, in);
   if (part.bits == 8) {
     compute(d, out, {in[0], in[1], in[count - 2], in[count - 1]}, [](u8 a, u8 b, u8 c, u8 e) {
       return u32{a} | u32{b} << 8 | u32{c} << 16 | u32{e} << 24;
@@ -212,7 +204,7 @@ void move(Decoder& d) {
   if (is_among(d.peek().terms[0].name, "%clock %clock64 %globaltimer %globaltimer_lo")) {
     return read_clock(d, out);
   }
-  copy_rows(d, {out}, {d.source(type)});
+  d.copy({out}, {d.source(type)});
 }
 
 constexpr Family kFamilies[] = {

@@ -33,7 +33,10 @@ struct Plan {
   /// Calls `visit` with each piece of a run that is contiguous in shared memory too.
   template <class Visit>
   void for_each_piece(u32 tile, Visit visit) const {
+    std::size_t ahead = 8;
     for (const Run& run : runs) {
+      // Rows are far apart, so the processor does not see them coming.
+      __builtin_prefetch(runs[std::min(++ahead, runs.size() - 1)].data);
       for (u32 at = 0; at < run.bytes; at += kChunk) {
         visit(run.data + at, swizzle(tile + run.offset + at, swizzle_span),
               std::min(kChunk, run.bytes - at));

@@ -28,11 +28,10 @@ void emit_comparison(Decoder& d, Reg out, Reg a, Reg b, u32 outcomes) {
   compute(d, out, {a, b},
           [less = when(kLess), equal = when(kEqual), greater = when(kGreater),
            unordered = when(kUnordered)](T x, T y) {
-            const u32 is_less = -u32{x < y};
-            const u32 is_equal = -u32{x == y};
-            const u32 is_greater = -u32{x > y};
-            return (is_less & less) | (is_equal & equal) | (is_greater & greater) |
-                   (~(is_less | is_equal | is_greater) & unordered);
+            u32 result = unordered;
+            result = x < y ? less : result;
+            result = x == y ? equal : result;
+            return x > y ? greater : result;
           });
 }
 

@@ -188,6 +188,10 @@ void convert_address(Decoder& d) {
   const bool to_generic = !d.take("to");
   const u64 base = base_of(d.window(kAddressSpaces));
   d.require("u64");
+  if (base == 0) {
+    const Reg out = d.destination("u64");
+    return d.copy({out}, {d.source("u64")});
+  }
   compute(d, [offset = to_generic ? base : -base](u64 address) { return address + offset; });
 }
 

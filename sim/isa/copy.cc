@@ -47,7 +47,11 @@ struct Copy {
                               .push([sizes, size = bytes, lanes = warp.active, into = target.data,
                                      out_of = source.data] {
                                 for (const u32 lane : Each(lanes)) {
-                                  if (sizes[lane] != size) std::memset(into[lane], 0, size);
+                                  if (sizes[lane] == 16) {
+                                    std::memcpy(into[lane], out_of[lane], 16);
+                                    continue;
+                                  }
+                                  std::memset(into[lane], 0, size);
                                   if (sizes[lane] != 0)
                                     std::memcpy(into[lane], out_of[lane], sizes[lane]);
                                 }

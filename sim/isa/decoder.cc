@@ -260,6 +260,14 @@ Instruction& Decoder::emit(Action action) {
                   .line = line_});
 }
 
+void Decoder::copy(const std::vector<Reg>& out, const std::vector<Reg>& in) {
+  Instruction& move = emit([to = words_of(out), from = words_of(in)](Warp& warp) {
+    for (std::size_t at = 0; at < to.size(); ++at) warp.write(to[at], *warp[from[at]]);
+    return Step::Next;
+  });
+  move.is_move = true;
+}
+
 void Decoder::emit_nothing() {
   emit([](Warp&) { return Step::Next; });
 }

@@ -86,6 +86,8 @@ class Decoder {
   Reg temporary(u32 rows = 1) { return frame.assembly.variable(rows); }
   Reg constant(u64 bits, u32 rows = 1) { return frame.assembly.constant(bits, rows); }
   Instruction& emit(Action action);
+  /// Emits a move, row by row.
+  void copy(const std::vector<Reg>& out, const std::vector<Reg>& in);
   /// For instructions with no effect here.
   void emit_nothing();
   /// Extends a result of `type` through the rest of a wider register.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <flatir/sim/isa/decoder.h>
+#include <flatir/sim/machine/simd.h>
 
 #include <array>
 #include <type_traits>
@@ -29,18 +30,28 @@ struct Instance<Function, Out (Function::*)(In...) const> {
   Function function;
   Reg destination;
   Sources sources;
-
-  Step operator()(Warp& warp) const { return run(warp, std::index_sequence_for<In...>{}); }
+  bool has_avx2 = best_simd() >= Simd::Avx2;
 
   template <std::size_t... Index>
-  Step run(Warp& warp, std::index_sequence<Index...>) const {
+  [[gnu::always_inline]] Step run(Warp& warp, std::index_sequence<Index...>) const {
+    // Copies, so that the compiler can see that the loop does not change them.
+    const Function apply = function;
+    const std::array<const Row*, sizeof...(In)> rows{warp[sources[Index]]...};
     std::array<Row, kRowsOf<Out>> result;
+#pragma omp simd
     for (u32 lane = 0; lane < kLanes; ++lane) {
-      set_lane<Out>(result.data(), lane, function(get_lane<In>(warp[sources[Index]], lane)...));
+      set_lane<Out>(result.data(), lane, apply(get_lane<In>(std::get<Index>(rows), lane)...));
     }
     for (u32 word = 0; word < result.size(); ++word)
       warp.write(destination.word(word), result[word]);
     return Step::Next;
+  }
+  FLATIR_AVX2 Step run_avx2(Warp& warp) const {
+    return run(warp, std::index_sequence_for<In...>{});
+  }
+
+  Step operator()(Warp& warp) const {
+    return has_avx2 ? run_avx2(warp) : run(warp, std::index_sequence_for<In...>{});
   }
 
   static Instance decode(Decoder& decoder, Function function) {

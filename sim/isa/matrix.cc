@@ -10,6 +10,30 @@ namespace {
 
 constexpr u32 kChunk = 16;
 
+/// Transposes four by four words. Strides are in words.
+[[gnu::always_inline]] inline void transpose(const u32* from, std::size_t from_stride, u32* to,
+                                             std::size_t to_stride) {
+  using Four [[gnu::vector_size(16)]] = u32;
+  const auto load = [&](std::size_t row) {
+    Four four;
+    std::memcpy(&four, from + row * from_stride, sizeof four);
+    return four;
+  };
+  const auto store = [&](std::size_t row, Four four) {
+    std::memcpy(to + row * to_stride, &four, sizeof four);
+  };
+  const auto low = [](Four a, Four b) { return Four{a[0], b[0], a[1], b[1]}; };
+  const auto high = [](Four a, Four b) { return Four{a[2], b[2], a[3], b[3]}; };
+  const Four a = low(load(0), load(2));
+  const Four b = low(load(1), load(3));
+  const Four c = high(load(0), load(2));
+  const Four d = high(load(1), load(3));
+  store(0, low(a, b));
+  store(1, high(a, b));
+  store(2, low(c, d));
+  store(3, high(c, d));
+}
+
 }  // namespace
 
 Element element_of(const Type& type) {
@@ -24,17 +48,31 @@ std::optional<SharedMatrix> SharedMatrix::from(Warp& warp, u64 descriptor, u32 s
     warp.fail(Kind::Unsupported, "a matrix descriptor with a base offset is not modelled");
     return std::nullopt;
   }
-  const SharedMatrix matrix{.start = bit_field(descriptor, 0, 14) * kChunk,
-                            .leading_offset = bit_field(descriptor, 16, 14) * kChunk,
-                            .stride_offset = bit_field(descriptor, 32, 14) * kChunk,
-                            .swizzle_span = swizzle_span,
-                            .mn_major = mn_major,
-                            .rows = rows};
+  const u32 start = bit_field(descriptor, 0, 14) * kChunk;
+  const u32 leading = bit_field(descriptor, 16, 14) * kChunk;
+  const u32 stride = bit_field(descriptor, 32, 14) * kChunk;
+
+  // The manual's canonical layouts, in bytes: within eight rows, and from one eight to the next.
+  const bool swizzled = swizzle_span != kChunk;
+  std::array<u32, 16> within;
+  for (u32 at = 0; at < within.size(); ++at) {
+    within[at] = mn_major ? at % 8 * swizzle_span + at / 8 * (swizzled ? stride : leading)
+                          : at / 2 * swizzle_span + at % 2 * (swizzled ? kChunk : leading);
+  }
+  SharedMatrix matrix{mn_major, rows, std::vector<u32>(std::size_t{2} * rows)};
   u32 lowest = UINT32_MAX;
   u32 highest = 0;
-  for (u32 index = 0; index < 2 * rows; ++index) {
-    lowest = std::min(lowest, matrix.chunk(index));
-    highest = std::max(highest, matrix.chunk(index));
+  for (u32 eight = 0; eight < rows / 8; ++eight) {
+    const u32 along = eight * kChunk;
+    const u32 corner =
+        start + (mn_major && swizzled ? along % swizzle_span + along / swizzle_span * leading
+                                      : eight * stride);
+    u32* const chunks = &matrix.chunks[eight * within.size()];
+    for (std::size_t at = 0; at < within.size(); ++at) {
+      chunks[at] = swizzle(corner + within[at], swizzle_span);
+      lowest = std::min(lowest, chunks[at]);
+      highest = std::max(highest, chunks[at]);
+    }
   }
   for (const u32 offset : {lowest, highest}) {
     const u64 address = shared_address(warp.block->rank, offset);
@@ -44,38 +82,19 @@ std::optional<SharedMatrix> SharedMatrix::from(Warp& warp, u64 descriptor, u32 s
   return matrix;
 }
 
-/// The manual's canonical layouts, with everything in bytes.
-u32 SharedMatrix::chunk(u32 index) const {
-  const bool swizzled = swizzle_span != kChunk;
-  const u32 eights = index / 16;
-  u32 offset = 0;
-  if (!mn_major) {
-    offset = eights * stride_offset + index / 2 % 8 * swizzle_span +
-             index % 2 * (swizzled ? kChunk : leading_offset);
-  } else if (const u32 k = index % 16; swizzled) {
-    const u32 along = eights * kChunk;
-    offset = (along & (swizzle_span - 1)) +
-             (along >> std::countr_zero(swizzle_span)) * leading_offset + k % 8 * swizzle_span +
-             k / 8 * stride_offset;
-  } else {
-    offset = eights * stride_offset + k % 8 * kChunk + k / 8 * leading_offset;
-  }
-  return swizzle(start + offset, swizzle_span);
-}
-
 void SharedMatrix::read(const Block& block, OperandRow* out) const {
   const std::byte* const shared = block.shared.data();
   if (!mn_major) {
     for (u32 index = 0; index < 2 * rows; ++index) {
-      std::memcpy(&out[index / 2][std::size_t{index % 2} * 4], shared + chunk(index), kChunk);
+      std::memcpy(&out[index / 2][std::size_t{index % 2} * 4], shared + chunks[index], kChunk);
     }
     return;
   }
   for (u32 index = 0; index < 2 * rows; index += 2) {
     std::array<u16, 8> even;
     std::array<u16, 8> odd;
-    std::memcpy(even.data(), shared + chunk(index), kChunk);
-    std::memcpy(odd.data(), shared + chunk(index + 1), kChunk);
+    std::memcpy(even.data(), shared + chunks[index], kChunk);
+    std::memcpy(odd.data(), shared + chunks[index + 1], kChunk);
     for (u32 row = 0; row < 8; ++row)
       out[index / 16 * 8 + row][index % 16 / 2] = even[row] | u32{odd[row]} << 16;
   }
@@ -83,41 +102,37 @@ void SharedMatrix::read(const Block& block, OperandRow* out) const {
 
 void SharedMatrix::check(Touch& touch, u32 rank, u32 first_row, u32 row_count) const {
   for (u32 index = 2 * first_row; index < 2 * (first_row + row_count); ++index) {
-    touch.warps[0].checker->touch(touch, shared_address(rank, chunk(index)), kChunk);
+    touch.warps[0].checker->touch(touch, shared_address(rank, chunks[index]), kChunk);
   }
 }
 
 void read_a_fragment(const Warp& warp, std::span<const Reg> regs, OperandRow* rows) {
-  for (u32 at = 0; at < regs.size(); ++at) {
-    for (u32 lane = 0; lane < kLanes; ++lane)
-      rows[lane / 4 + at % 2 * 8][lane % 4 + at / 2 * 4] = warp.get(regs[at], lane);
-  }
+  for (std::size_t at = 0; at < regs.size(); ++at)
+    read_fragment(*warp[regs[at]], rows + at % 2 * 8, at / 2);
 }
+
+void read_fragment(const Row& row, OperandRow* rows, std::size_t half) {
+  for (std::size_t group = 0; group < 8; ++group)
+    std::memcpy(&rows[group][4 * half], &row[4 * group], kChunk);
+}
+
+// Sixteen lanes of a register are four rows by four columns, which a strip wants the other way.
 
 void read_accumulator(const Warp& warp, std::span<const Reg> regs, Strip* strips) {
   for (std::size_t at = 0; at < regs.size(); ++at) {
-    const Row row = *warp[regs[at]];
-    Strip* const columns = strips + at / 4 * 8 + at % 2;
-    const std::size_t top = at / 2 % 2 * 8;
-    for (std::size_t group = 0; group < 8; ++group) {
-#pragma GCC unroll 4
-      for (std::size_t pair = 0; pair < 4; ++pair)
-        columns[2 * pair][top + group] = row[4 * group + pair];
-    }
+    const u32* const lanes = warp[regs[at]]->data();
+    u32* const corner = &strips[at / 4 * 8 + at % 2][at / 2 % 2 * 8];
+    transpose(lanes, 4, corner, 2 * kStripRows);
+    transpose(lanes + 16, 4, corner + 4, 2 * kStripRows);
   }
 }
 
 void write_accumulator(Warp& warp, std::span<const Reg> regs, const Strip* strips) {
   for (std::size_t at = 0; at < regs.size(); ++at) {
-    Row row;
-    const Strip* const columns = strips + at / 4 * 8 + at % 2;
-    const std::size_t top = at / 2 % 2 * 8;
-    for (std::size_t group = 0; group < 8; ++group) {
-#pragma GCC unroll 4
-      for (std::size_t pair = 0; pair < 4; ++pair)
-        row[4 * group + pair] = columns[2 * pair][top + group];
-    }
-    *warp[regs[at]] = row;
+    u32* const lanes = warp[regs[at]]->data();
+    const u32* const corner = &strips[at / 4 * 8 + at % 2][at / 2 % 2 * 8];
+    transpose(corner, 2 * kStripRows, lanes, 4);
+    transpose(corner + 4, 2 * kStripRows, lanes + 16, 4);
   }
 }
 

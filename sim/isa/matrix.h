@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <span>
+#include <vector>
 
 // Where the tensor-core instructions keep their operands.
 namespace flatir::sim {
@@ -13,30 +14,28 @@ struct Touch;
 
 Element element_of(const Type& type);
 
-/// An operand in shared memory, as its descriptor gives it. Offsets are in bytes.
+/// An operand in shared memory, as the places of its 16-byte chunks.
 struct SharedMatrix {
-  u32 start = 0;
-  u32 leading_offset = 0;
-  u32 stride_offset = 0;
-  /// 16 for no swizzle.
-  u32 swizzle_span = 16;
   bool mn_major = false;
   u32 rows = 0;
+  /// Two for each row. K-major, they are the row's halves. MN-major, each eight rows have sixteen,
+  /// one for each k.
+  std::vector<u32> chunks;
 
-  /// Reads the fields that wgmma and tcgen05 share. Faults the cluster and gives nothing if the
+  /// Reads the descriptor's fields that wgmma and tcgen05 share. A span of 16 is no swizzle.
+  /// Faults the cluster and gives nothing if the
   /// matrix does not lie in shared memory.
   static std::optional<SharedMatrix> from(Warp& warp, u64 descriptor, u32 swizzle_span,
                                           bool mn_major, u32 rows);
 
-  /// A matrix has two 16-byte chunks for each row. K-major, they are the row's halves. MN-major,
-  /// each eight rows have sixteen, one for each k.
-  [[nodiscard]] u32 chunk(u32 index) const;
   void read(const Block& block, OperandRow* out) const;
   void check(Touch& touch, u32 rank, u32 first_row, u32 row_count) const;
 };
 
 // In a fragment, lane l holds row l / 4, or that plus 8, and a pair of elements at column l % 4.
 
+/// Reads one register into the first or second half of eight rows.
+void read_fragment(const Row& row, OperandRow* rows, std::size_t half);
 /// Reads 16 rows of A from two or four registers.
 void read_a_fragment(const Warp& warp, std::span<const Reg> regs, OperandRow* rows);
 /// Moves the 16 rows of an accumulator between registers, four for each 8 columns, and strips.

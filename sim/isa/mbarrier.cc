@@ -36,10 +36,12 @@ Step too_many_arrivals(const Warp& warp, const Site& site, const MBarrier& barri
 /// Calls `visit` with each address that the active lanes name, and the lanes that name it.
 template <class Visit>
 std::optional<Step> for_each_address(Warp& warp, const Address& address, Visit visit) {
+  const bool is_uniform = warp.is_uniform(address.base);
   for (LaneMask left = warp.active; left != 0;) {
     const u64 at = address.of(warp, first_lane(left));
-    LaneMask lanes = 0;
-    for (const u32 lane : Each(left)) lanes |= address.of(warp, lane) == at ? lane_bit(lane) : 0;
+    LaneMask lanes = is_uniform ? left : 0;
+    for (const u32 lane : Each(left & ~lanes))
+      lanes |= address.of(warp, lane) == at ? lane_bit(lane) : 0;
     if (const std::optional<Step> step = visit(at, lanes)) return step;
     left &= ~lanes;
   }
@@ -170,16 +172,18 @@ struct Wait {
       if (const auto step = await_mbarrier(warp, first_lane(lanes), own_window(address), at))
         return step;
       MBarrier& barrier = mbarrier_at(*warp.cluster, at);
-      LaneMask through = 0;
-      for (const u32 lane : Each(lanes))
-        through |= ((warp.get(phase, lane) ^ barrier.phase) & 1) << lane;
+      Row is_past;
+      const Row& asked = *warp[phase];
+      for (u32 lane = 0, current = barrier.phase; lane < kLanes; ++lane)
+        is_past[lane] = -((asked[lane] ^ current) & 1);
+      const LaneMask through = true_lanes(is_past) & lanes;
       if (through != lanes) (wanted = &barrier)->wanted = true;
       if (through != 0 && warp.checker != nullptr) observe(warp, through, barrier);
       passed |= through;
       return std::nullopt;
     };
     if (const auto step = for_each_address(warp, address, test)) return *step;
-    for (const u32 lane : Each(warp.active)) warp.set(done, lane, contains(passed, lane_bit(lane)));
+    warp.write(done, predicate_of(passed));
     if (wanted == nullptr || !is_retry(warp)) return Step::Next;
     const auto why = [&] {
       return fmt::format("waits for phase {} of {}, with {}", wanted->phase,
@@ -193,8 +197,9 @@ struct Wait {
     Order& order = warp.checker->order;
     std::erase_if(barrier.waiters,
                   [&](const auto& it) { return it.site.warp == warp.index_in_cluster; });
-    barrier.waiters.push_back(
-        {warp.site(first_lane(lanes), barrier.address), order.now(warp).time});
+    const Site site = warp.site(first_lane(lanes), barrier.address);
+    barrier.waiters.push_back({site, order.now(warp).time});
+    warp.hollow_wait = barrier.phase == 0 ? std::optional(site) : std::nullopt;
     order.acquire(warp, lanes, barrier.completed, strength);
   }
 

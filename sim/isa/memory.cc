@@ -48,11 +48,11 @@ template <class T>
 void gather_words(Warp& warp, const Places& places, const std::vector<Reg>& out) {
   for (std::size_t at = 0; at < out.size(); ++at) {
     Row& row = *warp[out[at]];
-    for (const u32 lane : Each(warp.active)) {
+    for_lanes(warp.active, [&](u32 lane) {
       T value;
       std::memcpy(&value, places.data[lane] + at * sizeof(T), sizeof(T));
       row[lane] = static_cast<u32>(s64{value});
-    }
+    });
   }
 }
 
@@ -60,10 +60,10 @@ template <class T>
 void scatter_words(Warp& warp, const Places& places, const std::vector<Reg>& in) {
   for (std::size_t at = 0; at < in.size(); ++at) {
     const Row& row = *warp[in[at]];
-    for (const u32 lane : Each(warp.active)) {
+    for_lanes(warp.active, [&](u32 lane) {
       const auto value = static_cast<T>(row[lane]);
       std::memcpy(places.data[lane] + at * sizeof(T), &value, sizeof(T));
-    }
+    });
   }
 }
 
@@ -97,21 +97,16 @@ bool may_write(Warp& warp) {
 
 Step abandon(Warp& warp) { return warp.fail(Kind::Trap, "an earlier block has failed"); }
 
-/// A kernel parameter by name: one value for the whole warp.
-void load_parameter(Decoder& d, const Address& from, u32 bytes, const std::vector<Reg>& words) {
-  d.emit([=](Warp& warp) {
-    const u32 lane = first_lane(warp.active);
-    const std::byte* data = locate(warp, lane, from.window, from.of(warp, lane), {bytes, bytes});
-    if (data == nullptr) return Step::Fault;
-    for (std::size_t at = 0; at < words.size(); ++at) {
-      u32 value = 0;
-      std::memcpy(&value, data + at * 4, 4);
-      Row row;
-      row.fill(value);
-      warp.write(words[at], row);
-    }
-    return Step::Next;
-  });
+/// A kernel parameter by name is the same for the whole launch, so its words are presets.
+void load_parameter(Decoder& d, const Address& from, const std::vector<Reg>& out) {
+  std::vector<Reg> words;
+  while (words.size() < out.size()) {
+    const std::optional<Reg> word =
+        d.frame.assembly.parameter_word(from.base, from.offset + 4 * words.size());
+    if (!word) return d.reject("it reads outside the parameters, or is misaligned");
+    words.push_back(*word);
+  }
+  d.copy(out, words);
 }
 
 void load(Decoder& d) {
@@ -125,7 +120,7 @@ void load(Decoder& d) {
   const u32 bytes = type.bits / 8 * form.count;
 
   if (from.window == Window::Parameter && from.base.row < 0 && type.bits >= 32) {
-    load_parameter(d, from, bytes, words);
+    load_parameter(d, from, words);
   } else {
     const auto gather = type.bits >= 32 ? gather_words<u32>
                         : type.bits == 16

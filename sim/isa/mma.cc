@@ -27,10 +27,8 @@ void multiply_accumulate(Decoder& d) {
     std::array<OperandRow, 8> right{};
     std::array<Strip, 8> sums;
     read_a_fragment(warp, a, left.data());
-    for (u32 half = 0; half < b.size(); ++half) {
-      for (u32 lane = 0; lane < kLanes; ++lane)
-        right[lane / 4][lane % 4 + half * 4] = warp.get(b[half], lane);
-    }
+    for (std::size_t half = 0; half < b.size(); ++half)
+      read_fragment(*warp[b[half]], right.data(), half);
     read_accumulator(warp, c, sums.data());
     multiply({Adder::of_generation(warp.cluster->launch.model.major), element}, left, right,
              std::array{sums.data()});

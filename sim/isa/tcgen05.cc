@@ -114,7 +114,8 @@ struct Multiplication {
 
   void check(Warp& warp, Order::Stamp stamp) const {
     Touch read{{&warp, 1}, warp.active, stamp, {.async_proxy = true}};
-    Touch write{{&warp, 1}, warp.active, stamp, {.writes = true, .async_proxy = true}};
+    Touch write{
+        {&warp, 1}, warp.active, stamp, {.writes = true, .async_proxy = true}, product.accumulate};
     for (const Block& block : blocks) {
       b.check(read, block.rank, 0, b.rows);
       if (a) a->check(read, block.rank, 0, rows);
@@ -124,7 +125,7 @@ struct Multiplication {
                                      place.column, count);
         };
         if (!a) touch(read, a_place, kOperandColumns);
-        if (product.accumulate) touch(read, d, columns());
+
         touch(write, d, columns());
       }
     }

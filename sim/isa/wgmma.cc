@@ -58,12 +58,11 @@ struct GroupMultiply {
                          member.index_in_block);
       }
       for (const Reg operand : {a_descriptor, b_descriptor, accumulates}) {
-        for (u32 lane = 0; lane < kLanes; ++lane) {
-          if (member.get_bits(operand, lane) == warp.get_bits(operand, 0)) continue;
-          return warp.fail(
-              Kind::Misuse,
-              "the descriptors and scale of a wgmma must be the same in all 128 threads");
-        }
+        if (member.is_uniform(operand) && member.get_bits(operand, 0) == warp.get_bits(operand, 0))
+          continue;
+        return warp.fail(
+            Kind::Misuse,
+            "the descriptors and scale of a wgmma must be the same in all 128 threads");
       }
     }
     return std::nullopt;

@@ -9,37 +9,49 @@ namespace {
 constexpr u32 kSectorBytes = 32;
 constexpr u32 kBanks = 32;
 
-/// For local memory, the place is lane 0's.
-std::byte* find(Warp& warp, Window window, u64 address, u64 bytes, bool writes) {
-  if (!admits(window, warp, address)) return nullptr;
+/// Memory that is contiguous for the device and for the host.
+struct Region {
+  u64 start = 0;
+  u64 bytes = 0;
+  std::byte* data = nullptr;
+  /// Each lane has local memory of its own.
+  u64 lane_stride = 0;
+
+  /// Has its top bit set unless the range is inside. Unlike a comparison, that vectorizes.
+  [[nodiscard]] u64 excess(u64 address, u64 size) const {
+    return (address - start) | (bytes - size - (address - start));
+  }
+  [[nodiscard]] std::byte* at(u64 address, u32 lane) const {
+    return data + (address - start) + lane * lane_stride;
+  }
+};
+
+/// The region that an address could be meant for, or an empty one.
+Region region_near(Warp& warp, Window window, u64 address, bool writes) {
+  if (!admits(window, warp, address)) return {};
   const Launch& launch = warp.cluster->launch;
-  const auto fits = [&](u64 offset, u64 size) { return offset <= size && bytes <= size - offset; };
   switch (space_of(address)) {
     case Space::Global: {
       const GlobalMemory::Allocation* allocation = launch.memory.near(address);
-      const bool allowed = allocation != nullptr && allocation->holds(address, bytes) &&
-                           (allocation->writable || !writes);
-      return allowed ? allocation->at(address) : nullptr;
+      if (allocation == nullptr || (writes && !allocation->writable)) return {};
+      return {allocation->address, allocation->bytes, allocation->data};
     }
-    case Space::Shared: {
-      const u32 offset = offset_of(address);
-      const bool inside = rank_of(address) < warp.cluster->blocks.size() &&
-                          offset >= kReservedSharedBytes && fits(offset, launch.shared_end());
-      return inside ? warp.cluster->blocks[rank_of(address)].shared.data() + offset : nullptr;
-    }
-    case Space::Local: {
-      const u64 offset = address - kLocalBase;
-      return fits(offset, warp.kernel->local_bytes) ? warp.local_memory.data() + offset : nullptr;
-    }
-    case Space::Parameter: {
-      const u64 offset = address - kParameterBase;
-      if (writes || !fits(offset, launch.parameters.size())) return nullptr;
-      return const_cast<std::byte*>(launch.parameters.data()) + offset;
-    }
+    case Space::Shared:
+      if (rank_of(address) >= warp.cluster->blocks.size()) return {};
+      return {shared_address(rank_of(address), kReservedSharedBytes),
+              launch.shared_end() - kReservedSharedBytes,
+              warp.cluster->blocks[rank_of(address)].shared.data() + kReservedSharedBytes};
+    case Space::Local:
+      return {kLocalBase, warp.kernel->local_bytes, warp.local_memory.data(),
+              warp.kernel->local_bytes};
+    case Space::Parameter:
+      if (writes) return {};
+      return {kParameterBase, launch.parameters.size(),
+              const_cast<std::byte*>(launch.parameters.data())};
     case Space::None:
     case Space::Tensor: break;
   }
-  return nullptr;
+  return {};
 }
 
 std::string why_not_found(const Warp& warp, Window window, u64 address, u64 bytes) {
@@ -73,10 +85,6 @@ std::string why_not_found(const Warp& warp, Window window, u64 address, u64 byte
                      static_cast<s64>(address - allocation->address), allocation->bytes);
 }
 
-u64 lane_stride(const Warp& warp, u64 address) {
-  return space_of(address) == Space::Local ? warp.kernel->local_bytes : 0;
-}
-
 /// Sorts the values, and returns the distinct ones.
 std::span<u64> distinct(std::span<u64> values) {
   std::ranges::sort(values);
@@ -103,6 +111,23 @@ u64 bank_conflicts(LaneMask lanes, const PerLane<u64>& addresses, u32 bytes) {
 
 }  // namespace
 
+void Address::of_all(const Warp& warp, PerLane<u64>& out) const {
+  const Row* const rows = warp[base];
+  const u64 start = base_of(window);
+  const u64 added = offset;
+  if (start != 0) {
+#pragma omp simd
+    for (u32 lane = 0; lane < kLanes; ++lane)
+      out[lane] = start + (rows[0][lane] + static_cast<u32>(added));
+  } else if (base.rows == 2) {
+#pragma omp simd
+    for (u32 lane = 0; lane < kLanes; ++lane) out[lane] = get_lane<u64>(rows, lane) + added;
+  } else {
+#pragma omp simd
+    for (u32 lane = 0; lane < kLanes; ++lane) out[lane] = rows[0][lane] + added;
+  }
+}
+
 bool admits(Window window, const Warp& warp, u64 address) {
   const Space space = space_of(address);
   switch (window) {
@@ -117,8 +142,8 @@ bool admits(Window window, const Warp& warp, u64 address) {
 }
 
 std::byte* locate(Warp& warp, u32 lane, Window window, u64 address, Extent extent) {
-  std::byte* data = find(warp, window, address, extent.bytes, extent.writes);
-  if (data == nullptr) {
+  const Region region = region_near(warp, window, address, extent.writes);
+  if (region.data == nullptr || region.excess(address, extent.bytes) >> 63 != 0) {
     warp.fail(Kind::OutOfRange, warp.site(lane, address),
               fmt::format("out-of-range {} of {} bytes {}", extent.writes ? "write" : "read",
                           extent.bytes, why_not_found(warp, window, address, extent.bytes)));
@@ -130,30 +155,28 @@ std::byte* locate(Warp& warp, u32 lane, Window window, u64 address, Extent exten
                           warp.instruction().opcode, extent.alignment, address % extent.alignment));
     return nullptr;
   }
-  return data + lane * lane_stride(warp, address);
+  return region.at(address, lane);
 }
 
 bool locate(Warp& warp, LaneMask lanes, const Address& address, u32 bytes, bool writes,
             Places& places) {
   if (lanes == 0) return true;
-  u64 lowest = UINT64_MAX;
-  u64 highest = 0;
+  address.of_all(warp, places.address);
+  // Nearly always, all lanes are in the first one's region.
+  const Region region =
+      region_near(warp, address.window, places.address[first_lane(lanes)], writes);
+  u64 excess = 0;
   u64 any_bits = 0;
-  for (const u32 lane : Each(lanes)) {
-    const u64 at = places.address[lane] = address.of(warp, lane);
-    lowest = std::min(lowest, at);
-    highest = std::max(highest, at);
-    any_bits |= at;
-  }
-  // Nearly always, one check of the whole span does for all lanes.
-  if ((any_bits & (bytes - 1)) == 0 && (highest ^ lowest) >> kSlotShift == 0) {
-    if (std::byte* data = find(warp, address.window, lowest, highest - lowest + bytes, writes)) {
-      const u64 stride = lane_stride(warp, lowest);
-      for (const u32 lane : Each(lanes)) {
-        places.data[lane] = data + (places.address[lane] - lowest) + lane * stride;
-      }
-      return true;
-    }
+  for_lanes(lanes, [&](u32 lane) {
+    excess |= region.excess(places.address[lane], bytes);
+    any_bits |= places.address[lane];
+  });
+  if (excess >> 63 == 0 && (any_bits & (bytes - 1)) == 0) {
+    for_lanes(lanes,
+              [&, region](u32 lane) { places.data[lane] = region.at(places.address[lane], 0); });
+    for (const u32 lane : Each(region.lane_stride != 0 ? lanes : 0))
+      places.data[lane] += lane * region.lane_stride;
+    return true;
   }
   for (const u32 lane : Each(lanes)) {
     places.data[lane] =

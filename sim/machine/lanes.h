@@ -42,6 +42,16 @@ class Each {
   u32 bits_;
 };
 
+/// The same loop, but for a whole warp one that the compiler can vectorize.
+template <class Visit>
+[[gnu::always_inline]] inline void for_lanes(LaneMask lanes, Visit visit) {
+  if (lanes == kAllLanes) {
+    for (u32 lane = 0; lane < kLanes; ++lane) visit(lane);
+  } else {
+    for (const u32 lane : Each(lanes)) visit(lane);
+  }
+}
+
 template <class T>
 using PerLane = std::array<T, kLanes>;
 
@@ -60,6 +70,13 @@ inline LaneMask true_lanes(const Row& predicate) {
   LaneMask lanes = 0;
   for (u32 lane = 0; lane < kLanes; ++lane) lanes |= predicate[lane] & kLaneBits[lane];
   return lanes;
+}
+
+inline Row predicate_of(LaneMask lanes) {
+  Row predicate;
+  for (u32 lane = 0; lane < kLanes; ++lane)
+    predicate[lane] = (lanes & kLaneBits[lane]) != 0 ? ~0U : 0U;
+  return predicate;
 }
 
 template <class T>

@@ -120,14 +120,21 @@ struct Vectorized {
   using Left = Unpacked<kRowWords * kStripRows>;
   using Right = Unpacked<kRowWords * kMaxOperandRows>;
 
+  /// The largest exponent and sum seen, each moved up by its limit so that negative ones count.
+  struct Extremes {
+    static constexpr u32 kSumLimit = (1U << 30) - 256;
+    Words exponent{};
+    Words half_sum{};
+  };
+
   /// Adds one block to `kWidth` rows of one column. `a` has the rows of each word side by side.
-  /// Lanes that it cannot do exactly are marked in `wild`.
   template <u32 BlockWords>
-  [[gnu::always_inline]] static void add(const Left& a, u32 a_at, const Right& b, u32 b_at,
-                                         s32 fraction_bits, Words& c, Ints& wild) {
+  [[gnu::always_inline]] static void add(const Left& a, std::size_t a_at, const Right& b,
+                                         std::size_t b_at, s32 fraction_bits, Words& c,
+                                         Extremes& seen) {
     Shorts pair_top = Shorts{} + s16{2 * kZeroExponent};
 #pragma GCC unroll 8
-    for (u32 word = 0; word < BlockWords; ++word) {
+    for (std::size_t word = 0; word < BlockWords; ++word) {
       Shorts exponents;
       std::memcpy(&exponents, &a.exponents[a_at + word * kStripRows], Bytes);
       exponents += Shorts(Ints{} + b.exponents[b_at + word]);
@@ -139,13 +146,14 @@ struct Vectorized {
     Ints top = low_top > high_top ? low_top : high_top;
     top = top > c_exponent ? top : c_exponent;
     top = top < kZeroExponent / 2 ? 0 : top;
-    wild = Words(top + kModerateSum) > 2 * kModerateSum ? -1 : wild;
+    const auto reach = Words(top + kModerateSum);
+    seen.exponent = reach > seen.exponent ? reach : seen.exponent;
 
     const auto scale = Floats(Words(127 + fraction_bits - top) << 23);
     auto first = Words(__builtin_convertvector(Floats(c) * scale, Ints));
     Words second{};
 #pragma GCC unroll 8
-    for (u32 word = 0; word < BlockWords; ++word) {
+    for (std::size_t word = 0; word < BlockWords; ++word) {
       Floats low;
       Floats high;
       std::memcpy(&low, &a.low[a_at + word * kStripRows], Bytes);
@@ -154,8 +162,8 @@ struct Vectorized {
       second += Words(__builtin_convertvector(high * b.high[b_at + word] * scale, Ints));
     }
     // Each half fits in 32 bits, but their sum may just fail to.
-    constexpr u32 kLimit = (1U << 30) - 256;
-    wild = Words(Ints(first) >> 1) + Words(Ints(second) >> 1) + kLimit > 2 * kLimit ? -1 : wild;
+    const Words half_sum = Words(Ints(first) >> 1) + Words(Ints(second) >> 1) + Extremes::kSumLimit;
+    seen.half_sum = half_sum > seen.half_sum ? half_sum : seen.half_sum;
 
     // Conversion rounds to nearest, so step back where it went away from zero.
     const auto sum = Ints(first + second);
@@ -169,11 +177,11 @@ struct Vectorized {
   /// Returns whether any result is not exact.
   template <u32 BlockWords>
   [[gnu::always_inline]] static bool multiply_strip(const Product& product, const Left& a,
-                                                    const Right& b, u32 first, u32 columns,
+                                                    const Right& b, std::size_t first, u32 columns,
                                                     const Strip* in, Strip* out) {
     const u32 kept = product.accumulate ? ~0U : 0U;
     const s32 fraction_bits = product.adder.fraction_bits;
-    Ints wild{};
+    Extremes seen;
     for (u32 row = 0; row < kStripRows; row += kWidth) {
       for (u32 column = 0; column < columns; ++column) {
         Words c;
@@ -181,14 +189,17 @@ struct Vectorized {
         c &= kept;
         for (u32 word = 0; word < kRowWords; word += BlockWords) {
           add<BlockWords>(a, word * kStripRows + row, b, (first + column) * kRowWords + word,
-                          fraction_bits, c, wild);
+                          fraction_bits, c, seen);
         }
         std::memcpy(&out[column][row], &c, Bytes);
       }
     }
-    s32 any = 0;
-    for (u32 lane = 0; lane < kWidth; ++lane) any |= wild[lane];
-    return any != 0;
+    bool wild = false;
+    for (u32 lane = 0; lane < kWidth; ++lane) {
+      wild |= (seen.exponent[lane] > 2 * kModerateSum) |
+              (seen.half_sum[lane] > 2 * Extremes::kSumLimit);
+    }
+    return wild;
   }
 
   [[gnu::always_inline]] static void multiply(const Product& product, std::span<const OperandRow> a,
@@ -201,8 +212,10 @@ struct Vectorized {
     for (u32 strip = 0; strip < d.size(); ++strip) {
       const OperandRow* rows = &a[std::size_t{strip} * kStripRows];
       std::array<u32, std::size_t{kRowWords} * kStripRows> transposed;
-      for (u32 at = 0; at < transposed.size(); ++at) {
-        transposed[at] = rows[at % kStripRows][at / kStripRows];
+      for (std::size_t row = 0; row < kStripRows; ++row) {
+#pragma GCC unroll 8
+        for (std::size_t word = 0; word < kRowWords; ++word)
+          transposed[word * kStripRows + row] = rows[row][word];
       }
       Left left;
       unpack(transposed.data(), transposed.size(), product.element, product.negate, left);
@@ -214,41 +227,28 @@ struct Vectorized {
             product.adder.block_words == 8
                 ? multiply_strip<8>(product, left, right, first, count, c, sums.data())
                 : multiply_strip<4>(product, left, right, first, count, c, sums.data());
-        for (u32 column = 0; column < count; ++column) {
-          for (u32 row = 0; wild && row < kStripRows; ++row) {
+        for (u32 column = 0; wild && column < count; ++column) {
+          for (u32 row = 0; row < kStripRows; ++row) {
             sums[column][row] = dot(product, rows[row], b[first + column], c[column][row]);
           }
-          std::memcpy(&c[column], &sums[column], sizeof(Strip));
         }
+        std::copy_n(sums.data(), count, c);
       }
     }
   }
 };
 
-#if defined(__x86_64__)
-[[gnu::target("avx2")]] void multiply_avx2(const Product& product, std::span<const OperandRow> a,
-                                           std::span<const OperandRow> b,
-                                           std::span<Strip* const> d) {
+FLATIR_AVX2 void multiply_avx2(const Product& product, std::span<const OperandRow> a,
+                               std::span<const OperandRow> b, std::span<Strip* const> d) {
   Vectorized<32>::multiply(product, a, b, d);
 }
 
-[[gnu::target("avx512f,avx512bw,avx512dq")]] void multiply_avx512(const Product& product,
-                                                                  std::span<const OperandRow> a,
-                                                                  std::span<const OperandRow> b,
-                                                                  std::span<Strip* const> d) {
+FLATIR_AVX512 void multiply_avx512(const Product& product, std::span<const OperandRow> a,
+                                   std::span<const OperandRow> b, std::span<Strip* const> d) {
   Vectorized<64>::multiply(product, a, b, d);
 }
-#endif
 
 }  // namespace
-
-Simd best_simd() {
-#if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq")) return Simd::Avx512;
-  if (__builtin_cpu_supports("avx2")) return Simd::Avx2;
-#endif
-  return Simd::Portable;
-}
 
 u32 dot(const Product& product, const OperandRow& a, const OperandRow& b, u32 c) {
   if (!product.accumulate) c = 0;
@@ -259,11 +259,9 @@ u32 dot(const Product& product, const OperandRow& a, const OperandRow& b, u32 c)
 }
 
 void multiply(const Product& product, std::span<const OperandRow> a, std::span<const OperandRow> b,
-              std::span<Strip* const> d, [[maybe_unused]] Simd simd) {
-#if defined(__x86_64__)
+              std::span<Strip* const> d, Simd simd) {
   if (simd == Simd::Avx512) return multiply_avx512(product, a, b, d);
   if (simd == Simd::Avx2) return multiply_avx2(product, a, b, d);
-#endif
   Vectorized<16>::multiply(product, a, b, d);
 }
 

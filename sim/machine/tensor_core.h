@@ -1,6 +1,6 @@
 #pragma once
 
-#include <flatir/sim/machine/lanes.h>
+#include <flatir/sim/machine/simd.h>
 
 #include <array>
 #include <span>
@@ -17,12 +17,6 @@ inline constexpr u32 kMaxOperandRows = 256;
 struct alignas(64) Strip : std::array<u32, kStripRows> {};
 
 enum class Element : u8 { Float16, BFloat16, TensorFloat32 };
-
-/// The instruction sets that the inner loop is compiled for. All give the same bits.
-enum class Simd : u8 { Portable, Avx2, Avx512 };
-
-/// The best that this processor has.
-[[nodiscard]] Simd best_simd();
 
 /// How a generation of tensor cores adds. It multiplies exactly, aligns a block of products and the
 /// accumulator to their largest exponent, truncates each to `fraction_bits`, adds them exactly, and

@@ -6,22 +6,21 @@
 namespace flatir::sim {
 
 void Warp::write_some(Reg reg, const Row& value) {
-  const LaneMask lanes = active;
+  const Row chosen = predicate_of(active);
   Row merged = *(*this)[reg];
-  for (u32 lane = 0; lane < kLanes; ++lane) {
-    const u32 chosen = (lanes & kLaneBits[lane]) != 0 ? ~0U : 0U;
-    merged[lane] ^= (merged[lane] ^ value[lane]) & chosen;
-  }
+  for (u32 lane = 0; lane < kLanes; ++lane)
+    merged[lane] ^= (merged[lane] ^ value[lane]) & chosen[lane];
   *(*this)[reg] = merged;
 }
 
 bool Warp::is_uniform(Reg reg) const {
+  u32 differences = 0;
   for (u32 word = 0; word < reg.rows; ++word) {
-    for (const u32 lane : Each(active)) {
-      if (get(reg.word(word), lane) != get(reg.word(word))) return false;
-    }
+    const Row& row = *(*this)[reg.word(word)];
+    for_lanes(active,
+              [&, first = get(reg.word(word))](u32 lane) { differences |= row[lane] ^ first; });
   }
-  return true;
+  return differences == 0;
 }
 
 Step Warp::branch(LaneMask lanes, u32 target) {

@@ -80,6 +80,8 @@ struct WarpProgress {
   bool tracks_registers = false;
   /// The last bulk store, for the report if nothing waits for it.
   u32 bulk_store_pc = 0;
+  /// The last mbarrier wait, if it passed before any phase had completed.
+  std::optional<Site> hollow_wait;
 };
 
 struct Warp : WarpProgress {

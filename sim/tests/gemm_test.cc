@@ -97,11 +97,14 @@ std::vector<std::string> findings_without(Path path) {
   switch (path) {
     case Path::Mma: return {early, early, race};
     case Path::Wgmma:
-      return {fence, overrun, early, fence, early, deadlock, fence, race, race, "warning[race]"};
-    default:
-      return {race,  overrun, early, early, fence, deadlock,
-              early, fence,   early, early, fence, race};
+      return {fence,    overrun, early, fence,           early,
+              deadlock, fence,   race,  "warning[race]", "warning[race]"};
+    default: break;
   }
+  // Without the wait for the product, the epilogue runs a whole phase ahead.
+  const std::string unawaited = path == Path::Tcgen05 ? deadlock : race;
+  return {race,      overrun, early, early, fence, deadlock,
+          unawaited, fence,   early, early, fence, "error[tensor-memory]"};
 }
 
 TEST_P(Gemm, NeedsEachOfItsBarriersWaitsAndFences) {

@@ -38,6 +38,7 @@ Result<std::string> GemmKernel::compile(const std::string& folder) const {
       folder, fmt::format("#include \"gemm_{}.cu\"\n", file), arch(),
       {fmt::format("TYPE=\"{}\"", bfloat16 ? "bf16" : "f16"), fmt::format("IS_BF16={:d}", bfloat16),
        fmt::format("A_MN={:d}", a_mn_major), fmt::format("B_MN={:d}", b_mn_major),
+       fixed ? "SPAN=128" : "SPAN=p.span", fixed ? "OMIT=0" : "OMIT=p.omit",
        fmt::format("BLOCKS={}", path == Path::Tcgen05Pair ? 2 : 1)});
 }
 

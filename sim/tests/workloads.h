@@ -22,6 +22,8 @@ struct GemmKernel {
   bool bfloat16 = false;
   bool a_mn_major = false;
   bool b_mn_major = false;
+  /// Whether `Problem::span` and `Problem::omit` are constants, as in a kernel built for speed.
+  bool fixed = false;
 
   /// The oldest architecture that runs it.
   [[nodiscard]] std::string_view arch() const;

@@ -5,7 +5,9 @@ enum { kCopyWait = 1, kBarrierAfterCopy, kBarrierBeforeRefill };
 
 constexpr u32 kTileBytes = 64 * 128;
 
-__device__ u32 chunk_at(u32 tile, u32 row, u32 chunk) { return tile + row * 128 + (chunk ^ row % 8) * 16; }
+__device__ u32 chunk_at(u32 tile, u32 row, u32 chunk) {
+  return tile + row * 128 + (chunk ^ row % 8) * 16;
+}
 
 // Copies 64 by 64 of a row-major matrix, with zeros past its edges.
 __device__ void copy_tile(u32 tile, const u16* matrix, int height, int width, int top, int left) {
@@ -33,7 +35,7 @@ __device__ void load_fragment(u32 (&out)[4], u32 tile, u32 first, u32 step) {
 }
 
 extern "C" __global__ void gemm(const u16* a, const u16* b, const float* c, float* d, Problem p) {
-  const int omit = p.omit, top = blockIdx.x * 64, left = blockIdx.y * 64;
+  const int omit = OMIT, top = blockIdx.x * 64, left = blockIdx.y * 64;
   const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
   const auto row_of = [&](int i) { return top + warp * 16 + lane / 4 + i / 2 % 2 * 8; };
   const auto column_of = [&](int i) { return left + i / 4 * 8 + lane % 4 * 2 + i % 2; };
@@ -64,7 +66,8 @@ extern "C" __global__ void gemm(const u16* a, const u16* b, const float* c, floa
 #pragma unroll
       for (int j = 0; j < 8; ++j) {
         if (j % 2 == 0) load_fragment<B_MN>(y, stage + kTileBytes, j * 8, step);
-        asm("mma.sync.aligned.m16n8k16.row.col.f32." TYPE "." TYPE ".f32 "
+        asm("mma.sync.aligned.m16n8k16.row.col.f32." TYPE "." TYPE
+            ".f32 "
             "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
             : "+f"(sum[4 * j]), "+f"(sum[4 * j + 1]), "+f"(sum[4 * j + 2]), "+f"(sum[4 * j + 3])
             : "r"(x[0]), "r"(x[1]), "r"(x[2]), "r"(x[3]), "r"(y[j % 2]), "r"(y[j % 2 + 2]));

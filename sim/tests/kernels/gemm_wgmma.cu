@@ -17,13 +17,15 @@ enum {
 
 constexpr u32 kStages = 2, kTileBytes = 128 * 128;
 
-#define EIGHT(i)                                                                             \
-  "+f"(sum[i]), "+f"(sum[i + 1]), "+f"(sum[i + 2]), "+f"(sum[i + 3]), "+f"(sum[i + 4]),      \
+#define EIGHT(i)                                                                        \
+  "+f"(sum[i]), "+f"(sum[i + 1]), "+f"(sum[i + 2]), "+f"(sum[i + 3]), "+f"(sum[i + 4]), \
       "+f"(sum[i + 5]), "+f"(sum[i + 6]), "+f"(sum[i + 7])
-#define ACCUMULATOR EIGHT(0), EIGHT(8), EIGHT(16), EIGHT(24), EIGHT(32), EIGHT(40), EIGHT(48), EIGHT(56)
+#define ACCUMULATOR \
+  EIGHT(0), EIGHT(8), EIGHT(16), EIGHT(24), EIGHT(32), EIGHT(40), EIGHT(48), EIGHT(56)
 
 __device__ void multiply(float (&sum)[64], u64 a, u64 b) {
-  asm volatile("wgmma.mma_async.sync.aligned.m64n128k16.f32." TYPE "." TYPE " {"
+  asm volatile("wgmma.mma_async.sync.aligned.m64n128k16.f32." TYPE "." TYPE
+               " {"
                "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
                "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, "
                "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, "
@@ -36,12 +38,12 @@ __device__ void multiply(float (&sum)[64], u64 a, u64 b) {
 extern "C" __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(384)
     gemm(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, const float* c,
          const __grid_constant__ TensorMap d, Problem p) {
-  const int omit = p.omit, top = blockIdx.x * 128, left = blockIdx.y * 128;
+  const int omit = OMIT, top = blockIdx.x * 128, left = blockIdx.y * 128;
   const u32 group = threadIdx.x / 128, thread = threadIdx.x % 128, trips = (p.k + 63) / 64;
   const auto full = [](u32 trip) { return shared(pool) + trip % kStages * 8; };
   const auto empty = [&](u32 trip) { return full(trip) + kStages * 8; };
   const auto tile = [&](u32 trip, u32 operand) {
-    return Tile{shared(pool) + 1024 + (trip % kStages * 2 + operand) * kTileBytes, 128, u32(p.span),
+    return Tile{shared(pool) + 1024 + (trip % kStages * 2 + operand) * kTileBytes, 128, u32(SPAN),
                 operand == 0 ? bool(A_MN) : bool(B_MN)};
   };
 
@@ -55,7 +57,7 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(384)
   if (group == 0) {
     PTX("setmaxnreg.dec.sync.aligned.u32 40;");
     for (u32 trip = 0; thread == 0 && trip < trips; ++trip) {
-      UNLESS_OMITTED(kEmptyWait) WAIT(empty(trip), trip / kStages % 2 ^ 1);
+      UNLESS_OMITTED(kEmptyWait) wait(empty(trip), trip / kStages % 2 ^ 1);
       expect(full(trip), 2 * kTileBytes);
       const Tile x = tile(trip, 0), y = tile(trip, 1);
       for (u32 strip = 0; strip < x.strips(); ++strip) {
@@ -74,7 +76,9 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(384)
   } else {
     PTX("setmaxnreg.inc.sync.aligned.u32 232;");
     const int first = (group - 1) * 64;
-    const auto row_of = [&](int i) { return first + thread / 32 * 16 + thread % 32 / 4 + i / 2 % 2 * 8; };
+    const auto row_of = [&](int i) {
+      return first + thread / 32 * 16 + thread % 32 / 4 + i / 2 % 2 * 8;
+    };
     const auto column_of = [&](int i) { return i / 4 * 8 + thread % 4 * 2 + i % 2; };
     float sum[64];
 #pragma unroll
@@ -83,7 +87,7 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(384)
       sum[i] = c && row < p.m && column < p.n ? c[row * p.n + column] : 0;
     }
     for (u32 trip = 0; trip < trips; ++trip) {
-      UNLESS_OMITTED(kFullWait) WAIT(full(trip), trip / kStages % 2);
+      UNLESS_OMITTED(kFullWait) wait(full(trip), trip / kStages % 2);
       UNLESS_OMITTED(kWgmmaFence) asm volatile("wgmma.fence.sync.aligned;" : ACCUMULATOR);
       const Tile x = tile(trip, 0), y = tile(trip, 1);
 #pragma unroll

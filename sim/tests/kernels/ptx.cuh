@@ -1,3 +1,5 @@
+#pragma once
+
 // Thin wrappers of PTX for the test kernels.
 
 using u16 = unsigned short;
@@ -50,10 +52,10 @@ __device__ void expect(u32 barrier, u32 bytes) {
   PTX("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;", "r"(barrier), "r"(bytes));
 }
 
-// A macro, so that a finding points at the wait's own line in any compiler's line information.
-#define WAIT(barrier, parity)                                                                   \
-  PTX("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra again; }", \
-      "r"(barrier), "r"(parity))
+__device__ void wait(u32 barrier, u32 parity) {
+  PTX("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra again; }",
+      "r"(barrier), "r"(parity));
+}
 
 __device__ void bulk_load(u32 to, const void* from, u32 bytes, u32 barrier) {
   PTX("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];",
@@ -68,7 +70,9 @@ struct Tile {
 
   __device__ u32 strip_bytes() const { return span * (mn_major ? 64 : rows); }
   __device__ u32 strips() const { return rows * 128 / strip_bytes(); }
-  __device__ int x(u32 strip, int row, int k) const { return (mn_major ? row : k) + strip * span / 2; }
+  __device__ int x(u32 strip, int row, int k) const {
+    return (mn_major ? row : k) + strip * span / 2;
+  }
   __device__ int y(int row, int k) const { return mn_major ? k : row; }
 
   // The fields that wgmma and tcgen05 share, for 16 of K from row `first` on.
@@ -82,7 +86,9 @@ struct Tile {
     return (start & 0x3FFFF) >> 4 | leading >> 4 << 16 | stride >> 4 << 32;
   }
   // 0 for no swizzle, then 1, 2 and 3 from the widest down.
-  __device__ u64 swizzle_code() const { return span == 16 ? 0 : span == 128 ? 1 : span == 64 ? 2 : 3; }
+  __device__ u64 swizzle_code() const {
+    return span == 16 ? 0 : span == 128 ? 1 : span == 64 ? 2 : 3;
+  }
 };
 
 // D = A·Bᵀ + C. C may be null.

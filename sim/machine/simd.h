@@ -1,0 +1,28 @@
+#pragma once
+
+#include <flatir/sim/machine/lanes.h>
+
+// Hot loops are compiled once for each instruction set, and chosen at run time.
+#if defined(__x86_64__)
+#define FLATIR_AVX2 [[gnu::target("avx2,fma")]]
+#define FLATIR_AVX512 [[gnu::target("avx512f,avx512bw,avx512dq")]]
+#else
+#define FLATIR_AVX2
+#define FLATIR_AVX512
+#endif
+
+namespace flatir::sim {
+
+/// All give the same bits.
+enum class Simd : u8 { Portable, Avx2, Avx512 };
+
+/// The best that this processor has.
+inline Simd best_simd() {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq")) return Simd::Avx512;
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return Simd::Avx2;
+#endif
+  return Simd::Portable;
+}
+
+}  // namespace flatir::sim

@@ -1,0 +1,366 @@
+#include <flatir/sim/machine/narrow.h>
+#include <flatir/sim/tests/harness.h>
+
+#include <bit>
+#include <cmath>
+#include <numeric>
+#include <random>
+
+namespace flatir::sim {
+namespace {
+
+/// Statements, and the bits that they leave in the register `d`. Expected values are worked out
+/// from the manual's definitions.
+struct Example {
+  const char* result_type;
+  const char* statements;
+  u64 expected;
+};
+
+Trial execute(std::string_view type, std::string_view statements, std::vector<u32>& words,
+              std::string_view arch = "sm_100a") {
+  return simulate(launch_on(fmt::format(R"(.version 9.0
+      .target {0}
+      .address_size 64
+      .entry k(.param .u64 out, .param .u32 number) {{
+        .reg .{1} d; .reg .b16 h, i; .reg .b32 r, s; .reg .b64 at, w; .reg .pred p, q;
+        .shared .align 16 .b8 cell[16];
+        ld.param.u64 at, [out];
+        {2};
+        st.global.{1} [at], d;
+      }})",
+                                        arch, type, statements),
+                            words, 1),
+                  {}, arch);
+}
+
+void expect_all(std::initializer_list<Example> examples) {
+  for (const auto& [type, statements, expected] : examples) {
+    std::vector<u32> words(2);
+    EXPECT_EQ(execute(type, statements, words).text(), "") << statements;
+    EXPECT_EQ(fmt::format("{:#x}", words[0] | u64{words[1]} << 32), fmt::format("{:#x}", expected))
+        << statements;
+  }
+}
+
+TEST(Instructions, IntegerArithmetic) {
+  expect_all({
+      {"b16", "add.s16 d, 32767, 2", 0x8001},
+      {"b32", "add.sat.s32 d, 2147483647, 2", 0x7FFFFFFF},
+      {"b64", "sub.s64 d, 0x100000000, 1", 0xFFFFFFFF},
+      {"b32", "mul.hi.s32 d, -2, 3", 0xFFFFFFFF},
+      {"b32", "mul.hi.u32 d, -2, 3", 2},
+      {"b64", "mul.hi.u64 d, -1, -1", 0xFFFFFFFFFFFFFFFE},
+      {"b32", "mul.wide.u16 d, 65535, 65535", 0xFFFE0001},
+      {"b64", "mad.wide.s32 d, -65536, 65536, 5", 0xFFFFFFFF00000005},
+      {"b32", "div.s32 d, -9, 4", 0xFFFFFFFE},
+      {"b32", "rem.s32 d, -9, 4", 0xFFFFFFFF},
+      {"b32", "div.s32 d, -2147483648, -1", 0x80000000},
+      {"b16", "min.s16 d, -1, 1", 0xFFFF},
+      {"b16", "min.u16 d, -1, 1", 1},
+      {"b16", "abs.s16 d, -5", 5},
+      {"b64", "neg.s64 d, 1", ~u64{0}},
+      {"b32", "add.cc.u32 r, -1, 1; addc.u32 d, 4, 5", 10},
+      {"b32", "sub.cc.u32 r, 0, 1; subc.u32 d, 9, 5", 3},
+      {"b64", "mad.lo.cc.u64 w, -1, 1, 1; madc.hi.u64 d, -1, 2, 7", 9},
+      {"b32", "dp4a.s32.u32 d, 0xFF020000, 0xFF030000, 1000", 751},
+  });
+}
+
+TEST(Instructions, Bits) {
+  expect_all({
+      {"b32", "shl.b32 d, 1, 32", 0},
+      {"b32", "mov.b32 r, 40; shr.s32 d, -8, r", 0xFFFFFFFF},
+      {"b16", "shr.u16 d, -1, 15", 1},
+      {"b16", "shr.s16 d, 0x8000, 14", 0xFFFE},
+      {"b32", "shf.l.wrap.b32 d, 0x80000000, 1, 33", 3},
+      {"b32", "shf.r.clamp.b32 d, 5, 7, 99", 7},
+      {"b32", "lop3.b32 d, 0xF0, 0xCC, 0xAA, 0x1A", 0x1A},
+      {"b32", "clz.b64 d, 1", 63},
+      {"b32", "popc.b64 d, -2", 63},
+      {"b32", "brev.b32 d, 6", 0x60000000},
+      {"b32", "bfind.s32 d, -3", 1},
+      {"b32", "bfind.shiftamt.u32 d, 0", 0xFFFFFFFF},
+      {"b32", "bfe.s32 d, 0x00000B00, 8, 4", 0xFFFFFFFB},
+      {"b32", "bfe.s32 d, 0x80000000, 40, 4", 0xFFFFFFFF},
+      {"b64", "bfi.b64 d, 0xABC, -1, 56, 12", 0xBCFFFFFFFFFFFFFF},
+      {"b32", "prmt.b32 d, 0x33221180, 0x77665544, 0x7810", 0x77FF1180},
+      {"b64", "mov.b32 {h, i}, 0x11112222; mov.b64 d, {i, h, h, i}", 0x1111222222221111},
+      {"b64", "st.shared.u8 [cell+3], 0x80; ld.shared.s8 d, [cell+3]", 0xFFFFFFFFFFFFFF80},
+  });
+}
+
+TEST(Instructions, FloatsRoundAsTheySay) {
+  expect_all({
+      {"b32", "add.rn.f32 d, 1.0, 0f33800000", 0x3F800000},
+      {"b32", "add.rp.f32 d, 1.0, 0f30000000", 0x3F800001},
+      {"b32", "sub.rz.f32 d, 1.0, 0f30000000", 0x3F7FFFFF},
+      {"b32", "fma.rm.f32 d, 0f3F800001, 0fBF800001, 0.0", 0xBF800003},
+      {"b32", "fma.rn.f32 d, 0f3F800001, 0f3F800001, 0fBF800002", 0x28800000},
+      {"b32", "div.rz.f32 d, 1.0, 3.0", 0x3EAAAAAA},
+      {"b64", "sqrt.rm.f64 d, 2.0", 0x3FF6A09E667F3BCC},
+      {"b32", "mul.f32 d, 0f00800000, -0.5", 0x80400000},
+      {"b32", "mul.ftz.f32 d, 0f00800000, -0.5", 0x80000000},
+      {"b32", "add.sat.f32 d, 0f7FC00000, 1.0", 0},
+      {"b32", "sub.f32 d, 0f7F800000, 0f7F800000", 0x7FFFFFFF},
+      {"b32", "min.f32 d, 0.0, -0.0", 0x80000000},
+      {"b32", "max.f32 d, 0f7FC00000, -2.0, -1.0", 0xBF800000},
+      {"b32", "max.NaN.f32 d, 0f7FC00000, 1.0", 0x7FFFFFFF},
+      {"b32", "copysign.f32 d, -0.0, 2.0", 0xC0000000},
+      {"b32", "ex2.approx.ftz.f32 d, -130.0", 0},
+      {"b64", "rcp.approx.ftz.f64 d, 3.0", 0x3FD5555500000000},
+      {"b32", "add.f16x2 d, 0x7BFF3C00, 0x7BFF1000", 0x7C003C00},
+      {"b32", "neg.bf16x2 d, 0x3F80BF80", 0xBF803F80},
+      // 1.5 * 1.0078125 is a tie, which the tiny addend must break downward.
+      {"b16", "fma.rn.bf16 d, 0x3FC0, 0x3F81, 0x8080", 0x3FC1},
+      {"b16", "fma.rn.relu.f16 d, 0x3C00, 0xBC00, 0", 0},
+  });
+}
+
+TEST(Instructions, Comparisons) {
+  expect_all({
+      {"b32", "setp.lt.s16 p, -1, 0; selp.b32 d, 7, 9, p", 7},
+      {"b32", "setp.lo.u64 p, -1, 0; selp.b32 d, 7, 9, p", 9},
+      {"b32", "set.ne.u32.f32 d, 0f7FC00000, 1.0", 0},
+      {"b32", "set.neu.f32.f64 d, 0d7FF8000000000000, 1.0", 0x3F800000},
+      {"b32", "set.gt.f16x2.f16x2 d, 0x40003C00, 0x3C004000", 0x3C000000},
+      {"b32",
+       "mov.pred p, 0; setp.eq.and.s32 p|q, 1, 2, !p; selp.b32 r, 1, 0, p; selp.b32 d, 2, r, q", 2},
+      {"b32", "testp.subnormal.f32 p, 0f00000001; mov.b32 d, 1; @!p mov.b32 d, 2", 1},
+  });
+}
+
+TEST(Instructions, Conversions) {
+  expect_all({
+      {"b64", "cvt.u64.s8 d, 0x180", 0xFFFFFFFFFFFFFF80},
+      {"b32", "cvt.u16.s8 d, 0x80", 0xFF80},
+      {"b32", "cvt.s8.u32 d, 0x1FF", 0xFFFFFFFF},
+      {"b32", "cvt.sat.u8.s32 d, -5", 0},
+      {"b32", "cvt.sat.s16.s64 d, -100000", 0xFFFF8000},
+      {"b32", "cvt.rni.s32.f32 d, 2.5", 2},
+      {"b32", "cvt.rmi.s32.f32 d, -2.5", 0xFFFFFFFD},
+      {"b32", "cvt.rzi.u32.f32 d, 1e20", 0xFFFFFFFF},
+      {"b32", "cvt.rzi.s32.f32 d, 0f7FC00000", 0},
+      {"b64", "cvt.rzi.s64.f32 d, 0f7FC00000", 0x8000000000000000},
+      {"b32", "cvt.rzi.s32.f64 d, 0d7FF8000000000000", 0x80000000},
+      {"b32", "cvt.rn.f32.u64 d, 0x8000008000000001", 0x5F000001},
+      {"b32", "cvt.rz.f32.s32 d, -16777219", 0xCB800001},
+      {"b64", "cvt.rp.f64.u64 d, 0x8000000000000001", 0x43E0000000000001},
+      {"b32", "cvt.rpi.f32.f32 d, -0.5", 0x80000000},
+      {"b16", "cvt.rn.f16.f32 d, 65520.0", 0x7C00},
+      {"b16", "cvt.rz.f16.f32 d, 1e9", 0x7BFF},
+      {"b16", "cvt.rn.f16.f64 d, 0d3FF0020000000001", 0x3C01},
+      {"b32", "cvt.rn.relu.bf16x2.f32 d, 1.0, -1.0", 0x3F800000},
+      {"b32", "cvt.rna.tf32.f32 d, 0f3F801000", 0x3F802000},
+      {"b16", "cvt.rn.satfinite.e4m3x2.f32 d, 0fFF800000, 0f7FC00000", 0xFE7F},
+      {"b16", "cvt.rn.satfinite.e5m2x2.f16x2 d, 0x7C003C00", 0x7B3C},
+      {"b32", "cvt.rn.f16x2.e4m3x2 d, 0x7E01", 0x5F001800},
+  });
+}
+
+TEST(Instructions, Atomics) {
+  expect_all({
+      {"b32", "st.shared.u32 [cell], 5; atom.shared.inc.u32 r, [cell], 5; ld.shared.u32 d, [cell]",
+       0},
+      {"b32", "st.shared.u32 [cell], 0; red.shared.dec.u32 [cell], 5; ld.shared.u32 d, [cell]", 5},
+      {"b32", "atom.global.min.s32 r, [at], -4; atom.global.cas.b32 d, [at], -4, 1", 0xFFFFFFFC},
+      {"b32", "red.global.add.f32 [at], 0f00000001; ld.global.u32 d, [at]", 0},
+      {"b32", "red.global.add.noftz.f16x2 [at], 0x3C000001; ld.global.u32 d, [at]", 0x3C000001},
+  });
+}
+
+TEST(Instructions, WhatIsNotModelledIsAnErrorThatNamesIt) {
+  std::vector<u32> words(2);
+  for (const auto& [statements, message] : {
+           std::pair("tex.1d.v4.s32.s32 {d, d, d, d}, [at, {r}]",
+                     "`tex.1d.v4.s32.s32`: the instruction is not modelled"),
+           {"prmt.b32.f4e d, 1, 2, 3", "the modifier .f4e is not modelled"},
+           {"add.s32 d, 1, 2, 3", "more operands than are modelled"},
+           {"add.s32 d, 1", "an operand is missing"},
+           {"add.s64 w, r, 1", "`r` is too narrow"},
+           {"mov.u32 d, %pm0", "`%pm0` is not declared, or not modelled"},
+           {"bra nowhere", "there is no label `nowhere`"},
+           {"call vprintf, ()", "the call of `vprintf`"},
+           {"wgmma.fence.sync.aligned", "needs .target sm_90a"},
+           {"elect.sync r|p, -1", "needs .target sm_90 or later"},
+           {"add.s32 d, 1 2", "PTX line 8: expected `,`, found `2`"},
+       }) {
+    const Trial trial = execute("b32", statements, words, "sm_80");
+    EXPECT_NE(trial.error, "");
+    EXPECT_THAT(trial.text(), HasSubstr(message));
+  }
+}
+
+TEST(NarrowFloats, AgreeWithTheCompilersOwnConversions) {
+  std::mt19937_64 random(3);
+  for (const FloatFormat format : {kFloat16, kBFloat16, kFloat8E4M3, kFloat8E5M2}) {
+    for (u32 bits = 0; bits < 2 * sign_bit_of(format); ++bits) {
+      const double value = decode(bits, format);
+      ASSERT_EQ(std::isnan(widen(bits, format)), std::isnan(value));
+      if (std::isnan(value)) continue;
+      ASSERT_EQ(std::bit_cast<u64>(widen(bits, format)), std::bit_cast<u64>(value));
+      // Few bits in the factor make ties common.
+      const double nearby =
+          value * (1 + std::ldexp(static_cast<double>(random() % 16), -format.fraction_bits - 3));
+      ASSERT_EQ(narrow(nearby, format, Rounding::Nearest, Overflow::Saturate),
+                encode(nearby, format, Overflow::Saturate));
+      ASSERT_EQ(narrow(nearby, format), encode(nearby, format));
+    }
+  }
+}
+
+TEST(Programs, LibdeviceIsWithinItsStatedError) {
+  const std::string ptx = cuda(R"(
+      extern "C" __global__ void k(double* io, int) {
+        double* own = io + threadIdx.x * 10;
+        const double x = own[0];
+        const float y = x;
+        own[0] = expf(y / 64), own[1] = logf(y), own[2] = tanhf(y / 64), own[3] = sinf(y * y * y);
+        own[4] = powf(y, 1.5f), own[5] = exp(x / 64), own[6] = log(x), own[7] = cos(x * 1e12);
+        own[8] = erf(x / 64), own[9] = cbrt(x);
+      })",
+                               "sm_80");
+  std::vector<double> values(640);
+  for (std::size_t at = 0; at < 64; ++at) values[at * 10] = 0.25 + 3.0 * static_cast<double>(at);
+  const std::vector<double> inputs = values;
+  ASSERT_EQ(simulate({.ptx = ptx,
+                      .block = {64},
+                      .buffers = {bytes_of(values)},
+                      .arguments = {Pointer{0}, Value::of(0)}})
+                .text(),
+            "");
+  for (std::size_t at = 0; at < values.size(); ++at) {
+    const double x = inputs[at / 10 * 10];
+    const auto y = static_cast<float>(x);
+    const std::array expected{
+        std::exp(x / 64), std::log(x),      std::tanh(x / 64), std::sin(double{y * y * y}),
+        std::pow(x, 1.5), std::exp(x / 64), std::log(x),       std::cos(x * 1e12),
+        std::erf(x / 64), std::cbrt(x)};
+    const double ulp = at % 10 < 5 ? 0x1p-23 : 0x1p-52;
+    EXPECT_NEAR(values[at], expected[at % 10], 4 * ulp * std::abs(expected[at % 10]))
+        << "function " << at % 10 << " of " << x;
+  }
+}
+
+TEST(Programs, DivergeCallAndReconverge) {
+  const std::string ptx = cuda(R"(
+      __device__ const u32 primes[4] = {2, 3, 5, 7};
+      __device__ __noinline__ u32 collatz(u32 n, u32* peak) {
+        u32 steps = 0;
+        for (; n != 1; ++steps) n = n % 2 ? 3 * n + 1 : n / 2, *peak = max(*peak, n);
+        return steps;
+      }
+      extern "C" __global__ void k(u32* out, int) {
+        u32 peaks[4] = {};
+        const u32 steps = collatz(threadIdx.x + 1, &peaks[threadIdx.x % 4]);
+        out[threadIdx.x] = steps * primes[threadIdx.x % 4] + peaks[out[threadIdx.x] % 4];
+        out[40 + threadIdx.x] = __activemask();
+      })");
+  std::vector<u32> words(80);
+  std::iota(words.begin(), words.end(), 0);
+  ASSERT_EQ(simulate(launch_on(ptx, words, 40)).text(), "");
+  for (u32 thread = 0; thread < 40; ++thread) {
+    u32 steps = 0;
+    u32 peak = 0;
+    for (u32 n = thread + 1; n != 1; ++steps)
+      peak = std::max(peak, n = n % 2 != 0 ? 3 * n + 1 : n / 2);
+    EXPECT_EQ(words[thread], (steps * std::array{2, 3, 5, 7}[thread % 4] + peak));
+    EXPECT_EQ(words[40 + thread], thread < 32 ? 0xFFFFFFFF : 0xFF);
+  }
+}
+
+TEST(Programs, WarpsAndBlocksExchangeValues) {
+  const std::string ptx = cuda(R"(
+      extern "C" __global__ void k(u32* out, int) {
+        const u32 t = threadIdx.x, half = t % 32 < 16 ? 0xFFFF : 0xFFFF0000;
+        out += t * 10;
+        out[0] = __shfl_up_sync(~0u, t, 3, 8);
+        out[1] = __shfl_down_sync(~0u, t, 3, 8);
+        out[2] = __shfl_xor_sync(~0u, t, 5);
+        out[3] = __shfl_sync(half, t, 2, 16);
+        out[4] = __ballot_sync(half, t % 2);
+        out[5] = __match_any_sync(~0u, t / 4);
+        out[6] = __reduce_add_sync(half, t);
+        out[7] = __all_sync(~0u, t < 40) + 2 * __any_sync(~0u, t == 40);
+        out[8] = __syncthreads_count(t % 3 == 0);
+        out[9] = __syncthreads_and(t < 63) + 2 * __syncthreads_or(t == 63);
+      })");
+  std::vector<u32> words(640);
+  ASSERT_EQ(simulate(launch_on(ptx, words, 64)).text(), "");
+  for (u32 t = 0; t < 64; ++t) {
+    const std::span own(&words[std::size_t{t} * 10], 10);
+    EXPECT_THAT(std::vector(own.begin(), own.end()),
+                ElementsAre(t % 8 < 3 ? t : t - 3, t % 8 < 5 ? t + 3 : t, t ^ 5, t / 16 * 16 + 2,
+                            0xAAAAU << (t & 16), 0xFU << (t & 28), t / 16 * 256 + 120,
+                            t < 32 ? 1 : 2, 22, 2));
+  }
+}
+
+TEST(Programs, TensorMemoryShapesAreCuTes) {
+  // Each cell holds its lane times 100 plus its column. The values below are CuTe's layouts for
+  // thread 5.
+  const std::string ptx = cuda(R"(
+      extern "C" __global__ void k(u32* out, int) {
+        PTX("tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [%0], 32;", "r"(shared(pool)));
+        const u32 base = *reinterpret_cast<u32*>(pool);
+        for (u32 column = 0; column < 32; ++column) {
+          PTX("tcgen05.st.sync.aligned.32x32b.x1.b32 [%0], {%1};", "r"(base + column), "r"(threadIdx.x * 100 + column));
+        }
+        PTX("tcgen05.wait::st.sync.aligned;");
+        uint4 v[3];
+      #define LOAD(i, shape) asm volatile("tcgen05.ld.sync.aligned." shape ".b32 {%0, %1, %2, %3}, [%4]; tcgen05.wait::ld.sync.aligned;" \
+            : "=r"(v[i].x), "=r"(v[i].y), "=r"(v[i].z), "=r"(v[i].w) : "r"(base + (16 << 16)))
+        LOAD(0, "16x64b.x4");
+        LOAD(1, "16x128b.x2");
+        LOAD(2, "16x256b.x1");
+        PTX("tcgen05.dealloc.cta_group::1.sync.aligned.b32 %0, 32;", "r"(base));
+        if (threadIdx.x == 5) memcpy(out, v, sizeof v);
+      })",
+                               "sm_100a");
+  std::vector<u32> words(12);
+  ASSERT_EQ(simulate(launch_on(ptx, words, 32)).text(), "");
+  EXPECT_THAT(words,
+              ElementsAre(2500, 2502, 2504, 2506, 1701, 2501, 1705, 2505, 1702, 1703, 2502, 2503));
+}
+
+TEST(Programs, TmaClipsSwizzlesAndReduces) {
+  const std::string ptx = cuda(R"(
+      extern "C" __global__ void k(const __grid_constant__ TensorMap in, const __grid_constant__ TensorMap sum, u32* raw) {
+        const u32 tile = shared(pool), barrier = tile + 1024;
+        init(barrier, 1);
+        expect(barrier, 256);
+        PTX("cp.async.bulk.tensor.3d.shared::cta.global.mbarrier::complete_tx::bytes [%0], [%1, {4, -1, 0}], [%2];",
+            "r"(tile), "l"(&in), "r"(barrier));
+        wait(barrier, 0);
+        PTX("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 256;", "l"(raw), "r"(tile));
+        PTX("cp.reduce.async.bulk.tensor.1d.global.shared::cta.add.bulk_group [%0, {0}], [%1];", "l"(&sum), "r"(tile + 128));
+        PTX("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;");
+      })");
+  std::vector<u32> in(48);
+  std::iota(in.begin(), in.end(), 100);
+  std::vector<u32> sum(18, 1);
+  std::vector<u32> raw(64);
+  // Rows hold 12 words, of which the map sees 10.
+  const TensorMapArgument box{
+      .type = "u32", .extents = {10, 2, 2}, .strides = {48, 96}, .box = {8, 4, 2}, .swizzle = 32};
+  ASSERT_EQ(simulate({.ptx = ptx,
+                      .shared_bytes = 2048,
+                      .buffers = {bytes_of(in), bytes_of(sum), bytes_of(raw)},
+                      .arguments = {box,
+                                    TensorMapArgument{
+                                        .buffer = 1, .type = "u32", .extents = {14}, .box = {32}},
+                                    Pointer{2}}})
+                .text(),
+            "");
+  // The manual's table for 32 bytes swaps neighbouring chunks in every second line of 128.
+  const std::vector<u32> expected{0,   0,   0,   0,   0,   0,   0,   0,   104, 105, 106, 107, 108,
+                                  109, 0,   0,   116, 117, 118, 119, 120, 121, 0,   0,   0,   0,
+                                  0,   0,   0,   0,   0,   0,   0,   0,   0,   0,   0,   0,   0,
+                                  0,   132, 133, 0,   0,   128, 129, 130, 131, 144, 145, 0,   0,
+                                  140, 141, 142, 143, 0,   0,   0,   0,   0,   0,   0,   0};
+  EXPECT_EQ(raw, expected);
+  EXPECT_THAT(sum, ElementsAre(1, 1, 1, 1, 1, 1, 1, 1, 133, 134, 1, 1, 129, 130, 1, 1, 1, 1));
+}
+
+}  // namespace
+}  // namespace flatir::sim
