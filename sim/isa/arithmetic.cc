@@ -111,10 +111,34 @@ void divide(Decoder& d) {
   });
 }
 
+/// `add`, `min` and `max` on two 16-bit integers at once.
+void on_halves(Decoder& d) {
+  d.needs(90);
+  if (!is_among(d.mnemonic(), "add min max")) d.reject("it has no such form");
+  const bool is_signed = d.require("s16x2 u16x2") == "s16x2";
+  const s32 floor = d.take("relu") ? 0 : INT32_MIN;
+  compute(d, [=, adds = d.mnemonic() == "add", largest = d.mnemonic() == "max"](u32 a, u32 b) {
+    const auto half = [&](u32 shift) {
+      const auto value = [&](u32 bits) -> s32 {
+        return is_signed ? static_cast<s16>(bits >> shift) : static_cast<u16>(bits >> shift);
+      };
+      const s32 x = value(a);
+      const s32 y = value(b);
+      return u32{static_cast<u16>(std::max(adds                 ? x + y
+                                           : (x < y) == largest ? y
+                                                                : x,
+                                           floor))}
+             << shift;
+    };
+    return half(0) | half(16);
+  });
+}
+
 void extremum(Decoder& d) {
   const bool largest = d.mnemonic() == "max";
   with_integer(d.type(kIntegerTypes), [&]<class T>(T) {
-    compute(d, [largest](T a, T b) { return (a < b) == largest ? b : a; });
+    const T floor = d.take("relu") ? 0 : std::numeric_limits<T>::min();
+    compute(d, [=](T a, T b) { return std::max((a < b) == largest ? b : a, floor); });
   });
 }
 
@@ -124,6 +148,16 @@ void change_sign(Decoder& d) {
   with_width(type, [&]<class T>(T) {
     const T always = d.mnemonic() == "neg" ? 1 : 0;
     compute(d, [=](T a) { return ((a >> sign_bit | always) & 1) != 0 ? -a : a; });
+  });
+}
+
+void multiply_24(Decoder& d) {
+  const u32 shift = d.require("lo hi") == "hi" ? 16 : 0;
+  compute(d, [shift, is_signed = d.type("u32 s32").is_signed()](u32 a, u32 b) {
+    const auto value = [&](u32 bits) -> s64 {
+      return is_signed ? s64{static_cast<s32>(bits << 8) >> 8} : s64{bits & 0xFFFFFF};
+    };
+    return static_cast<u32>(value(a) * value(b) >> shift);
   });
 }
 
@@ -143,6 +177,7 @@ void dot_of_bytes(Decoder& d) {
 
 template <void (*Integer)(Decoder&)>
 void by_type(Decoder& d) {
+  if (d.has("s16x2 u16x2")) return on_halves(d);
   d.has(kFloatTypes) ? decode_floating(d) : Integer(d);
 }
 
@@ -154,6 +189,7 @@ constexpr Family kFamilies[] = {
     {"min max", by_type<extremum>},
     {"abs neg", by_type<change_sign>},
     {"addc subc madc", with_carry},
+    {"mul24", multiply_24},
     {"dp4a", dot_of_bytes},
     {"fma copysign rcp sqrt rsqrt sin cos lg2 ex2 tanh", decode_floating},
 };

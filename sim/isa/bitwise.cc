@@ -15,6 +15,9 @@ T low_ones(u32 count) {
   return count >= kBits<T> ? ~T{0} : (T{1} << count) - 1;
 }
 
+/// An operand under `.clamp` or `.wrap`.
+u32 bit_count(u32 operand, bool clamps) { return clamps ? std::min(operand, 32U) : operand & 31; }
+
 void logic(Decoder& d) {
   const Type type = d.type("b32 b16 b64 pred");
   const Reg out = d.destination(type);
@@ -81,7 +84,7 @@ void funnel_shift(Decoder& d) {
   const bool clamps = d.require("clamp wrap") == "clamp";
   d.require("b32");
   compute(d, [=](u32 low, u32 high, u32 amount) {
-    const u32 by = clamps ? std::min(amount, 32U) : amount & 31;
+    const u32 by = bit_count(amount, clamps);
     return static_cast<u32>((u64{high} << 32 | low) >> (left ? 32 - by : by));
   });
 }
@@ -140,6 +143,22 @@ void insert_field(Decoder& d) {
       const T mask = low_ones<T>(length & 0xFF) << position;
       return (into & ~mask) | (field << position & mask);
     });
+  });
+}
+
+void extend_field(Decoder& d) {
+  const bool clamps = d.require("clamp wrap") == "clamp";
+  compute(d, [clamps, is_signed = d.type("u32 s32").is_signed()](u32 a, u32 width) {
+    const u32 mask = low_ones<u32>(bit_count(width, clamps));
+    return is_signed && (a & (mask ^ mask >> 1)) != 0 ? a | ~mask : a & mask;
+  });
+}
+
+void make_mask(Decoder& d) {
+  const bool clamps = d.require("clamp wrap") == "clamp";
+  d.require("b32");
+  compute(d, [clamps](u32 position, u32 width) {
+    return static_cast<u32>(low_ones<u64>(bit_count(width, clamps)) << bit_count(position, clamps));
   });
 }
 
@@ -208,9 +227,11 @@ void move(Decoder& d) {
 }
 
 constexpr Family kFamilies[] = {
-    {"mov", move},          {"and or xor not", logic}, {"lop3", lookup_logic},  {"shl shr", shift},
-    {"shf", funnel_shift},  {"popc clz", count_bits},  {"brev", reverse_bits},  {"bfind", find_bit},
-    {"bfe", extract_field}, {"bfi", insert_field},     {"prmt", permute_bytes},
+    {"mov", move},           {"and or xor not", logic}, {"lop3", lookup_logic},
+    {"shl shr", shift},      {"shf", funnel_shift},     {"popc clz", count_bits},
+    {"brev", reverse_bits},  {"bfind", find_bit},       {"bfe", extract_field},
+    {"bfi", insert_field},   {"szext", extend_field},   {"bmsk", make_mask},
+    {"prmt", permute_bytes},
 };
 
 }  // namespace

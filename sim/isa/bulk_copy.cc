@@ -12,6 +12,7 @@ namespace flatir::sim {
 namespace {
 
 constexpr u32 kChunk = 16;
+constexpr u32 kBytesPerStep = 128;
 
 /// A copy between a tile of shared memory and rows that lie anywhere.
 struct Plan {
@@ -96,6 +97,7 @@ struct BulkCopy {
       if (locate(warp, lane, tile.window, tile.of(warp, lane), extent) == nullptr)
         return Step::Fault;
       for (const Plan::Run& run : plan->runs) count_range(warp, run.address, run.bytes, stores);
+      warp.cluster->steps += plan->tile_bytes / kBytesPerStep;
       stores ? issue_store(warp, lane, plan) : issue_load(warp, lane, plan);
     }
     return Step::Next;
@@ -163,7 +165,7 @@ struct BulkCopy {
     TensorMap map;
     std::memcpy(&map, bytes, sizeof map);
     const u32 row_bytes = u32{map.box[0]} * map.element_bytes;
-    if (map.magic != TensorMap::kMagic) {
+    if (!map.is_intact()) {
       warp.fail(Kind::Misuse, "the operand is not a tensor map that the driver has encoded");
     } else if (map.rank != coordinates.size()) {
       warp.fail(Kind::Misuse, "{} coordinates for a tensor map of rank {}", coordinates.size(),

@@ -72,14 +72,7 @@ class Comparison {
  private:
   Reg as_single(Reg reg, u32 element) {
     if (type_ == "f32") return flushes_ ? flushed(d_, reg) : reg;
-    const Reg wide = d_.temporary();
-    compute(
-        d_, wide, {reg},
-        [element, flushes = flushes_, format = type_.format.value_or(kFloat16)](u32 a) {
-          const u32 bits = bit_field(a, 16 * element, 16);
-          return static_cast<float>(widen(flushes ? flush_subnormal(bits, format) : bits, format));
-        });
-    return wide;
+    return widened(d_, reg, type_, element, flushes_);
   }
 
   Decoder& d_;

@@ -58,7 +58,7 @@ void trap(Decoder& d) {
   Instruction& stop =
       d.emit([](Warp& warp) { return warp.fail(Kind::Trap, "the kernel executed a trap"); });
   stop.falls_through = false;
-  stop.doomed = true;
+  stop.doomed = !stop.guard;
 }
 
 /// Instructions that only affect timing, caches or other launches.

@@ -128,6 +128,12 @@ void ieee(Decoder& d, const Type& type) {
   while (in.size() < operation_of(d).arity || (is_extremum && type == "f32" && d.has_operand())) {
     in.push_back(d.source(type));
   }
+  // With mixed precision, all but the last operand are halves.
+  if (type == "f32" && d.has("f16 bf16") && is_among(d.mnemonic(), "add sub fma")) {
+    d.needs(100);
+    const Type half = d.type("f16 bf16");
+    for (Reg& reg : std::span(in).first(in.size() - 1)) reg = widened(d, reg, half);
+  }
   if (!is_single) return set_rounding(emit_ieee<double>(d, out, in, nan_wins), rounding);
 
   for (u32 element = 0; element < type.elements; ++element) {
@@ -191,6 +197,15 @@ void set_rounding(Instruction& instruction, Rounding rounding) {
 Reg flushed(Decoder& d, Reg source) {
   const Reg result = d.temporary();
   compute(d, result, {source}, [](u32 a) { return flush_subnormal(a, kFloat32); });
+  return result;
+}
+
+Reg widened(Decoder& d, Reg source, const Type& type, u32 element, bool flushes) {
+  const Reg result = d.temporary();
+  compute(d, result, {source}, [element, flushes, format = type.format.value_or(kFloat16)](u32 a) {
+    const u32 bits = bit_field(a, 16 * element, 16);
+    return static_cast<float>(widen(flushes ? flush_subnormal(bits, format) : bits, format));
+  });
   return result;
 }
 

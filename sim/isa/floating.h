@@ -21,6 +21,9 @@ void set_rounding(Instruction& instruction, Rounding rounding);
 /// Emits a copy of a float32 register with its subnormals flushed to zero.
 Reg flushed(Decoder& decoder, Reg source);
 
+/// Emits one element of a register of halves as float32.
+Reg widened(Decoder& decoder, Reg source, const Type& type, u32 element = 0, bool flushes = false);
+
 /// `.sat`: clamps to [0, 1], and NaN gives 0.
 template <class T>
 T saturate(T value) {

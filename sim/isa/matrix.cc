@@ -42,10 +42,17 @@ Element element_of(const Type& type) {
                           : Element::TensorFloat32;
 }
 
+void count_multiplication(const Warp& warp, u32 elements) {
+  warp.cluster->steps += elements / kStripRows;
+  if (Counts* counts = warp.line_counts()) ++counts->tensor_core_instructions;
+}
+
 std::optional<SharedMatrix> SharedMatrix::from(Warp& warp, u64 descriptor, u32 swizzle_span,
                                                bool mn_major, u32 rows) {
-  if (bit_field(descriptor, 49, 3) != 0) {
-    warp.fail(Kind::Unsupported, "a matrix descriptor with a base offset is not modelled");
+  const bool swizzled = swizzle_span != kChunk;
+  if (swizzled && bit_field(descriptor, 49, 3) != 0) {
+    warp.fail(Kind::Unsupported, "matrix descriptor {:#018x}: a base offset is not modelled",
+              descriptor);
     return std::nullopt;
   }
   const u32 start = bit_field(descriptor, 0, 14) * kChunk;
@@ -53,7 +60,6 @@ std::optional<SharedMatrix> SharedMatrix::from(Warp& warp, u64 descriptor, u32 s
   const u32 stride = bit_field(descriptor, 32, 14) * kChunk;
 
   // The manual's canonical layouts, in bytes: within eight rows, and from one eight to the next.
-  const bool swizzled = swizzle_span != kChunk;
   std::array<u32, 16> within;
   for (u32 at = 0; at < within.size(); ++at) {
     within[at] = mn_major ? at % 8 * swizzle_span + at / 8 * (swizzled ? stride : leading)

@@ -14,6 +14,9 @@ struct Touch;
 
 Element element_of(const Type& type);
 
+/// Counts an instruction whose result has this many elements, against the step limit too.
+void count_multiplication(const Warp& warp, u32 elements);
+
 /// An operand in shared memory, as the places of its 16-byte chunks.
 struct SharedMatrix {
   bool mn_major = false;

@@ -33,7 +33,7 @@ void multiply_accumulate(Decoder& d) {
     multiply({Adder::of_generation(warp.cluster->launch.model.major), element}, left, right,
              std::array{sums.data()});
     write_accumulator(warp, out, sums.data());
-    if (Counts* counts = warp.line_counts()) ++counts->tensor_core_instructions;
+    count_multiplication(warp, kStripRows * 8);
     return Step::Next;
   });
 }

@@ -183,7 +183,7 @@ struct Issue {
     const Ticket ticket = warp.queue(Work::TensorMma).push(work);
     if (warp.checker != nullptr)
       work.check(warp, warp.checker->order.queued(warp, Work::TensorMma, ticket));
-    if (Counts* counts = warp.line_counts()) ++counts->tensor_core_instructions;
+    count_multiplication(warp, shape.m * shape.n);
     return Step::Next;
   }
 

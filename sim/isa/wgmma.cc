@@ -105,7 +105,7 @@ struct GroupMultiply {
       }
     }
     for (Warp& member : group) member.promise(accumulator, Work::Wgmma, ticket);
-    if (Counts* counts = warp.line_counts()) ++counts->tensor_core_instructions;
+    count_multiplication(warp, kRows * columns);
     return Step::Next;
   }
 

@@ -14,6 +14,9 @@ constexpr u32 kSlice = 4096;
 /// tries a wait a bounded number of times give up by itself.
 constexpr u32 kPatience = 2048;
 
+/// Beyond this many, signals land although nothing waits for them.
+constexpr std::size_t kMaxSignals = 4096;
+
 void fill(const Preset& preset, Warp& warp) {
   Row& row = warp.registers[preset.row];
   if (preset.per_cluster) return row.fill(preset.value(warp, 0));
@@ -185,18 +188,19 @@ Cluster::Status Cluster::run_round() {
     ran |= run_slice(warp, shuffled ? 1U << random(11) : kSlice);
     spun |= warp.spinning;
     if (shuffled && !signals.empty() && !report.fault() && random(8) == 0) land_one();
+    while (signals.size() > kMaxSignals) land_one();
     if (report.fault()) return Status::Faulted;
   }
+  // A round that ends in a spin is short, but takes as long as many steps.
+  if (spun) steps += 16 + count;
   if (std::ranges::all_of(blocks, [](const Block& block) { return block.live_warps == 0; })) {
     return finish();
   }
   if (steps > launch.options.max_steps) {
     give_up();
-  } else if (events != events_before) {
-    return Status::Running;
-  } else if (!signals.empty()) {
+  } else if (events == events_before && !signals.empty()) {
     land_one();
-  } else if (ran) {
+  } else if (ran || events != events_before) {
     return spun ? Status::Spinning : Status::Running;
   } else if (++idle_rounds_ < kPatience) {
     ++events;

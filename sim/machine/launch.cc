@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <future>
 #include <map>
 #include <mutex>
 #include <thread>
@@ -47,11 +48,13 @@ class Grid {
     if (launch_.kernel.communicates) {
       interleave(counts_of(0));
     } else {
-      std::vector<std::jthread> helpers;
+      // A future, unlike a thread, hands on a failure to allocate.
+      std::vector<std::future<void>> helpers;
       for (u64 thread = 1; thread < threads; ++thread) {
-        helpers.emplace_back([&, thread] { work(counts_of(thread)); });
+        helpers.push_back(std::async([&, thread] { work_or_abort(counts_of(thread)); }));
       }
-      work(counts_of(0));
+      work_or_abort(counts_of(0));
+      for (std::future<void>& helper : helpers) helper.get();
     }
 
     if (report_.fault()) return {report_.fault(), report_.findings()};
@@ -64,6 +67,13 @@ class Grid {
   }
 
  private:
+  void work_or_abort(Counts* counts) try { work(counts); } catch (...) {
+    const std::scoped_lock lock(mutex_);
+    failed_ = true;
+    progress_.notify_all();
+    throw;
+  }
+
   /// One thread's share of clusters that cannot affect each other.
   void work(Counts* counts) {
     Cluster cluster(launch_, counts);
@@ -114,18 +124,21 @@ class Grid {
     return std::max<u64>(u64{per_sm} * launch_.model.sm_count / launch_.cluster.volume(), 1);
   }
 
-  /// Runs a cluster until it ends or seems to wait for another.
-  static Status take_turn(Cluster& cluster) {
+  /// Runs a cluster until it ends or seems to wait for another, and adds up the time spent waiting.
+  static Status take_turn(Cluster& cluster, u64& steps_waited) {
+    constexpr u64 kSpinSteps = 256;
+    // A loop that sees a new value each time is no spin, but may be a wait all the same.
     constexpr u64 kLongTurn = u64{1} << 22;
     const u64 start = cluster.steps;
-    Status status = Status::Running;
-    while (status == Status::Running) {
-      status = cluster.run_round();
-      const bool lingers = cluster.steps - start > kLongTurn && status == Status::Running &&
-                           std::ranges::any_of(cluster.warps, &Warp::polled);
-      if (lingers) status = Status::Spinning;
+    while (true) {
+      const Status status = cluster.run_round();
+      if (status == Status::Spinning) steps_waited += kSpinSteps;
+      if (status != Status::Running) return status;
+      if (cluster.steps - start > kLongTurn && std::ranges::any_of(cluster.warps, &Warp::polled)) {
+        steps_waited += kLongTurn;
+        return Status::Spinning;
+      }
     }
-    return status;
   }
 
   /// Runs clusters that communicate. A new one starts only when the others end or spin.
@@ -134,7 +147,7 @@ class Grid {
     std::unique_ptr<Cluster> spare;
     Exchange exchange;
     u64 started = 0;
-    u64 steps_spun = 0;
+    u64 steps_waited = 0;
     const auto admit = [&] {
       resident.push_back(spare ? std::move(spare) : std::make_unique<Cluster>(launch_, counts));
       if (resident.back()->checker) resident.back()->checker->order.exchange = &exchange;
@@ -147,12 +160,10 @@ class Grid {
           admit();
         }
         Cluster& cluster = *resident[at];
-        const u64 steps_before = cluster.steps;
-        Status status = take_turn(cluster);
+        Status status = take_turn(cluster, steps_waited);
         if (status == Status::Spinning) {
-          steps_spun += cluster.steps - steps_before;
           ++at;
-          if (steps_spun <= launch_.options.max_steps) continue;
+          if (steps_waited <= launch_.options.max_steps) continue;
           cluster.give_up();
           status = Status::Faulted;
         }
@@ -160,7 +171,7 @@ class Grid {
         batch.take_from(cluster, status);
         commit(batch);
         if (failed_) return;
-        steps_spun = 0;
+        steps_waited = 0;
         spare = std::move(resident[at]);
         resident.erase(resident.begin() + static_cast<std::ptrdiff_t>(at));
       }

@@ -42,9 +42,19 @@ struct TensorMap {
   std::array<u16, kMaxRank> box{};
   std::array<u8, kMaxRank> steps{};
 
+  /// A kernel can write to a map, so it is checked again where it is used.
+  [[nodiscard]] bool is_intact() const {
+    u64 bytes = element_bytes;
+    for (u32 axis = 0; axis < rank && axis < kMaxRank; ++axis) {
+      bytes *= steps[axis] != 0 && box[axis] <= 256 ? count(axis) : 0;
+    }
+    return magic == kMagic && type < kTypes.size() && element_bytes == kTypes[type].bytes &&
+           bytes != 0 && bytes < 1U << 18 && box[0] * element_bytes % 16 == 0 && steps[0] == 1 &&
+           swizzle_span >= 16 && std::has_single_bit(swizzle_span);
+  }
   /// How many elements of the box are copied along an axis.
   [[nodiscard]] u32 count(u32 axis) const { return (box[axis] + steps[axis] - 1U) / steps[axis]; }
-  [[nodiscard]] std::string_view type_name() const { return kTypes[type % kTypes.size()].name; }
+  [[nodiscard]] std::string_view type_name() const { return kTypes[type].name; }
 };
 static_assert(sizeof(TensorMap) <= 128);
 

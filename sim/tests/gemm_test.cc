@@ -87,6 +87,22 @@ TEST_P(Gemm, IsRightAndCleanForAnyTripsAndSchedule) {
   }
 }
 
+TEST_P(Gemm, CountsItsInstructionsAndTraffic) {
+  const GemmKernel kernel{GetParam()};
+  IntegerCase test(kernel, {.m = 256, .n = 128, .k = 64});
+  Counts total;
+  for (const LineCounts& line :
+       test.run(must(kernel.compile(kernel_folder())), {.count = true}).counters)
+    total += line.counts;
+  // By `Path`: the elements of one instruction's result, and the rows of A and B that are loaded.
+  const auto path = static_cast<std::size_t>(GetParam());
+  const std::array elements{16 * 8, 64 * 128, 128 * 128, 256 * 128};
+  const std::array rows{8 * 128, 384, 512, 384};
+  EXPECT_EQ(total.tensor_core_instructions, 256 * 128 * 4 / elements[path]);
+  EXPECT_EQ(total.global_read_bytes, rows[path] * 128 + 256 * 128 * 4);
+  EXPECT_EQ(total.global_written_bytes, 256 * 128 * 4);
+}
+
 /// What taking out each piece of the kernel's synchronisation must give, in the order of its enum.
 std::vector<std::string> findings_without(Path path) {
   const std::string fence = "warning[missing-fence]";

@@ -168,6 +168,12 @@ TEST_F(Hazards, EndlessLoopsAndSpinsEndInAReport) {
   EXPECT_EQ(run("flag", 3, 2, {.max_steps = 100'000}).kinds(), "error[step-limit]");
 }
 
+TEST_F(Hazards, AGridBarrierNeedsEveryBlockToBeResident) {
+  EXPECT_EQ(run("grid_barrier", 0, 148, {.max_steps = 1'000'000}).text(), "");
+  EXPECT_EQ(words[0], 148);
+  EXPECT_EQ(run("grid_barrier", 0, 2000, {.max_steps = 1'000'000}).kinds(), "error[step-limit]");
+}
+
 TEST_F(Hazards, FindingsDoNotDependOnTheNumberOfThreads) {
   for (const auto& [kernel, fault] : {std::pair("assertion", 0), {"neighbouring_bytes", 1}}) {
     const std::string alone = run(kernel, fault, 500, {.check = true, .threads = 1}).text();

@@ -63,6 +63,9 @@ TEST(Instructions, IntegerArithmetic) {
       {"b32", "add.cc.u32 r, -1, 1; addc.u32 d, 4, 5", 10},
       {"b32", "sub.cc.u32 r, 0, 1; subc.u32 d, 9, 5", 3},
       {"b64", "mad.lo.cc.u64 w, -1, 1, 1; madc.hi.u64 d, -1, 2, 7", 9},
+      {"b32", "add.s16x2 d, 0x0001FFFF, 0x00010002", 0x00020001},
+      {"b32", "max.relu.s16x2 d, 0xFFFF0003, 0xFFFEFFFF", 3},
+      {"b32", "mul24.hi.s32 d, 0x7FFFFFFF, 0x20000", 0xFFFFFFFE},
       {"b32", "dp4a.s32.u32 d, 0xFF020000, 0xFF030000, 1000", 751},
   });
 }
@@ -84,6 +87,8 @@ TEST(Instructions, Bits) {
       {"b32", "bfe.s32 d, 0x00000B00, 8, 4", 0xFFFFFFFB},
       {"b32", "bfe.s32 d, 0x80000000, 40, 4", 0xFFFFFFFF},
       {"b64", "bfi.b64 d, 0xABC, -1, 56, 12", 0xBCFFFFFFFFFFFFFF},
+      {"b32", "szext.wrap.s32 d, 0x18, 36", 0xFFFFFFF8},
+      {"b32", "bmsk.clamp.b32 d, 28, 8", 0xF0000000},
       {"b32", "prmt.b32 d, 0x33221180, 0x77665544, 0x7810", 0x77FF1180},
       {"b64", "mov.b32 {h, i}, 0x11112222; mov.b64 d, {i, h, h, i}", 0x1111222222221111},
       {"b64", "st.shared.u8 [cell+3], 0x80; ld.shared.s8 d, [cell+3]", 0xFFFFFFFFFFFFFF80},
@@ -110,6 +115,8 @@ TEST(Instructions, FloatsRoundAsTheySay) {
       {"b32", "ex2.approx.ftz.f32 d, -130.0", 0},
       {"b64", "rcp.approx.ftz.f64 d, 3.0", 0x3FD5555500000000},
       {"b32", "add.f16x2 d, 0x7BFF3C00, 0x7BFF1000", 0x7C003C00},
+      {"b32", "fma.rn.f32.f16 d, 0x4000, 0x4200, 1.0", 0x40E00000},
+      {"b64", "add.f32x2 d, 0x400000003F800000, 0x3F8000003F800000", 0x4040000040000000},
       {"b32", "neg.bf16x2 d, 0x3F80BF80", 0xBF803F80},
       // 1.5 * 1.0078125 is a tie, which the tiny addend must break downward.
       {"b16", "fma.rn.bf16 d, 0x3FC0, 0x3F81, 0x8080", 0x3FC1},

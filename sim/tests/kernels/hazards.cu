@@ -59,6 +59,14 @@ KERNEL(lock) {
   atomicExch(data, 0);
 }
 
+// Every block waits for all the others, and its threads take turns with the one that polls.
+KERNEL(grid_barrier) {
+  volatile u32* count = data;
+  if (threadIdx.x == 0) atomicAdd(data, 1);
+  while (__syncthreads_or(threadIdx.x == 0 && *count < gridDim.x)) {
+  }
+}
+
 KERNEL(tickets) { data[1 + atomicAdd(data, 1)] = threadIdx.x; }
 
 extern "C" __global__ void __cluster_dims__(2, 1, 1) peers(u32* data, int fault) {
