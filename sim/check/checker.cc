@@ -117,8 +117,7 @@ void Checker::report_unwritten(const Touch& touch, u64 address) {
                                                        u64 address) {
   const u16 bytes = mine.bytes;
   const bool overwrites = mine.use.writes && !mine.use.strong;
-  if (!contains(cell.written, bytes) && (!overwrites || touch.updates) &&
-      space_of(address) != Space::Global) {
+  if (!contains(cell.written, bytes) && touch.reads() && space_of(address) != Space::Global) {
     report_unwritten(touch, address + first_lane(bytes & ~cell.written));
   }
   if (mine.use.writes) cell.written |= bytes;
@@ -203,8 +202,7 @@ void Checker::compare(Touch& touch, const Record& earlier, u64 address) {
       return "no cluster barrier lies between an mbarrier's initialisation and its use by another "
              "block";
     });
-  } else if (order.is_asynchronous(earlier.agent) && earlier.use.writes &&
-             (!touch.use.writes || touch.updates)) {
+  } else if (order.is_asynchronous(earlier.agent) && earlier.use.writes && touch.reads()) {
     report(Severity::Error, Kind::NotArrived, [&] {
       return fmt::format(
           "read of data that has not arrived: nothing has waited for the write to {} memory",

@@ -30,6 +30,8 @@ struct Touch {
   std::array<Record, 2> cleared;
   /// The blocks whose shared memory it is known to reach.
   u32 visited = 0;
+
+  [[nodiscard]] bool reads() const { return !use.writes || updates; }
 };
 
 /// Finds races, reads of unwritten memory and missing fences within one cluster.

@@ -208,8 +208,9 @@ void atomic(Decoder& d) {
     count_access(warp, warp.active, places.address, bytes, true);
     if (Checker* checker = warp.checker; checker != nullptr && !warp.instruction().doomed) {
       if (returns) checker->order.strong_read(warp, places.address, acquiring);
-      checker->touch_lanes(checker->by(warp, warp.active, {.writes = true, .strong = true}),
-                           places.address, bytes);
+      Touch touch = checker->by(warp, warp.active, {.writes = true, .strong = true});
+      touch.updates = operation != "exch";
+      checker->touch_lanes(touch, places.address, bytes);
       checker->order.strong_write(warp, places.address, releasing);
     }
     return Step::Next;

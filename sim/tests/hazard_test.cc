@@ -43,7 +43,7 @@ class Hazards : public ::testing::Test {
 TEST_F(Hazards, RightKernelsAreCleanUnderEverySchedule) {
   for (const std::uint64_t seed : {0, 1, 2, 3, 4}) {
     const Options options{.check = true, .seed = seed};
-    for (const char* kernel : {"exchange", "exchange_in_warp", "producer_and_consumer",
+    for (const char* kernel : {"exchange", "exchange_in_warp", "counter", "producer_and_consumer",
                                "store_through_tma", "stray", "tensor_memory"}) {
       EXPECT_EQ(run(kernel, 0, 1, options).text(), "") << kernel << ", seed " << seed;
     }
@@ -89,6 +89,7 @@ TEST_F(Hazards, EachFaultHasItsFinding) {
   for (const auto [kernel, fault, blocks, kinds, message] : std::initializer_list<Fault>{
            {"exchange", 2, 1, "error[uninitialized]", "shared memory that nothing has written"},
            {"exchange_in_warp", 1, 1, "error[race]", "race on shared memory"},
+           {"counter", 1, 1, "error[uninitialized]", "read by atom"},
            {"neighbouring_bytes", 1, 2, "error[race]", "two blocks"},
            {"producer_and_consumer", 1, 1, "error[deadlock]", "barrier 3, where 32 of 64 threads"},
            {"producer_and_consumer", 2, 1, "error[race]", "race on shared memory"},

@@ -17,6 +17,12 @@ KERNEL(exchange_in_warp) {
   data[threadIdx.x] = words()[threadIdx.x ^ 1];
 }
 
+KERNEL(counter) {
+  if (threadIdx.x == 0 && !fault) *static_cast<volatile u32*>(words()) = 0;
+  __syncthreads();
+  data[threadIdx.x] = atomicAdd(words(), 1);
+}
+
 KERNEL(neighbouring_bytes) {
   reinterpret_cast<char*>(data)[(blockIdx.x * 64 + threadIdx.x) % (fault ? 127 : 128)] = 1;
 }
