@@ -11,6 +11,7 @@ usage: ./x COMMAND [ARGUMENT...]
   build [TARGET...]    build everything, leaving the program at build/release/flatir
   test [OPTION...]     build and run the tests; options go to ctest
   bench [OPTION...]    run the benchmarks; options go to Google Benchmark
+  peers [OPTION...]    run kernels from Triton and Apache TVM on the simulator; needs nvcc
   lint [FILE...]       check format and style; FILEs narrow clang-tidy, the slow part
   fmt                  format the sources
 
@@ -63,6 +64,18 @@ install_linters() {
   PATH=$PWD/build/linters/bin:$PATH
 }
 
+peers() {
+  build flatir
+  if [[ ! -f build/peers/installed || bench/peers/requirements.txt -nt build/peers/installed ]]; then
+    install_missing python3-venv
+    python3 -m venv build/peers
+    build/peers/bin/pip install --quiet --disable-pip-version-check -r bench/peers/requirements.txt
+    touch build/peers/installed
+  fi
+  export PYTHONDONTWRITEBYTECODE=1 TRITON_CACHE_DIR=$PWD/build/peers/triton-cache
+  build/peers/bin/python bench/peers/simulator.py "$out/flatir" "$@"
+}
+
 sources() { git ls-files --cached --others --exclude-standard -- "$@"; }
 each() { xargs --no-run-if-empty --delimiter '\n' "$@"; }
 
@@ -92,7 +105,8 @@ case $command in
   demo) build flatir_demo; "$out/flatir_demo" "$@" ;;
   build) build "$@" ;;
   test) build; ctest --preset "$preset" --parallel "$jobs" "$@" ;;
-  bench) build flatir_bench; "$out/flatir_bench" "$@" ;;
+  bench) install_missing libopenblas-dev; build flatir_bench; "$out/flatir_bench" "$@" ;;
+  peers) peers "$@" ;;
   lint) lint "$@" ;;
   fmt) format ;;
   help | -h | --help) usage ;;

@@ -1,0 +1,109 @@
+"""One kernel from another compiler, and how to run it on the simulator."""
+
+# The linters run without the peers installed.
+# mypy: disable-error-code="import-not-found"
+
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class TensorMap:
+    """Dimensions are outermost first, and strides are in bytes."""
+
+    array: Array
+    box: Sequence[int]
+    swizzle: int
+    shape: Sequence[int] = ()
+    strides: Sequence[int] = ()
+
+
+# A string is passed on as it is, such as "s32:7" or "null".
+Argument: TypeAlias = Array | TensorMap | str
+
+
+@dataclass(frozen=True)
+class Case:
+    ptx: str
+    grid: Sequence[int]
+    threads: int
+    shared_bytes: int
+    arguments: Sequence[Argument]
+    output: Array
+    expected: Array
+    # Text that the PTX must hold, so that a case cannot quietly stop covering its instruction.
+    uses: Sequence[str] = ()
+    cluster: Sequence[int] = ()
+    tolerance: float = 0.0
+    # Errors that the checker is right to find in the other compiler's code.
+    known_errors: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    right: bool
+    # Whether the checker found no error, apart from the case's known ones.
+    clean: bool
+    # Such as "warning[missing-fence]", each once.
+    findings: list[str]
+    log: str
+
+
+def small_integers(shape: Sequence[int], dtype: Any, seed: int) -> Array:
+    """Products of these are exact in any order of summation."""
+    return np.random.default_rng(seed).integers(-3, 4, tuple(shape)).astype(dtype)
+
+
+def run(flatir: str, case: Case) -> Verdict:
+    missing = [text for text in case.uses if text not in case.ptx]
+    if missing:
+        return Verdict(False, False, [], f"the PTX has no {', '.join(missing)}\n")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+
+        def saved(array: Array) -> str:
+            path = folder / f"{id(array)}.npy"
+            np.save(path, array)
+            return str(path)
+
+        def spelled(argument: Argument) -> str:
+            if isinstance(argument, str):
+                return argument
+            if not isinstance(argument, TensorMap):
+                return saved(argument)
+            lists = {"box": argument.box, "shape": argument.shape, "strides": argument.strides}
+            fields = [f"{key}={'x'.join(map(str, value))}" for key, value in lists.items() if value]
+            return ",".join(
+                [f"map:{saved(argument.array)}", f"swizzle={argument.swizzle}", *fields]
+            )
+
+        (folder / "kernel.ptx").write_text(case.ptx)
+        result = folder / "result.npy"
+        command = [flatir, "launch", str(folder / "kernel.ptx"), "--device", "sim", "--check"]
+        command += ["--grid", ",".join(map(str, case.grid)), "--block", str(case.threads)]
+        command += ["--shared", str(case.shared_bytes), "--out", f"{saved(case.output)}={result}"]
+        if case.cluster:
+            command += ["--cluster", ",".join(map(str, case.cluster))]
+        command += map(spelled, case.arguments)
+        log = subprocess.run(command, capture_output=True, text=True, check=False).stderr
+        right = result.exists() and np.allclose(
+            np.load(result).view(case.output.dtype).astype(np.float64),
+            case.expected.astype(np.float64),
+            rtol=case.tolerance,
+            atol=case.tolerance / 100,
+        )
+    findings = [line for line in log.splitlines() if line.startswith(("error", "warning"))]
+    clean = all(
+        line.startswith("warning") or any(known in line for known in case.known_errors)
+        for line in findings
+    )
+    return Verdict(bool(right), clean, sorted({line.split(":")[0] for line in findings}), log)
