@@ -12,9 +12,9 @@ namespace {
 
 using Texts = std::span<const Text>;
 
-/// Statements inside an expression.
+/// Statements inside an expression. As an index, a bare lambda would start an attribute.
 Text immediately(std::string_view statements, const Text& value) {
-  return {fmt::format("[&] {{ {}return {}; }}()", statements, value.code)};
+  return {fmt::format("([&] {{ {}return {}; }})()", statements, value.code)};
 }
 
 Text pointer_cast(std::string_view type, const Text& pointer) {

@@ -52,9 +52,9 @@ constexpr auto kRules = std::to_array<std::string_view>({
     "x * c // d -> x // (d // c) if c > 0 and d % c == 0",
     "x * y // y -> x",
     "(x + y) // c -> x // c + y // c if x % c == 0 or y % c == 0",
-    "(x * c + y) // d -> x // (d // c) if d % c == 0 and 0 <= y and y < c",
+    "(x * c + y) // d -> x // (d // c) if d > 0 and d % c == 0 and 0 <= y and y < c",
     "(x + y + z) // c -> x // c + (y + z) // c if x % c == 0",
-    "x % c // d -> x // d % (c // d) if d > 0 and c % d == 0",
+    "x % c // d -> x // d % (c // d) if c > 0 and d > 0 and c % d == 0",
 
     "x % y -> x if 0 <= x and x < y",
     "x % c % d -> x % d if c % d == 0",
