@@ -6,3 +6,5 @@ flatir_library(codegen
   PRIVATE flatir::cuda_headers flatir::xxhash ${CMAKE_DL_LIBS})
 set_source_files_properties(nvrtc.cc PROPERTIES
   COMPILE_DEFINITIONS FLATIR_NVRTC_LIBRARY="${FLATIR_NVRTC_LIBRARY}")
+
+flatir_tests(codegen SOURCES tests/cache_test.cc)

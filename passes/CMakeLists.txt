@@ -8,3 +8,5 @@ flatir_library(passes
     describe_kernel.cc flatten.cc hoist.cc lower_operators.cc narrow.cc split.cc unroll.cc
     vectorize.cc
   PUBLIC flatir::ir)
+
+flatir_tests(passes SOURCES tests/passes_test.cc tests/rules_test.cc)
