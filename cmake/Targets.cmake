@@ -41,3 +41,12 @@ function(flatir_tests folder)
     $<TARGET_NAME_IF_EXISTS:flatir::${folder}> ${arg_LIBRARIES} flatir::testing)
   add_test(NAME ${folder} COMMAND ${folder}_tests)
 endfunction()
+
+# flatir_program(<name> SOURCES ... LIBRARIES <library>...) builds into the top of the build folder.
+function(flatir_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  flatir_compile_options(${name})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endfunction()

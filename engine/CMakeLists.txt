@@ -3,4 +3,24 @@ flatir_library(engine
   PUBLIC flatir::passes flatir::runtime flatir::sim
   PRIVATE flatir::codegen)
 
-flatir_tests(engine SOURCES tests/running.cc tests/conformance_test.cc)
+if(FLATIR_TESTS)
+  add_library(flatir_fuzzing STATIC tests/fuzz/campaign.cc tests/fuzz/generator.cc)
+  flatir_compile_options(flatir_fuzzing)
+  target_link_libraries(flatir_fuzzing PUBLIC flatir::engine)
+
+  flatir_program(flatir_fuzz SOURCES tests/fuzz/main.cc LIBRARIES flatir_fuzzing)
+  add_test(NAME fuzz_host COMMAND flatir_fuzz host 5000)
+  add_test(NAME fuzz_kernels COMMAND flatir_fuzz kernel 300)
+
+  # It prints the CUDA, in which one maximum is left, and then the result.
+  flatir_program(custom_pass SOURCES ../docs/examples/custom_pass.cc LIBRARIES flatir::engine)
+  add_test(NAME custom_pass COMMAND custom_pass)
+  set_tests_properties(custom_pass PROPERTIES ENVIRONMENT FLATIR_CACHE=
+    PASS_REGULAR_EXPRESSION "= maximum\\(X\\[i\\], 0.0f\\);\n}\n0.0 2.0")
+endif()
+
+flatir_tests(engine
+  SOURCES
+    tests/running.cc tests/conformance_test.cc tests/extension_test.cc tests/launch_test.cc
+    tests/tile_test.cc tests/values_test.cc
+  LIBRARIES flatir_fuzzing)

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <flatir/ir/module.h>
+#include <flatir/runtime/array.h>
+
+namespace flatir::fuzz {
+
+/// The choices that make a program. Any tape gives a well-typed one, and a shorter tape or a
+/// smaller number gives a simpler one, which is what lets a failure shrink.
+using Tape = std::vector<std::uint32_t>;
+
+[[nodiscard]] Tape random_tape(std::uint64_t seed);
+
+/// The function "main" works on one row of each tensor for each of a few threads.
+enum class Form : std::uint8_t { HostLoop, Kernel };
+
+struct Program {
+  ir::Module module;
+  std::vector<runtime::Array> tensors;
+  /// The last argument.
+  ir::Value number;
+};
+
+/// Both forms of one tape compute the same. An error is a bug in the generator or the verifier.
+Result<Program> generate(const Tape& tape, Form form);
+
+}  // namespace flatir::fuzz
