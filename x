@@ -11,7 +11,7 @@ usage: ./x COMMAND [ARGUMENT...]
   build [TARGET...]    build everything, leaving the program at build/release/flatir
   test [OPTION...]     build and run the tests; options go to ctest
   bench [OPTION...]    run the benchmarks; options go to Google Benchmark
-  peers [OPTION...]    run kernels from Triton and Apache TVM on the simulator; needs nvcc
+  peers [OPTION...]    check the simulator against Triton and Apache TVM, and race TVM; needs nvcc
   lint [FILE...]       check format and style; FILEs narrow clang-tidy, the slow part
   fmt                  format the sources
 
@@ -65,7 +65,7 @@ install_linters() {
 }
 
 peers() {
-  build flatir
+  build flatir flatir_bench
   if [[ ! -f build/peers/installed || bench/peers/requirements.txt -nt build/peers/installed ]]; then
     install_missing python3-venv
     python3 -m venv build/peers
@@ -74,6 +74,7 @@ peers() {
   fi
   export PYTHONDONTWRITEBYTECODE=1 TRITON_CACHE_DIR=$PWD/build/peers/triton-cache
   build/peers/bin/python bench/peers/simulator.py "$out/flatir" "$@"
+  build/peers/bin/python bench/peers/compile_time.py "$out"
 }
 
 sources() { git ls-files --cached --others --exclude-standard -- "$@"; }

@@ -1,14 +1,20 @@
+set(demo_script FLATIR_DEMO_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/kernels/blackwell_tile.py")
+
+flatir_program(flatir_demo SOURCES demo.cc LIBRARIES flatir::engine)
+target_compile_definitions(flatir_demo PRIVATE ${demo_script})
+
 if(NOT FLATIR_TESTS)
   return()
 endif()
 
-add_executable(flatir_bench sim_bench.cc)
-flatir_compile_options(flatir_bench)
-set_target_properties(flatir_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_test(NAME demo COMMAND flatir_demo)
+set_tests_properties(demo PROPERTIES ENVIRONMENT FLATIR_CACHE=)
+
+flatir_program(flatir_bench
+  SOURCES compiler_bench.cc heap.cc sim_bench.cc
+  LIBRARIES flatir::engine flatir_sim_workloads flatir::cuda_headers benchmark::benchmark_main)
 target_compile_definitions(flatir_bench PRIVATE
-  FLATIR_SIM_KERNELS="${PROJECT_SOURCE_DIR}/sim/tests/kernels")
-target_link_libraries(flatir_bench PRIVATE
-  flatir_sim_workloads flatir::cuda_headers benchmark::benchmark_main)
+  ${demo_script} FLATIR_SIM_KERNELS="${PROJECT_SOURCE_DIR}/sim/tests/kernels")
 
 # The simulator's yardstick.
 find_package(OpenBLAS CONFIG QUIET)
