@@ -1,7 +1,6 @@
 #include <flatir/support/diagnostic.h>
 
 #include <algorithm>
-#include <optional>
 
 namespace flatir {
 namespace {
@@ -10,19 +9,6 @@ namespace {
 constexpr std::size_t kQuotedBytes = 160;
 
 bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
-
-std::optional<std::string_view> line_of(const Sources& sources, const Location& location) {
-  const auto source = sources.find(location.file);
-  if (source == sources.end()) return std::nullopt;
-  std::string_view text = source->second;
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  for (std::uint32_t line = 1; line < location.span.line; ++line) {
-    const std::size_t end = text.find('\n');
-    if (end == std::string_view::npos) return std::nullopt;
-    text.remove_prefix(end + 1);
-  }
-  return text.substr(0, text.find_first_of("\r\n"));
-}
 
 /// One `fill` for each character of `text`. Tabs stay, so that the result lines up beneath it.
 std::string shadow(std::string_view text, char fill) {
@@ -87,6 +73,19 @@ Diagnostic&& Diagnostic::help(std::string text) && {
 
 std::string to_string(Code code) { return fmt::format("E{:04}", static_cast<int>(code)); }
 
+std::optional<std::string_view> source_line(const Sources& sources, const Location& location) {
+  const auto source = sources.find(location.file);
+  if (source == sources.end()) return std::nullopt;
+  std::string_view text = source->second;
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  for (std::uint32_t line = 1; line < location.span.line; ++line) {
+    const std::size_t end = text.find('\n');
+    if (end == std::string_view::npos) return std::nullopt;
+    text.remove_prefix(end + 1);
+  }
+  return text.substr(0, text.find_first_of("\r\n"));
+}
+
 std::string render(const Diagnostic& diagnostic, const Sources& sources) {
   std::string out =
       fmt::format("{}[{}]: {}{}{}\n", diagnostic.severity == Severity::Error ? "error" : "warning",
@@ -100,7 +99,7 @@ std::string render(const Diagnostic& diagnostic, const Sources& sources) {
   for (const Label& label : diagnostic.labels) {
     const auto& [file, span] = label.location;
     out += fmt::format("{:{}}--> {}:{}:{}", "", gutter, file, span.line, span.column);
-    if (const auto line = line_of(sources, label.location)) {
+    if (const auto line = source_line(sources, label.location)) {
       out += '\n' + quote(*line, label, &label == diagnostic.labels.data() ? '^' : '-', gutter);
     } else {
       out += label.text.empty() ? "\n" : ": " + label.text + '\n';

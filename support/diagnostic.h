@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -122,6 +123,10 @@ using Sources = std::map<std::string, std::string, std::less<>>;
 
 /// "E0201", as a diagnostic's first line shows it.
 [[nodiscard]] std::string to_string(Code code);
+
+/// The line on which a location starts, if `sources` holds it.
+[[nodiscard]] std::optional<std::string_view> source_line(const Sources& sources,
+                                                          const Location& location);
 
 /// Formats a diagnostic as rustc does, quoting the lines that `sources` holds.
 [[nodiscard]] std::string render(const Diagnostic& diagnostic, const Sources& sources = {});

@@ -24,12 +24,12 @@ class [[nodiscard]] Result : public tl::expected<T, Diagnostic> {
 }  // namespace flatir
 
 /// Rust's `?`: yields the value of a `Result`, or returns its diagnostic from the function.
-#define FLATIR_TRY(...)                       \
-  __extension__({                             \
-    auto flatir_tried = (__VA_ARGS__);        \
-    if (!flatir_tried) [[unlikely]]           \
-      return std::move(flatir_tried).error(); \
-    std::move(*flatir_tried);                 \
+#define FLATIR_TRY(...)                                             \
+  __extension__({                                                   \
+    auto flatir_tried = (__VA_ARGS__);                              \
+    if (!flatir_tried) [[unlikely]]                                 \
+      return std::move(flatir_tried).error();                       \
+    static_cast<decltype(*std::move(flatir_tried))>(*flatir_tried); \
   })
 
 // The short spelling is for flatir's own sources; users' code keeps the name free.
