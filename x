@@ -12,6 +12,7 @@ usage: ./x COMMAND [ARGUMENT...]
   test [OPTION...]     build and run the tests; options go to ctest
   bench [OPTION...]    run the benchmarks; options go to Google Benchmark
   peers [OPTION...]    check the simulator against Triton and Apache TVM, and race TVM; needs nvcc
+  gpu-bundle           make build/gpu-bundle, to run the tests on a machine with a card
   lint [FILE...]       check format and style; FILEs narrow clang-tidy, the slow part
   fmt                  format the sources
 
@@ -42,7 +43,8 @@ install_missing() {
 configure() {
   install_missing g++ cmake ninja-build python3-pip flatbuffers-compiler libflatbuffers-dev \
     libfmt-dev libexpected-dev libdlpack-dev libxxhash-dev libcli11-dev libtomlplusplus-dev \
-    nlohmann-json3-dev libgtest-dev libgmock-dev libbenchmark-dev librapidcheck-dev
+    nlohmann-json3-dev libgtest-dev libgmock-dev libbenchmark-dev librapidcheck-dev \
+    python3-flatbuffers
   local options
   read -ra options <<<"${CMAKE_ARGS:-}"
   if [[ ! -f $out/build.ninja ]] || ((${#options[@]})); then
@@ -80,16 +82,16 @@ peers() {
 sources() { git ls-files --cached --others --exclude-standard -- "$@"; }
 each() { xargs --no-run-if-empty --delimiter '\n' "$@"; }
 
-# Kernel scripts only look like Python: they are flatir's input, and live in cases/ or kernels/.
-python_sources() { sources '*.py' '*.pyi' ':!:*/cases/*' ':!:*/kernels/*'; }
+# Kernel scripts only look like Python: they are flatir's input, and live in these folders.
+python_sources() { sources '*.py' '*.pyi' ':!:*/cases/*' ':!:*/kernels/*' ':!:*/frozen/*'; }
 
 lint() {
   install_linters
   sources '*.cc' '*.h' | each clang-format-19 --dry-run --Werror
   sources x .ci/run '*.sh' | each shellcheck
-  python_sources | each ruff check --cache-dir build/linters/ruff
-  python_sources | each ruff format --check --cache-dir build/linters/ruff
-  python_sources | each mypy --strict --cache-dir build/linters/mypy
+  python_sources | each ruff check
+  python_sources | each ruff format --check
+  python_sources | each mypy
   build # clang-tidy reads the generated headers
   sources "${@:-*.cc}" | each -n 1 -P "$jobs" clang-tidy-19 --quiet -p "$out"
 }
@@ -97,7 +99,7 @@ lint() {
 format() {
   install_linters
   sources '*.cc' '*.h' | each clang-format-19 -i
-  python_sources | each ruff format --cache-dir build/linters/ruff
+  python_sources | each ruff format
 }
 
 command=${1:-help}
@@ -108,6 +110,7 @@ case $command in
   test) build; ctest --preset "$preset" --parallel "$jobs" "$@" ;;
   bench) install_missing libopenblas-dev; build flatir_bench; "$out/flatir_bench" "$@" ;;
   peers) peers "$@" ;;
+  gpu-bundle) build; golden/bundle/make.sh "$out" build/gpu-bundle ;;
   lint) lint "$@" ;;
   fmt) format ;;
   help | -h | --help) usage ;;

@@ -1,0 +1,47 @@
+#include <flatir/golden/bisect.h>
+#include <flatir/golden/loaded_case.h>
+
+#include <cmath>
+
+namespace flatir::golden {
+
+Result<engine::Bisection> bisect_call(const ir::Module& module, const ir::Function& function,
+                                      const Arguments& arguments,
+                                      const engine::RunOptions& options) {
+  return engine::bisect(module, options, [&](engine::Program& program) -> Result<std::string> {
+    std::string seen;
+    const auto observe = [&](ir::Value value) {
+      // A pass may change which NaN comes out.
+      const std::uint64_t bits = std::isnan(value.to_double()) ? UINT64_MAX : value.bits;
+      seen.append(reinterpret_cast<const char*>(&bits), value.type.bytes());
+    };
+    Arguments copy = TRY(arguments.clone());
+    for (const ir::Value value : TRY(program.call(
+             function.global_symbol().value_or(function.name()), TRY(copy.views(function)))))
+      observe(value);
+    for (const std::string& name : copy.tensor_names()) {
+      const runtime::Array& tensor = *TRY(copy.tensor(name));
+      for (std::int64_t i = 0; i < tensor.size(); ++i) observe(tensor[i]);
+    }
+    return seen;
+  });
+}
+
+Result<engine::Bisection> bisect_case(const CaseFiles& files, const engine::RunOptions& options,
+                                      Sources& sources) {
+  const LoadedCase loaded = TRY(LoadedCase::load(files, sources));
+  Result<engine::Bisection> found =
+      error(Code::Case, "{} has no run with results to compare", files.path());
+  for (const Run& run : loaded.asked.runs) {
+    if (run.error) continue;
+    engine::RunOptions how = options;
+    if (run.setup.arch) how.compile.arch = run.setup.arch;
+    how.simulator.check |= run.setup.check;
+    const Trial trial = TRY(Trial::prepare(loaded, run));
+    found = bisect_call(trial.module(), trial.function(), trial.arguments(), how);
+    if (!found || !found->pass.empty()) break;
+  }
+  return found;
+}
+
+}  // namespace flatir::golden

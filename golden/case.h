@@ -1,0 +1,85 @@
+#pragma once
+
+// What a case file asks for. docs/golden-tests.md describes each key.
+
+#include <flatir/golden/compare.h>
+#include <flatir/golden/inputs.h>
+#include <flatir/ir/script.h>
+
+namespace flatir::golden {
+
+/// What the script is read and compiled with. A run inherits its case's.
+struct Setup {
+  decltype(ir::ScriptOptions::definitions) definitions;
+  std::string function;
+  std::optional<ir::Arch> arch;
+  /// Whether the simulator also looks for races and missing waits.
+  bool check = false;
+};
+
+/// A host function of the script, which takes its arguments by the kernel's names.
+struct HostFunction {
+  std::string name;
+};
+/// The product of two inputs in float64.
+struct Matmul {
+  struct Factor {
+    std::string name;
+    bool transposed = false;
+  };
+  std::array<Factor, 2> factors;
+};
+using Reference = std::variant<Input, HostFunction, Matmul>;
+
+struct Output {
+  std::string name;
+  Reference reference;
+  /// Each that is left out is the dtype's default.
+  std::optional<double> rtol;
+  std::optional<double> atol;
+  std::optional<Ulps> ulps;
+};
+
+/// What `at_most` can bound: the resources of each kernel, and then the simulator's counters.
+inline constexpr auto kMeasures = std::to_array<std::string_view>(
+    {"registers", "stack_bytes", "shared_bytes", "instructions", "global_read_bytes",
+     "global_written_bytes", "global_sectors", "bank_conflicts", "tensor_core_instructions"});
+inline constexpr std::size_t kResources = 3;
+
+struct Run {
+  /// Where the case file has it.
+  Location location;
+  /// Which point of a sweep it is, such as "n=1, arch=sm_80".
+  std::string point;
+  Setup setup;
+  Inputs inputs;
+  std::uint64_t seed = 0;
+  std::vector<Output> outputs;
+  std::optional<std::vector<ir::Value>> returns;
+  /// Text that the error must contain; the run must then fail.
+  std::optional<std::string> error;
+  /// Text that a warning must contain. Any other warning is a failure.
+  std::optional<std::string> warning;
+  std::array<std::optional<std::int64_t>, kMeasures.size()> ceilings;
+  /// Whether a card and the simulator must agree in every bit.
+  bool bit_exact = true;
+};
+
+struct Case {
+  /// Empty for the script beside the case file.
+  std::string script;
+  Setup setup;
+  /// "tree", "script", "cuda", or "after-" and the name of a pass.
+  std::vector<std::string> snapshots{"tree"};
+  /// In place of the standard pipeline, for the snapshots.
+  std::vector<std::string> passes;
+  /// Text that the error of compiling must contain.
+  std::optional<std::string> error;
+  /// With each sweep written out.
+  std::vector<Run> runs;
+};
+
+/// Refuses unknown keys, and whatever would check nothing. Paths are resolved against `path`.
+Result<Case> parse_case(std::string_view toml, const std::string& path);
+
+}  // namespace flatir::golden

@@ -1,0 +1,8 @@
+from tvm.script import tirx as T
+from tvm.script.tirx import tile as Tx
+
+
+@T.function
+def copy(A: T.Tensor((8, 8), T.float32), B: T.Tensor((8, 8), T.float32)):
+    T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=32))
+    Tx.cta.copy(B[:, :], A[:4, :])

@@ -1,0 +1,73 @@
+#include <flatir/golden/suite.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+namespace flatir::golden {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_hidden(const fs::path& path) { return path.filename().string().find_first_of("._") == 0; }
+
+/// `a/b.py`, `a/b.toml` and `a/b.tree.snap` all belong to the case `a/b`.
+std::optional<fs::path> stem_of(fs::path file) {
+  const fs::path extension = file.extension();
+  if (extension != ".py" && extension != ".toml" && extension != ".snap") return std::nullopt;
+  if (extension == ".snap" && !file.replace_extension().has_extension()) return std::nullopt;
+  return file.replace_extension();
+}
+
+void add(std::map<std::string, CaseFiles>& cases, const fs::path& file, const fs::path& root) {
+  const std::optional<fs::path> stem = stem_of(file);
+  if (!stem) return;
+  const std::string name = stem->lexically_relative(root);
+  CaseFiles& files =
+      cases.try_emplace(name, CaseFiles{name, stem->lexically_normal()}).first->second;
+  files.has_script |= file.extension() == ".py";
+  files.has_toml |= file.extension() == ".toml";
+  if (file.extension() == ".snap")
+    files.snapshots.push_back(file.stem().extension().string().substr(1));
+}
+
+}  // namespace
+
+std::string CaseFiles::path() const {
+  if (has_toml || has_script) return stem + (has_toml ? ".toml" : ".py");
+  return snapshot_path(snapshots.front());
+}
+
+std::string CaseFiles::snapshot_path(std::string_view what) const {
+  return fmt::format("{}.{}.snap", stem, what);
+}
+
+Result<std::vector<CaseFiles>> find_cases(const std::string& path) {
+  std::error_code failure;
+  const bool is_folder = fs::is_directory(fs::status(path, failure));
+  const fs::path given = path;
+  const fs::path root = is_folder ? given : given.has_parent_path() ? given.parent_path() : ".";
+  const std::optional<fs::path> only = stem_of(given.filename());
+
+  std::map<std::string, CaseFiles> cases;
+  fs::recursive_directory_iterator entry;
+  if (!failure) entry = fs::recursive_directory_iterator(root, failure);
+  for (; !failure && entry != fs::end(entry); entry.increment(failure)) {
+    const bool wanted = is_folder ? !is_hidden(*entry) : stem_of(entry->path().filename()) == only;
+    if (!wanted || !is_folder) entry.disable_recursion_pending();
+    if (wanted) add(cases, *entry, root);
+  }
+  if (failure) return error(Code::Io, "cannot read {}: {}", path, failure.message());
+  if (cases.empty()) {
+    return error(Code::Case, "{} holds no case", path)
+        .help("a case is a script NAME.py, and optionally NAME.toml");
+  }
+  std::vector<CaseFiles> found;
+  for (auto& [name, files] : cases) {
+    std::ranges::sort(files.snapshots);
+    found.push_back(std::move(files));
+  }
+  return found;
+}
+
+}  // namespace flatir::golden

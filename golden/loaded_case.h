@@ -1,0 +1,61 @@
+#pragma once
+
+// Internal: a case with its files read, and the checks on it.
+
+#include <flatir/golden/case.h>
+#include <flatir/golden/suite.h>
+
+namespace flatir::golden {
+
+struct LoadedCase {
+  Case asked;
+  /// The key of the script in `sources`, which also holds the case file.
+  std::string script;
+  Sources sources;
+
+  static Result<LoadedCase> load(const CaseFiles& files, Sources& sources);
+
+  /// The script's module, checked.
+  [[nodiscard]] Result<ir::Module> module(const Setup& setup) const;
+};
+
+/// A run that is ready to call: its references are computed, and its outputs poisoned.
+class Trial {
+ public:
+  static Result<Trial> prepare(const LoadedCase& loaded, const Run& run);
+
+  [[nodiscard]] const ir::Module& module() const { return module_; }
+  [[nodiscard]] const ir::Function& function() const { return function_; }
+  [[nodiscard]] const Arguments& arguments() const { return initial_; }
+
+  /// Compares what a call left in `after` with the references, and the inputs with themselves.
+  Result<std::vector<Problem>> judge(Arguments& after, std::span<const ir::Value> returned);
+
+ private:
+  Trial(const Run& run, ir::Module module, ir::Function function, Arguments initial)
+      : run_(&run),
+        module_(std::move(module)),
+        function_(std::move(function)),
+        initial_(std::move(initial)) {}
+
+  const Run* run_;
+  ir::Module module_;
+  ir::Function function_;
+  Arguments initial_;
+  /// One for each output of the run.
+  std::vector<runtime::Array> expected_;
+};
+
+/// Whether the run was done, rather than skipped for the card's sake.
+bool check_run(const LoadedCase& loaded, const Run& run, const Options& options, Verdict& verdict);
+
+void check_snapshots(const LoadedCase& loaded, const CaseFiles& files, const Options& options,
+                     Verdict& verdict);
+/// Reports, or prunes, the snapshots on disk that are not among `wanted`.
+void check_orphans(const CaseFiles& files, std::span<const std::string> wanted,
+                   const Options& options, Verdict& verdict);
+
+/// Whether a diagnostic says this, not counting the lines of the script that it would quote.
+[[nodiscard]] bool mentions(const Diagnostic& diagnostic, std::string_view text);
+
+}  // namespace flatir::golden

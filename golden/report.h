@@ -1,0 +1,18 @@
+#pragma once
+
+#include <flatir/golden/suite.h>
+
+namespace flatir::golden {
+
+/// Each problem of a case, and then the command that reruns it. Empty unless it failed.
+[[nodiscard]] std::string explain(const Verdict& verdict, bool colour = false);
+
+/// "3 passed, 1 failed", and how many were skipped if any were.
+[[nodiscard]] std::string tally(std::span<const Verdict> verdicts);
+
+[[nodiscard]] std::string junit_report(std::span<const Verdict> verdicts);
+
+/// One page that needs no other file, with the failures first.
+[[nodiscard]] std::string html_report(std::span<const Verdict> verdicts);
+
+}  // namespace flatir::golden

@@ -1,0 +1,257 @@
+#include <flatir/golden/loaded_case.h>
+#include <flatir/golden/reference.h>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace flatir::golden {
+namespace {
+
+using engine::DeviceChoice;
+using runtime::Array;
+
+Tolerance tolerance_of(const Output& output, ir::DType dtype) {
+  if (output.ulps) return *output.ulps;
+  const Close usual = default_tolerance(dtype);
+  return Close{output.rtol.value_or(usual.rtol), output.atol.value_or(usual.atol)};
+}
+
+Problem problem_of(std::string_view heading, Mismatch mismatch) {
+  return {fmt::format("{}: {}", heading, mismatch.summary), std::move(mismatch.map)};
+}
+
+bool same_values(std::span<const ir::Value> actual, std::span<const ir::Value> expected) {
+  return std::ranges::equal(actual, expected,
+                            [](ir::Value a, ir::Value b) { return matches(a, b, Ulps{}); });
+}
+
+std::string listed(std::span<const ir::Value> values) {
+  std::vector<std::string> texts;
+  for (const ir::Value value : values) texts.push_back(to_string(value));
+  return values.empty() ? "nothing" : fmt::to_string(fmt::join(texts, ", "));
+}
+
+bool any_ceiling(std::span<const std::optional<std::int64_t>> ceilings) {
+  return std::ranges::any_of(ceilings, &std::optional<std::int64_t>::has_value);
+}
+
+std::vector<std::string> references_of(std::span<const Run> runs) {
+  std::vector<std::string> names;
+  for (const Run& run : runs) {
+    for (const Output& output : run.outputs) {
+      if (const auto* host = std::get_if<HostFunction>(&output.reference))
+        names.push_back(host->name);
+    }
+  }
+  return names;
+}
+
+/// One run of one case, and what is wrong with it.
+class Attempt {
+ public:
+  Attempt(const LoadedCase& loaded, const Run& run, const Options& options)
+      : loaded_(loaded), run_(run), options_(options) {}
+
+  /// Fails with what stopped the run, which may be just what the case expects.
+  Result<> perform() {
+    Trial trial = TRY(Trial::prepare(loaded_, run_));
+    const bool simulated = options_.device != DeviceChoice::Cuda;
+    engine::RunOptions how{.device = options_.device,
+                           .compile = {.arch = run_.setup.arch},
+                           .max_host_steps = kMaxHostSteps};
+    how.simulator.check = simulated && (run_.setup.check || options_.check);
+    how.simulator.count = simulated && any_ceiling(std::span(run_.ceilings).subspan(kResources));
+    Result<engine::Program> program = engine::Program::load(trial.module(), how);
+    card_cannot_ = !simulated && !program && program.error().code == Code::Architecture;
+    if (!program) return program.error();
+    device_ = program->device();
+
+    Arguments after = TRY(trial.arguments().clone());
+    const engine::Outcome outcome = TRY(call(*program, trial, after));
+    if (run_.error) return {};
+    problems_ = TRY(trial.judge(after, outcome.returned));
+    if (!program->on_gpu()) check_warnings(outcome.diagnostics);
+    // Bounds checks cost instructions, which the case did not reckon with.
+    if (!options_.check || run_.setup.check) TRY(check_ceilings(*program, trial, outcome.stats));
+    if (options_.compare && run_.bit_exact)
+      TRY(compare_with_simulator(*program, trial, after, outcome.returned));
+    return {};
+  }
+
+  [[nodiscard]] bool card_cannot() const { return card_cannot_; }
+  [[nodiscard]] const std::string& device() const { return device_; }
+  std::vector<Problem> take_problems() { return std::move(problems_); }
+
+ private:
+  static Result<engine::Outcome> call(engine::Program& program, const Trial& trial,
+                                      Arguments& arguments) {
+    const ir::Function& function = trial.function();
+    engine::Outcome outcome = program.run(function.global_symbol().value_or(function.name()),
+                                          TRY(arguments.views(function)));
+    if (outcome.failed()) return outcome.diagnostics.front();
+    return outcome;
+  }
+
+  void check_warnings(std::span<const Diagnostic> warnings) {
+    for (const Diagnostic& warning : warnings) {
+      if (!run_.warning || !mentions(warning, *run_.warning))
+        problems_.push_back({render(warning, loaded_.sources)});
+    }
+    if (run_.warning && warnings.empty())
+      problems_.push_back({fmt::format("expected a warning with \"{}\"", *run_.warning)});
+  }
+
+  Result<> check_ceilings(const engine::Program& program, const Trial& trial,
+                          std::span<const engine::LineStats> stats) {
+    std::vector<engine::KernelResources> kernels;
+    if (any_ceiling(std::span(run_.ceilings).first(kResources))) {
+      // What the simulator ran has no cubin, and may hold bounds checks.
+      const ir::Arch arch = TRY(engine::lower(program.executable().module())).arch;
+      kernels = TRY(engine::resources_of(TRY(engine::compile(trial.module(), {.arch = arch}))));
+    }
+    engine::KernelResources most;
+    for (const engine::KernelResources& kernel : kernels) {
+      most.registers = std::max(most.registers, kernel.registers);
+      most.stack_bytes = std::max(most.stack_bytes, kernel.stack_bytes);
+      most.shared_bytes = std::max(most.shared_bytes, kernel.shared_bytes);
+    }
+    sim::Counts total;
+    for (const engine::LineStats& line : stats) total += line.counts;
+    const std::array<ir::Wide, kMeasures.size()> measured{
+        most.registers,       most.stack_bytes,        most.shared_bytes,
+        total.instructions,   total.global_read_bytes, total.global_written_bytes,
+        total.global_sectors, total.bank_conflicts,    total.tensor_core_instructions};
+    for (std::size_t i = 0; i < measured.size(); ++i) {
+      if (const std::int64_t ceiling = run_.ceilings[i].value_or(INT64_MAX);
+          measured[i] > ceiling) {
+        problems_.push_back(
+            {fmt::format("{} is {}, above the ceiling of {}", kMeasures[i], measured[i], ceiling)});
+      }
+    }
+    return {};
+  }
+
+  /// The same compiled code runs again. Another order of warps makes a rehearsal worth something.
+  Result<> compare_with_simulator(const engine::Program& first, const Trial& trial,
+                                  Arguments& after, std::span<const ir::Value> returned) {
+    engine::Program second = TRY(engine::Program::load(
+        first.executable().module(),
+        {.device = DeviceChoice::Simulator, .simulator = {.seed = 1}, .simulate_copies = true}));
+    Arguments again = TRY(trial.arguments().clone());
+    const engine::Outcome outcome = TRY(call(second, trial, again));
+    if (!same_values(returned, outcome.returned)) {
+      problems_.push_back({fmt::format("it returns {}, and on the simulator {}", listed(returned),
+                                       listed(outcome.returned))});
+    }
+    for (const Output& output : run_.outputs) {
+      if (auto mismatch =
+              compare(*TRY(after.tensor(output.name)), *TRY(again.tensor(output.name)), Ulps{})) {
+        problems_.push_back(problem_of(
+            fmt::format("`{}` against the simulator's bits", output.name), *std::move(mismatch)));
+      }
+    }
+    device_ += ", compared with " + second.device();
+    return {};
+  }
+
+  const LoadedCase& loaded_;
+  const Run& run_;
+  const Options& options_;
+  bool card_cannot_ = false;
+  std::string device_;
+  std::vector<Problem> problems_;
+};
+
+}  // namespace
+
+Result<Trial> Trial::prepare(const LoadedCase& loaded, const Run& run) {
+  const ir::Module module = TRY(loaded.module(run.setup));
+  Inputs inputs = run.inputs;
+  for (const Output& output : run.outputs) {
+    // Listed values may be all that gives an output its shape.
+    const auto* values = std::get_if<Input>(&output.reference);
+    inputs.try_emplace(output.name, values != nullptr && std::holds_alternative<Numbers>(*values)
+                                        ? *values
+                                        : Zeros{});
+  }
+  const ir::Function function =
+      TRY(entry_function(module, run.setup.function, references_of(loaded.asked.runs)));
+  if (std::ranges::count(references_of({&run, 1}), function.name()) != 0) {
+    return error(Code::Case, "`{}` cannot be its own reference", function.name());
+  }
+  Trial trial(run, module, function, TRY(Arguments::make(function, inputs, run.seed)));
+  for (const Output& output : run.outputs) {
+    if (!run.inputs.contains(output.name))
+      std::ranges::fill(TRY(trial.initial_.tensor(output.name))->bytes(), std::byte{0});
+  }
+  for (const Output& output : run.outputs)
+    trial.expected_.push_back(TRY(expected_value(output, run, module, trial.initial_)));
+  for (std::size_t i = 0; i < run.outputs.size(); ++i) {
+    const std::string& name = run.outputs[i].name;
+    if (!run.inputs.contains(name)) poison(*TRY(trial.initial_.tensor(name)), trial.expected_[i]);
+  }
+  return trial;
+}
+
+Result<std::vector<Problem>> Trial::judge(Arguments& after, std::span<const ir::Value> returned) {
+  std::vector<Problem> problems;
+  if (run_->returns && !same_values(returned, *run_->returns)) {
+    problems.push_back(
+        {fmt::format("it returns {} instead of {}", listed(returned), listed(*run_->returns))});
+  }
+  for (const std::string& name : after.tensor_names()) {
+    const Array& actual = *TRY(after.tensor(name));
+    const auto output = std::ranges::find(run_->outputs, name, &Output::name);
+    if (output == run_->outputs.end()) {
+      if (auto change = compare(actual, *TRY(initial_.tensor(name)), Ulps{})) {
+        problems.push_back(
+            problem_of(fmt::format("the input `{}` was changed", name), *std::move(change)));
+      }
+      continue;
+    }
+    const Array& expected = expected_[output - run_->outputs.begin()];
+    auto mismatch = compare(actual, expected, tolerance_of(*output, actual.dtype()));
+    const auto unwritten =
+        run_->inputs.contains(name) ? std::nullopt : find_unwritten(actual, expected);
+    if (unwritten)
+      mismatch = Mismatch{*unwritten, mismatch ? std::move(mismatch->map) : ErrorMap()};
+    if (mismatch)
+      problems.push_back(problem_of(fmt::format("the output `{}`", name), *std::move(mismatch)));
+  }
+  return problems;
+}
+
+bool check_run(const LoadedCase& loaded, const Run& run, const Options& options, Verdict& verdict) {
+  const std::string heading = fmt::format("the run at line {}{}", run.location.span.line,
+                                          run.point.empty() ? "" : " with " + run.point);
+  // A fault that only the simulator can find is undefined behaviour on a card.
+  if (run.error && run.setup.check && options.device == DeviceChoice::Cuda) {
+    verdict.notes.push_back(heading + " was skipped: it needs the simulator's checks");
+    return false;
+  }
+  Attempt attempt(loaded, run, options);
+  const Result<> performed = attempt.perform();
+  std::vector<Problem> problems = attempt.take_problems();
+  const bool as_expected =
+      run.error ? !performed && mentions(performed.error(), *run.error) : performed.has_value();
+  if (!as_expected && attempt.card_cannot()) {
+    verdict.notes.push_back(fmt::format("{} was skipped: {}", heading, performed.error().message));
+    return false;
+  }
+  if (!as_expected) {
+    const std::string got = performed ? "it succeeds" : render(performed.error(), loaded.sources);
+    problems.push_back(
+        {run.error ? fmt::format("expected an error with \"{}\", but:\n{}", *run.error, got)
+                   : got});
+  }
+  if (!attempt.device().empty())
+    verdict.runs.push_back(fmt::format("{} ran on {}", heading, attempt.device()));
+  for (Problem& problem : problems) {
+    problem.text.insert(0, "in " + heading + ":\n");
+    verdict.problems.push_back(std::move(problem));
+  }
+  return true;
+}
+
+}  // namespace flatir::golden

@@ -1,0 +1,83 @@
+#pragma once
+
+// Golden tests: a folder of scripts, each with optional `NAME.toml` and `NAME.WHAT.snap` files.
+
+#include <flatir/engine/program.h>
+#include <flatir/golden/compare.h>
+
+#include <chrono>
+#include <functional>
+
+namespace flatir::golden {
+
+struct CaseFiles {
+  /// Its path within the suite, without an extension.
+  std::string name;
+  /// The same from the working folder.
+  std::string stem;
+  bool has_script = false;
+  bool has_toml = false;
+  /// The WHAT of each snapshot on disk.
+  std::vector<std::string> snapshots;
+
+  /// What to give `flatir test` to run this case alone.
+  [[nodiscard]] std::string path() const;
+  [[nodiscard]] std::string snapshot_path(std::string_view what) const;
+};
+
+/// The cases beneath a folder in order of name, or the one that a file belongs to. Names that start
+/// with `.` or `_` are passed over. A folder without cases is an error.
+Result<std::vector<CaseFiles>> find_cases(const std::string& path);
+
+struct Options {
+  engine::DeviceChoice device = engine::DeviceChoice::Auto;
+  /// Turns on the simulator's checks in every run.
+  bool check = false;
+  /// Repeats each run on the simulator, and compares the results bit for bit.
+  bool compare = false;
+  /// Rewrites the snapshots of a case whose runs pass. References are never written.
+  bool bless = false;
+  /// Deletes snapshots that no case asks for, which are otherwise failures.
+  bool prune = false;
+};
+
+struct Problem {
+  std::string text;
+  ErrorMap map;
+};
+
+struct Verdict {
+  enum class Status : std::uint8_t { Passed, Failed, Skipped };
+
+  std::string name;
+  std::string path;
+  std::vector<Problem> problems;
+  /// What was blessed, pruned or skipped.
+  std::vector<std::string> notes;
+  /// What ran where.
+  std::vector<std::string> runs;
+  /// Whether the case has runs, and the card could do none of them.
+  bool skipped = false;
+  double seconds = 0;
+
+  [[nodiscard]] Status status() const {
+    return !problems.empty() ? Status::Failed : skipped ? Status::Skipped : Status::Passed;
+  }
+};
+
+[[nodiscard]] Verdict run_case(const CaseFiles& files, const Options& options = {});
+
+struct Schedule {
+  /// Cases at a time; 0 for one on each core.
+  unsigned jobs = 0;
+  std::chrono::duration<double> time_limit = std::chrono::minutes(5);
+  /// Hears of each case as it ends. An error stops the others.
+  std::function<Result<>(const Verdict&)> progress;
+};
+
+/// Runs each case in a process of its own, so that a crash or a hang fails only that case. The
+/// caller must not have other threads, nor have used a GPU. Verdicts are in the cases' order.
+Result<std::vector<Verdict>> run_cases(std::span<const CaseFiles> cases, const Options& options,
+                                       const Schedule& schedule);
+
+}  // namespace flatir::golden

@@ -1,0 +1,178 @@
+// The harness must fail whenever a suite is wrong, so each test here breaks one on purpose.
+
+#include <flatir/golden/report.h>
+#include <flatir/support/tests/testing.h>
+
+#include <filesystem>
+
+namespace flatir::testing {
+namespace {
+
+using namespace golden;
+
+std::string script(std::string_view body,
+                   std::string_view reference = "for i in range(n): B[i] = A[i] * 2") {
+  return fmt::format(R"(
+@T.function
+def twice[n](A: T.Tensor((n,), T.int32), B: T.Tensor((n,), T.int32)):
+    {}
+@T.function
+def plain[n](B: T.Tensor((n,), T.int32), A: T.Tensor((n,), T.int32)):
+    {}
+)",
+                     body, reference);
+}
+
+constexpr std::string_view kRight = "for i in range(n): B[i] = A[i] + A[i]";
+constexpr std::string_view kRun =
+    "[[run]]\ninputs.A = [1, 2, 3]\noutputs.B = { function = 'plain' }\n";
+
+class Harness : public ::testing::Test {
+ protected:
+  /// All that is wrong with the folder, or "".
+  std::string problems(const Options& options = {}) {
+    const Result<std::vector<CaseFiles>> cases = find_cases(folder.path());
+    if (!cases) return render(cases.error());
+    std::string text;
+    for (const CaseFiles& files : *cases) text += explain(run_case(files, options));
+    return text;
+  }
+
+  std::string problems_of(std::string_view source, std::string_view toml) {
+    folder.write("k.py", source);
+    folder.write("k.toml", fmt::format("snapshots = []\n{}", toml));
+    return problems();
+  }
+
+  ScratchFolder folder;
+};
+
+TEST_F(Harness, ABareScriptIsCheckedByItsTree) {
+  folder.write("a/k.py", script(kRight));
+  EXPECT_THAT(problems(), HasSubstr("k.tree.snap does not exist"));
+  EXPECT_EQ(problems({.bless = true}), "");
+  EXPECT_EQ(problems(), "");
+
+  folder.write("a/k.py", script("for i in range(n): B[i] = A[i] - A[i]"));
+  const std::string text = problems();
+  EXPECT_THAT(text, HasSubstr("k.tree.snap differs at functions['twice'].body[0].body[0].value\n"));
+  EXPECT_THAT(text, HasSubstr("value: Add(ty=int32)\n+ "));
+  EXPECT_THAT(text, ::testing::EndsWith("rerun with: flatir test " + folder / "a/k.py\n"));
+}
+
+TEST_F(Harness, MovedLinesAndCommentsChangeNoSnapshot) {
+  const std::string source = script(
+      "T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=1))\n    assert n > 0\n    B[0] = "
+      "A[0]");
+  folder.write("k.py", source);
+  folder.write("k.toml", "snapshots = ['tree', 'script', 'cuda', 'after-flatten']");
+  ASSERT_EQ(problems({.bless = true}), "");
+  folder.write("k.py", "# A note.\n\n" + source);
+  EXPECT_EQ(problems(), "");
+}
+
+TEST_F(Harness, BlessingHidesNoWrongResult) {
+  folder.write("k.py", script("for i in range(n): B[i] = A[i] + 2"));
+  folder.write("k.toml", kRun);
+  EXPECT_THAT(
+      problems({.bless = true}),
+      HasSubstr("the output `B`: 2 of 3 elements differ; the worst, at [0], is 3 instead of 2"));
+  EXPECT_FALSE(std::filesystem::exists(folder / "k.tree.snap"));
+}
+
+TEST_F(Harness, ReportsSnapshotsThatNoCaseAsksFor) {
+  EXPECT_EQ(problems_of(script(kRight), kRun), "");
+  folder.write("gone.tree.snap", "");
+  folder.write("k.cuda.snap", "");
+  const std::string text = problems({.bless = true});
+  EXPECT_THAT(text, HasSubstr("no case asks for " + folder / "gone.tree.snap"));
+  EXPECT_THAT(text, HasSubstr("no case asks for " + folder / "k.cuda.snap"));
+  EXPECT_EQ(problems({.prune = true}), "");
+  EXPECT_EQ(problems(), "");
+}
+
+TEST_F(Harness, FindsUnwrittenOutputsAndChangedInputs) {
+  EXPECT_THAT(
+      problems_of(script("B[0] = 0"),
+                  "[[run]]\nfunction = 'twice'\ninputs.A = [1, 2, 3]\noutputs.B.values = 0"),
+      HasSubstr("2 of 3 elements were never written, the first at [1]"));
+  EXPECT_THAT(problems_of(script("pass", "pass"), kRun),
+              HasSubstr("`plain` does not write all of `B`"));
+  EXPECT_THAT(problems_of(script(fmt::format("{}; A[i] = 2", kRight)), kRun),
+              HasSubstr("the input `A` was changed: 2 of 3"));
+}
+
+TEST_F(Harness, RefusesCasesThatAreMisspeltOrCheckNothing) {
+  EXPECT_THAT(problems(), HasSubstr("holds no case"));
+  const std::pair<std::string, const char*> mistakes[] = {
+      {"", "this case checks nothing"},
+      {"[[run]]\ninputs.A = [1]", "this run checks nothing"},
+      {"[[runs]]", "unknown key `runs`"},
+      {std::string(kRun) + "seeds = 1", "k.toml:5:1\n5 | seeds = 1"},
+      {std::string(kRun) + "at_most.register = 1", "unknown key `register`"},
+      {std::string(kRun) + "sweep.input.A = [1]", "unknown key `input`"},
+      {std::string(kRun) + "sweep.arch = []", "a list of values to sweep"},
+      {std::string(kRun) + "inputs.C = 1", "has no parameter `C`"},
+      {std::string(kRun) + "define.N = 1", "-D N is not used"},
+      {std::string(kRun) + "function = 'plain'", "cannot be its own reference"},
+      {std::string(kRun) + "check = 1", "expected true or false"},
+      {"[[run]]\noutputs.B = { values = 1, rtoll = 1 }", "unknown key `rtoll`"},
+      {"[[run]]\noutputs.B = { rtol = 1 }", "needs exactly one of"},
+      {"error = ''", "a string that is not empty"},
+      {"error = 'E0201'", "but the script compiles"},
+      {"x = ", "E0601"},
+  };
+  for (const auto& [toml, message] : mistakes)
+    EXPECT_THAT(problems_of(script(kRight), toml), HasSubstr(message));
+}
+
+TEST_F(Harness, AnExpectedErrorMustBeTheRightOne) {
+  const std::string source = script("assert n > 1, 'too short'");
+  const auto run = [](int n, std::string_view error) {
+    return fmt::format(
+        "[[run]]\nfunction = 'twice'\ninputs = {{ n = {}, A = 0, B = 0 }}\nerror = '{}'", n, error);
+  };
+  EXPECT_EQ(problems_of(source, run(1, "RuntimeError: too short")), "");
+  EXPECT_THAT(problems_of(source, run(1, "n > 1")), HasSubstr("expected an error with \"n > 1\""));
+  EXPECT_THAT(problems_of(source, run(2, "too short")), HasSubstr("it succeeds"));
+}
+
+TEST_F(Harness, NamesTheFailingPointOfASweep) {
+  const std::string text = problems_of("K = 0\n" + script("for i in range(n): B[i] = A[i] * K"),
+                                       "[[run]]\ninputs.A = 1\noutputs.B.function = 'plain'\nsweep "
+                                       "= { define.K = [2, 3], inputs.n = [0, 4] }");
+  EXPECT_THAT(text, HasSubstr("in the run at line 2 with K=3, n=4:\n"));
+  EXPECT_EQ(text.find("in the run"), text.rfind("in the run"));
+}
+
+TEST_F(Harness, HoldsCeilings) {
+  const std::string source = script(
+      "T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=3))\n    i = "
+      "T.cuda.thread_idx('x')\n    B[i] = A[i] * 2");
+  EXPECT_EQ(problems_of(source, std::string(kRun) +
+                                    "at_most = { registers = 32, global_written_bytes = 12 }"),
+            "");
+  const std::string text = problems_of(
+      source, std::string(kRun) + "at_most = { registers = 1, global_written_bytes = 11 }");
+  EXPECT_THAT(text, HasSubstr("above the ceiling of 1\n"));
+  EXPECT_THAT(text, HasSubstr("global_written_bytes is 12, above the ceiling of 11"));
+}
+
+TEST(Reports, KeepHostileTextAsText) {
+  const std::vector<Verdict> verdicts{
+      {"a<b", "it's.py", {{"\"x\" & </pre>\x01\xFF\n- old\n+ new", {{"#."}, "legend"}}}},
+      {.name = "fine"},
+      {.name = "later", .skipped = true}};
+  EXPECT_EQ(tally(verdicts), "1 passed, 1 failed, 1 skipped");
+  EXPECT_THAT(explain(verdicts[0], true), HasSubstr("\033[31m- old\033[0m\n"));
+  EXPECT_THAT(explain(verdicts[0]), HasSubstr(R"(flatir test 'it'\''s.py')"));
+  EXPECT_THAT(junit_report(verdicts), HasSubstr(R"(tests="3" failures="1" skipped="1")"));
+  for (const std::string& report : {junit_report(verdicts), html_report(verdicts)}) {
+    EXPECT_THAT(report, HasSubstr("a&#60;b"));
+    EXPECT_THAT(report, HasSubstr("&#34;x&#34; &#38; &#60;/pre&#62;\uFFFD\uFFFD\n"));
+  }
+  EXPECT_THAT(html_report(verdicts), HasSubstr(R"(<rect x="0" y="0")"));
+}
+
+}  // namespace
+}  // namespace flatir::testing

@@ -1,0 +1,95 @@
+#include <flatir/golden/compare.h>
+#include <flatir/golden/diff.h>
+#include <flatir/golden/inputs.h>
+#include <flatir/ir/script.h>
+#include <flatir/support/tests/testing.h>
+
+#include <cmath>
+#include <numeric>
+
+namespace flatir::testing {
+namespace {
+
+using namespace golden;
+using ir::Value;
+using runtime::Array;
+
+Result<Arguments> arguments(const std::map<std::string, std::string>& written) {
+  const ir::Module module =
+      must(ir::parse_script("@T.function\ndef f[n](A: T.Tensor((n, 2), T.int64), B: T.Tensor((n + "
+                            "1,), T.float16), k: T.int8): pass"));
+  Inputs inputs{{"A", Zeros{}}, {"B", Zeros{}}, {"k", must(parse_input("0"))}};
+  for (const auto& [name, text] : written) inputs[name] = TRY(parse_input(text));
+  return Arguments::make(must(module.at(0)), inputs);
+}
+
+TEST(Inputs, ListsAndSymbolsGiveTheOthersTheirShapes) {
+  Arguments listed = must(arguments({{"A", "[[9007199254740993, -1], [2.0, 3],]"}, {"B", "-inf"}}));
+  EXPECT_EQ(to_string((*must(listed.tensor("A")))[0]), "9007199254740993");
+  EXPECT_THAT(must(listed.tensor("B"))->to_doubles(), ElementsAre(-HUGE_VAL, -HUGE_VAL, -HUGE_VAL));
+
+  Arguments flat = must(arguments({{"n", "2"}, {"A", "[1,2,3,4]"}}));
+  EXPECT_THAT(must(flat.tensor("A"))->shape(), ElementsAre(2, 2));
+}
+
+TEST(Inputs, RefuseWhatDoesNotFit) {
+  EXPECT_THAT(failure(arguments({})), HasSubstr("the shape of `A` is unknown"));
+  EXPECT_THAT(failure(arguments({{"a", "1"}})), HasSubstr("it takes A, B, k, n"));
+  EXPECT_THAT(failure(arguments({{"A", "[[1.5, 2]]"}})),
+              HasSubstr("`A` is int64, which cannot hold 1.5"));
+  EXPECT_THAT(failure(arguments({{"n", "1"}, {"k", "128"}})), HasSubstr("cannot hold 128"));
+  EXPECT_THAT(failure(arguments({{"n", "1"}, {"k", "randn"}})), HasSubstr("needs a number"));
+  EXPECT_THAT(failure(arguments({{"n", "2"}, {"A", "[1,2,3]"}})),
+              HasSubstr("has shape (2, 2), but its list has (3,)"));
+  for (const char* text :
+       {"[[1],[2,3]]", "[1,[2]]", "[[1],2]", "[1 2]", "[1", "1,5", "rand", "", "integers(3,1)"}) {
+    EXPECT_THAT(failure(parse_input(text)), HasSubstr("is not a value")) << text;
+  }
+}
+
+TEST(Inputs, RandomValuesAreFixedByNameAndSeed) {
+  const auto draw = [](const Input& input, std::string_view name, std::uint64_t seed) {
+    return must(make_array(input, ir::float64, {10'000}, name, seed)).to_doubles();
+  };
+  // SplitMix64's published first output for the seed 0 is 0xE220A8397B1DCDAF.
+  EXPECT_EQ(draw(Integers{0, 0xFFFF}, "", 0)[0], 0xCDAF);
+  const std::vector<double> normal = draw(Normal{}, "A", 0);
+  EXPECT_NEAR(std::reduce(normal.begin(), normal.end()) / 1e4, 0, 0.04);
+  EXPECT_NEAR(std::inner_product(normal.begin(), normal.end(), normal.begin(), 0.0) / 1e4, 1, 0.05);
+  EXPECT_NE(normal, draw(Normal{}, "B", 0));
+  EXPECT_NE(normal, draw(Normal{}, "A", 1));
+}
+
+TEST(Compare, CountsUlpsAndTolerances) {
+  const auto half = [](double value) { return Value::from_double(ir::float16, value); };
+  EXPECT_TRUE(matches(half(1), half(1 + 0x1p-10), Ulps{1}));
+  EXPECT_FALSE(matches(half(1), half(1 + 0x1p-9), Ulps{1}));
+  EXPECT_FALSE(matches(half(0.0), half(-0.0), Ulps{0}));
+  EXPECT_FALSE(matches(half(65504), half(HUGE_VAL), Ulps{9}));
+  EXPECT_TRUE(matches(half(NAN), half(-NAN), Ulps{0}));
+  EXPECT_FALSE(matches(half(NAN), half(1), Close{1e9, 1e9}));
+  EXPECT_TRUE(matches(half(103), half(100), Close{0.02, 1}));
+  EXPECT_FALSE(matches(half(104), half(100), Close{0.02, 1}));
+  EXPECT_FALSE(matches(Value{ir::int32, 1}, Value{ir::int32, 2}, Close{9, 9}));
+}
+
+TEST(Compare, MapsWhereAMatrixIsWrong) {
+  const Array expected = must(Array::zeros(ir::float32, {32, 4}));
+  Array actual = must(expected.clone());
+  for (const int position : {1, 5, 127})
+    actual.set(position, Value{ir::int32, position == 5 ? 9U : 1U});
+  const Mismatch mismatch = compare(actual, expected, Ulps{}).value_or(Mismatch());
+  EXPECT_EQ(mismatch.summary,
+            "3 of 128 elements differ; the worst, at [1, 1], is 9.0 instead of 0.0");
+  ASSERT_EQ(mismatch.map.rows.size(), 16);
+  EXPECT_EQ(mismatch.map.rows[0] + mismatch.map.rows[1] + mismatch.map.rows[15], ".#.........5");
+}
+
+TEST(Diff, ShowsEachChangeWithItsContext) {
+  EXPECT_EQ(diff_lines("a\nb\nc\nd\ne\nf\ng\nh\n", "A\nb\nc\nd\ne\nf\ng\nx\nh\n"),
+            "@@ line 1\n- a\n+ A\n  b\n  c\n@@ line 6\n  f\n  g\n+ x\n  h\n");
+  EXPECT_EQ(diff_lines("a\nb\n", "", 1), "@@ line 1\n- a\n... and more\n");
+}
+
+}  // namespace
+}  // namespace flatir::testing
