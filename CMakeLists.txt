@@ -24,3 +24,6 @@ add_subdirectory(sim)
 add_subdirectory(engine)
 add_subdirectory(golden)
 add_subdirectory(bench)
+add_subdirectory(cli)
+
+include(cmake/Install.cmake)

@@ -42,7 +42,8 @@ else()
   set(cuda_root ${FLATIR_CUDA_DOWNLOAD_DIR}/nvidia/cu13)
   target_include_directories(flatir::cuda_headers INTERFACE ${cuda_root}/include)
   set(FLATIR_NVRTC_LIBRARY ${cuda_root}/lib/libnvrtc.so.13)
+  set(FLATIR_DOWNLOADED_BUILTINS ${cuda_root}/lib/libnvrtc-builtins.so.13.0)
   # NVRTC opens its built-ins by name, and finds them here only if they are loaded already.
-  target_link_libraries(flatir::nvrtc INTERFACE ${cuda_root}/lib/libnvrtc.so.13
-    -Wl,--push-state,--no-as-needed,${cuda_root}/lib/libnvrtc-builtins.so.13.0,--pop-state)
+  target_link_libraries(flatir::nvrtc INTERFACE ${FLATIR_NVRTC_LIBRARY}
+    -Wl,--push-state,--no-as-needed,${FLATIR_DOWNLOADED_BUILTINS},--pop-state)
 endif()

@@ -1,5 +1,7 @@
 # Every folder declares its library and its tests through these functions.
 
+include(GNUInstallDirs)
+
 function(flatir_compile_options target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
@@ -23,8 +25,14 @@ function(flatir_library folder)
   add_library(flatir_${folder} STATIC ${arg_SOURCES})
   add_library(flatir::${folder} ALIAS flatir_${folder})
   flatir_compile_options(flatir_${folder})
-  target_include_directories(flatir_${folder} PUBLIC $<BUILD_INTERFACE:${root}>)
+  target_include_directories(flatir_${folder} PUBLIC
+    $<BUILD_INTERFACE:${root}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(flatir_${folder} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+
+  set_target_properties(flatir_${folder} PROPERTIES EXPORT_NAME ${folder})
+  install(TARGETS flatir_${folder} EXPORT flatirTargets)
+  install(DIRECTORY ./ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/flatir/${folder}
+          FILES_MATCHING PATTERN *.h REGEX "/(tests|cases|kernels|bundle)$" EXCLUDE)
 endfunction()
 
 # flatir_tests(<folder> SOURCES ... [LIBRARIES <library>...]) builds <folder>_tests.
@@ -40,6 +48,7 @@ function(flatir_tests folder)
   target_link_libraries(${folder}_tests PRIVATE
     $<TARGET_NAME_IF_EXISTS:flatir::${folder}> ${arg_LIBRARIES} flatir::testing)
   add_test(NAME ${folder} COMMAND ${folder}_tests)
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT FLATIR_CACHE=${PROJECT_BINARY_DIR}/cache)
 endfunction()
 
 # flatir_program(<name> SOURCES ... LIBRARIES <library>...) builds into the top of the build folder.

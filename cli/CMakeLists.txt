@@ -1,0 +1,19 @@
+flatir_library(cli
+  SOURCES console.cc show.cc pack.cc diff.cc opt.cc build.cc run.cc bisect.cc test.cc
+  PUBLIC flatir::golden)
+
+add_executable(flatir main.cc)
+flatir_compile_options(flatir)
+# Parsing arguments takes no time, and optimising CLI11 takes half a minute.
+target_compile_options(flatir PRIVATE -O0)
+target_compile_definitions(flatir PRIVATE FLATIR_VERSION="${PROJECT_VERSION}")
+target_link_libraries(flatir PRIVATE flatir::cli CLI11::CLI11)
+set_target_properties(flatir PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+flatir_tests(cli SOURCES tests/commands_test.cc)
+if(FLATIR_TESTS)
+  add_dependencies(cli_tests flatir)
+  add_test(NAME format COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/format_test.sh
+           $<TARGET_FILE:flatir> $<TARGET_FILE:flatbuffers::flatc> ${PROJECT_SOURCE_DIR}/schema)
+  set_tests_properties(format PROPERTIES SKIP_RETURN_CODE 77)
+endif()

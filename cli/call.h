@@ -1,0 +1,20 @@
+#pragma once
+
+#include <flatir/cli/console.h>
+#include <flatir/engine/program.h>
+#include <flatir/golden/inputs.h>
+
+namespace flatir::cli {
+
+/// A call that the command line describes, with its file read and its arguments made.
+struct Call {
+  ir::Module module;
+  ir::Function function;
+  std::string symbol;
+  golden::Arguments arguments;
+  engine::RunOptions options;
+
+  static Result<Call> prepare(Console& console, const Calling& calling);
+};
+
+}  // namespace flatir::cli

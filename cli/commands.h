@@ -1,0 +1,127 @@
+#pragma once
+
+// One function for each command. main.cc fills their options, and alone knows the argument parser.
+
+#include <flatir/support/result.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace flatir::cli {
+
+class Console;
+
+/// Whether the answer is yes. A command that fails, or that says no, exits with status 1.
+using Answer = Result<bool>;
+
+/// How to read a FILE.
+struct Reading {
+  /// Each is NAME=VALUE.
+  std::vector<std::string> definitions;
+  std::string function;
+};
+
+struct Source {
+  std::string path;
+  Reading reading;
+};
+
+struct Compiling {
+  /// Empty to let flatir choose.
+  std::string arch;
+  bool check = false;
+  bool fast_math = false;
+};
+
+Answer check(Console& console, const Source& source);
+Answer print(Console& console, const Source& source);
+Answer info(Console& console, const Source& source);
+
+struct DumpOptions {
+  Source source;
+  std::string at;
+  std::vector<std::string> hide;
+  bool types = false;
+};
+Answer dump(Console& console, const DumpOptions& options);
+
+struct PackOptions {
+  Source source;
+  std::string output;
+  bool strip = false;
+};
+Answer pack(Console& console, const PackOptions& options);
+
+struct DiffOptions {
+  std::vector<std::string> paths;
+  Reading reading;
+};
+Answer diff(Console& console, const DiffOptions& options);
+
+struct OptOptions {
+  Source source;
+  std::vector<std::string> passes{"standard"};
+  std::string arch;
+  /// Each is NAME=VALUE, for `specialize`.
+  std::vector<std::string> values;
+  std::string output;
+  bool list = false;
+  bool print_after_all = false;
+  bool diff_after_all = false;
+  bool time = false;
+};
+Answer opt(Console& console, const OptOptions& options);
+
+struct BuildOptions {
+  Source source;
+  Compiling compiling;
+  std::string emit = "cuda";
+  std::string output = "-";
+};
+Answer build(Console& console, const BuildOptions& options);
+
+/// A call of a function, and what it runs on.
+struct Calling {
+  Source source;
+  Compiling compiling;
+  std::string device = "auto";
+  /// Each is NAME=VALUE.
+  std::vector<std::string> arguments;
+  std::uint64_t seed = 0;
+  std::optional<std::uint64_t> max_steps;
+};
+
+struct RunOptions {
+  Calling calling;
+  /// Each is NAME=PATH.
+  std::vector<std::string> outputs;
+  bool deny_warnings = false;
+  bool stats = false;
+};
+Answer run(Console& console, const RunOptions& options);
+
+/// `FILE` may also be a golden case, which then gives the arguments.
+Answer bisect(Console& console, const Calling& calling);
+
+struct TestOptions {
+  std::vector<std::string> paths;
+  std::vector<std::string> filters;
+  std::string device = "auto";
+  /// "i/n", counting from 1.
+  std::string shard = "1/1";
+  std::string junit;
+  std::string html;
+  unsigned jobs = 0;
+  double timeout = 300;
+  bool bless = false;
+  bool prune = false;
+  bool check = false;
+  bool compare = false;
+  bool list = false;
+  bool verbose = false;
+};
+Answer test(Console& console, const TestOptions& options);
+
+}  // namespace flatir::cli

@@ -1,0 +1,45 @@
+#pragma once
+
+// What the commands share: reading their FILE, and writing results and diagnostics.
+
+#include <flatir/cli/commands.h>
+#include <flatir/ir/module.h>
+
+#include <map>
+
+namespace flatir::cli {
+
+class Console {
+ public:
+  /// The script or the module at a path, whole. Of a packed file only the directory is verified.
+  Result<ir::Module> open(const Source& source, bool allow_unused_definitions = false);
+  /// Checked, and with `--func` narrowed to that function and those that it calls.
+  Result<ir::Module> load(const Source& source);
+  /// With `--func` that function alone, and else the whole module.
+  Result<ir::Module> select(const Source& source, bool allow_unused_definitions = false);
+
+  /// To standard output, where a full disk or a closed pipe is an error.
+  static Result<> write(std::string_view text);
+  /// To standard error.
+  static void say(std::string_view line);
+  void report(Diagnostic diagnostic) const;
+
+  /// The files that `report` quotes.
+  Sources& sources() { return sources_; }
+  /// A script's line without its indentation, or nothing.
+  [[nodiscard]] std::string_view line_at(const Location& location) const;
+
+ private:
+  /// Locations hold only a script's own name, so that no path is ever stored.
+  std::map<std::string, std::string> paths_;
+  Sources sources_;
+};
+
+/// Splits each NAME=VALUE. `what` names the option in errors, which are errors of usage.
+Result<std::map<std::string, std::string, std::less<>>> split_pairs(
+    std::span<const std::string> pairs, std::string_view what);
+
+/// Writes a binary file, unless that would be to a terminal.
+Result<> write_binary(const std::string& path, std::string_view bytes);
+
+}  // namespace flatir::cli

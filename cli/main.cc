@@ -1,0 +1,216 @@
+// The command line's grammar, and its exit statuses.
+
+#include <flatir/cli/console.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include <csignal>
+#include <functional>
+
+namespace flatir::cli {
+namespace {
+
+enum Status : std::uint8_t { kSuccess = 0, kFailure = 1, kWrongUsage = 2 };
+
+/// An option that may be repeated, with one value each time.
+CLI::Option* repeated(CLI::App& command, const std::string& name, std::vector<std::string>& values,
+                      const std::string& help) {
+  return command.add_option(name, values, help)->allow_extra_args(false);
+}
+
+void add_reading(CLI::App& command, Reading& reading) {
+  repeated(command, "-D", reading.definitions, "An argument of a factory, or a top-level constant")
+      ->type_name("NAME=VALUE");
+  command.add_option("--func", reading.function, "The function, or the factory, to use")
+      ->type_name("NAME");
+}
+
+CLI::Option* add_file(CLI::App& command, Source& source) {
+  add_reading(command, source.reading);
+  return command.add_option("FILE", source.path, "A script or a module, or - for standard input");
+}
+
+void add_source(CLI::App& command, Source& source) { add_file(command, source)->required(); }
+
+void add_arch(CLI::App& command, std::string& arch) {
+  std::vector<std::string> names;
+  for (const ir::Arch known : ir::kArchs) names.emplace_back(to_string(known));
+  command.add_option("--arch", arch, "By default the card's, or the oldest that the kernel allows")
+      ->check(CLI::IsMember(names));
+}
+
+void add_device(CLI::App& command, std::string& device) {
+  command
+      .add_option("--device", device,
+                  "auto takes a GPU that can run the code, or else the simulator")
+      ->check(CLI::IsMember(std::vector<std::string>{"auto", "sim", "cuda"}));
+}
+
+void add_compiling(CLI::App& command, Compiling& compiling, const std::string& checks) {
+  add_arch(command, compiling.arch);
+  command.add_flag("--check", compiling.check, checks);
+  command.add_flag("--fast-math", compiling.fast_math,
+                   "Let NVRTC fuse, approximate and flush floats");
+}
+
+void add_calling(CLI::App& command, Calling& calling) {
+  add_source(command, calling.source);
+  command
+      .add_option(
+          "ARGUMENTS", calling.arguments,
+          "For each parameter: a .npy path, a number, [1,2,3], zeros, randn or integers(LOW,HIGH)")
+      ->type_name("NAME=VALUE");
+  add_compiling(command, calling.compiling, "Check bounds, races and ordering on the simulator");
+  add_device(command, calling.device);
+  command.add_option("--seed", calling.seed,
+                     "Varies random arguments, and the simulator's order of warps");
+  command
+      .add_option("--max-steps", calling.max_steps, "Stop an endless loop after this many steps")
+      ->check(CLI::PositiveNumber);
+}
+
+void add_dump(CLI::App& command, DumpOptions& options) {
+  add_source(command, options.source);
+  command.add_option("--at", options.at, "The node to start from, such as 'body[0].body'")
+      ->type_name("PATH");
+  repeated(command, "--hide", options.hide, "Fields to leave out")
+      ->delimiter(',')
+      ->type_name("A,B");
+  command.add_flag("--types", options.types,
+                   "Add the type of each expression, and the function's attributes");
+}
+
+void add_pack(CLI::App& command, PackOptions& options) {
+  add_source(command, options.source);
+  command.add_option("-o", options.output, "The file to write")->type_name("OUT.ftir")->required();
+  command.add_flag("--strip", options.strip, "Leave out source locations");
+}
+
+void add_diff(CLI::App& command, DiffOptions& options) {
+  add_reading(command, options.reading);
+  command.add_option("FILE", options.paths, "Two scripts or modules")->expected(2)->required();
+}
+
+void add_opt(CLI::App& command, OptOptions& options) {
+  add_file(command, options.source);
+  repeated(command, "--passes", options.passes,
+           "The passes in order; `standard`, the default, is the whole lowering")
+      ->delimiter(',')
+      ->type_name("A,B");
+  add_arch(command, options.arch);
+  repeated(command, "--set", options.values, "A symbol or a scalar parameter, for `specialize`")
+      ->type_name("NAME=VALUE");
+  command.add_option("-o", options.output, "A script, or a module if it ends in .ftir")
+      ->type_name("OUT");
+  command.add_flag("--list", options.list, "List the passes");
+  CLI::Option* print = command.add_flag("--print-after-all", options.print_after_all,
+                                        "Print the module after each pass");
+  command.add_flag("--diff-after-all", options.diff_after_all, "Print what each pass changes")
+      ->excludes(print);
+  command.add_flag("--time", options.time, "Say how long each pass takes");
+}
+
+void add_build(CLI::App& command, BuildOptions& options) {
+  add_source(command, options.source);
+  add_compiling(command, options.compiling,
+                "Check each access that cannot be proved to be in bounds");
+  command.add_option("--emit", options.emit, "What to write; cuda by default")
+      ->check(CLI::IsMember(std::vector<std::string>{"cuda", "ptx", "cubin", "module"}));
+  command.add_option("-o", options.output, "The file to write")->type_name("OUT");
+}
+
+void add_run(CLI::App& command, RunOptions& options) {
+  add_calling(command, options.calling);
+  repeated(command, "--out", options.outputs, "Save a tensor after the call; NAME=- prints it")
+      ->type_name("NAME=OUT.npy");
+  command.add_flag("--deny-warnings", options.deny_warnings, "Fail on a warning");
+  command.add_flag("--stats", options.stats, "Print the simulator's counters for each line");
+}
+
+void add_test(CLI::App& command, TestOptions& options) {
+  command.add_option("DIR", options.paths, "Folders of cases, or the files of single ones")
+      ->required();
+  command.add_flag("--bless", options.bless, "Accept changed snapshots");
+  command.add_flag("--prune", options.prune, "Delete snapshots that no case asks for");
+  repeated(command, "--filter", options.filters, "Only cases whose names contain this");
+  command.add_option("--shard", options.shard, "Only the i-th of n equal shares")->type_name("i/n");
+  command.add_flag("--list", options.list, "List the cases instead of running them");
+  add_device(command, options.device);
+  command.add_flag("--check", options.check, "Check bounds, races and ordering in every run");
+  command.add_flag("--compare", options.compare,
+                   "Run again on the simulator, and compare bit for bit");
+  command.add_option("-j,--jobs", options.jobs, "Cases at a time; by default one on each core");
+  command.add_option("--timeout", options.timeout, "Seconds for each case; 300 by default")
+      ->check(CLI::PositiveNumber);
+  command.add_option("--junit", options.junit, "Write a JUnit report")->type_name("OUT.xml");
+  command.add_option("--html", options.html, "Write a report to open in a browser")
+      ->type_name("OUT.html");
+  command.add_flag("-v,--verbose", options.verbose, "Say where each run took place");
+}
+
+using Action = std::function<Answer(Console&)>;
+
+/// If the command is the one given, parsing leaves it in `chosen`.
+template <class Options>
+void add_command(CLI::App& app, Action& chosen, const std::string& name, const std::string& summary,
+                 void (*declare)(CLI::App&, Options&),
+                 Answer (*perform)(Console&, const Options&)) {
+  const auto options = std::make_shared<Options>();
+  CLI::App& command = *app.add_subcommand(name, summary);
+  declare(command, *options);
+  command.callback(
+      [=, &chosen] { chosen = [=](Console& console) { return perform(console, *options); }; });
+}
+
+Status run_program(int argc, char** argv) {
+  CLI::App app("flatir stores, lowers, runs and tests GPU kernels written in TIRx.", "flatir");
+  app.set_version_flag("--version", "flatir " FLATIR_VERSION);
+  app.require_subcommand(0, 1);
+  Action chosen;
+  add_command(app, chosen, "check", "Verify a script or a module", add_source, check);
+  add_command(app, chosen, "dump", "Print the tree", add_dump, dump);
+  add_command(app, chosen, "print", "Print the script", add_source, print);
+  add_command(app, chosen, "info", "List functions, signatures, operators and sizes", add_source,
+              info);
+  add_command(app, chosen, "pack", "Write the binary module", add_pack, pack);
+  add_command(app, chosen, "diff", "Compare structure, and show where it first differs", add_diff,
+              diff);
+  add_command(app, chosen, "opt", "Run passes", add_opt, opt);
+  add_command(app, chosen, "build", "Compile, with no GPU needed", add_build, build);
+  add_command(app, chosen, "run", "Call a function, on a GPU or the simulator", add_run, run);
+  add_command(app, chosen, "bisect", "Find the first pass that changes a result", add_calling,
+              bisect);
+  add_command(app, chosen, "test", "Run golden cases", add_test, test);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& stop) {
+    return app.exit(stop) == 0 ? kSuccess : kWrongUsage;
+  }
+  if (!chosen) {
+    Console::say(app.help());
+    return kWrongUsage;
+  }
+
+  Console console;
+  const Answer answer = chosen(console);
+  if (answer) return *answer ? kSuccess : kFailure;
+  console.report(answer.error());
+  return answer.error().code == Code::Usage ? kWrongUsage : kFailure;
+}
+
+}  // namespace
+}  // namespace flatir::cli
+
+int main(int argc, char** argv) {
+  // A closed pipe or a file past its limit becomes an error of the write, and is reported as one.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return flatir::cli::run_program(argc, argv);
+  } catch (const std::bad_alloc&) {
+    flatir::cli::Console().report(flatir::error(flatir::Code::Limit, "there is not enough memory"));
+    return flatir::cli::kFailure;
+  }
+}

@@ -1,0 +1,87 @@
+#include <flatir/cli/call.h>
+#include <flatir/cli/choices.h>
+
+#include <fmt/format.h>
+
+namespace flatir::cli {
+namespace {
+
+/// Nested lists, as an argument would be written.
+std::string as_list(const runtime::Array& array, std::span<const std::int64_t> shape,
+                    std::int64_t& next) {
+  if (shape.empty()) return to_string(array[next++]);
+  std::vector<std::string> items;
+  for (std::int64_t i = 0; i < shape[0]; ++i)
+    items.push_back(as_list(array, shape.subspan(1), next));
+  return fmt::format("[{}]", fmt::join(items, ", "));
+}
+
+Result<> write_output(const std::string& name, const std::string& path,
+                      const runtime::Array& array) {
+  const NpyArray file = array.to_npy();
+  if (path != "-") return write_file(path, serialize_npy(file));
+  std::int64_t next = 0;
+  return Console::write(fmt::format("{} = {}\n", name, as_list(array, file.shape, next)));
+}
+
+std::string stats_table(const Console& console, std::span<const engine::LineStats> stats) {
+  const auto row = [](const auto& line, const auto&... cells) {
+    return fmt::format("{:>5} {:>12} {:>10} {:>10} {:>9} {:>9} {:>7}  {}\n", line, cells...);
+  };
+  const auto counted = [&](const auto& line, const sim::Counts& counts, std::string_view source) {
+    return row(line, counts.instructions, counts.global_read_bytes, counts.global_written_bytes,
+               counts.global_sectors, counts.bank_conflicts, counts.tensor_core_instructions,
+               source);
+  };
+  std::string text =
+      row("line", "instructions", "read B", "written B", "sectors", "conflicts", "mma", "source");
+  sim::Counts total;
+  for (const auto& [location, counts] : stats) {
+    text += counted(location.span ? std::to_string(location.span.line) : "?", counts,
+                    console.line_at(location));
+    total += counts;
+  }
+  return text + counted("all", total, "counted on the simulator; no measure of time");
+}
+
+}  // namespace
+
+Result<Call> Call::prepare(Console& console, const Calling& calling) {
+  const auto written = TRY(split_pairs(calling.arguments, "an argument"));
+  const ir::Module module = TRY(console.load(calling.source));
+  const ir::Function function =
+      TRY(golden::entry_function(module, calling.source.reading.function));
+  const std::optional<std::string_view> symbol = function.global_symbol();
+  if (!symbol)
+    return error(Code::NotFound, "`{}` is private, so only its module can call it",
+                 function.name());
+  golden::Inputs inputs;
+  for (const auto& [name, text] : written) inputs.emplace(name, TRY(golden::parse_input(text)));
+
+  return Call{module, function, std::string(*symbol),
+              TRY(golden::Arguments::make(function, inputs, calling.seed)), run_options(calling)};
+}
+
+Answer run(Console& console, const RunOptions& options) {
+  const auto outputs = TRY(split_pairs(options.outputs, "--out"));
+  Call call = TRY(Call::prepare(console, options.calling));
+  for (const auto& [name, path] : outputs) TRY(call.arguments.tensor(name));
+  call.options.simulator.count = options.stats;
+  engine::Program program = TRY(engine::Program::load(call.module, call.options));
+  Console::say("running on " + program.device());
+
+  const engine::Outcome outcome =
+      program.run(call.symbol, TRY(call.arguments.views(call.function)));
+  for (const Diagnostic& diagnostic : outcome.diagnostics) console.report(diagnostic);
+  if (outcome.failed() || (options.deny_warnings && !outcome.diagnostics.empty())) return false;
+
+  std::vector<std::string> returned;
+  for (const ir::Value value : outcome.returned) returned.push_back(to_string(value));
+  if (!returned.empty()) TRY(Console::write(fmt::format("{}\n", fmt::join(returned, ", "))));
+  for (const auto& [name, path] : outputs)
+    TRY(write_output(name, path, *TRY(call.arguments.tensor(name))));
+  if (options.stats) TRY(Console::write(stats_table(console, outcome.stats)));
+  return true;
+}
+
+}  // namespace flatir::cli

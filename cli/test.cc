@@ -1,0 +1,92 @@
+#include <flatir/cli/choices.h>
+#include <flatir/cli/console.h>
+#include <flatir/golden/report.h>
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+
+namespace flatir::cli {
+namespace {
+
+using Status = golden::Verdict::Status;
+
+struct Shard {
+  std::size_t index = 0;
+  std::size_t count = 0;
+};
+
+Result<Shard> parse_shard(std::string_view text) {
+  Shard shard;
+  const char* slash = std::from_chars(text.begin(), text.end(), shard.index).ptr;
+  if (slash == text.end() || *slash != '/' ||
+      std::from_chars(slash + 1, text.end(), shard.count).ptr != text.end() || shard.index < 1 ||
+      shard.index > shard.count) {
+    return error(Code::Usage, "--shard takes i/n, with i from 1 to n, not `{}`", text);
+  }
+  return shard;
+}
+
+Result<std::vector<golden::CaseFiles>> chosen_cases(const TestOptions& options) {
+  const Shard shard = TRY(parse_shard(options.shard));
+  std::vector<golden::CaseFiles> chosen;
+  std::size_t matching = 0;
+  for (const std::string& path : options.paths) {
+    for (golden::CaseFiles& files : TRY(golden::find_cases(path))) {
+      const auto is_in_name = [&](const std::string& part) {
+        return files.name.find(part) != std::string::npos;
+      };
+      if (!options.filters.empty() && std::ranges::none_of(options.filters, is_in_name)) continue;
+      if (matching++ % shard.count == shard.index - 1) chosen.push_back(std::move(files));
+    }
+  }
+  if (matching == 0) return error(Code::Case, "no case matches --filter");
+  return chosen;
+}
+
+std::string progress_text(const golden::Verdict& verdict, bool verbose, bool colour) {
+  const Status status = verdict.status();
+  const std::string_view word = status == Status::Failed    ? "FAIL"
+                                : status == Status::Skipped ? "skip"
+                                                            : "ok  ";
+  std::string text =
+      colour ? fmt::format("\033[{}m{}\033[0m", status == Status::Failed ? 31 : 32, word)
+             : std::string(word);
+  text += fmt::format(" {} ({:.2f} s)\n", verdict.name, verdict.seconds);
+  for (const std::string& note : verdict.notes) text += "     " + note + '\n';
+  for (const std::string& run : verdict.runs) text += verbose ? "     " + run + '\n' : "";
+  return status == Status::Failed ? text + golden::explain(verdict, colour) + '\n' : text;
+}
+
+}  // namespace
+
+Answer test(Console& /*console*/, const TestOptions& options) {
+  const std::vector<golden::CaseFiles> cases = TRY(chosen_cases(options));
+  if (options.list) {
+    std::string text;
+    for (const golden::CaseFiles& files : cases) text += files.path() + '\n';
+    TRY(Console::write(text));
+    return true;
+  }
+
+  const bool colour = ::isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
+  const std::string total = std::to_string(cases.size());
+  std::size_t done = 0;
+  const auto progress = [&](const golden::Verdict& verdict) {
+    return Console::write(fmt::format("[{:>{}}/{}] {}", ++done, total.size(), total,
+                                      progress_text(verdict, options.verbose, colour)));
+  };
+  const std::vector<golden::Verdict> verdicts = TRY(golden::run_cases(
+      cases,
+      {device_choice(options.device), options.check, options.compare, options.bless, options.prune},
+      {options.jobs, std::chrono::duration<double>(options.timeout), progress}));
+
+  if (!options.junit.empty()) TRY(write_file(options.junit, golden::junit_report(verdicts)));
+  if (!options.html.empty()) TRY(write_file(options.html, golden::html_report(verdicts)));
+  TRY(Console::write(golden::tally(verdicts) + '\n'));
+  return std::ranges::count(verdicts, Status::Failed, &golden::Verdict::status) == 0;
+}
+
+}  // namespace flatir::cli

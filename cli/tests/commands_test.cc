@@ -1,0 +1,276 @@
+// Each command, through the real program and a shell, as a user runs it.
+
+#include <flatir/support/npy.h>
+#include <flatir/support/tests/testing.h>
+
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+namespace flatir::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::StartsWith;
+
+constexpr std::string_view kScale = R"(from tvm_tirx.script import tirx as T
+
+def make(FACTOR):
+    @T.function
+    def scale[n](A: T.Tensor((n,), T.float32), B: T.Tensor((n,), T.float32)):
+        T.device_entry(launch=T.cuda.LaunchConfig(grid=T.ceildiv(n, 32), block=32))
+        i = T.cuda.block_idx("x") * 32 + T.cuda.thread_idx("x")
+        if i < n:
+            B[i] = A[i] * FACTOR
+    return scale
+)";
+
+constexpr std::string_view kLibrary = R"(@T.ir_module
+class Module:
+    @T.function(private=True)
+    def square(x: T.int32) -> T.int32:
+        return x * x
+
+    @T.function
+    def norm[n](A: T.Tensor((n,), T.int32)) -> T.int32:
+        assert n > 0, ("ValueError", ["no elements"])
+        total: T.int32 = 0
+        for i in range(n):
+            total += Module.square(A[i])
+        return total
+
+    @T.function
+    def spin():
+        while True:
+            pass
+)";
+
+struct Ran {
+  int status;
+  std::string out;
+  std::string err;
+};
+
+void PrintTo(const Ran& ran, std::ostream* out) {
+  *out << "status " << ran.status << "\nstdout: " << ran.out << "\nstderr: " << ran.err;
+}
+
+auto prints(auto out, int status = 0) {
+  return AllOf(::testing::Field(&Ran::status, status), ::testing::Field(&Ran::out, out));
+}
+
+auto fails(const std::string& message, int status = 1) {
+  return AllOf(prints("", status), ::testing::Field(&Ran::err, HasSubstr(message)));
+}
+
+class Commands : public ::testing::Test {
+ protected:
+  Commands() {
+    folder.write("scale.py", kScale);
+    folder.write("lib/norm.py", kLibrary);
+  }
+
+  /// The program stands one folder above this test, in the build and in the GPU bundle.
+  Ran sh(std::string_view command) {
+    const std::string programs =
+        std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+    folder.write("command.sh", command);
+    const int status = std::system(
+        fmt::format("cd '{}' && PATH='{}':$PATH bash -o pipefail command.sh </dev/null >out 2>err",
+                    folder.path(), programs)
+            .c_str());
+    return {WEXITSTATUS(status), text("out"), text("err")};
+  }
+  std::string text(std::string_view name) {
+    return std::string(must(read_file(folder / name)).view());
+  }
+
+  ScratchFolder folder;
+};
+
+TEST_F(Commands, WrongUsageIsStatusTwo) {
+  EXPECT_THAT(sh("flatir --help"), prints(HasSubstr("Run golden cases")));
+  EXPECT_THAT(sh("flatir"), fails("Usage", 2));
+  EXPECT_THAT(sh("flatir compile scale.py"), fails("compile", 2));
+  EXPECT_THAT(sh("flatir pack scale.py"), fails("-o is required", 2));
+  EXPECT_THAT(sh("flatir check scale.py -D FACTOR"), fails("-D takes NAME=VALUE", 2));
+  EXPECT_THAT(sh("flatir check scale.py -DFACTOR=1 -DFACTOR=2"), fails("`FACTOR` twice", 2));
+  EXPECT_THAT(sh("flatir build scale.py --arch sm_75"), fails("sm_90a", 2));
+  EXPECT_THAT(sh("flatir dump lib/norm.py --hide bodies"), fails("no node has a field", 2));
+  EXPECT_THAT(sh("flatir opt lib/norm.py --passes simplfy"), fails("no pass `simplfy`", 2));
+  EXPECT_THAT(sh("flatir test lib --shard 0/2"), fails("--shard takes i/n", 2));
+}
+
+TEST_F(Commands, CheckIsSilentOrPointsAtTheLine) {
+  EXPECT_THAT(sh("flatir check -D FACTOR=2 scale.py 2>&1 && flatir check - <lib/norm.py 2>&1"),
+              prints(""));
+  EXPECT_THAT(sh("flatir check missing.py"), fails("cannot read missing.py"));
+  EXPECT_THAT(sh("flatir check scale.py"), fails("pass -D FACTOR=VALUE"));
+  EXPECT_THAT(sh("sed -i 's/x \\* x/x * y/' lib/norm.py; flatir check lib/norm.py"),
+              fails(" --> lib/norm.py:5:20\n5 |         return x * y\n"));
+}
+
+TEST_F(Commands, APackedFileReadsLikeItsScript) {
+  ASSERT_THAT(
+      sh("flatir pack lib/norm.py -o m.ftir && flatir pack lib/norm.py --strip -o bare.bin"),
+      prints(""));
+  EXPECT_LT(text("bare.bin").size(), text("m.ftir").size());
+  EXPECT_THAT(sh("flatir pack $PWD/lib/norm.py -o - | cmp - m.ftir"), prints(""));
+  EXPECT_THAT(sh("flatir print bare.bin | flatir diff - lib/norm.py"), prints(""));
+  EXPECT_THAT(sh("flatir dump - --func square --at 'body[0].value' --hide b --types <m.ftir"),
+              prints("Mul(ty=int32)\n└── a: x\n"));
+  EXPECT_THAT(sh("flatir dump m.ftir --at body"), fails("pick one with --func"));
+  EXPECT_THAT(sh("flatir print m.ftir --func cube"), fails("cube"));
+  EXPECT_THAT(sh("flatir check m.ftir -D N=1"), fails("is packed already"));
+  for (const int size : {5, 100, 1000}) {
+    EXPECT_THAT(sh(fmt::format("head -c {} m.ftir >cut; flatir check cut", size)), fails("E0003"))
+        << size;
+  }
+}
+
+TEST_F(Commands, PackExtractsAFunctionWithItsCallees) {
+  EXPECT_THAT(sh("flatir pack lib/norm.py --func norm -o - | flatir info -"),
+              prints(AllOf(StartsWith("format version 1, "), HasSubstr("function square: private"),
+                           HasSubstr("\n  T.Func([T.Tensor((n,), T.int32)], T.int32)\n"),
+                           HasSubstr("operator tirx.alloc_tensor\n"), Not(HasSubstr("spin")))));
+}
+
+TEST_F(Commands, DiffShowsTheFirstDifference) {
+  EXPECT_THAT(
+      sh("flatir pack scale.py -DFACTOR=2 -o two.ftir; flatir diff two.ftir scale.py -DFACTOR=3"),
+      prints("`scale` differs at body[0].body[1].then_case[0].value.b\n"
+             "--- two.ftir:9\n- T.float32(2.0)\n+++ scale.py:9\n+ T.float32(3.0)\n",
+             1));
+  EXPECT_THAT(
+      sh("sed s/spin/wait/ lib/norm.py | flatir diff lib/norm.py -"),
+      prints("only lib/norm.py has the function `spin`\nonly - has the function `wait`\n", 1));
+}
+
+TEST_F(Commands, AFailedWriteIsAnErrorAndLeavesTheOldFile) {
+  EXPECT_THAT(sh("flatir print lib/norm.py >/dev/full"), fails("No space left"));
+  EXPECT_THAT(sh("echo old >m.ftir; ulimit -f 1; flatir pack lib/norm.py -o m.ftir"),
+              fails("cannot write m.ftir"));
+  EXPECT_THAT(sh("cat m.ftir*"), prints("old\n"));
+}
+
+TEST_F(Commands, OptRunsPasses) {
+  EXPECT_THAT(sh("flatir opt --list"), prints(HasSubstr("\nsimplify ")));
+  EXPECT_THAT(sh("flatir opt scale.py -DFACTOR=2 --passes specialize,fold-constants --set n=64"),
+              prints(HasSubstr("grid=2,")));
+  EXPECT_THAT(
+      sh("flatir opt scale.py -DFACTOR=2 --passes dce,split --print-after-all"),
+      prints(AllOf(StartsWith("# ---- after dce ----\n"), HasSubstr("# ---- after split ----\n"))));
+  EXPECT_THAT(
+      sh("flatir opt scale.py -DFACTOR=2 --passes dead-functions,split --diff-after-all"),
+      prints(StartsWith("# ---- dead-functions changes nothing\n# ---- split changes\n@@ line ")));
+  EXPECT_THAT(sh("flatir opt scale.py -DFACTOR=2 -o low.ftir && flatir opt scale.py -DFACTOR=2 | "
+                 "flatir diff - low.ftir"),
+              prints(""));
+}
+
+TEST_F(Commands, BuildEmitsEachForm) {
+  const std::string build = "flatir build scale.py -DFACTOR=2 --arch sm_90a --emit ";
+  EXPECT_THAT(sh(build + "cuda"), prints(AllOf(HasSubstr("__global__"), Not(HasSubstr("#line")))));
+  EXPECT_THAT(sh(build + "ptx"), prints(HasSubstr(".target sm_90a")));
+  EXPECT_THAT(sh(build + "cubin -o k.cubin && head -c 4 k.cubin"), prints("\177ELF"));
+  EXPECT_THAT(sh(build + "module -o k.ftir && flatir run k.ftir A=[1,2] B=zeros --out B=-"),
+              prints("B = [2.0, 4.0]\n"));
+}
+
+TEST_F(Commands, RunReadsAndWritesNpyFiles) {
+  const std::array<float, 3> input{1, -2, 0.5};
+  const auto bytes = [](const auto& floats) {
+    return std::string_view(reinterpret_cast<const char*>(floats.data()), sizeof floats);
+  };
+  folder.write("a.npy", serialize_npy({'f', 4, {3}, Bytes::copy_of(bytes(input))}));
+  const Ran ran = sh("flatir run scale.py -D FACTOR=3 A=a.npy B=zeros --device sim --out B=b.npy");
+  ASSERT_THAT(ran, prints(""));
+  EXPECT_THAT(ran.err, StartsWith("running on the simulator"));
+  EXPECT_EQ(must(read_npy(folder / "b.npy")).data.view(), bytes(std::array<float, 3>{3, -6, 1.5}));
+
+  EXPECT_THAT(sh("flatir run scale.py -D FACTOR=3 A=a.npy B=[1,2]"),
+              fails("`B` has `n` = 2, but `A` gives 3"));
+  EXPECT_THAT(sh("flatir run lib/norm.py --func norm A=a.npy"), fails("float32"));
+  EXPECT_THAT(sh("head -c 135 a.npy >cut.npy; flatir run scale.py -D FACTOR=3 A=cut.npy B=zeros"),
+              fails("cut off"));
+  EXPECT_THAT(sh("flatir run scale.py -D FACTOR=3 A=a.npy B=zeros --out C=c.npy"),
+              fails("no tensor parameter `C`"));
+}
+
+TEST_F(Commands, RunPrintsTheResultOrTheFault) {
+  EXPECT_THAT(sh("flatir run lib/norm.py --func norm A=[3,-4]"), prints("25\n"));
+  EXPECT_THAT(sh("flatir run lib/norm.py A=[1]"), fails("name one of norm, spin"));
+  EXPECT_THAT(sh("flatir run lib/norm.py --func norm A=[]"),
+              fails("ValueError: no elements\n --> lib/norm.py:9:9"));
+  EXPECT_THAT(sh("flatir run lib/norm.py --func spin --max-steps 1000"), fails("1000"));
+  EXPECT_THAT(sh("flatir run scale.py -DFACTOR=2 n=40 A=randn B=zeros --stats | grep FACTOR"),
+              prints(::testing::ContainsRegex(
+                  "^ +9 +[0-9]+ +160 +160 .*  B\\[i\\] = A\\[i\\] \\* FACTOR\n")));
+}
+
+TEST_F(Commands, BisectTakesACallOrACase) {
+  folder.write("scale.toml", "define.FACTOR = 2\n[[run]]\ninputs.A = [1]\noutputs.B.values = 2");
+  EXPECT_THAT(sh("flatir bisect scale.py -DFACTOR=2 A=[1,nan] B=zeros"),
+              prints("no pass changes the result\n"));
+  EXPECT_THAT(sh("flatir bisect scale.toml"), prints("no pass changes the result\n"));
+  EXPECT_THAT(sh("flatir bisect scale.toml A=1"), fails("brings its own arguments", 2));
+}
+
+TEST_F(Commands, TestBlessesFiltersAndShards) {
+  ASSERT_THAT(sh("cp lib/norm.py lib/other.py; flatir test lib"),
+              prints(HasSubstr("0 passed, 2 failed\n"), 1));
+  EXPECT_THAT(sh("flatir test lib --bless"), prints(HasSubstr("blessed lib/norm.tree.snap")));
+  EXPECT_THAT(sh("flatir test lib/other.py"), prints(HasSubstr("1 passed, 0 failed\n")));
+  EXPECT_THAT(sh("flatir test lib --list --shard 2/2"), prints("lib/other.py\n"));
+  EXPECT_THAT(sh("flatir test lib --list --filter no"), prints("lib/norm.py\n"));
+  EXPECT_THAT(sh("flatir test lib --filter none"), fails("no case matches"));
+}
+
+TEST_F(Commands, AHangOrACrashFailsOnlyItsOwnCase) {
+  folder.write("lib/hang.toml",
+               "script = 'norm.py'\nsnapshots = []\n[[run]]\nfunction = 'spin'\nreturns = 1");
+  EXPECT_THAT(
+      sh("flatir test lib -j1 --bless --timeout 0.5 --junit r.xml --html r.html"),
+      prints(AllOf(HasSubstr("stopped at its time limit"), HasSubstr("1 passed, 1 failed\n")), 1));
+  EXPECT_THAT(text("r.xml"), HasSubstr(R"(tests="2" failures="1")"));
+  EXPECT_THAT(text("r.html"), HasSubstr("flatir test lib/hang.toml"));
+  // The kernel kills a process that passes its limit of CPU time.
+  EXPECT_THAT(sh("ulimit -c 0 -t 1; flatir test lib -j1"),
+              prints(AllOf(HasSubstr("the case crashed"), HasSubstr("1 passed, 1 failed\n")), 1));
+}
+
+TEST_F(Commands, RunsEveryScriptOfTheManual) {
+  const std::optional<std::string> manual = external_path("conformance");
+  if (!manual) GTEST_SKIP() << "FLATIR_EXTERNAL_DATA is not set";
+  const std::pair<const char*, const char*> runs[] = {
+      {"add_one.py A=[1,2.5] B=zeros --out B=-", "B = [2.0, 3.5]\n"},
+      {"add_one_bind.py A=[1,2.5] B=zeros --out B=-", "B = [2.0, 3.5]\n"},
+      {"func_attr.py A=[1,2.5] B=zeros --out B=-", "B = [2.0, 3.5]\n"},
+      {"gpu_add_one.py A=[1,2.5] B=zeros --out B=-", "B = [2.0, 3.5]\n"},
+      {"module.py --func add_two A=[1,2.5] B=zeros --out B=-", "B = [3.0, 4.5]\n"},
+      {"relu.py A=[-1,2] B=randn --out B=-", "B = [0.0, 2.0]\n"},
+      {"halve_until_small.py X=[12] --out X=-", "X = [0.75]\n"},
+      {"first_positive.py A=[0,-3,7,1] B=zeros --out B=-", "B = [2]\n"},
+      {"first_plus_one.py A=[4,9]", "5.0\n"},
+      {"sync_block.py A=zeros", ""},
+  };
+  for (const auto& [arguments, printed] : runs) {
+    EXPECT_THAT(sh(fmt::format("flatir run '{}'/{}", *manual, arguments)), prints(printed))
+        << arguments;
+  }
+  folder.write("gemm.toml", fmt::format(R"(script = '{}/hgemm_v1.py'
+snapshots = []
+define = {{ M = 128, N = 128, K = 64 }}
+[[run]]
+inputs = {{ A = 'randn', B = 'randn' }}
+outputs.D = {{ matmul = ['A', 'B.T'], rtol = 2e-2, atol = 1e-2 }}
+[[run]]
+inputs = {{ A = 'integers(-4, 4)', B = 'integers(-4, 4)' }}
+outputs.D = {{ matmul = ['A', 'B.T'], rtol = 0, atol = 0 }})",
+                                        *manual));
+  EXPECT_THAT(sh("flatir test gemm.toml"), prints(HasSubstr("1 passed, 0 failed\n")));
+}
+
+}  // namespace
+}  // namespace flatir::testing
