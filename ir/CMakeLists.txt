@@ -21,5 +21,5 @@ flatir_tests(ir
   SOURCES
     tests/layout_test.cc tests/module_test.cc tests/value_test.cc tests/verifier_test.cc
     tests/syntax_test.cc tests/script_test.cc tests/script_errors_test.cc tests/printer_test.cc
-    tests/dump_test.cc
+    tests/dump_test.cc tests/frozen_test.cc
   LIBRARIES flatir::schema)
