@@ -135,17 +135,13 @@ void block_barrier(Decoder& d) {
   });
 }
 
-/// Completes the cluster's barrier if it can, and returns how many threads it is short of.
-u32 try_cluster_barrier(Cluster& cluster) {
-  u32 missing = 0;
-  for (const Warp& warp : cluster.warps) {
-    missing += static_cast<u32>(std::popcount(warp.live & ~warp.cluster_barrier.arrived));
-  }
-  if (missing != 0) return missing;
+LaneMask late_lanes(const Warp& warp) { return warp.live & ~warp.cluster_barrier.arrived; }
+
+void try_cluster_barrier(Cluster& cluster) {
+  if (std::ranges::any_of(cluster.warps, late_lanes)) return;
   for (Warp& warp : cluster.warps) warp.cluster_barrier.release(warp.live);
   cluster.barrier_completed = cluster.barrier_gathered;
   cluster.signal();
-  return 0;
 }
 
 void cluster_barrier(Decoder& d) {
@@ -173,13 +169,14 @@ void cluster_barrier(Decoder& d) {
   d.ignore("acquire");
   d.emit([](Warp& warp) {
     Gate& gate = warp.cluster_barrier;
-    const u32 missing =
-        contains(gate.released, warp.active) ? 0 : try_cluster_barrier(*warp.cluster);
+    if (!contains(gate.released, warp.active)) try_cluster_barrier(*warp.cluster);
     const LaneMask held = gate.pass(warp.active);
     if (warp.checker != nullptr && held != warp.active) {
       warp.checker->order.acquire(warp, warp.active & ~held, warp.cluster->barrier_completed);
     }
     return warp.hold(held, [&] {
+      int missing = 0;
+      for (const Warp& other : warp.cluster->warps) missing += std::popcount(late_lanes(other));
       return fmt::format("waits at the cluster barrier for {} more threads", missing);
     });
   });

@@ -37,7 +37,8 @@ struct Plan {
     std::size_t ahead = 8;
     for (const Run& run : runs) {
       // Rows are far apart, so the processor does not see them coming.
-      __builtin_prefetch(runs[std::min(++ahead, runs.size() - 1)].data);
+      const Run& next = runs[std::min(++ahead, runs.size() - 1)];
+      for (const u32 at : {0U, next.bytes / 2, next.bytes}) __builtin_prefetch(next.data + at);
       for (u32 at = 0; at < run.bytes; at += kChunk) {
         visit(run.data + at, swizzle(tile + run.offset + at, swizzle_span),
               std::min(kChunk, run.bytes - at));

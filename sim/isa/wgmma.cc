@@ -6,10 +6,46 @@
 #include <charconv>
 
 namespace flatir::sim {
-namespace {
 
 constexpr u32 kGroupWarps = 4;
 constexpr u32 kRows = kGroupWarps * kStripRows;
+
+/// Products into one accumulator, which are done together so that it leaves its registers only
+/// once.
+struct WgmmaChain {
+  struct Link {
+    Product product;
+    /// A is in shared memory, or was read from registers.
+    std::optional<SharedMatrix> a;
+    std::vector<OperandRow> a_rows;
+    SharedMatrix b;
+  };
+
+  std::span<Warp> group;
+  const std::vector<Reg>& accumulator;
+  std::vector<Link> links;
+
+  void perform() {
+    if (links.empty()) return;
+    std::array<std::array<Strip, kMaxOperandRows>, kGroupWarps> sums;
+    for (u32 at = 0; at < kGroupWarps; ++at)
+      read_accumulator(group[at], accumulator, sums[at].data());
+    for (const Link& link : std::exchange(links, {})) {
+      std::array<OperandRow, kRows> left;
+      std::array<OperandRow, kMaxOperandRows> right;
+      if (link.a) link.a->read(*group[0].block, left.data());
+      link.b.read(*group[0].block, right.data());
+      multiply(link.product, link.a ? std::span<const OperandRow>(left) : link.a_rows,
+               {right.data(), link.b.rows},
+               std::array{sums[0].data(), sums[1].data(), sums[2].data(), sums[3].data()});
+    }
+    for (u32 at = 0; at < kGroupWarps; ++at)
+      write_accumulator(group[at], accumulator, sums[at].data());
+  }
+};
+
+namespace {
+
 /// By the top two bits of a descriptor.
 constexpr std::array<u32, 4> kSwizzleSpans{16, 128, 64, 32};
 
@@ -85,12 +121,13 @@ struct GroupMultiply {
     const Product product{Adder::of_generation(warp.cluster->launch.model.major), element, negates,
                           warp.get(accumulates) != 0};
 
+    std::shared_ptr<WgmmaChain> chain = group[0].open_chain.lock();
+    if (!chain || chain->accumulator != accumulator) {
+      group[0].open_chain = chain = std::make_shared<WgmmaChain>(WgmmaChain{group, accumulator});
+    }
+    chain->links.push_back({product, a, std::move(held), *b});
     Queue& leader = group[0].queue(Work::Wgmma);
-    const Ticket ticket = leader.push([=, this, held = std::move(held)] {
-      std::array<OperandRow, kRows> left;
-      if (a) a->read(*group[0].block, left.data());
-      perform(group, product, a ? std::span<const OperandRow>(left) : held, *b);
-    });
+    const Ticket ticket = leader.push([chain] { chain->perform(); });
     for (Warp& member : group.subspan(1)) {
       member.queue(Work::Wgmma).push([&leader, ticket] { leader.perform_through(ticket); });
     }
@@ -107,19 +144,6 @@ struct GroupMultiply {
     for (Warp& member : group) member.promise(accumulator, Work::Wgmma, ticket);
     count_multiplication(warp, kRows * columns);
     return Step::Next;
-  }
-
-  void perform(std::span<Warp> group, const Product& product, std::span<const OperandRow> left,
-               const SharedMatrix& b) const {
-    std::array<OperandRow, kMaxOperandRows> right;
-    std::array<std::array<Strip, kMaxOperandRows>, kGroupWarps> sums;
-    b.read(*group[0].block, right.data());
-    for (u32 at = 0; at < kGroupWarps; ++at)
-      read_accumulator(group[at], accumulator, sums[at].data());
-    multiply(product, left, {right.data(), b.rows},
-             std::array{sums[0].data(), sums[1].data(), sums[2].data(), sums[3].data()});
-    for (u32 at = 0; at < kGroupWarps; ++at)
-      write_accumulator(group[at], accumulator, sums[at].data());
   }
 
   void check_fence(const Warp& warp, bool reads_accumulator) const {
@@ -178,7 +202,10 @@ void wgmma(Decoder& d) {
     if (const auto step = warp.gather_whole_warp()) return *step;
     Queue& queue = warp.queue(Work::Wgmma);
     if (operation == "fence") ++warp.wgmma_fences;
-    if (operation == "commit_group") queue.commit(kAllLanes);
+    if (operation == "commit_group") {
+      queue.commit(kAllLanes);
+      warp.open_chain.reset();
+    }
     if (operation == "wait_group") warp.finish_wait(Work::Wgmma, queue.wait(kAllLanes, left));
     return Step::Next;
   });

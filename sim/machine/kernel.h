@@ -20,6 +20,7 @@ struct Reg {
   u32 rows = 1;
 
   [[nodiscard]] Reg word(u32 index) const { return {row + static_cast<s32>(index), 1}; }
+  friend bool operator==(Reg, Reg) = default;
 };
 
 /// Where the lanes that executed an instruction go.

@@ -14,13 +14,14 @@ void Warp::write_some(Reg reg, const Row& value) {
 }
 
 bool Warp::is_uniform(Reg reg) const {
-  u32 differences = 0;
   for (u32 word = 0; word < reg.rows; ++word) {
     const Row& row = *(*this)[reg.word(word)];
-    for_lanes(active,
-              [&, first = get(reg.word(word))](u32 lane) { differences |= row[lane] ^ first; });
+    if (std::equal(row.begin() + 1, row.end(), row.begin())) continue;
+    for (const u32 lane : Each(active)) {
+      if (row[lane] != row[first_lane(active)]) return false;
+    }
   }
-  return differences == 0;
+  return true;
 }
 
 Step Warp::branch(LaneMask lanes, u32 target) {

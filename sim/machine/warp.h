@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +17,7 @@ namespace flatir::sim {
 
 struct Block;
 struct Cluster;
+struct WgmmaChain;
 class Checker;
 
 /// Lanes of one warp that are at the same instruction.
@@ -106,6 +108,8 @@ struct Warp : WarpProgress {
   std::array<Queue, kKindsOfWork> queues;
   /// For each variable row, once an asynchronous instruction has had a register result.
   std::vector<Producer> producers;
+  /// In a warpgroup's first warp: the uncommitted wgmmas that a further one may join.
+  std::weak_ptr<WgmmaChain> open_chain;
 
   [[nodiscard]] const Instruction& instruction() const { return kernel->code[pc]; }
   [[nodiscard]] Queue& queue(Work work) { return queues[static_cast<u32>(work)]; }
