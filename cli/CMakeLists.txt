@@ -1,5 +1,6 @@
 flatir_library(cli
   SOURCES console.cc show.cc pack.cc diff.cc opt.cc build.cc run.cc bisect.cc test.cc
+    launch.cc stats.cc
   PUBLIC flatir::golden)
 
 add_executable(flatir main.cc)

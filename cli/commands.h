@@ -105,6 +105,27 @@ Answer run(Console& console, const RunOptions& options);
 /// `FILE` may also be a golden case, which then gives the arguments.
 Answer bisect(Console& console, const Calling& calling);
 
+struct LaunchOptions {
+  std::string path;
+  std::string kernel;
+  /// Each is X, X,Y or X,Y,Z.
+  std::string grid = "1";
+  std::string block;
+  std::string cluster;
+  std::uint32_t shared_bytes = 0;
+  std::vector<std::string> arguments;
+  /// Each is IN.npy=OUT.npy.
+  std::vector<std::string> outputs;
+  std::string arch;
+  std::string device = "sim";
+  std::uint64_t seed = 0;
+  std::optional<std::uint64_t> max_steps;
+  bool check = false;
+  bool deny_warnings = false;
+  bool stats = false;
+};
+Answer launch(Console& console, const LaunchOptions& options);
+
 struct TestOptions {
   std::vector<std::string> paths;
   std::vector<std::string> filters;

@@ -129,6 +129,30 @@ void add_run(CLI::App& command, RunOptions& options) {
   command.add_flag("--stats", options.stats, "Print the simulator's counters for each line");
 }
 
+void add_launch(CLI::App& command, LaunchOptions& options) {
+  command.add_option("FILE", options.path, "PTX, or - for standard input")->required();
+  command.add_option("ARGUMENTS", options.arguments,
+                     "In the kernel's order: FILE.npy, null, s32:7, "
+                     "map:FILE.npy,box=128x64,swizzle=128 or value:FILE.npy");
+  command.add_option("--kernel", options.kernel, "Needed if there are several")->type_name("NAME");
+  command.add_option("--grid", options.grid, "Blocks; one by default")->type_name("X[,Y[,Z]]");
+  command.add_option("--block", options.block, "Threads")->type_name("X[,Y[,Z]]")->required();
+  command.add_option("--cluster", options.cluster, "Blocks in a cluster")->type_name("X[,Y[,Z]]");
+  command.add_option("--shared", options.shared_bytes, "Dynamic shared memory")->type_name("BYTES");
+  repeated(command, "--out", options.outputs, "Save an array after the launch")
+      ->type_name("IN.npy=OUT.npy");
+  add_arch(command, options.arch);
+  command.add_option("--device", options.device, "sim by default")
+      ->check(CLI::IsMember(std::vector<std::string>{"sim", "cuda"}));
+  command.add_flag("--check", options.check, "Check races and ordering");
+  command.add_flag("--deny-warnings", options.deny_warnings, "Fail on a warning");
+  command.add_flag("--stats", options.stats, "Print the counters for each source line");
+  command.add_option("--seed", options.seed, "Varies the simulator's order of warps");
+  command
+      .add_option("--max-steps", options.max_steps, "Stop an endless loop after this many steps")
+      ->check(CLI::PositiveNumber);
+}
+
 void add_test(CLI::App& command, TestOptions& options) {
   command.add_option("DIR", options.paths, "Folders of cases, or the files of single ones")
       ->required();
@@ -182,6 +206,8 @@ Status run_program(int argc, char** argv) {
   add_command(app, chosen, "run", "Call a function, on a GPU or the simulator", add_run, run);
   add_command(app, chosen, "bisect", "Find the first pass that changes a result", add_calling,
               bisect);
+  add_command(app, chosen, "launch", "Run a kernel from any compiler, given as PTX", add_launch,
+              launch);
   add_command(app, chosen, "test", "Run golden cases", add_test, test);
   try {
     app.parse(argc, argv);

@@ -1,5 +1,6 @@
 #include <flatir/cli/call.h>
 #include <flatir/cli/choices.h>
+#include <flatir/cli/stats.h>
 
 #include <fmt/format.h>
 
@@ -22,26 +23,6 @@ Result<> write_output(const std::string& name, const std::string& path,
   if (path != "-") return write_file(path, serialize_npy(file));
   std::int64_t next = 0;
   return Console::write(fmt::format("{} = {}\n", name, as_list(array, file.shape, next)));
-}
-
-std::string stats_table(const Console& console, std::span<const engine::LineStats> stats) {
-  const auto row = [](const auto& line, const auto&... cells) {
-    return fmt::format("{:>5} {:>12} {:>10} {:>10} {:>9} {:>9} {:>7}  {}\n", line, cells...);
-  };
-  const auto counted = [&](const auto& line, const sim::Counts& counts, std::string_view source) {
-    return row(line, counts.instructions, counts.global_read_bytes, counts.global_written_bytes,
-               counts.global_sectors, counts.bank_conflicts, counts.tensor_core_instructions,
-               source);
-  };
-  std::string text =
-      row("line", "instructions", "read B", "written B", "sectors", "conflicts", "mma", "source");
-  sim::Counts total;
-  for (const auto& [location, counts] : stats) {
-    text += counted(location.span ? std::to_string(location.span.line) : "?", counts,
-                    console.line_at(location));
-    total += counts;
-  }
-  return text + counted("all", total, "counted on the simulator; no measure of time");
 }
 
 }  // namespace
@@ -80,7 +61,8 @@ Answer run(Console& console, const RunOptions& options) {
   if (!returned.empty()) TRY(Console::write(fmt::format("{}\n", fmt::join(returned, ", "))));
   for (const auto& [name, path] : outputs)
     TRY(write_output(name, path, *TRY(call.arguments.tensor(name))));
-  if (options.stats) TRY(Console::write(stats_table(console, outcome.stats)));
+  const auto source = [&](const Location& at) { return std::string(console.line_at(at)); };
+  if (options.stats) TRY(Console::write(stats_table(outcome.stats, source)));
   return true;
 }
 

@@ -16,10 +16,9 @@ Location location_of(const sim::SourceLine& source, const Sites& sites) {
   return node ? node->location() : Location();
 }
 
-/// "A[3, 17]" for the element at an offset in memory.
-std::optional<std::string> name_element(std::string_view tensor,
-                                        std::span<const std::int64_t> shape,
-                                        const std::optional<Layout>& layout, std::int64_t offset) {
+/// The element at an offset in memory.
+std::optional<std::string> element_at(std::string_view tensor, std::span<const std::int64_t> shape,
+                                      const std::optional<Layout>& layout, std::int64_t offset) {
   constexpr std::int64_t kMaxSearched = 1 << 20;
   std::int64_t position = offset;
   if (layout) {
@@ -27,11 +26,7 @@ std::optional<std::string> name_element(std::string_view tensor,
     for (position = 0; position < size && layout->locate(position) != offset;) ++position;
     if (position == size) return std::nullopt;
   }
-  std::string indices;
-  for (std::size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) {
-    indices.insert(0, fmt::format("{}{}", axis == 0 ? "" : ", ", position % shape[axis]));
-  }
-  return fmt::format("{}[{}]", tensor, indices);
+  return element_name(tensor, shape, position);
 }
 
 std::optional<std::string> global_element(const LaunchView& launch, std::int64_t address) {
@@ -41,9 +36,9 @@ std::optional<std::string> global_element(const LaunchView& launch, std::int64_t
     const TensorType type = tensor.param.tensor_type();
     if (type.layout() && !Layout::of(type))
       return fmt::format("byte {} of {}", offset, tensor.param.name());
-    return name_element(tensor.param.name(), tensor.shape,
-                        type.layout() ? Layout::of(type) : std::nullopt,
-                        offset / type.dtype().bytes());
+    return element_at(tensor.param.name(), tensor.shape,
+                      type.layout() ? Layout::of(type) : std::nullopt,
+                      offset / type.dtype().bytes());
   }
   return std::nullopt;
 }
@@ -55,42 +50,72 @@ std::optional<std::string> shared_element(const Function& kernel, std::int64_t a
     const std::optional<Layout> layout = Layout::of(tensor.type);
     const std::int64_t offset = address - tensor.offset;
     if (!layout || offset < 0 || offset / tensor.type.dtype().bytes() >= layout->span()) continue;
-    const auto name = name_element(tensor.name, tensor.type.static_shape().value(), layout,
-                                   offset / tensor.type.dtype().bytes());
+    const auto name = element_at(tensor.name, tensor.type.static_shape().value(), layout,
+                                 offset / tensor.type.dtype().bytes());
     if (name) found = name;
   }
   return found;
 }
 
-std::string describe_access(const sim::Access& access, const LaunchView* launch) {
-  std::optional<std::string> element;
-  if (launch != nullptr && access.space == sim::Space::Global)
-    element = global_element(*launch, access.address);
-  if (launch != nullptr && access.space == sim::Space::Shared)
-    element = shared_element(launch->kernel, access.address);
-  if (access.space == sim::Space::Tensor) {
-    element = fmt::format("tensor memory lane {}, column {}", access.address >> 16,
-                          access.address & 0xFFFF);
-  }
-  return fmt::format("block ({}, {}, {}), warp {}, lane {}: {}{}", access.block.x, access.block.y,
-                     access.block.z, access.warp, access.lane, access.what,
-                     element ? ", at " + *element : "");
+/// Whether two accesses differ only in their warps, which are neighbours.
+bool is_same_in_next_warp(sim::Access access, const sim::Access& next) {
+  ++access.warp;
+  return access == next;
+}
+
+/// The same access by one or more neighbouring warps.
+std::string describe(std::span<const sim::Access> alike, const Naming& naming) {
+  const sim::Access& access = alike.front();
+  const std::optional<std::string> element =
+      access.space == sim::Space::Tensor
+          ? fmt::format("tensor memory lane {}, column {}", access.address >> 16,
+                        access.address & 0xFFFF)
+          : naming.element(access);
+  const std::string who =
+      alike.size() == 1 ? fmt::format("warp {}, lane {}", access.warp, access.lane)
+                        : fmt::format("each of warps {} to {}", access.warp, alike.back().warp);
+  return fmt::format("block ({}, {}, {}), {}: {}{}", access.block.x, access.block.y, access.block.z,
+                     who, access.what, element ? ", at " + *element : "");
 }
 
 }  // namespace
 
-Diagnostic explain(const sim::Finding& finding, const Sites& sites, const LaunchView* launch) {
+std::string element_name(std::string_view tensor, std::span<const std::int64_t> shape,
+                         std::int64_t position) {
+  std::string indices;
+  for (std::size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) {
+    indices.insert(0, fmt::format("{}{}", axis == 0 ? "" : ", ", position % shape[axis]));
+  }
+  return fmt::format("{}[{}]", tensor, indices);
+}
+
+Diagnostic explain(const sim::Finding& finding, const Naming& naming) {
   Diagnostic diagnostic =
       error(finding.kind == sim::Kind::Refused ? Code::Launch : Code::Simulation, "{}: {}",
             to_string(finding.kind), finding.message);
   diagnostic.severity = finding.severity;
-  for (const sim::Access& access : finding.accesses) {
-    diagnostic =
-        Diagnostic(std::move(diagnostic)
-                       .at(location_of(access.source, sites), describe_access(access, launch)));
+  for (std::span left(finding.accesses); !left.empty();) {
+    std::size_t count = 1;
+    while (count < left.size() && is_same_in_next_warp(left[count - 1], left[count])) ++count;
+    diagnostic = Diagnostic(
+        std::move(diagnostic).at(naming.location(left[0]), describe(left.first(count), naming)));
+    left = left.subspan(count);
   }
-  return launch != nullptr ? std::move(diagnostic).or_at(launch->kernel.location())
-                           : std::move(diagnostic);
+  return diagnostic;
+}
+
+Diagnostic explain(const sim::Finding& finding, const Sites& sites, const LaunchView* launch) {
+  const auto location = [&](const sim::Access& access) {
+    return location_of(access.source, sites);
+  };
+  const auto element = [&](const sim::Access& access) -> std::optional<std::string> {
+    if (launch == nullptr) return std::nullopt;
+    if (access.space == sim::Space::Global) return global_element(*launch, access.address);
+    if (access.space == sim::Space::Shared) return shared_element(launch->kernel, access.address);
+    return std::nullopt;
+  };
+  return explain(finding, {location, element})
+      .or_at(launch != nullptr ? launch->kernel.location() : Location());
 }
 
 std::vector<LineStats> stats_by_line(std::span<const sim::LineCounts> counters,

@@ -5,7 +5,22 @@
 #include <flatir/engine/program.h>
 #include <flatir/ir/site.h>
 
+#include <functional>
+
 namespace flatir::engine {
+
+/// How to speak of an access in the user's terms.
+struct Naming {
+  std::function<Location(const sim::Access&)> location;
+  /// What lies at its address in global or shared memory, if that is known.
+  std::function<std::optional<std::string>(const sim::Access&)> element;
+};
+
+[[nodiscard]] Diagnostic explain(const sim::Finding& finding, const Naming& naming);
+
+/// "A[3, 17]", for a row-major position.
+[[nodiscard]] std::string element_name(std::string_view tensor, std::span<const std::int64_t> shape,
+                                       std::int64_t position);
 
 /// The launch during which something was found.
 struct LaunchView {

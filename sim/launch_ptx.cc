@@ -67,7 +67,9 @@ Result<> check_arguments(const ptx::Function& entry, const PtxLaunch& launch) {
         launch.arguments[at],
         [](const Value& value) { return Needs{value.bytes.size(), std::nullopt}; },
         [](const Pointer& pointer) { return Needs{sizeof(CUdeviceptr), pointer.buffer}; },
-        [](const TensorMapArgument& map) { return Needs{sizeof(CUtensorMap), map.buffer}; });
+        [](const TensorMapArgument& map) {
+          return Needs{map.by_pointer ? sizeof(CUdeviceptr) : sizeof(CUtensorMap), map.buffer};
+        });
     if (bytes != entry.parameters[at].bytes()) {
       return error(Code::Argument, "argument {} has {} bytes, and `{}` has {}", at + 1, bytes,
                    entry.parameters[at].name, entry.parameters[at].bytes());
@@ -78,7 +80,17 @@ Result<> check_arguments(const ptx::Function& entry, const PtxLaunch& launch) {
   return {};
 }
 
-Result<Value> encode(const Calls& call, const TensorMapArgument& map, CUdeviceptr address) {
+/// The address of a copy on the device, which is null if there is nothing to copy.
+Result<CUdeviceptr> upload(Calls& call, std::span<const std::byte> bytes) {
+  CUdeviceptr address = 0;
+  if (bytes.empty()) return address;
+  TRY(call("an allocation", &Driver::mem_alloc, &address, bytes.size()));
+  call.defer(&Driver::mem_free, address);
+  TRY(call("a copy to the device", &Driver::copy_to_device, address, bytes.data(), bytes.size()));
+  return address;
+}
+
+Result<Value> encode(Calls& call, const TensorMapArgument& map, CUdeviceptr address) {
   const auto* type = std::ranges::find(TensorMap::kTypes, map.type, &TensorMap::ElementType::name);
   if (type == TensorMap::kTypes.end())
     return error(Code::Argument, "a tensor map cannot have the type `{}`", map.type);
@@ -102,7 +114,8 @@ Result<Value> encode(const Calls& call, const TensorMapArgument& map, CUdevicept
            strides.data(), map.box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
            static_cast<CUtensorMapSwizzle>(std::bit_width(map.swizzle / 32)),
            CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
-  return Value::of(encoded);
+  const Value value = Value::of(encoded);
+  return map.by_pointer ? Value::of(TRY(upload(call, value.bytes))) : value;
 }
 
 Result<CUfunction> load(Calls& call, const PtxLaunch& launch, const std::string& name) {
@@ -141,12 +154,13 @@ Result<> run(const Calls& call, const PtxLaunch& launch, CUfunction function,
 
 }  // namespace
 
-Result<std::string> target_of(std::string ptx) {
-  const ptx::Module module = TRY(ptx::parse(std::move(ptx)));
-  return fmt::format("sm_{}{}", module.target, module.target_suffix);
+Result<std::string> arch_for(std::string ptx) {
+  const int target = TRY(ptx::parse(std::move(ptx))).target;
+  return std::string(target <= 80 ? "sm_80" : target <= 90 ? "sm_90a" : "sm_100a");
 }
 
-Result<> launch_ptx(const Driver& driver, const PtxLaunch& launch) {
+Result<> launch_ptx(const Driver& driver, const PtxLaunch& launch,
+                    std::vector<std::uint64_t>* addresses) {
   // A driver reads as many arguments as the kernel has, so they are checked here.
   const ptx::Module module = TRY(ptx::parse(launch.ptx));
   const ptx::Function& entry = *TRY(entry_of(module, launch.kernel));
@@ -154,29 +168,22 @@ Result<> launch_ptx(const Driver& driver, const PtxLaunch& launch) {
 
   Calls call(driver);
   CUfunction function = TRY(load(call, launch, std::string(entry.name)));
-  std::vector<CUdeviceptr> addresses;
-  for (const std::span<std::byte> buffer : launch.buffers) {
-    CUdeviceptr& address = addresses.emplace_back(0);
-    if (buffer.empty()) continue;
-    TRY(call("an allocation", &Driver::mem_alloc, &address, buffer.size()));
-    call.defer(&Driver::mem_free, address);
-    TRY(call("a copy to the device", &Driver::copy_to_device, address, buffer.data(),
-             buffer.size()));
-  }
+  std::vector<CUdeviceptr> placed;
+  for (const std::span<std::byte> buffer : launch.buffers)
+    placed.push_back(TRY(upload(call, buffer)));
+  if (addresses != nullptr) addresses->assign(placed.begin(), placed.end());
   std::vector<Value> values;
   for (const Argument& argument : launch.arguments) {
     values.push_back(TRY(match(
         argument, [](const Value& value) -> Result<Value> { return value; },
-        [&](const Pointer& pointer) -> Result<Value> {
-          return Value::of(addresses[pointer.buffer]);
-        },
-        [&](const TensorMapArgument& map) { return encode(call, map, addresses[map.buffer]); })));
+        [&](const Pointer& pointer) -> Result<Value> { return Value::of(placed[pointer.buffer]); },
+        [&](const TensorMapArgument& map) { return encode(call, map, placed[map.buffer]); })));
   }
   TRY(run(call, launch, function, values));
-  for (std::size_t at = 0; at < addresses.size(); ++at) {
+  for (std::size_t at = 0; at < placed.size(); ++at) {
     const std::span<std::byte> buffer = launch.buffers[at];
     if (buffer.empty()) continue;
-    TRY(call("a copy to the host", &Driver::copy_to_host, buffer.data(), addresses[at],
+    TRY(call("a copy to the host", &Driver::copy_to_host, buffer.data(), placed[at],
              buffer.size()));
   }
   return {};

@@ -29,7 +29,7 @@ struct Pointer {
   std::size_t buffer = 0;
 };
 
-/// A tiled tensor map over one of the buffers, passed by value. Dimension 0 is innermost.
+/// A tiled tensor map over one of the buffers. Dimension 0 is innermost.
 struct TensorMapArgument {
   std::size_t buffer = 0;
   /// u8, u16, u32, s32, u64, s64, f16, bf16, f32 or f64.
@@ -40,6 +40,8 @@ struct TensorMapArgument {
   std::vector<std::uint32_t> box;
   /// 0, 32, 64 or 128 bytes.
   std::uint32_t swizzle = 0;
+  /// Whether the kernel takes the address of a copy in global memory, instead of the map itself.
+  bool by_pointer = false;
 };
 
 using Argument = std::variant<Value, Pointer, TensorMapArgument>;
@@ -57,10 +59,12 @@ struct PtxLaunch {
   std::vector<Argument> arguments;
 };
 
-/// The architecture that PTX is written for, such as "sm_90a".
-Result<std::string> target_of(std::string ptx);
+/// The oldest architecture that `model_for` knows and that runs this PTX, such as "sm_90a".
+Result<std::string> arch_for(std::string ptx);
 
 /// Runs a kernel from any compiler to its end. The driver may be the simulator's or a card's.
-Result<> launch_ptx(const Driver& driver, const PtxLaunch& launch);
+/// `addresses` receives the device address of each buffer, which is how findings name them.
+Result<> launch_ptx(const Driver& driver, const PtxLaunch& launch,
+                    std::vector<std::uint64_t>* addresses = nullptr);
 
 }  // namespace flatir::sim

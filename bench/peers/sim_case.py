@@ -3,6 +3,7 @@
 # The linters run without the peers installed.
 # mypy: disable-error-code="import-not-found"
 
+import re
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -106,4 +107,5 @@ def run(flatir: str, case: Case) -> Verdict:
         line.startswith("warning") or any(known in line for known in case.known_errors)
         for line in findings
     )
-    return Verdict(bool(right), clean, sorted({line.split(":")[0] for line in findings}), log)
+    kinds = {re.sub(r"\[\w+\]: ([\w-]+):.*", r"[\1]", line) for line in findings}
+    return Verdict(bool(right), clean, sorted(kinds), log)

@@ -22,7 +22,7 @@ TYPE_NAMES = {"float32": "fp32", "float16": "fp16", "bfloat16": "bf16", "int32":
 # does not.
 EARLY_LOAD = "a register is read before the tcgen05.wait::ld"
 # Before warps specialise, several of them store the same state to one word.
-SHARED_STATE = "race on shared memory: nothing orders this write after an earlier write"
+SHARED_STATE = "nothing orders this write to shared memory after an earlier write"
 
 
 @triton.jit

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 
 namespace flatir::testing {
@@ -45,6 +46,49 @@ class Module:
         while True:
             pass
 )";
+
+// `gather` multiplies a row that TMA fetches. With no wait, it reads the row before it has arrived.
+constexpr std::string_view kForeignPtx = R"(.version 8.0
+.target sm_90
+.address_size 64
+.extern .shared .align 128 .b8 pool[];
+.file 1 "theirs.cu"
+
+.entry fill(.param .u64 out, .param .align 4 .b8 pair[8]) {
+  .reg .b32 x, y;
+  .reg .b64 at;
+  ld.param.u64 at, [out];
+  ld.param.v2.u32 {x, y}, [pair];
+  .loc 1 7 1
+  st.global.u32 [at + 20], y;
+}
+
+.entry gather(.param .u64 map, .param .u64 out, .param .f32 factor, .param .s8 waits) {
+  .reg .b32 t, from, flag;
+  .reg .b64 tensor, at;
+  .reg .f32 x, y;
+  .reg .pred first, done;
+  mov.u32 t, %tid.x;
+  setp.eq.u32 first, t, 0;
+  ld.param.u64 tensor, [map];
+  @first mbarrier.init.shared.b64 [pool + 128], 1;
+  bar.sync 0;
+  @first mbarrier.arrive.expect_tx.shared.b64 _, [pool + 128], 16;
+  @first cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes
+      [pool], [tensor, {0, 1}], [pool + 128];
+  ld.param.s8 flag, [waits];
+  setp.eq.u32 done, flag, 0;
+again:
+  @!done mbarrier.try_wait.parity.shared.b64 done, [pool + 128], 0;
+  @!done bra again;
+  mad.lo.u32 from, t, 4, pool;
+  ld.shared.f32 x, [from];
+  ld.param.f32 y, [factor];
+  mul.rn.f32 x, x, y;
+  ld.param.u64 at, [out];
+  mad.wide.u32 at, t, 4, at;
+  st.global.f32 [at], x;
+})";
 
 struct Ran {
   int status;
@@ -207,6 +251,70 @@ TEST_F(Commands, RunPrintsTheResultOrTheFault) {
   EXPECT_THAT(sh("flatir run scale.py -DFACTOR=2 n=40 A=randn B=zeros --stats | grep FACTOR"),
               prints(::testing::ContainsRegex(
                   "^ +9 +[0-9]+ +160 +160 .*  B\\[i\\] = A\\[i\\] \\* FACTOR\n")));
+}
+
+class Launch : public Commands {
+ protected:
+  Launch() {
+    folder.write("k.ptx", kForeignPtx);
+    save("a.npy", {2, 4}, {1, 2, 3, 4, 5, 6, 7, 8});
+    save("pair.npy", {2}, {0, 9});
+  }
+
+  void save(std::string_view name, std::vector<std::int64_t> shape, std::vector<float> values) {
+    const std::string_view bytes(reinterpret_cast<char*>(values.data()), 4 * values.size());
+    folder.write(name, serialize_npy({'f', 4, std::move(shape), Bytes::copy_of(bytes)}));
+  }
+  std::vector<float> result() {
+    const NpyArray file = must(read_npy(folder / "r.npy"));
+    std::vector<float> values(file.data.size() / 4);
+    std::memcpy(values.data(), file.data.data(), file.data.size());
+    return values;
+  }
+  Ran gather(std::string_view rest) {
+    return sh(fmt::format("flatir launch k.ptx --kernel gather --block 4 --shared 136 {}", rest));
+  }
+};
+
+TEST_F(Launch, PassesMapsPointersAndScalars) {
+  EXPECT_THAT(gather("--check map:a.npy,box=1x4,by=pointer a.npy f32:-0.5 s8:1 --out a.npy=r.npy"),
+              prints(""));
+  EXPECT_THAT(result(), ElementsAre(-2.5, -3, -3.5, -4, 5, 6, 7, 8));
+  // A narrower view of the same rows clips the box.
+  EXPECT_THAT(gather("map:a.npy,box=1x4,shape=2x2,strides=16,by=pointer a.npy f32:1 s8:1 "
+                     "--out a.npy=r.npy"),
+              prints(""));
+  EXPECT_THAT(result(), ElementsAre(5, 6, 0, 0, 5, 6, 7, 8));
+  EXPECT_THAT(sh("flatir launch - --kernel fill --block 1 a.npy value:pair.npy --out a.npy=r.npy "
+                 "--stats <k.ptx | tr -s ' '"),
+              prints(HasSubstr(" 7 1 0 4 1 0 0 theirs.cu\n")));
+  EXPECT_THAT(result(), ElementsAre(1, 2, 3, 4, 5, 9, 7, 8));
+}
+
+TEST_F(Launch, ShowsFindingsOnLinesOfThePtx) {
+  EXPECT_THAT(gather("--check map:a.npy,box=1x4,by=pointer a.npy f32:1 s8:0"),
+              AllOf(fails("not-arrived"), fails("35 |   ld.shared.f32 x, [from];"),
+                    fails("--> k.ptx:27:3"), fails("at byte 0 of dynamic shared memory")));
+  EXPECT_THAT(
+      sh("flatir launch k.ptx --kernel fill --grid 1,2 --block 1 --check a.npy value:pair.npy"),
+      AllOf(fails("block (0, 1, 0), warp 0, lane 0: write, at a.npy[1, 1]"),
+            fails("line 13 was compiled from theirs.cu:7")));
+  EXPECT_THAT(sh("flatir launch k.ptx --kernel fill --block 1 null value:pair.npy"),
+              fails("where nothing is allocated"));
+}
+
+TEST_F(Launch, RefusesWhatDoesNotFit) {
+  EXPECT_THAT(sh("flatir launch k.ptx --block 1"), fails("it has `fill`, `gather`"));
+  EXPECT_THAT(gather("null null"), fails("takes 4 arguments, not 2"));
+  EXPECT_THAT(gather("map:a.npy,box=1x4 null f32:1 s8:1"), fails("argument 1 has 128 bytes"));
+  EXPECT_THAT(gather("map:a.npy,box=1x3,by=pointer null f32:1 s8:1"), fails("16"));
+  EXPECT_THAT(gather("null null f32:1 s8:300"), fails("300"));
+  EXPECT_THAT(gather("null null f32:1 s8:1 --grid 1,70000"), fails("the limit is 1 to 65535"));
+  EXPECT_THAT(gather("null null f32:1 s8:1 --arch sm_80"), fails("sm_90"));
+  EXPECT_THAT(gather("map:a.npy"), fails("needs a box", 2));
+  EXPECT_THAT(gather("7"), fails("s32:7", 2));
+  EXPECT_THAT(gather("--grid 2x2"), fails("--grid takes whole numbers", 2));
+  EXPECT_THAT(gather("--out a.npy=r.npy"), fails("which no argument points to", 2));
 }
 
 TEST_F(Commands, BisectTakesACallOrACase) {

@@ -210,8 +210,8 @@ void Checker::compare(Touch& touch, const Record& earlier, u64 address) {
     });
   } else {
     report(Severity::Error, Kind::Race, [&] {
-      return fmt::format("race on {} memory: nothing orders this {} after an earlier {}",
-                         name_of(space), touch.use.writes ? "write" : "read",
+      return fmt::format("nothing orders this {} {} memory after an earlier {}",
+                         touch.use.writes ? "write to" : "read of", name_of(space),
                          earlier.use.writes ? "write" : "read");
     });
   }

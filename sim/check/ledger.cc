@@ -45,11 +45,11 @@ void Ledger::compare(const Entry& later, const Entry& earlier, u64 granule, Repo
   const auto party = [&](const Entry& entry) {
     const Footprint::Witness& witness = witnesses_[entry.witness];
     return Report::Party{{witness.cluster, witness.warp, entry.lane, witness.pc, address},
-                         witness.use.writes ? "writes" : "reads"};
+                         witness.use.writes ? "write" : "read"};
   };
   report.add(severity, kind,
              ordered ? "no release and acquire lie between two blocks' accesses to global memory"
-                     : "race on global memory: nothing orders the accesses of two blocks",
+                     : "nothing orders two blocks' accesses to global memory",
              {party(a_first ? earlier : later), party(a_first ? later : earlier)});
 }
 

@@ -145,13 +145,13 @@ std::byte* locate(Warp& warp, u32 lane, Window window, u64 address, Extent exten
   const Region region = region_near(warp, window, address, extent.writes);
   if (region.data == nullptr || region.excess(address, extent.bytes) >> 63 != 0) {
     warp.fail(Kind::OutOfRange, warp.site(lane, address),
-              fmt::format("out-of-range {} of {} bytes {}", extent.writes ? "write" : "read",
-                          extent.bytes, why_not_found(warp, window, address, extent.bytes)));
+              fmt::format("a {} of {} bytes {}", extent.writes ? "write" : "read", extent.bytes,
+                          why_not_found(warp, window, address, extent.bytes)));
     return nullptr;
   }
   if (address % extent.alignment != 0) {
     warp.fail(Kind::Misaligned, warp.site(lane, address),
-              fmt::format("misaligned address: {} needs a multiple of {} bytes, and is {} past one",
+              fmt::format("{} needs a multiple of {} bytes, and the address is {} past one",
                           warp.instruction().opcode, extent.alignment, address % extent.alignment));
     return nullptr;
   }

@@ -249,8 +249,8 @@ void Cluster::report_deadlock() {
                                 [](const auto& party) { return party.site.address.has_value(); });
   const Site& first = parties.front().site;
   report.fail(Kind::Deadlock,
-              fmt::format("deadlock: no warp can go on, and warp {} {}",
-                          first.warp % launch.block_warps(), parties.front().what),
+              fmt::format("no warp can go on, and warp {} {}", first.warp % launch.block_warps(),
+                          parties.front().what),
               parties);
 }
 

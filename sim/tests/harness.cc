@@ -20,7 +20,7 @@ std::string Trial::text() const {
 
 Trial simulate(const PtxLaunch& launch, const Options& options, std::string_view arch) {
   Simulator simulator(
-      model_for(arch.empty() ? must(target_of(launch.ptx)) : std::string(arch)).value(), options);
+      model_for(arch.empty() ? must(arch_for(launch.ptx)) : std::string(arch)).value(), options);
   const Result<> result = launch_ptx(simulator.driver(), launch);
   return {result ? "" : result.error().message + "\n", simulator.findings(), simulator.counters()};
 }

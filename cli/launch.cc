@@ -1,0 +1,258 @@
+// `flatir launch`: a kernel from any compiler, given as PTX.
+#include <flatir/cli/console.h>
+#include <flatir/cli/stats.h>
+#include <flatir/engine/findings.h>
+#include <flatir/golden/inputs.h>
+#include <flatir/runtime/device.h>
+#include <flatir/sim/launch_ptx.h>
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+
+namespace flatir::cli {
+namespace {
+
+/// From the name of an argument's file to the file that its result goes to.
+using Outputs = std::map<std::string, std::string, std::less<>>;
+
+/// By the names that PTX gives them.
+constexpr std::pair<std::string_view, ir::DType> kTypes[] = {
+    {"s8", ir::int8},     {"s16", ir::int16},     {"s32", ir::int32},   {"s64", ir::int64},
+    {"u8", ir::uint8},    {"u16", ir::uint16},    {"u32", ir::uint32},  {"u64", ir::uint64},
+    {"f16", ir::float16}, {"bf16", ir::bfloat16}, {"f32", ir::float32}, {"f64", ir::float64}};
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts(1);
+  for (const char letter : text) {
+    if (letter == separator) {
+      parts.emplace_back();
+    } else {
+      parts.back() += letter;
+    }
+  }
+  return parts;
+}
+
+template <class T>
+Result<T> number(std::string_view text, std::string_view what) {
+  T value{};
+  const auto [end, problem] = std::from_chars(text.begin(), text.end(), value);
+  if (problem == std::errc{} && end == text.end()) return value;
+  return error(Code::Usage, "{} takes whole numbers up to {}, not `{}`", what,
+               std::numeric_limits<T>::max(), text);
+}
+
+Result<sim::Dim3> dimensions(std::string_view text, std::string_view option) {
+  std::vector<std::string> parts = split(text, ',');
+  if (parts.size() > 3) return error(Code::Usage, "{} takes X, X,Y or X,Y,Z", option);
+  parts.resize(3, "1");
+  return sim::Dim3{TRY(number<std::uint32_t>(parts[0], option)),
+                   TRY(number<std::uint32_t>(parts[1], option)),
+                   TRY(number<std::uint32_t>(parts[2], option))};
+}
+
+/// The user writes the outermost dimension first, as NumPy does, and the driver wants it last.
+template <class T>
+Result<std::vector<T>> innermost_first(std::string_view text, std::string_view what) {
+  std::vector<T> numbers;
+  for (const std::string& part : split(text, 'x'))
+    numbers.insert(numbers.begin(), TRY(number<T>(part, what)));
+  return numbers;
+}
+
+/// A `.npy` file, with elements that the kernel may change.
+struct Buffer {
+  std::string path;
+  NpyArray file;
+  std::vector<std::byte> bytes;
+
+  /// Only a reduction tells a tensor map's types apart, so its width does for most.
+  [[nodiscard]] std::string map_type() const {
+    const std::size_t bits = 8 * file.item_size;
+    if (file.kind == 'V' && bits == 16) return "bf16";
+    const bool is_signed = file.kind == 'i' && bits >= 32;
+    return fmt::format("{}{}", file.kind == 'f' ? 'f' : is_signed ? 's' : 'u', bits);
+  }
+
+  [[nodiscard]] std::string as_npy() const {
+    const std::string_view data(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    return serialize_npy({file.kind, file.item_size, file.shape, {nullptr, data}});
+  }
+};
+
+class Arguments {
+ public:
+  Result<sim::Argument> parse(const std::string& text) {
+    if (text == "null") return sim::Value::of(std::uint64_t{0});
+    const std::string prefix = text.substr(0, text.find(':'));
+    const std::string rest = text.substr(std::min(prefix.size() + 1, text.size()));
+    if (prefix == "map") return tensor_map(split(rest, ','));
+    if (prefix == "value") return sim::Value{TRY(read(rest)).bytes};
+    for (const auto& [name, dtype] : kTypes) {
+      if (name == prefix) return scalar(rest, dtype);
+    }
+    if (text.ends_with(".npy")) return sim::Pointer{TRY(open(text))};
+    return error(Code::Usage, "`{}` is not an argument", text)
+        .help(
+            "write FILE.npy, null, TYPE:NUMBER such as s32:7, map:FILE.npy,... or value:FILE.npy");
+  }
+
+  [[nodiscard]] std::optional<std::size_t> find(std::string_view path) const {
+    const auto found = std::ranges::find(buffers, path, &Buffer::path);
+    if (found == buffers.end()) return std::nullopt;
+    return found - buffers.begin();
+  }
+
+  std::vector<Buffer> buffers;
+
+ private:
+  static Result<Buffer> read(const std::string& path) {
+    const NpyArray file = TRY(read_npy(path));
+    const auto bytes = std::as_bytes(std::span(file.data.view()));
+    return Buffer{path, {file.kind, file.item_size, file.shape}, {bytes.begin(), bytes.end()}};
+  }
+
+  Result<std::size_t> open(const std::string& path) {
+    if (const auto known = find(path)) return *known;
+    buffers.push_back(TRY(read(path)));
+    return buffers.size() - 1;
+  }
+
+  static Result<sim::Argument> scalar(const std::string& text, ir::DType dtype) {
+    const runtime::Array value =
+        TRY(golden::make_array(TRY(golden::parse_input(text)), dtype, {}, "a scalar argument"));
+    return sim::Value{{value.bytes().begin(), value.bytes().end()}};
+  }
+
+  Result<sim::Argument> tensor_map(const std::vector<std::string>& parts) {
+    sim::TensorMapArgument map{.buffer = TRY(open(parts[0]))};
+    const Buffer& buffer = buffers[map.buffer];
+    map.type = buffer.map_type();
+    map.extents.assign(buffer.file.shape.rbegin(), buffer.file.shape.rend());
+    for (const auto& [key, value] : TRY(split_pairs(std::span(parts).subspan(1), "a tensor map"))) {
+      if (key == "box") {
+        map.box = TRY(innermost_first<std::uint32_t>(value, key));
+      } else if (key == "shape") {
+        map.extents = TRY(innermost_first<std::uint64_t>(value, key));
+      } else if (key == "strides") {
+        map.strides = TRY(innermost_first<std::uint64_t>(value, key));
+      } else if (key == "swizzle") {
+        map.swizzle = TRY(number<std::uint32_t>(value, key));
+      } else if (key == "type") {
+        map.type = value;
+      } else if (key == "by" && (value == "value" || value == "pointer")) {
+        map.by_pointer = value == "pointer";
+      } else {
+        return error(Code::Usage, "a tensor map has no `{}={}`", key, value)
+            .help("it takes box, swizzle, type, shape, strides and by=pointer");
+      }
+    }
+    if (map.box.empty()) return error(Code::Usage, "a tensor map needs a box, such as box=128x64");
+    return map;
+  }
+};
+
+/// Findings in the user's terms: lines of the PTX file, and elements of the `.npy` files.
+engine::Naming naming(const std::string& path, const Sources& sources,
+                      std::span<const Buffer> buffers, std::span<const std::uint64_t> addresses) {
+  const auto location = [&](const sim::Access& access) {
+    const std::uint32_t line = access.ptx_line;
+    const std::string_view text = source_line(sources, {path, {line}}).value_or("");
+    const auto start = static_cast<std::uint32_t>(text.find_first_not_of(" \t") + 1);
+    return Location{path, {line, start, line, start}};
+  };
+  const auto element = [=](const sim::Access& access) -> std::optional<std::string> {
+    if (access.space == sim::Space::Shared) {
+      return access.address >= 0
+                 ? fmt::format("byte {} of dynamic shared memory", access.address)
+                 : fmt::format("{} bytes before dynamic shared memory", -access.address);
+    }
+    for (std::size_t at = 0; access.space == sim::Space::Global && at < addresses.size(); ++at) {
+      const auto& [name, file, bytes] = buffers[at];
+      const std::uint64_t offset = static_cast<std::uint64_t>(access.address) - addresses[at];
+      if (offset < bytes.size())
+        return engine::element_name(name, file.shape,
+                                    static_cast<std::int64_t>(offset / file.item_size));
+    }
+    return std::nullopt;
+  };
+  return {location, element};
+}
+
+/// Says where the compiler's own input is to blame, if the PTX has line information.
+Diagnostic with_origins(Diagnostic diagnostic, const sim::Finding& finding) {
+  for (const sim::Access& access : finding.accesses) {
+    const std::string origin = fmt::format("line {} was compiled from {}:{}", access.ptx_line,
+                                           access.source.file, access.source.line);
+    if (access.source.line != 0 && std::ranges::count(diagnostic.notes, origin) == 0)
+      diagnostic.notes.push_back(origin);
+  }
+  return diagnostic;
+}
+
+Result<> write_outputs(const Outputs& outputs, std::span<const Buffer> buffers) {
+  for (const auto& [name, path] : outputs)
+    TRY(write_binary(path, std::ranges::find(buffers, name, &Buffer::path)->as_npy()));
+  return {};
+}
+
+Answer simulate(Console& console, const LaunchOptions& options, const sim::PtxLaunch& launch,
+                std::span<const Buffer> buffers, const Outputs& outputs) {
+  const std::string arch = options.arch.empty() ? TRY(sim::arch_for(launch.ptx)) : options.arch;
+  sim::Options how{.check = options.check, .count = options.stats, .seed = options.seed};
+  how.max_steps = options.max_steps.value_or(how.max_steps);
+  sim::Simulator simulator(sim::model_for(arch).value(), how);
+  std::vector<std::uint64_t> addresses;
+  const Result<> launched = sim::launch_ptx(simulator.driver(), launch, &addresses);
+
+  const engine::Naming names = naming(options.path, console.sources(), buffers, addresses);
+  bool passed = true;
+  for (const sim::Finding& finding : simulator.findings()) {
+    console.report(with_origins(engine::explain(finding, names), finding));
+    passed &= finding.severity == Severity::Warning && !options.deny_warnings;
+  }
+  // A finding says more than the driver's code for it.
+  if (!launched) return simulator.findings().empty() ? Answer(launched.error()) : false;
+
+  // What only the checker finds lets the kernel finish, and its numbers are worth seeing.
+  TRY(write_outputs(outputs, buffers));
+  if (options.stats) {
+    std::vector<engine::LineStats> stats;
+    for (const auto& [source, counts] : simulator.counters())
+      stats.push_back({{source.file, {source.line}}, counts});
+    TRY(Console::write(stats_table(stats, &Location::file)));
+  }
+  return passed;
+}
+
+}  // namespace
+
+Answer launch(Console& console, const LaunchOptions& options) {
+  const bool on_gpu = options.device == "cuda";
+  if (on_gpu && (options.check || options.stats))
+    return error(Code::Usage, "checking and counting need the simulator, not a GPU");
+
+  sim::PtxLaunch launch{.kernel = options.kernel,
+                        .grid = TRY(dimensions(options.grid, "--grid")),
+                        .block = TRY(dimensions(options.block, "--block")),
+                        .shared_bytes = options.shared_bytes};
+  if (!options.cluster.empty()) launch.cluster = TRY(dimensions(options.cluster, "--cluster"));
+  Arguments arguments;
+  for (const std::string& text : options.arguments)
+    launch.arguments.push_back(TRY(arguments.parse(text)));
+  for (Buffer& buffer : arguments.buffers) launch.buffers.emplace_back(buffer.bytes);
+  const Outputs outputs = TRY(split_pairs(options.outputs, "--out"));
+  for (const auto& [name, path] : outputs) {
+    if (!arguments.find(name))
+      return error(Code::Usage, "--out names `{}`, which no argument points to", name);
+  }
+  console.sources()[options.path] = launch.ptx = TRY(read_file(options.path)).view();
+
+  if (!on_gpu) return simulate(console, options, launch, arguments.buffers, outputs);
+  TRY(sim::launch_ptx(*TRY(runtime::cuda_driver()), launch));
+  TRY(write_outputs(outputs, arguments.buffers));
+  return true;
+}
+
+}  // namespace flatir::cli
