@@ -7,7 +7,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -62,6 +62,26 @@ class Verdict:
 def small_integers(shape: Sequence[int], dtype: Any, seed: int) -> Array:
     """Products of these are exact in any order of summation."""
     return np.random.default_rng(seed).integers(-3, 4, tuple(shape)).astype(dtype)
+
+
+# A product's guard and opcode, its first two operands, and the descriptor of B.
+OPERAND = r"(?:\{[^}]*\}|[^,{]+)\s*,\s*"
+PRODUCT = re.compile(
+    rf"((?:@\S+\s+)?(wgmma\.mma_async|tcgen05\.mma)\S+\s+{OPERAND}{OPERAND})(%?\w+)([^;]*;)"
+)
+# One bit of each field that the two kinds of descriptor share.
+DESCRIPTOR_BITS = {"start address": 0, "leading offset": 19, "stride offset": 35, "swizzle": 62}
+
+
+def product_of(case: Case) -> str | None:
+    found = PRODUCT.search(case.ptx)
+    return found[2] if found else None
+
+
+def misread(case: Case, bit: int) -> Case:
+    """The case as a simulator would run it that got this bit of B's descriptor wrong."""
+    flipped = rf"{{ .reg .b64 misread; xor.b64 misread, \3, {1 << bit}; \1misread\4 }}"
+    return replace(case, ptx=PRODUCT.sub(flipped, case.ptx))
 
 
 def run(flatir: str, case: Case) -> Verdict:

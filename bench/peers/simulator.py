@@ -1,16 +1,29 @@
 """Runs kernels that Triton and Apache TVM compile on the simulator, and compares with NumPy.
 
 Neither compiler shares code with flatir, and both are used on real cards, so a misreading of the
-hardware in the simulator shows here as a wrong result.
+hardware in the simulator shows here as a wrong result. As a control, the products run again with
+one field of a descriptor misread, which must not go unnoticed.
 """
 
 import argparse
 import itertools
 import sys
+from collections import defaultdict
 
 import sim_case
 import sim_triton
 import sim_tvm
+
+
+def notice_misreadings(flatir: str, product: str, cases: list[sim_case.Case]) -> bool:
+    """Most layouts ignore some field, so each need only break one case."""
+    noticed = True
+    for field, bit in sim_case.DESCRIPTOR_BITS.items():
+        broken = sum(not sim_case.run(flatir, sim_case.misread(case, bit)).right for case in cases)
+        status = "ok" if broken else "BLIND"
+        print(f"{status:5} {product}: a misread {field} fails {broken} of {len(cases)} cases")
+        noticed &= broken > 0
+    return noticed
 
 
 def main() -> int:
@@ -21,10 +34,14 @@ def main() -> int:
     options = parser.parse_args()
 
     passed = failed = 0
+    by_product = defaultdict(list)
     for name, make in itertools.chain(sim_triton.cases(), sim_tvm.cases()):
         if options.only not in name:
             continue
-        verdict = sim_case.run(options.flatir, make())
+        case = make()
+        verdict = sim_case.run(options.flatir, case)
+        if product := sim_case.product_of(case):
+            by_product[product].append(case)
         good = verdict.right and verdict.clean
         passed, failed = passed + good, failed + (not good)
         status = "ok" if good else "FOUND" if verdict.right else "WRONG"
@@ -32,7 +49,9 @@ def main() -> int:
         if options.verbose or not good:
             print(verdict.log, end="")
     print(f"{passed} passed, {failed} failed")
-    return 0 if passed and not failed else 1
+    controls = [] if options.only else list(by_product.items())
+    noticed = [notice_misreadings(options.flatir, *control) for control in controls]
+    return 0 if passed and not failed and all(noticed) else 1
 
 
 if __name__ == "__main__":
