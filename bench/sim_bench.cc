@@ -1,7 +1,9 @@
 // The simulator's speed. None of this says anything about a GPU.
+#include <flatir/engine/program.h>
+#include <flatir/ir/script.h>
+#include <flatir/runtime/array.h>
 #include <flatir/sim/machine/tensor_core.h>
 #include <flatir/sim/tests/workloads.h>
-#include <flatir/support/driver.h>
 #include <flatir/support/narrow_float.h>
 
 #include <benchmark/benchmark.h>
@@ -43,40 +45,34 @@ void simulated_gemm(benchmark::State& state, Path path, bool check) {
   count_multiply_adds(state, double{kGemmElements} * kGemmSize);
 }
 
-/// One thread for each element, on one core, in the host's own memory as the runtime passes it.
-void simulated_add_one(benchmark::State& state, bool check) {
-  const Result<std::string> ptx = workloads::compile(FLATIR_SIM_KERNELS, R"(
-      extern "C" __global__ void add_one(const float* x, float* y, int n) {
-        const int at = blockIdx.x * 256 + threadIdx.x;
-        if (at < n) y[at] = x[at] + 1;
-      })",
-                                                     "sm_80");
-  if (!ptx) return state.SkipWithError(ptx.error().message.c_str());
-  const auto blocks = static_cast<u32>(state.range(0));
-  u32 count = blocks * 256;
-  std::vector<float> values(std::size_t{2} * count);
+constexpr std::string_view kAddOne = R"(
+@T.function
+def gpu_add_one[n](A: T.Tensor((n,), T.float32), B: T.Tensor((n,), T.float32)):
+    T.device_entry(launch=T.cuda.LaunchConfig(grid=T.ceildiv(n, 256), block=256))
+    i = T.cuda.block_idx("x") * 256 + T.cuda.thread_idx("x")
+    if i < n:
+        B[i] = A[i] + 1
+)";
 
-  Simulator simulator(*model_for("sm_80"), {.check = check, .threads = 1});
-  const Driver& driver = simulator.driver();
-  CUcontext context = nullptr;
-  CUmodule module = nullptr;
-  CUfunction function = nullptr;
-  CUdeviceptr x = 0;
-  driver.init(driver.context, 0);
-  driver.primary_context_retain(driver.context, &context, 0);
-  driver.context_push(driver.context, context);
-  driver.module_load_data(driver.context, &module, ptx->c_str());
-  driver.module_get_function(driver.context, &function, module, "add_one");
-  driver.host_register(driver.context, values.data(), values.size() * sizeof(float), 0);
-  driver.host_get_device_pointer(driver.context, &x, values.data(), 0);
-  CUdeviceptr y = x + count * sizeof(float);
-  std::array<void*, 3> arguments{&x, &y, &count};
-  const CUlaunchConfig config{blocks, 1, 1, 256, 1, 1};
-  for ([[maybe_unused]] auto iteration : state) {
-    driver.launch_kernel(driver.context, &config, function, arguments.data(), nullptr);
-  }
-  if (!simulator.findings().empty() || values.back() != 1) state.SkipWithError("the launch failed");
+Result<> add_one_repeatedly(benchmark::State& state, bool check) {
+  engine::Program program = TRY(engine::Program::load(
+      TRY(ir::parse_script(kAddOne)),
+      {.device = engine::DeviceChoice::Simulator, .simulator{.check = check, .threads = 1}}));
+  const std::int64_t count = state.range(0) * 256;
+  runtime::Array a = TRY(runtime::Array::zeros(ir::float32, {count}));
+  runtime::Array b = TRY(runtime::Array::zeros(ir::float32, {count}));
+  const std::array<runtime::Argument, 2> arguments{a.view(), b.view()};
+  TRY(program.call("gpu_add_one", arguments));
+  if (b[count - 1].to_double() != 1) return error(Code::Internal, "a wrong sum");
+  for ([[maybe_unused]] auto iteration : state) TRY(program.call("gpu_add_one", arguments));
   state.SetItemsProcessed(state.iterations() * count);
+  return {};
+}
+
+/// One thread for each element, on one core, through the whole runtime.
+void simulated_add_one(benchmark::State& state, bool check) {
+  if (const Result<> ran = add_one_repeatedly(state, check); !ran)
+    state.SkipWithError(ran.error().message.c_str());
 }
 
 /// The exact inner loop alone, for one 128 by 256 instruction.

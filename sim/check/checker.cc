@@ -22,6 +22,15 @@ u64 tensor_granule(u32 rank, u32 lane, u32 column) {
          column;
 }
 
+/// The bytes for each lane if `next` is the same access by the next lane to the next bytes, or 0.
+u32 step_between(const Record* record, const Record& next) {
+  if (record == nullptr || next.lanes != record->lanes << 1) return 0;
+  if (next.time != record->time || next.agent != record->agent || next.pc != record->pc) return 0;
+  const auto width =
+      static_cast<u32>(std::countr_one(u32{record->bytes} >> first_lane(record->bytes)));
+  return next.bytes == u32{record->bytes} << width ? width : 0;
+}
+
 void reset(Cell& cell) {
   cell.records.clear();
   cell.written = 0;
@@ -281,7 +290,14 @@ Footprint Checker::footprint() {
   // Neighbouring granules mostly have the same few witnesses.
   std::array<std::pair<Record, u32>, 256> recent{};
   global_.for_each([&](u64 granule, const Cell& cell) {
+    const Record* previous = nullptr;
     for (const Record& record : cell.records) {
+      if (const u32 width = step_between(std::exchange(previous, &record), record)) {
+        Stretch& stretch = footprint.marks.back().stretch;
+        stretch.bytes |= record.bytes;
+        stretch.bytes_per_lane = static_cast<u8>(width);
+        continue;
+      }
       auto& [known, witness] =
           recent[(record.pc * 37 + record.time * 11 + static_cast<u32>(record.agent)) %
                  recent.size()];
@@ -294,7 +310,7 @@ Footprint Checker::footprint() {
                                        order.horizon_at(stamp), order.published_at(stamp)});
       }
       footprint.marks.push_back(
-          {granule, witness, record.bytes, static_cast<u8>(first_lane(record.lanes))});
+          {granule, witness, {record.bytes, static_cast<u8>(first_lane(record.lanes))}});
     }
   });
   return footprint;

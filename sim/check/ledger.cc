@@ -5,28 +5,34 @@ namespace flatir::sim {
 void Ledger::add(const Footprint& footprint, Report& report) {
   const auto first_witness = static_cast<u32>(witnesses_.size());
   witnesses_.insert(witnesses_.end(), footprint.witnesses.begin(), footprint.witnesses.end());
+  const auto entry_of = [&](const Footprint::Mark& mark) {
+    return Entry{0, first_witness + mark.witness, mark.stretch,
+                 footprint.witnesses[mark.witness].use};
+  };
+  // A cluster has compared its own accesses already, so it meets the others before it joins them.
   for (const Footprint::Mark& mark : footprint.marks) {
-    u32& head = heads_[mark.granule];
-    const Entry entry{head, first_witness + mark.witness, mark.bytes, mark.lane,
-                      footprint.witnesses[mark.witness].use};
-    // One access of each kind stands for the earlier ones, so a list stays short.
-    Entry* same = nullptr;
-    for (u32 at = head; at != 0; at = entries_[at].next) {
-      Entry& earlier = entries_[at];
-      if (earlier.use == entry.use && earlier.bytes == entry.bytes) same = &earlier;
-      if (earlier.witness < first_witness && (earlier.bytes & entry.bytes) != 0 &&
-          earlier.use.conflicts_with(entry.use)) {
+    const Entry entry = entry_of(mark);
+    for (u32 at = heads_[mark.granule]; at != 0; at = entries_[at].next) {
+      const Entry& earlier = entries_[at];
+      if ((earlier.stretch.bytes & entry.stretch.bytes) != 0 &&
+          earlier.use.conflicts_with(entry.use))
         compare(entry, earlier, mark.granule, report);
-      }
-    }
-    if (same != nullptr) {
-      same->witness = entry.witness;
-      same->lane = entry.lane;
-    } else {
-      head = static_cast<u32>(entries_.size());
-      entries_.push_back(entry);
     }
   }
+  for (const Footprint::Mark& mark : footprint.marks)
+    remember(heads_[mark.granule], entry_of(mark));
+}
+
+/// One access of each kind stands for the earlier ones, so a list stays short.
+void Ledger::remember(u32& head, const Entry& entry) {
+  for (u32 at = head; at != 0; at = entries_[at].next) {
+    Entry& earlier = entries_[at];
+    if (earlier.use != entry.use || earlier.stretch.bytes != entry.stretch.bytes) continue;
+    earlier = {earlier.next, entry.witness, entry.stretch, entry.use};
+    return;
+  }
+  entries_.push_back({head, entry.witness, entry.stretch, entry.use});
+  head = static_cast<u32>(entries_.size() - 1);
 }
 
 void Ledger::compare(const Entry& later, const Entry& earlier, u64 granule, Report& report) const {
@@ -41,10 +47,11 @@ void Ledger::compare(const Entry& later, const Entry& earlier, u64 granule, Repo
   const Severity severity = ordered ? Severity::Warning : Severity::Error;
   const Kind kind = ordered ? Kind::MissingFence : Kind::Race;
   if (!report.wants(severity, kind, a.pc, b.pc)) return;
-  const u64 address = granule * kGranule + first_lane(later.bytes & earlier.bytes);
+  const u32 byte = first_lane(later.stretch.bytes & earlier.stretch.bytes);
   const auto party = [&](const Entry& entry) {
     const Footprint::Witness& witness = witnesses_[entry.witness];
-    return Report::Party{{witness.cluster, witness.warp, entry.lane, witness.pc, address},
+    return Report::Party{{witness.cluster, witness.warp, entry.stretch.lane_at(byte), witness.pc,
+                          granule * kGranule + byte},
                          witness.use.writes ? "write" : "read"};
   };
   report.add(severity, kind,

@@ -9,6 +9,17 @@
 
 namespace flatir::sim {
 
+/// The bytes of a granule that one lane touched, or that neighbouring lanes did side by side.
+struct Stretch {
+  u16 bytes = 0;
+  u8 first_lane = 0;
+  u8 bytes_per_lane = kGranule;
+
+  [[nodiscard]] u32 lane_at(u32 byte) const {
+    return first_lane + (byte - static_cast<u32>(std::countr_zero(bytes))) / bytes_per_lane;
+  }
+};
+
 /// The global memory that a finished cluster has touched.
 struct Footprint {
   /// One execution of an instruction.
@@ -24,8 +35,7 @@ struct Footprint {
   struct Mark {
     u64 granule = 0;
     u32 witness = 0;
-    u16 bytes = 0;
-    u8 lane = 0;
+    Stretch stretch;
   };
 
   std::vector<Witness> witnesses;
@@ -41,11 +51,11 @@ class Ledger {
   struct Entry {
     u32 next = 0;
     u32 witness = 0;
-    u16 bytes = 0;
-    u8 lane = 0;
+    Stretch stretch;
     Use use;
   };
 
+  void remember(u32& head, const Entry& entry);
   void compare(const Entry& later, const Entry& earlier, u64 granule, Report& report) const;
 
   std::deque<Footprint::Witness> witnesses_;

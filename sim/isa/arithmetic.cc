@@ -22,6 +22,12 @@ T high_product(T a, T b) {
   return static_cast<T>(Product<T>{a} * b >> 8 * sizeof(T));
 }
 
+/// As `with_width`, for the sums that most address arithmetic is.
+template <class Visit>
+void with_summand(const Type& type, Visit visit) {
+  type.bits == 64 ? visit(Halves{}) : visit(u32{});
+}
+
 Reg emit_product(Decoder& d, const Type& type, std::string_view mode, Reg out) {
   const Reg a = d.source(type);
   const Reg b = d.source(type);
@@ -77,7 +83,7 @@ void add_or_subtract(Decoder& d) {
     });
     return;
   }
-  with_width(type, [&]<class T>(T) {
+  with_summand(type, [&]<class T>(T) {
     subtracts ? compute(d, [](T a, T b) { return a - b; })
               : compute(d, [](T a, T b) { return a + b; });
   });
@@ -92,7 +98,7 @@ void multiply(Decoder& d) {
   const bool adds = d.mnemonic() == "mad";
   const Reg product = emit_product(d, type, mode, adds ? d.temporary(result.rows()) : out);
   if (!adds) return;
-  with_width(result, [&]<class T>(T) {
+  with_summand(result, [&]<class T>(T) {
     compute(d, out, {product, d.source(result)}, [](T a, T b) { return a + b; });
   });
 }

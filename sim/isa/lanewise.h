@@ -37,13 +37,14 @@ struct Instance<Function, Out (Function::*)(In...) const> {
     // Copies, so that the compiler can see that the loop does not change them.
     const Function apply = function;
     const std::array<const Row*, sizeof...(In)> rows{warp[sources[Index]]...};
-    std::array<Row, kRowsOf<Out>> result;
+    const bool is_whole = warp.active == kAllLanes;
+    std::array<Row, kRowsOf<Out>> scratch;
+    Row* const result = is_whole ? warp[destination] : scratch.data();
 #pragma omp simd
-    for (u32 lane = 0; lane < kLanes; ++lane) {
-      set_lane<Out>(result.data(), lane, apply(get_lane<In>(std::get<Index>(rows), lane)...));
-    }
-    for (u32 word = 0; word < result.size(); ++word)
-      warp.write(destination.word(word), result[word]);
+    for (u32 lane = 0; lane < kLanes; ++lane)
+      set_lane<Out>(result, lane, apply(get_lane<In>(std::get<Index>(rows), lane)...));
+    for (u32 word = 0; !is_whole && word < scratch.size(); ++word)
+      warp.write_some(destination.word(word), scratch[word]);
     return Step::Next;
   }
   FLATIR_AVX2 Step run_avx2(Warp& warp) const {

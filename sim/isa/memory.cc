@@ -68,14 +68,14 @@ void scatter_words(Warp& warp, const Places& places, const std::vector<Reg>& in)
 }
 
 /// The active lanes whose stored value is what memory now holds.
-LaneMask agreeing_lanes(const Warp& warp, const Places& places, const std::vector<Reg>& in,
-                        u32 word_bytes) {
+template <class T>
+LaneMask agreeing_lanes(const Warp& warp, const Places& places, const std::vector<Reg>& in) {
   LaneMask lanes = warp.active;
   for (const u32 lane : Each(warp.active)) {
     for (std::size_t at = 0; at < in.size(); ++at) {
-      const u32 value = warp.get(in[at], lane);
-      if (std::memcmp(places.data[lane] + at * word_bytes, &value, word_bytes) != 0)
-        lanes &= ~lane_bit(lane);
+      T held;
+      std::memcpy(&held, places.data[lane] + at * sizeof(T), sizeof(T));
+      if (held != warp.get<T>(in[at], lane)) lanes &= ~lane_bit(lane);
     }
   }
   return lanes;
@@ -152,10 +152,10 @@ void store(Decoder& d) {
   const Address to = d.address(form.window);
   const std::vector<Reg> words = words_of(d.sources(type, form.count));
   const u32 bytes = type.bits / 8 * form.count;
-  const u32 word_bytes = std::min(type.bits / 8, 4U);
-  const auto scatter = word_bytes == 4   ? scatter_words<u32>
-                       : word_bytes == 2 ? scatter_words<u16>
-                                         : scatter_words<u8>;
+  const auto [scatter, agreeing] =
+      type.bits >= 32   ? std::pair(&scatter_words<u32>, &agreeing_lanes<u32>)
+      : type.bits == 16 ? std::pair(&scatter_words<u16>, &agreeing_lanes<u16>)
+                        : std::pair(&scatter_words<u8>, &agreeing_lanes<u8>);
   const bool strong = form.is_strong();
   const Strength strength = form.strength_of("release");
   Instruction& access = d.emit([=](Warp& warp) {
@@ -166,7 +166,7 @@ void store(Decoder& d) {
     count_access(warp, warp.active, places.address, bytes, true);
     if (Checker* checker = warp.checker; checker != nullptr && !warp.instruction().doomed) {
       checker->touch_lanes(checker->by(warp, warp.active, {.writes = true, .strong = strong}),
-                           places.address, bytes, agreeing_lanes(warp, places, words, word_bytes));
+                           places.address, bytes, agreeing(warp, places, words));
       if (strong) checker->order.strong_write(warp, places.address, strength);
     }
     return Step::Next;

@@ -1,5 +1,6 @@
 #include <flatir/sim/machine/access.h>
 #include <flatir/sim/machine/cluster.h>
+#include <flatir/sim/machine/simd.h>
 
 #include <algorithm>
 
@@ -109,17 +110,16 @@ u64 bank_conflicts(LaneMask lanes, const PerLane<u64>& addresses, u32 bytes) {
   return conflicts;
 }
 
-}  // namespace
-
-void Address::of_all(const Warp& warp, PerLane<u64>& out) const {
-  const Row* const rows = warp[base];
-  const u64 start = base_of(window);
-  const u64 added = offset;
+/// `Address::of` for every lane.
+void resolve(const Address& address, const Warp& warp, PerLane<u64>& out) {
+  const Row* const rows = warp[address.base];
+  const u64 start = base_of(address.window);
+  const u64 added = address.offset;
   if (start != 0) {
 #pragma omp simd
     for (u32 lane = 0; lane < kLanes; ++lane)
       out[lane] = start + (rows[0][lane] + static_cast<u32>(added));
-  } else if (base.rows == 2) {
+  } else if (address.base.rows == 2) {
 #pragma omp simd
     for (u32 lane = 0; lane < kLanes; ++lane) out[lane] = get_lane<u64>(rows, lane) + added;
   } else {
@@ -127,6 +127,23 @@ void Address::of_all(const Warp& warp, PerLane<u64>& out) const {
     for (u32 lane = 0; lane < kLanes; ++lane) out[lane] = rows[0][lane] + added;
   }
 }
+
+/// Whether all the lanes are aligned and inside one region, as they nearly always are.
+bool place_together(const Region region, LaneMask lanes, u32 bytes, Places& places) {
+  u64 excess = 0;
+  u64 any_bits = 0;
+  for_lanes(lanes, [&](u32 lane) {
+    excess |= region.excess(places.address[lane], bytes);
+    any_bits |= places.address[lane];
+  });
+  if (excess >> 63 != 0 || (any_bits & (bytes - 1)) != 0) return false;
+  for_lanes(lanes, [&](u32 lane) { places.data[lane] = region.at(places.address[lane], 0); });
+  for (const u32 lane : Each(region.lane_stride != 0 ? lanes : 0))
+    places.data[lane] += lane * region.lane_stride;
+  return true;
+}
+
+}  // namespace
 
 bool admits(Window window, const Warp& warp, u64 address) {
   const Space space = space_of(address);
@@ -161,23 +178,13 @@ std::byte* locate(Warp& warp, u32 lane, Window window, u64 address, Extent exten
 bool locate(Warp& warp, LaneMask lanes, const Address& address, u32 bytes, bool writes,
             Places& places) {
   if (lanes == 0) return true;
-  address.of_all(warp, places.address);
-  // Nearly always, all lanes are in the first one's region.
   const Region region =
-      region_near(warp, address.window, places.address[first_lane(lanes)], writes);
-  u64 excess = 0;
-  u64 any_bits = 0;
-  for_lanes(lanes, [&](u32 lane) {
-    excess |= region.excess(places.address[lane], bytes);
-    any_bits |= places.address[lane];
+      region_near(warp, address.window, address.of(warp, first_lane(lanes)), writes);
+  const bool are_together = vectorized([&] {
+    resolve(address, warp, places.address);
+    return place_together(region, lanes, bytes, places);
   });
-  if (excess >> 63 == 0 && (any_bits & (bytes - 1)) == 0) {
-    for_lanes(lanes,
-              [&, region](u32 lane) { places.data[lane] = region.at(places.address[lane], 0); });
-    for (const u32 lane : Each(region.lane_stride != 0 ? lanes : 0))
-      places.data[lane] += lane * region.lane_stride;
-    return true;
-  }
+  if (are_together) return true;
   for (const u32 lane : Each(lanes)) {
     places.data[lane] =
         locate(warp, lane, address.window, places.address[lane], {bytes, bytes, writes});

@@ -19,7 +19,6 @@ struct Address {
       return base_of(window) + static_cast<u32>(warp.get(base, lane) + offset);
     return warp.get_bits(base, lane) + offset;
   }
-  void of_all(const Warp& warp, PerLane<u64>& out) const;
 };
 
 /// Whether a generic address lies in a state space.

@@ -79,12 +79,28 @@ inline Row predicate_of(LaneMask lanes) {
   return predicate;
 }
 
+/// A 64-bit integer as its two rows hold it. Arithmetic on these needs no shuffles to vectorize.
+struct Halves {
+  u32 low;
+  u32 high;
+
+  friend Halves operator+(Halves a, Halves b) {
+    const u32 low = a.low + b.low;
+    return {low, a.high + b.high + (low < a.low ? 1 : 0)};
+  }
+  friend Halves operator-(Halves a, Halves b) {
+    return {a.low - b.low, a.high - b.high - (a.low < b.low ? 1 : 0)};
+  }
+};
+
 template <class T>
 inline constexpr u32 kRowsOf = sizeof(T) == 8 ? 2 : 1;
 
 template <class T>
 T get_lane(const Row* rows, u32 lane) {
-  if constexpr (sizeof(T) == 8) {
+  if constexpr (std::is_same_v<T, Halves>) {
+    return {rows[0][lane], rows[1][lane]};
+  } else if constexpr (sizeof(T) == 8) {
     return std::bit_cast<T>(rows[0][lane] | u64{rows[1][lane]} << 32);
   } else if constexpr (std::is_same_v<T, float>) {
     return std::bit_cast<float>(rows[0][lane]);
@@ -95,7 +111,10 @@ T get_lane(const Row* rows, u32 lane) {
 
 template <class T>
 void set_lane(Row* rows, u32 lane, T value) {
-  if constexpr (sizeof(T) == 8) {
+  if constexpr (std::is_same_v<T, Halves>) {
+    rows[0][lane] = value.low;
+    rows[1][lane] = value.high;
+  } else if constexpr (sizeof(T) == 8) {
     rows[0][lane] = static_cast<u32>(std::bit_cast<u64>(value));
     rows[1][lane] = static_cast<u32>(std::bit_cast<u64>(value) >> 32);
   } else if constexpr (std::is_same_v<T, float>) {

@@ -25,4 +25,15 @@ inline Simd best_simd() {
   return Simd::Portable;
 }
 
+template <class Loops>
+FLATIR_AVX2 [[gnu::flatten]] auto with_avx2(const Loops& loops) {
+  return loops();
+}
+
+/// Runs a few short loops over lanes, compiled for AVX2 if the processor has it.
+template <class Loops>
+auto vectorized(const Loops& loops) {
+  return best_simd() >= Simd::Avx2 ? with_avx2(loops) : loops();
+}
+
 }  // namespace flatir::sim

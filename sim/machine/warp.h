@@ -146,6 +146,7 @@ struct Warp : WarpProgress {
       write_some(reg, value);
     }
   }
+  void write_some(Reg reg, const Row& value);
   [[nodiscard]] bool is_uniform(Reg reg) const;
 
   /// Sends some of the present lanes to another instruction.
@@ -183,7 +184,6 @@ struct Warp : WarpProgress {
   void warn(Kind kind, const Site& where, std::string_view message) const;
 
  private:
-  void write_some(Reg reg, const Row& value);
   Step park(LaneMask lanes);
   [[nodiscard]] bool is_being_questioned() const;
   void answer(LaneMask lanes, std::string why, std::optional<u64> address) const;

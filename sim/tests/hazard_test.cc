@@ -78,6 +78,17 @@ TEST_F(Hazards, ARaceShowsBothAccesses) {
   EXPECT_EQ(trial.error, "");
 }
 
+TEST_F(Hazards, ARaceBetweenBlocksShowsTheLaneOfEach) {
+  const Trial trial = run("neighbouring_bytes", 5, 2);
+  ASSERT_EQ(trial.kinds(), "error[race]");
+  const std::vector<Access>& accesses = trial.findings[0].accesses;
+  EXPECT_EQ(std::tuple(accesses[0].block.x, accesses[0].warp, accesses[0].lane),
+            std::tuple(1, 0, 0));
+  EXPECT_EQ(std::tuple(accesses[1].block.x, accesses[1].warp, accesses[1].lane),
+            std::tuple(0, 1, 27));
+  EXPECT_EQ(accesses[0].address % 256, 59);
+}
+
 TEST_F(Hazards, EachFaultHasItsFinding) {
   struct Fault {
     const char* kernel;

@@ -24,7 +24,7 @@ KERNEL(counter) {
 }
 
 KERNEL(neighbouring_bytes) {
-  reinterpret_cast<char*>(data)[(blockIdx.x * 64 + threadIdx.x) % (fault ? 127 : 128)] = 1;
+  reinterpret_cast<char*>(data)[blockIdx.x % 2 * (64 - fault) + threadIdx.x] = 1;
 }
 
 KERNEL(producer_and_consumer) {
