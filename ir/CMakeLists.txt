@@ -17,6 +17,10 @@ flatir_library(ir
   PUBLIC flatir::support
   PRIVATE flatir::schema flatir::xxhash Threads::Threads)
 
+# These run once for each node. In position-independent code, GCC would not inline their functions.
+set_source_files_properties(builder.cc module.cc tree.cc typing.cc verifier.cc writer.cc PROPERTIES
+  COMPILE_OPTIONS -fno-semantic-interposition)
+
 flatir_tests(ir
   SOURCES
     tests/layout_test.cc tests/module_test.cc tests/value_test.cc tests/verifier_test.cc
