@@ -26,6 +26,7 @@ Text pointer_cast(std::string_view type, const Text& pointer) {
 std::string FunctionEmitter::type(Type type, Node user) {
   if (type.prim()) return type_name(type.prim());
   if (type.is_void()) return "void";
+  if (type.is_opaque(opaque::kTensorMap)) return "const TensorMap&";
   if (const auto pointer = type.as<PtrType>())
     return this->type(pointer->element_type(), user) + '*';
   if (const auto tensor = type.as<TensorType>()) return type_name(tensor->dtype()) + '*';

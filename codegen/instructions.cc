@@ -22,6 +22,9 @@ std::string literal(Expr operand) {
 }
 
 std::string_view take_name(std::string_view& text) {
+  if (const std::size_t close = text.find('}'); text.starts_with('{') && close != text.npos) {
+    return std::exchange(text, text.substr(close + 1)).substr(1, close - 1);
+  }
   const auto* end = std::ranges::find_if_not(
       text, [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; });
   const std::string_view name(text.begin(), end);
@@ -63,17 +66,6 @@ std::string form_of(const Operator& row, Call call) {
                 [](std::string_view name, auto) { return '$' + std::string(name); });
 }
 
-std::string key_of(const Operator& row, Call call) {
-  std::string key = row.name + form_of(row, call);
-  for (std::size_t i = 0; i < row.parameters.size(); ++i) {
-    const Accepts accepts = row.parameters[i].accepts;
-    if (accepts == Accepts::Number || accepts == Accepts::Float)
-      key += to_string(call.args()[i].dtype());
-    if (is_literal(row.parameters[i])) key += ',' + literal(call.args()[i]);
-  }
-  return key;
-}
-
 /// How inline assembly takes a number.
 struct Register {
   std::string type;
@@ -96,10 +88,29 @@ Register register_for(Accepts accepts, Expr operand) {
     case Accepts::Integer16: return {"uint16_t", 'h'};
     case Accepts::Integer64: return {"uint64_t", 'l'};
     case Accepts::Pointer: return {"const void*", 'l'};
+    case Accepts::TensorMap: return {"const TensorMap&", 'l'};
     case Accepts::Number:
     case Accepts::Float: return register_for(operand.dtype());
     default: return {"uint32_t", 'r'};
   }
+}
+
+/// Floats stay floats: moves between kinds of register would make the assembler serialise wgmma.
+Register register_of(Expr pointer) {
+  return register_for(pointer.type().to<PtrType>().element_type().prim() == float32 ? float32
+                                                                                    : uint32);
+}
+
+std::string key_of(const Operator& row, Call call) {
+  std::string key = row.name + form_of(row, call);
+  for (std::size_t i = 0; i < row.parameters.size(); ++i) {
+    const Accepts accepts = row.parameters[i].accepts;
+    if (accepts == Accepts::Number || accepts == Accepts::Float)
+      key += to_string(call.args()[i].dtype());
+    if (row.parameters[i].count) key += register_of(call.args()[i]).constraint;
+    if (is_literal(row.parameters[i])) key += ',' + literal(call.args()[i]);
+  }
+  return key;
 }
 
 std::string join(std::span<const std::string> items, std::string_view line_break) {
@@ -132,28 +143,35 @@ struct Wrapper {
   };
   std::map<std::string, Slot, std::less<>> slots;
 
-  void add(const Operator& row, const Parameter& parameter, Call call, Expr operand) {
+  void add(const Parameter& parameter, Call call, Expr operand) {
     const std::string& name = parameter.name;
-    const bool output = parameter.accepts == Accepts::RegistersOut;
-    std::vector<std::string>& list = output ? outputs : inputs;
-    Slot& slot = slots[name] = {output, list.size(), 0};
-    if (output || parameter.accepts == Accepts::RegistersIn) {
-      slot.registers = std::clamp<std::int64_t>(
-          call.args()[row.position(parameter.count).value_or(0)].as_int().value_or(1), 1,
-          kMaxRegisters);
-      const std::string_view qualifier = output ? "" : "const ";
-      parameters.push_back(fmt::format("{}void* {}_pointer", qualifier, name));
-      setup += fmt::format("  {0}auto* {1} = static_cast<{0}uint32_t*>({1}_pointer);\n", qualifier,
-                           name);
+    const std::string_view mode = parameter.accepts == Accepts::RegistersOut     ? "="
+                                  : parameter.accepts == Accepts::RegistersInOut ? "+"
+                                                                                 : "";
+    std::vector<std::string>& list = mode.empty() ? inputs : outputs;
+    Slot& slot = slots[name] = {!mode.empty(), list.size(), 0};
+    if (parameter.count) {
+      slot.registers = std::clamp<std::int64_t>(parameter.count(call.args()), 1, kMaxRegisters);
+      const std::string_view qualifier = mode.empty() ? "const " : "";
+      const Register word = register_of(operand);
+      if (word.constraint == 'f') {
+        parameters.push_back(fmt::format("{}float* {}", qualifier, name));
+      } else {
+        parameters.push_back(fmt::format("{}void* {}_pointer", qualifier, name));
+        setup += fmt::format("  {0}auto* {1} = static_cast<{0}uint32_t*>({1}_pointer);\n",
+                             qualifier, name);
+      }
       for (std::int64_t i = 0; i < slot.registers; ++i)
-        list.push_back(fmt::format("\"{}r\"({}[{}])", output ? "=" : "", name, i));
+        list.push_back(fmt::format("\"{}{}\"({}[{}])", mode, word.constraint, name, i));
     } else if (parameter.accepts == Accepts::SharedPointer) {
       parameters.push_back("const void* " + name);
       list.push_back(fmt::format("\"r\"(shared_address({}))", name));
     } else {
       const Register passed = register_for(parameter.accepts, operand);
       parameters.push_back(passed.type + ' ' + name);
-      list.push_back(fmt::format("\"{}\"({}{})", passed.constraint, name, passed.member));
+      list.push_back(fmt::format("\"{}\"({}{}{})", passed.constraint,
+                                 parameter.accepts == Accepts::TensorMap ? "&" : "", name,
+                                 passed.member));
     }
   }
 
@@ -227,7 +245,7 @@ Result<> Instructions::declare(const Operator& row, Call call) {
                    to_string(passed));
     }
     function.passed.push_back(i);
-    wrapper.add(row, row.parameters[i], call, call.args()[i]);
+    wrapper.add(row.parameters[i], call, call.args()[i]);
   }
 
   std::string_view stem = row.name;

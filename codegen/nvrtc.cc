@@ -39,7 +39,8 @@ class Nvrtc {
  private:
   Nvrtc() {
     handle_ = ::dlopen(kBuiltWith, RTLD_LAZY);
-    if (handle_ == nullptr) handle_ = ::dlopen(fs::path(kBuiltWith).filename().c_str(), RTLD_LAZY);
+    const bool in_place = handle_ != nullptr;
+    if (!in_place) handle_ = ::dlopen(fs::path(kBuiltWith).filename().c_str(), RTLD_LAZY);
     if (handle_ == nullptr) {
       problem_ = ::dlerror();
       return;
@@ -54,15 +55,14 @@ class Nvrtc {
     bind(ptx, "nvrtcGetPTX");
     bind(cubin_size, "nvrtcGetCUBINSize");
     bind(cubin, "nvrtcGetCUBIN");
-    Dl_info loaded{};
-    if (!problem_.empty() || ::dladdr(reinterpret_cast<void*>(version), &loaded) == 0) return;
+    if (!in_place || !problem_.empty()) return;
 
     // NVRTC opens its built-ins by name, and finds those beside it only if they are loaded already.
     int major = 0;
     int minor = 0;
     version(&major, &minor);
     const std::string builtins = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
-    ::dlopen(fs::path(loaded.dli_fname).replace_filename(builtins).c_str(), RTLD_LAZY);
+    ::dlopen(fs::path(kBuiltWith).replace_filename(builtins).c_str(), RTLD_LAZY);
   }
 
   template <class Function>
@@ -95,6 +95,7 @@ std::vector<std::string> nvrtc_flags(const NvrtcOptions& options) {
           "-lineinfo",
           "-w",
           "--minimal",
+          "--ptxas-options=--verbose",
           options.fast_math ? "--use_fast_math" : "--fmad=false"};
 }
 
@@ -132,7 +133,8 @@ Result<DeviceCode> compile_cuda(const std::string& source, const NvrtcOptions& o
         .help("please report it, with the output of `flatir build --emit cuda`");
   }
   return DeviceCode{without_terminator(fetch(program, nvrtc.ptx_size, nvrtc.ptx)),
-                    options.cubin ? fetch(program, nvrtc.cubin_size, nvrtc.cubin) : ""};
+                    options.cubin ? fetch(program, nvrtc.cubin_size, nvrtc.cubin) : "",
+                    without_terminator(fetch(program, nvrtc.log_size, nvrtc.log))};
 }
 
 }  // namespace flatir::codegen

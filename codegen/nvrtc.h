@@ -18,6 +18,8 @@ struct NvrtcOptions {
 struct DeviceCode {
   std::string ptx;
   std::string cubin;
+  /// What the assembler said of registers, spills and lost performance. The cache drops it.
+  std::string remarks;
 };
 
 [[nodiscard]] std::vector<std::string> nvrtc_flags(const NvrtcOptions& options);

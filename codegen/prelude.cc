@@ -284,6 +284,18 @@ __device__ __forceinline__ uint32_t shared_address(const void* pointer) {
   return uint32_t(__cvta_generic_to_shared(pointer));
 }
 )"},
+    {"TensorMap", R"(
+struct alignas(128) TensorMap {
+  uint64_t opaque[16];
+};
+)"},
+    {"pin_registers", R"(
+template <int N>
+__device__ __forceinline__ void pin_registers(void* registers) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) asm volatile("" : "+f"(static_cast<float*>(registers)[i]) : : "memory");
+}
+)"},
     {"fail_at", R"(
 // Tells the host which check failed.
 __device__ __forceinline__ void fail_at(uint64_t* failure, uint64_t site) {

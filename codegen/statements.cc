@@ -88,7 +88,13 @@ std::string FunctionEmitter::signature() {
   }
   std::vector<Text> parameters;
   for (const List<Var> vars : {function_.params(), function_.symbols()}) {
-    for (const Var var : vars) parameters.push_back({type(var.type(), var) + ' ' + declare(var)});
+    for (const Var var : vars) {
+      // TMA must read a map where the launch put it, and not from a local copy.
+      const bool in_place = function_.is_kernel() && var.type().is_opaque(opaque::kTensorMap);
+      parameters.push_back(
+          {(in_place ? "const __grid_constant__ TensorMap" : type(var.type(), var)) + ' ' +
+           declare(var)});
+    }
   }
   if (unit_.reports_failures) {
     failure_name_ = names_.claim("failure");

@@ -33,12 +33,8 @@ std::optional<std::string> global_element(const LaunchView& launch, std::int64_t
   for (const runtime::PlacedTensor& tensor : launch.tensors) {
     const std::int64_t offset = address - static_cast<std::int64_t>(tensor.address);
     if (offset < 0 || offset >= tensor.bytes) continue;
-    const TensorType type = tensor.param.tensor_type();
-    if (type.layout() && !Layout::of(type))
-      return fmt::format("byte {} of {}", offset, tensor.param.name());
-    return element_at(tensor.param.name(), tensor.shape,
-                      type.layout() ? Layout::of(type) : std::nullopt,
-                      offset / type.dtype().bytes());
+    return element_at(tensor.param.name(), tensor.shape, tensor.layout,
+                      offset / tensor.dtype.bytes());
   }
   return std::nullopt;
 }

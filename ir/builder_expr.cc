@@ -301,7 +301,8 @@ Type Builder::infer(const TypeRule& rule, const Operands& args, const std::vecto
         const auto tensor = operand_type(into.index).as<TensorType>();
         return tensor ? pointer_type(type(tensor->dtype()), tensor->scope()) : type(int32);
       },
-      [&](returns::TypeArgument) { return ty_args.empty() ? type(int32) : ty_args[0]; });
+      [&](returns::TypeArgument) { return ty_args.empty() ? type(int32) : ty_args[0]; },
+      [&](const returns::Opaque& opaque) { return opaque_type(opaque.name); });
 }
 
 Expr Builder::call(std::string_view op, const Operands& args, const NamedOperands& attrs,

@@ -19,6 +19,8 @@ inline constexpr std::string_view kCheckedIndex = "tirx.checked_index";
 
 inline constexpr std::string_view kDeviceEntry = "tirx.device_entry";
 inline constexpr std::string_view kLaunch = "tirx.launch";
+inline constexpr std::string_view kSmCount = "tirx.cuda.sm_count";
+inline constexpr std::string_view kTensorMap = "tirx.cuda.tensor_map";
 inline constexpr std::string_view kThreadIdx = "tirx.cuda.thread_idx";
 inline constexpr std::string_view kBlockIdx = "tirx.cuda.block_idx";
 inline constexpr std::string_view kBlockDim = "tirx.cuda.block_dim";
@@ -41,6 +43,7 @@ inline constexpr std::string_view kTileCopy = "tirx.tile.copy";
 inline constexpr std::string_view kTileCopyAsync = "tirx.tile.copy_async";
 inline constexpr std::string_view kTileCast = "tirx.tile.cast";
 inline constexpr std::string_view kTileFill = "tirx.tile.fill";
+inline constexpr std::string_view kTileGemm = "tirx.tile.gemm";
 inline constexpr std::string_view kTileGemmAsync = "tirx.tile.gemm_async";
 }  // namespace op
 
@@ -66,7 +69,7 @@ inline constexpr std::string_view kSharedBytes = "cuda.shared_bytes";
 inline constexpr std::string_view kSharedTensors = "cuda.shared_tensors";
 /// Of a kernel: for each parameter, the alignment that its accesses rely on.
 inline constexpr std::string_view kAlignments = "cuda.alignments";
-/// Of a kernel: the positions of the tensor parameters that it never writes.
+/// Of a kernel: the positions of the tensors and tensor maps that it never writes through.
 inline constexpr std::string_view kReadOnly = "tirx.read_only";
 
 /// Of a tile operation: "warp", "warpgroup", "cta" or "cluster"; one thread when absent.

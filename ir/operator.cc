@@ -33,7 +33,10 @@ std::optional<std::string_view> objection(Accepts accepts, Expr operand) {
     case Accepts::Text: return unless(operand.is<StringImm>(), "a string");
     case Accepts::RegistersIn:
     case Accepts::RegistersOut:
+    case Accepts::RegistersInOut:
       return unless(pointer && pointer->scope() == MemoryScope::Local, "a pointer to local memory");
+    case Accepts::TensorMap:
+      return unless(operand.type().is_opaque(opaque::kTensorMap), "a tensor map");
   }
   return std::nullopt;
 }
@@ -97,7 +100,8 @@ bool follows(Type type, const TypeRule& rule, List<Expr> args, List<Type> ty_arg
         return pointer && tensor && pointer->scope() == tensor->scope() &&
                pointer->element_type().prim() == tensor->dtype();
       },
-      [&](returns::TypeArgument) { return ty_args.size() == 1 && same(type, ty_args[0]); });
+      [&](returns::TypeArgument) { return ty_args.size() == 1 && same(type, ty_args[0]); },
+      [&](const returns::Opaque& opaque) { return type.is_opaque(opaque.name); });
 }
 
 Result<> check_call(Call call, const Operator& row) {
@@ -151,7 +155,8 @@ std::optional<std::size_t> Operator::position(std::string_view parameter) const 
 const Registry& Registry::builtin() {
   static const Registry registry = [] {
     Registry all;
-    for (const auto rows : {core_rows, math_rows, thread_rows, tile_rows, ptx_rows}) {
+    for (const auto rows :
+         {core_rows, math_rows, thread_rows, tile_rows, ptx_rows, copy_rows, tensor_core_rows}) {
       for (Operator& row : rows()) static_cast<void>(all.add(std::move(row)));
     }
     return all;

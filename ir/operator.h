@@ -36,6 +36,8 @@ enum class Accepts : std::uint8_t {
   /// A pointer to local memory, whose 32-bit words an instruction reads or writes as registers.
   RegistersIn,
   RegistersOut,
+  RegistersInOut,
+  TensorMap,
 };
 
 struct Parameter {
@@ -48,8 +50,10 @@ struct Parameter {
   std::optional<Literal> fallback;
   /// If there are any, the only values that a Constant or a Text may have.
   std::vector<Literal> choices;
-  /// For registers, the name of the Constant that counts them.
-  std::string count;
+  /// For registers: how many, given the call's operands.
+  std::function<std::int64_t(List<Expr>)> count;
+  /// For a pointer or a tensor map: nothing is written through it.
+  bool read_only = false;
 };
 
 /// How a type follows from an operator's operands.
@@ -64,10 +68,13 @@ struct PointerInto {
 };
 /// The call's one type argument.
 struct TypeArgument {};
+struct Opaque {
+  std::string name;
+};
 }  // namespace returns
 
 using TypeRule = std::variant<returns::Nothing, DType, returns::LikeOperand, returns::PointerInto,
-                              returns::TypeArgument>;
+                              returns::TypeArgument, returns::Opaque>;
 
 enum class Effect : std::uint8_t {
   /// The value follows from the operands, and for a thread index from the thread.
@@ -113,7 +120,8 @@ struct Operator {
   /// A CUDA expression in which `$name` is an operand.
   std::string cuda;
   /// Or else PTX, in which `$name` is an operand, `$result` the result, and `?name(text)` is text
-  /// that stays only if the operand is not the constant zero or the empty string.
+  /// that stays only if the operand is not the constant zero or the empty string. Write `${name}`
+  /// where a letter follows.
   std::string ptx;
 
   /// Or else what to compile in its place. The node is already in the builder, so its operands

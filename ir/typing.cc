@@ -18,17 +18,13 @@ Result<> require(bool holds, std::string_view rule) {
   return {};
 }
 
-[[gnu::cold]] Diagnostic mismatch(std::string_view what, std::string_view expected, Expr found) {
+Diagnostic mismatch(std::string_view what, std::string_view expected, Expr found) {
   return error(Code::Type, "{} must be {}, but it is {}", what, expected, describe(found.type()))
       .at(kShareable.contains(found.kind()) ? Location() : found.location());
 }
 
-[[gnu::cold]] Diagnostic mismatch(std::string_view what, DType expected, Expr found) {
-  return mismatch(what, to_string(expected), found);
-}
-
 Result<> expect(std::string_view what, Expr expr, DType dtype) {
-  if (expr.dtype() != dtype) return mismatch(what, dtype, expr);
+  if (expr.dtype() != dtype) return mismatch(what, to_string(dtype), expr);
   return {};
 }
 
@@ -38,7 +34,7 @@ Result<> expect(std::string_view what, Expr expr, Type type) {
 }
 
 Result<> expect_integer(std::string_view what, Expr expr) {
-  if (const DType dtype = expr.dtype(); !dtype.is_integer() || !dtype.is_scalar()) {
+  if (!expr.dtype().is_integer() || !expr.dtype().is_scalar()) {
     return mismatch(what, "an integer", expr);
   }
   return {};
@@ -143,9 +139,7 @@ Result<DType> accessed_type(Expr tensor, List<Expr> indices) {
 
 Result<> check_binary(Binary binary) {
   const DType operands = binary.a().dtype();
-  // Equal types are nearly always one node, and comparing ids is quicker than reading them.
-  const bool agree = binary.a().type().is(binary.b().type()) || operands == binary.b().dtype();
-  if (!agree || !accepts(binary.op(), operands)) {
+  if (operands != binary.b().dtype() || !accepts(binary.op(), operands)) {
     return error(Code::Type, "{} is not defined on {} and {}", to_string(binary.op()),
                  describe(binary.a().type()), describe(binary.b().type()));
   }

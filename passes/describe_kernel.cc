@@ -21,7 +21,8 @@ struct Demand {
 
 class Demands {
  public:
-  Demands(const Function& kernel, const Context& context) : facts_(*context.operators) {
+  Demands(const Function& kernel, const Context& context)
+      : operators_(*context.operators), params_(kernel.params()), facts_(operators_) {
     facts_.enter_function(kernel.params().to_vector(), kernel.attrs());
     walk(kernel.body(), [&](Node node) { visit(node); });
   }
@@ -29,8 +30,8 @@ class Demands {
   [[nodiscard]] Demand of(Var param) const {
     const auto found = demands_.find(param.id());
     const Demand own = found == demands_.end() ? Demand() : found->second;
-    return {std::max<std::int64_t>(own.alignment, param.tensor_type().dtype().element().bytes()),
-            own.written || anything_written_};
+    const int element = param.is_tensor() ? param.tensor_type().dtype().element().bytes() : 1;
+    return {std::max<std::int64_t>(own.alignment, element), own.written || anything_written_};
   }
 
  private:
@@ -42,12 +43,28 @@ class Demands {
     } else if (const auto store = node.as<TensorStore>()) {
       access(store->dest(), store->indices(), store->value().dtype(), /*writes=*/true);
     } else if (const auto call = node.as<Call>(); call && facts_.has_effects(*call)) {
-      // An instruction or a callee may do anything with a pointer or a tensor that it is given.
-      for (const Expr arg : call->args()) {
-        if (arg.type().is<PtrType>() || arg.type().is<TensorType>())
-          demand(arg, {call->op().is<Op>() ? 16 : 1, true});
+      hand_over(*call);
+    }
+  }
+
+  /// An instruction or a callee may do anything with the memory that it is given.
+  void hand_over(Call call) {
+    const Operator* row = operators_.find(call.op_name());
+    for (std::size_t i = 0; i < call.args().size(); ++i) {
+      const Expr arg = call.args()[i];
+      const bool read_only =
+          row != nullptr && i < row->parameters.size() && row->parameters[i].read_only;
+      if (arg.type().is<PtrType>() || arg.type().is<TensorType>()) {
+        demand(arg, {call.op().is<Op>() ? 16 : 1, !read_only});
+      } else if (arg.type().is_opaque(opaque::kTensorMap) && !read_only) {
+        demands_[arg.id()].written = true;
+        anything_written_ = anything_written_ || !is_param(arg);
       }
     }
+  }
+
+  [[nodiscard]] bool is_param(Expr expr) const {
+    return std::ranges::any_of(params_, [&](Var param) { return param.is(expr); });
   }
 
   void access(Var tensor, List<Expr> indices, DType moved, bool writes) {
@@ -67,6 +84,8 @@ class Demands {
     known = {std::max(known.alignment, demanded.alignment), known.written || demanded.written};
   }
 
+  const Registry& operators_;
+  List<Var> params_;
   Facts facts_;
   std::unordered_map<std::uint32_t, Demand> demands_;
   bool anything_written_ = false;
@@ -80,8 +99,9 @@ Result<Function> describe_kernel(const Function& function, const Context& contex
   Operands alignments;
   Operands read_only;
   for (const Var param : function.params()) {
-    if (param.is_tensor() && !demands.of(param).written) read_only.emplace_back(alignments.size());
-    alignments.emplace_back(param.is_tensor() ? demands.of(param).alignment : 1);
+    const Demand demand = demands.of(param);
+    if (!param.dtype() && !demand.written) read_only.emplace_back(alignments.size());
+    alignments.emplace_back(demand.alignment);
   }
 
   Rewriter rewriter(function, context);

@@ -22,6 +22,7 @@ Result<ir::Function> narrow(const ir::Function& function, const Context& context
 Result<ir::Function> share_subexpressions(const ir::Function& function, const Context& context);
 Result<ir::Function> hoist_invariants(const ir::Function& function, const Context& context);
 Result<ir::Function> remove_dead_code(const ir::Function& function, const Context& context);
+Result<ir::Function> pin_accumulators(const ir::Function& function, const Context& context);
 Result<ir::Function> describe_kernel(const ir::Function& function, const Context& context);
 
 Result<ir::Module> specialize(const ir::Module& module, const Context& context);

@@ -39,13 +39,15 @@ constexpr auto kRows = std::to_array<Row>({
     {"cse", "compute common subexpressions once", share_subexpressions},
     {"dce", "remove dead code", remove_dead_code},
     {"dead-functions", "remove private functions that nothing calls", nullptr, remove_dead_functions},
+    {"pin-accumulators", "keep uses of wgmma's registers on their side of its fences and waits", pin_accumulators},
     {"describe-kernels", "record the alignment each argument needs, and which are written", describe_kernel},
 });
 // clang-format on
 
 constexpr auto kEssential = std::to_array<std::string_view>(
     {"lower-operators", "inline-device", "bind-scalars", "fold-constants", "bind-threads",
-     "dispatch-tiles", "split", "allocate-shared", "flatten", "describe-kernels"});
+     "dispatch-tiles", "split", "allocate-shared", "flatten", "pin-accumulators",
+     "describe-kernels"});
 
 Pass pass_of(const Row& row, ModuleRewrite (*over)(FunctionRewrite)) {
   return {std::string(row.name), std::string(row.summary),
@@ -109,7 +111,8 @@ Pipeline Pipeline::standard(bool check_bounds) {
   // faults.
   add(each_device_function, {"allocate-shared", "unroll", "vectorize"});
   if (check_bounds) add(each_device_function, {"check-bounds"});
-  add(each_device_function, {"flatten", "simplify", "narrow", "cse", "dce", "describe-kernels"});
+  add(each_device_function,
+      {"flatten", "simplify", "narrow", "cse", "dce", "pin-accumulators", "describe-kernels"});
   return pipeline;
 }
 

@@ -82,13 +82,15 @@ class Splitter {
     for (const Var var : captured) {
       if (var.is_tensor() ? var.tensor_type().scope() == MemoryScope::Tmem ||
                                 is_shared(var.tensor_type().scope())
-                          : !var.dtype()) {
+                          : !var.dtype() && !var.type().is_opaque(opaque::kTensorMap)) {
         return error(Code::Unsupported, "a kernel cannot use `{}` from the host: it is {}",
                      var.name(), describe(var.type()))
             .at(var.location())
             .help("define it after T.device_entry");
       }
       if (!var.is_tensor()) {
+        // A map may be of any tensor.
+        apart = apart && var.dtype();
         out.param(out.import(var));
         continue;
       }

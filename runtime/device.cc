@@ -41,6 +41,7 @@ Result<Device> Device::open(const Driver& driver, int ordinal) {
   const auto attributes = std::to_array<std::pair<CUdevice_attribute, int*>>({
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &info.major},
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &info.minor},
+      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &info.sm_count},
       {CU_DEVICE_ATTRIBUTE_INTEGRATED, &integrated},
       {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, &info.max_grid[0]},
       {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, &info.max_grid[1]},

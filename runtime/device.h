@@ -25,6 +25,7 @@ struct DeviceInfo {
   std::array<int, 3> max_block{};
   int max_threads = 0;
   int max_shared_bytes = 0;
+  int sm_count = 0;
 
   [[nodiscard]] bool runs(ir::Arch arch) const;
 };

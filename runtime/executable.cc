@@ -15,7 +15,8 @@ void flatten(const Datum& datum, std::vector<ir::Value>& numbers) {
         for (const Datum& field : fields) flatten(field, numbers);
       },
       // The verifier lets a function return only numbers.
-      [](const Pointer&) {}, [](const std::shared_ptr<const TensorRef>&) {});
+      [](const Pointer&) {}, [](const std::shared_ptr<const TensorRef>&) {},
+      [](const std::shared_ptr<const TensorMap>&) {});
 }
 
 }  // namespace

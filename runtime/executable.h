@@ -1,5 +1,6 @@
 #pragma once
 
+#include <flatir/ir/layout.h>
 #include <flatir/ir/module.h>
 #include <flatir/runtime/device.h>
 
@@ -16,10 +17,14 @@ using Argument = std::variant<ir::Value, DLTensor>;
 
 /// Where a launch's tensor lay on the device.
 struct PlacedTensor {
+  /// The tensor, or a tensor map of it.
   ir::Var param;
   std::uint64_t address;
   std::int64_t bytes;
+  ir::DType dtype;
   std::vector<std::int64_t> shape;
+  /// Row-major when absent.
+  std::optional<ir::Layout> layout;
 };
 
 struct CallOptions {

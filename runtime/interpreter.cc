@@ -297,6 +297,13 @@ Result<Datum> Frame::evaluate_call(Call call) {
   if (name == op::kLaunch) return launch(call);
   if (name == op::kAllocTensor || name == op::kDeclTensor) return make_tensor(call);
   if (name == op::kReinterpret) return reinterpret(call);
+  if (name == op::kTensorMap) {
+    return Datum(std::make_shared<const TensorMap>(TensorMap{TRY(evaluate(args[0])).tensor(),
+                                                             static_cast<int>(args[1].bits(0)),
+                                                             as_ints(args.drop(2)).value()}));
+  }
+  if (name == op::kSmCount && machine_.launcher != nullptr)
+    return Datum(Value::from_integer(int32, machine_.launcher->device().sm_count));
   if (name == op::kIfThenElse) return evaluate(args[TRY(test(args[0])) ? 1 : 2]);
   if (name == op::kAlignedRamp) {
     const Value base = TRY(evaluate(args[0])).number();

@@ -2,8 +2,10 @@
 #include <flatir/runtime/array.h>
 #include <flatir/runtime/launcher.h>
 #include <flatir/runtime/staging.h>
+#include <flatir/runtime/tensor_map.h>
 
 #include <algorithm>
+#include <list>
 #include <map>
 
 namespace flatir::runtime {
@@ -49,6 +51,12 @@ Result<> check_alignment(ir::Var param, const TensorRef& tensor, std::int64_t ne
   return error(Code::Argument, "`{}` is aligned to {} bytes, but the kernel's accesses need {}",
                param.name(), address & -address, needed)
       .at(param.location());
+}
+
+/// The tensor that an argument is, or maps.
+const TensorRef* tensor_in(ir::Var param, const Datum& argument) {
+  if (param.type().is_opaque(ir::opaque::kTensorMap)) return &argument.tensor_map().tensor;
+  return param.is_tensor() ? &argument.tensor() : nullptr;
 }
 
 }  // namespace
@@ -108,6 +116,8 @@ Result<std::unique_ptr<Launcher>> Launcher::load(Device device, const ir::Module
   return launcher;
 }
 
+const DeviceInfo& Launcher::device() const { return state_->device.info(); }
+
 Result<> Launcher::State::start(CUfunction function, const Launch& launch, void** parameters,
                                 CUstream stream) const {
   if (launch.shared_bytes > kDefaultSharedBytes) {
@@ -158,8 +168,8 @@ Result<> Launcher::launch(const ir::Function& kernel, Launch launch,
   const std::vector<std::int64_t> alignments = kernel.attrs().integers(ir::attr::kAlignments);
   const ir::List<ir::Var> params = kernel.params();
   for (std::size_t i = 0; i < params.size(); ++i) {
-    if (!params[i].is_tensor()) continue;
-    const TensorRef& tensor = arguments[i].tensor();
+    if (tensor_in(params[i], arguments[i]) == nullptr) continue;
+    const TensorRef& tensor = *tensor_in(params[i], arguments[i]);
     if (i < alignments.size()) TRY(check_alignment(params[i], tensor, alignments[i]));
     if (tensor.data.memory->on_device) continue;
     const bool written = std::ranges::count(read_only, i) == 0;
@@ -172,15 +182,19 @@ Result<> Launcher::launch(const ir::Function& kernel, Launch launch,
   std::vector<PlacedTensor> placed;
   placed.reserve(params.size());
   std::vector<std::vector<std::byte>> numbers;
+  std::list<CUtensorMap> maps;
   std::vector<void*> parameters;
   for (std::size_t i = 0; i < params.size(); ++i) {
-    if (params[i].is_tensor()) {
-      const TensorRef& tensor = arguments[i].tensor();
-      const std::uint64_t address = tensor.data.memory->on_device
-                                        ? reinterpret_cast<std::uintptr_t>(tensor.data.address())
-                                        : staging.address_of(tensor.data.address());
-      placed.push_back({params[i], address, tensor.bytes, tensor.shape});
+    if (const TensorRef* tensor = tensor_in(params[i], arguments[i])) {
+      const std::uint64_t address = tensor->data.memory->on_device
+                                        ? reinterpret_cast<std::uintptr_t>(tensor->data.address())
+                                        : staging.address_of(tensor->data.address());
+      placed.push_back(
+          {params[i], address, tensor->bytes, tensor->dtype, tensor->shape, tensor->layout});
       parameters.push_back(&placed.back().address);
+      if (params[i].is_tensor()) continue;
+      parameters.back() = &maps.emplace_back(
+          TRY(encode(state.driver, arguments[i].tensor_map(), address, params[i])));
     } else if (params[i].dtype()) {
       parameters.push_back(numbers.emplace_back(arguments[i].to_bytes()).data());
     } else {

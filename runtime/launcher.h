@@ -26,6 +26,8 @@ class Launcher {
   Launcher& operator=(const Launcher&) = delete;
   ~Launcher();
 
+  [[nodiscard]] const DeviceInfo& device() const;
+
   /// The arguments already fit the kernel's parameters.
   Result<> launch(const ir::Function& kernel, Launch launch, std::span<const Datum> arguments,
                   const CallOptions& options) const;

@@ -38,12 +38,21 @@ struct TensorRef {
   std::int64_t bytes = 0;
 };
 
+/// What TMA needs to know of a tensor. A launch encodes it, once the tensor is on the device.
+struct TensorMap {
+  TensorRef tensor;
+  int swizzle_bytes = 0;
+  /// Outermost first.
+  std::vector<std::int64_t> box;
+};
+
 struct Datum;
 using Lanes = std::vector<ir::Value>;
 /// With no fields, the value of an expression that has none.
 using Fields = std::vector<Datum>;
 
-struct Datum : std::variant<ir::Value, Lanes, Pointer, std::shared_ptr<const TensorRef>, Fields> {
+struct Datum : std::variant<ir::Value, Lanes, Pointer, std::shared_ptr<const TensorRef>,
+                            std::shared_ptr<const TensorMap>, Fields> {
   using variant::variant;
 
   [[nodiscard]] ir::Value number() const { return std::get<ir::Value>(*this); }
@@ -54,6 +63,9 @@ struct Datum : std::variant<ir::Value, Lanes, Pointer, std::shared_ptr<const Ten
   }
   [[nodiscard]] const TensorRef& tensor() const {
     return *std::get<std::shared_ptr<const TensorRef>>(*this);
+  }
+  [[nodiscard]] const TensorMap& tensor_map() const {
+    return *std::get<std::shared_ptr<const TensorMap>>(*this);
   }
   /// A number's or a vector's bytes, as memory holds them.
   [[nodiscard]] std::vector<std::byte> to_bytes() const;

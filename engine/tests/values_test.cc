@@ -140,6 +140,37 @@ TEST(Values, NothingIsFusedUnlessItSaysSo) {
                 {0, 0x1p-26});
 }
 
+TEST(Values, ApproximateFunctionsKeepTheirBound) {
+  Numbers inputs;
+  for (int i = 1; i <= 512; ++i) inputs.push_back(i * i / 9973.0);
+  const std::vector<std::pair<const char*, double (*)(double)>> functions{
+      {"exp(x)", std::exp},
+      {"exp2(x)", std::exp2},
+      {"log(x)", std::log},
+      {"log2(x)", std::log2},
+      {"sin(x)", std::sin},
+      {"cos(x)", std::cos},
+      {"tanh(x)", std::tanh},
+      {"erf(x)", std::erf},
+      {"rsqrt(x)", [](double x) { return 1 / std::sqrt(x); }},
+      {"pow(x, x)", [](double x) { return std::pow(x, x); }}};
+  for (const auto& [call, exact] : functions) {
+    const Case each{fmt::format("for i in range(512):\n  x = X[i]\n  Y[i] = T.{}", call), float32,
+                    inputs};
+    for (const bool kernel : {false, true}) {
+      Array x = array(float32, inputs);
+      Array y = array(float32, inputs);
+      expect_clean(run(each.module(inputs.size(), kernel), {x.view(), y.view()}));
+      for (std::int64_t i = 0; i < y.size(); ++i) {
+        const auto ulps = static_cast<std::int64_t>(
+            y[i].bits - Value::from_double(float32, exact(x[i].to_double())).bits);
+        ASSERT_LE(std::abs(ulps), std::string_view(call).starts_with("pow") ? 4 : 2)
+            << call << " at " << x[i].to_double();
+      }
+    }
+  }
+}
+
 TEST(Values, ConstantsMergeOnlyIfTheSumFits) {
   expect_values({"Y[0] = (X[0] + 1500000000) + 1500000000", int32, {-2000000000}}, {1000000000});
 }

@@ -1,25 +1,32 @@
-// PTX instructions. The simulator decodes PTX on its own, so a wrong row cannot confirm itself.
+// PTX instructions that synchronise warps and share out their registers.
 
 #include <flatir/ir/operators/rows.h>
 
 namespace flatir::ir {
-namespace {
 
 using enum Accepts;
 
-constexpr Archs kAny{};
-constexpr Archs kHopperOn{Arch::Sm90a};
-constexpr Archs kBlackwell{Arch::Sm100a, Arch::Sm100a};
-
 Operator ptx(const std::string& name, Archs archs, std::vector<Parameter> parameters,
-             std::string text, TypeRule result = returns::Nothing{}) {
+             std::string text, TypeRule result) {
   return {.name = "tirx.ptx." + name,
           .parameters = std::move(parameters),
-          .result = result,
+          .result = std::move(result),
           .place = Place::Device,
           .archs = archs,
           .ptx = std::move(text)};
 }
+
+Parameter registers(std::string name, Accepts accepts, std::int64_t count) {
+  return {.name = std::move(name), .accepts = accepts, .count = [=](List<Expr>) { return count; }};
+}
+
+Parameter counted_registers(std::string name, Accepts accepts, std::size_t position, int divisor) {
+  return {.name = std::move(name), .accepts = accepts, .count = [=](List<Expr> args) {
+            return args[position].as_int().value_or(0) / divisor;
+          }};
+}
+
+namespace {
 
 void add_barriers(std::vector<Operator>& rows) {
   const Parameter bar{"bar", SharedPointer};
@@ -69,58 +76,13 @@ void add_barriers(std::vector<Operator>& rows) {
                      boolean));
 }
 
-void add_async_copies(std::vector<Operator>& rows) {
-  const Parameter pending{"n", Constant, 0};
-  rows.push_back(ptx("cp_async", kAny,
-                     {{"dst", SharedPointer},
-                      {"src", Pointer},
-                      {"bytes", Constant, 16, {4, 8, 16}},
-                      {"level", Text, "ca", {"ca", "cg"}}},
-                     ".reg .b64 source;\ncvta.to.global.u64 source, $src;\n"
-                     "cp.async.$level.shared.global [$dst], [source], $bytes;"));
-  rows.push_back(ptx("cp_async.commit_group", kAny, {}, "cp.async.commit_group;"));
-  rows.push_back(ptx("cp_async.wait_group", kAny, {pending}, "cp.async.wait_group $n;"));
-  rows.push_back(ptx("cp_async.bulk.commit_group", kHopperOn, {}, "cp.async.bulk.commit_group;"));
-  rows.push_back(ptx("cp_async.bulk.wait_group", kHopperOn, {pending, {"read", Constant, true}},
-                     "cp.async.bulk.wait_group?read(.read) $n;"));
-}
-
-void add_tcgen05(std::vector<Operator>& rows) {
-  const auto add = [&](const std::string& name, std::vector<Parameter> parameters,
-                       std::string text) {
-    rows.push_back(ptx("tcgen05." + name, kBlackwell, std::move(parameters), std::move(text)));
-  };
-  const Parameter group{"cta_group", Constant, 1, {1, 2}};
-  const Parameter columns{"n_cols", Integer};
-  const Parameter address{"address", Integer};
-  const Parameter repeat{"num", Constant, {}, {1, 2, 4, 8, 16, 32, 64, 128}};
-
-  add("alloc", {{"dst", SharedPointer}, columns, group},
-      "tcgen05.alloc.cta_group::$cta_group.sync.aligned.shared::cta.b32 [$dst], $n_cols;");
-  add("dealloc", {address, columns, group},
-      "tcgen05.dealloc.cta_group::$cta_group.sync.aligned.b32 $address, $n_cols;");
-  add("relinquish_alloc_permit", {group},
-      "tcgen05.relinquish_alloc_permit.cta_group::$cta_group.sync.aligned;");
-  add("commit", {{"bar", SharedPointer}, group, {"cta_mask", Integer16, 0}},
-      "tcgen05.commit.cta_group::$cta_group.mbarrier::arrive::one.shared::cluster"
-      "?cta_mask(.multicast::cluster).b64 [$bar]?cta_mask(, $cta_mask);");
-  add("mma",
-      {{"d", Integer},
-       {"a", Integer64},
-       {"b", Integer64},
-       {"shape", Integer},
-       {"accum", Bool},
-       group},
-      ".reg .pred accumulate;\nsetp.ne.u32 accumulate, $accum, 0;\n"
-      "tcgen05.mma.cta_group::$cta_group.kind::f16 [$d], $a, $b, $shape, accumulate;");
-  add("ld", {{.name = "dst", .accepts = RegistersOut, .count = "num"}, address, repeat},
-      "tcgen05.ld.sync.aligned.32x32b.x$num.b32 $dst, [$address];");
-  add("st", {address, {.name = "src", .accepts = RegistersIn, .count = "num"}, repeat},
-      "tcgen05.st.sync.aligned.32x32b.x$num.b32 [$address], $src;");
-  add("wait.ld", {}, "tcgen05.wait::ld.sync.aligned;");
-  add("wait.st", {}, "tcgen05.wait::st.sync.aligned;");
-  add("fence.before_thread_sync", {}, "tcgen05.fence::before_thread_sync;");
-  add("fence.after_thread_sync", {}, "tcgen05.fence::after_thread_sync;");
+void add_register_limits(std::vector<Operator>& rows) {
+  Parameter count{"count", Constant};
+  for (int allowed = 24; allowed <= 256; allowed += 8) count.choices.emplace_back(allowed);
+  rows.push_back(
+      ptx("setmaxnreg.inc", kHopperOn, {count}, "setmaxnreg.inc.sync.aligned.u32 $count;"));
+  rows.push_back(
+      ptx("setmaxnreg.dec", kHopperOn, {count}, "setmaxnreg.dec.sync.aligned.u32 $count;"));
 }
 
 }  // namespace
@@ -135,8 +97,7 @@ std::vector<Operator> ptx_rows() {
                   .place = Place::Device,
                   .cuda = "shared_address($pointer)"});
   add_barriers(rows);
-  add_async_copies(rows);
-  add_tcgen05(rows);
+  add_register_limits(rows);
   return rows;
 }
 

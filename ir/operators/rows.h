@@ -12,5 +12,23 @@ std::vector<Operator> math_rows();
 std::vector<Operator> thread_rows();
 std::vector<Operator> tile_rows();
 std::vector<Operator> ptx_rows();
+std::vector<Operator> copy_rows();
+std::vector<Operator> tensor_core_rows();
+
+inline constexpr Archs kAny{};
+inline constexpr Archs kHopperOn{Arch::Sm90a};
+inline constexpr Archs kHopper{Arch::Sm90a, Arch::Sm90a};
+inline constexpr Archs kBlackwell{Arch::Sm100a, Arch::Sm100a};
+
+/// The row of `tirx.ptx.NAME`. The simulator decodes PTX on its own, so a wrong row cannot confirm
+/// itself.
+Operator ptx(const std::string& name, Archs archs, std::vector<Parameter> parameters,
+             std::string text, TypeRule result = returns::Nothing{});
+
+/// A fixed number of registers.
+Parameter registers(std::string name, Accepts accepts, std::int64_t count);
+/// As many as the Constant at `position` says, divided by `divisor`.
+Parameter counted_registers(std::string name, Accepts accepts, std::size_t position,
+                            int divisor = 1);
 
 }  // namespace flatir::ir

@@ -52,6 +52,11 @@ std::vector<Operator> thread_rows() {
       index(op::kBlockDim, "int(blockDim.$axis)"),
       index(op::kGridDim, "int(gridDim.$axis)"),
       cluster_block_idx,
+      // How many multiprocessors the device has, for the grid of a persistent kernel.
+      {.name = std::string(op::kSmCount),
+       .result = int32,
+       .effect = Effect::Declares,
+       .place = Place::Host},
       // The thread's position in its block, with x fastest.
       {.name = std::string(op::kThreadRank),
        .result = int32,

@@ -34,11 +34,24 @@ Operator tile(std::string_view name, std::vector<Parameter> parameters) {
 
 std::vector<Operator> tile_rows() {
   using enum Accepts;
-  return {
-      tile(op::kTileCopy, {{"dst", Region}, {"src", Region}}),
-      tile(op::kTileCopyAsync, {{"dst", Region}, {"src", Region}}),
-      tile(op::kTileCast, {{"dst", Region}, {"src", Region}}),
-      tile(op::kTileFill, {{"dst", Region}, {"value", Number}}),
+  const Parameter dst{"dst", Region};
+  const Parameter src{"src", Region};
+  std::vector<Operator> rows{
+      tile(op::kTileCopy, {dst, src}),
+      tile(op::kTileCopyAsync, {dst, src}),
+      tile(op::kTileCast, {dst, src}),
+      tile(op::kTileFill, {dst, {"value", Number}}),
+      tile("tirx.tile.zero", {dst}),
+      tile("tirx.tile.fma", {dst, {"src"}, {"scale"}, {"bias"}}),
+      // D = alpha A B + beta C. Untransposed, A is (M, K) and B is (K, N).
+      tile(op::kTileGemm, {{"D", Region},
+                           {"A", Region},
+                           {"B", Region},
+                           {"C", Region},
+                           {"transpose_A", Constant, false},
+                           {"transpose_B", Constant, false},
+                           {"alpha", Any, 1},
+                           {"beta", Any, 0}}),
       // C = A B^T, plus C if `accum`. Untransposed, A is (M, K) and B is (N, K).
       tile(op::kTileGemmAsync, {{"C", Region},
                                 {"A", Region},
@@ -47,6 +60,16 @@ std::vector<Operator> tile_rows() {
                                 {"transB", Constant, false},
                                 {"accum", Any, false}}),
   };
+  const auto add = [&](std::initializer_list<std::string_view> names,
+                       const std::vector<Parameter>& parameters) {
+    for (const std::string_view name : names)
+      rows.push_back(tile(std::string(op::kTilePrefix).append(name), parameters));
+  };
+  add({"exp", "exp2", "log2", "sqrt", "tanh", "reciprocal", "silu"}, {dst, src});
+  // An operand that may be anything is a slice or a number.
+  add({"add", "sub", "mul", "fdiv", "maximum", "minimum"}, {dst, {"a"}, {"b"}});
+  add({"sum", "max", "min"}, {dst, src, {"axes", Any, -1}, {"accum", Constant, false}});
+  return rows;
 }
 
 }  // namespace flatir::ir

@@ -25,11 +25,7 @@ Result<Object> bind_view(Evaluator& script, const Arguments& args, TensorType ty
 
 template <MemoryScope Usual>
 Result<Object> allocate(Evaluator& script, const Arguments& args) {
-  const TensorType type = TRY(tensor_type(script, args, Usual));
-  // Apache TVM prints a pool so, and leaves its alignment unsaid.
-  const bool is_pool = type.scope() == MemoryScope::SharedDyn && args["align"].is<None>() &&
-                       type.static_shape() == std::vector<std::int64_t>{0};
-  return bind_new(script, args, is_pool ? script.builder().aligned(type, kPoolAlignment) : type);
+  return bind_new(script, args, TRY(tensor_type(script, args, Usual)));
 }
 
 Result<TensorType> scalar_type(Evaluator& script, const Arguments& args, MemoryScope usual) {
@@ -251,7 +247,7 @@ std::vector<Builtin> tensor_builtins() {
       {"Tensor.view", "tensor * layout?", view},
       {"Tensor.ptr_to", "tensor indices", pointer_to},
       {"T.SMEMPool", "", new_pool},
-      {"Pool.alloc", "pool shape dtype? align? layout?", pool_alloc},
+      {"Pool.alloc", "pool shape dtype? align? layout? swizzle?", pool_alloc},
       {"Pool.move_base_to", "pool offset", pool_move},
       {"Pool.commit", "pool", pool_commit},
   };

@@ -168,7 +168,7 @@ Result<> Evaluator::assign_name(Text name, Span target, const Object& value, boo
     const Expr constant = TRY(expr(value));
     define(name, builder_at(span).bind(name, constant), target, /*is_bound=*/true);
   } else {
-    builder().set_span(span);
+    builder_at(span);
     define(name, TRY(hold(value, name)), target, value.is_dynamic());
   }
   return {};
@@ -180,7 +180,7 @@ Result<> Evaluator::store(const Object& place, const Object& value, Span span) {
   const Operand stored = TRY(number(value));
   const auto load = element.expr() != nullptr ? element.expr()->as<TensorLoad>() : std::nullopt;
   if (!load) return mismatch(place, "an element of a tensor");
-  builder().set_span(span);
+  builder_at(span);
   Element{* load} = stored;
   return {};
 }

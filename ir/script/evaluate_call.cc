@@ -62,6 +62,8 @@ Result<Arguments> Evaluator::bind(const Signature& signature, const Invocation& 
 
 Result<Object> Evaluator::call(const syntax::Call& node, Span span, Text name_hint) {
   const Object callee = TRY(evaluate(*node.callee));
+  if (!span && !name_hint.empty() && !piece_call_.name.empty())
+    name_hint = text(fmt::format("{}_{}", piece_call_.name, name_hint));
   Invocation invocation{.span = span, .name_hint = name_hint};
   std::vector<Object> values;
   for (const auto [keyword, value] : node.arguments) {
@@ -81,7 +83,7 @@ Result<Object> Evaluator::call(const syntax::Call& node, Span span, Text name_hi
 Result<Object> Evaluator::call(const Object& callee, Invocation call) {
   const auto run = [&](const Builtin& builtin) -> Result<Object> {
     call.callee = builtin.name;
-    builder().set_span(call.span);
+    builder_at(call.span);
     Result<Object> result = builtin.run(*this, TRY(bind(builtin.signature, call)));
     if (!result) return std::move(result.error()).or_at(at(call.span));
     return result;
@@ -129,6 +131,8 @@ Result<Object> Evaluator::expand(const Closure& closure, const Invocation& call)
         .help("a recursion must end on a condition that is a constant");
   }
   std::erase(factories_, &closure);
+  const Override piece(
+      piece_call_, !closure.span && call.span ? PieceCall{call.span, call.name_hint} : piece_call_);
 
   const auto variadic = std::ranges::find(def.parameters, true, &syntax::Parameter::variadic);
   if (variadic != def.parameters.end()) return unsupported("a `*` parameter", variadic->span);
@@ -144,7 +148,7 @@ Result<Object> Evaluator::expand(const Closure& closure, const Invocation& call)
   Result<Flow> flow = execute(def.body);
   if (flow) return *flow == Flow::Return ? returned_ : Object();
   // A few levels say enough, even of an endless recursion.
-  if (flow.error().labels.size() > 3 || !call.span) return std::move(flow.error());
+  if (flow.error().labels.size() > 3 || !call.span || !closure.span) return std::move(flow.error());
   return std::move(flow.error()).at(at(call.span), "in this call");
 }
 

@@ -87,6 +87,10 @@ Result<Object> Evaluator::attribute(const Object& object, Text name, Span span) 
     const auto found = members->scope->names.find(name);
     if (found != members->scope->names.end()) return found->second.value;
   }
+  // A dict serves as a record too.
+  if (const Mapping* fields = object.as<Mapping>();
+      fields != nullptr && fields->find(name) != nullptr)
+    return *fields->find(name);
   if (object.is<Type>() && name == "ty") return object;
   if (object.is<DType>() && name == "bits") return Object(Wide{object.as<DType>()->bits()});
 
@@ -134,7 +138,7 @@ Result<Object> Evaluator::subscript(const Object& object, const Object& index, S
   }
   if (object.is_path("T.let")) return Object(LetType{TRY(type(index))});
   if (object.is_path("T.S") || object.is_path("T.R")) {
-    builder().set_span(span);
+    builder_at(span);
     return subscript_layout(*this, index, object.is_path("T.R"));
   }
   return mismatch(object, "something to index");
@@ -184,11 +188,7 @@ Result<Object> Evaluator::dict_display(const syntax::Dict& node) {
   std::vector<Entry> entries;
   std::unordered_set<Text> seen;
   for (const auto [key, value] : node.entries) {
-    const Object named = TRY(evaluate(*key));
-    // Only `T.Let` takes a variable as a key.
-    if (named.is<Expr>() && named.as<Expr>()->is<Var>() && node.entries.size() == 1)
-      return Object(sequence(std::array{named, TRY(evaluate(*value))}));
-    const Text name = TRY(string(named));
+    const Text name = TRY(string(TRY(evaluate(*key))));
     if (!seen.insert(name).second) {
       return error(Code::Redefinition, "the key \"{}\" is repeated", name).at(at(key->span));
     }

@@ -45,7 +45,7 @@ Result<Evaluator::Flow> Evaluator::execute(const syntax::Stmt& node) {
   const Span span = node.span;
   const Override deeper(depth_, depth_ + 1);
   TRY(descend(span));
-  builder().set_span(span);
+  builder_at(span);
   const auto then_next = [](Result<> done) -> Result<Flow> {
     TRY(std::move(done));
     return Flow::Next;
@@ -63,10 +63,7 @@ Result<Evaluator::Flow> Evaluator::execute(const syntax::Stmt& node) {
       [&](syntax::Break) { return leave_iteration(Flow::Break, span); },
       [&](syntax::Continue) { return leave_iteration(Flow::Continue, span); },
       [](syntax::Pass) -> Result<Flow> { return Flow::Next; },
-      [&](syntax::Import import) -> Result<Flow> {
-        for (const auto [name, member] : import.names) define(name, resolve(member), span);
-        return Flow::Next;
-      },
+      [&](syntax::Import names) { return then_next(import(names, span)); },
       [&](const syntax::Def* def) { return then_next(define_function(*def, span)); },
       [&](const syntax::Class& module) { return then_next(define_module(module, span)); },
       [&](syntax::Unsupported other) -> Result<Flow> {

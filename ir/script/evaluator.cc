@@ -11,7 +11,7 @@ Evaluator::Evaluator(const ScriptOptions& options, std::size_t source_size)
 }
 
 Builder& Evaluator::builder_at(Span span) {
-  builder().set_span(span);
+  builder().set_span(span ? span : piece_call_.span);
   return builder();
 }
 

@@ -65,7 +65,9 @@ class Evaluator {
   Builder& builder_at(Span span);
   /// Fails unless statements may be emitted here.
   Result<OpenFunction*> emitting(Text what, Span span);
-  [[nodiscard]] Location at(Span span) const { return {options_.file, span}; }
+  [[nodiscard]] Location at(Span span) const {
+    return {options_.file, span ? span : piece_call_.span};
+  }
   Result<> charge(std::size_t steps, Span span);
 
   template <class T>
@@ -246,6 +248,10 @@ class Evaluator {
   Result<> check_first_definition(Text name, Span span);
   bool is_assigned_again(Text name);
 
+  // ---- evaluate_pieces.cc ----
+
+  Result<> import(const syntax::Import& node, Span span);
+
   // ---- evaluate_module.cc ----
 
   struct Header {
@@ -280,6 +286,14 @@ class Evaluator {
   OpenFunction* function_ = nullptr;
   /// Regions that a bare call opened, which last to the end of the enclosing body.
   std::vector<const RegionHead*> open_regions_;
+
+  /// The definitions of pieces.py, once one is imported.
+  const Scope* pieces_ = nullptr;
+  /// The script's call of the piece being expanded, which has no spans and few names of its own.
+  struct PieceCall {
+    Span span;
+    Text name;
+  } piece_call_;
 
   struct Definition {
     Object value;

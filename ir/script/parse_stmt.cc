@@ -28,8 +28,11 @@ std::string describe(const Token& token) {
 
 }  // namespace
 
-Result<Tree> parse(std::string_view source, const std::string& file) {
-  const std::vector<Token> tokens = TRY(tokenize(source, file));
+Result<Tree> parse(std::string_view source, const std::string& file, bool spans) {
+  std::vector<Token> tokens = TRY(tokenize(source, file));
+  if (!spans) {
+    for (Token& token : tokens) token.span = {};
+  }
   auto arena = std::make_unique<std::pmr::monotonic_buffer_resource>(tokens.size() * sizeof(Expr));
   const Block body = TRY(Parser(tokens, file, *arena).file());
   return Tree{std::move(arena), body};

@@ -235,7 +235,8 @@ struct Tree {
 };
 
 /// `file` only labels errors. The deepest nesting needs more stack than a thread has by default.
-Result<Tree> parse(std::string_view source, const std::string& file);
+/// Without `spans`, the tree says nothing of where its parts stand.
+Result<Tree> parse(std::string_view source, const std::string& file, bool spans = true);
 
 /// From the start of `first` to the end of `last`.
 [[nodiscard]] inline Span join(Span first, Span last) {

@@ -21,7 +21,8 @@ Bytes frozen(std::uint32_t version, std::string_view name) {
 std::string describe(const Operator& row) {
   constexpr auto kAccepts = std::to_array<std::string_view>(
       {"any", "bool", "integer", "integer16", "integer64", "number", "float", "pointer",
-       "shared_pointer", "tensor", "region", "constant", "text", "registers_in", "registers_out"});
+       "shared_pointer", "tensor", "region", "constant", "text", "registers_in", "registers_out",
+       "registers_in_out", "tensor_map"});
   std::vector<std::string> operands;
   for (const Parameter& parameter : row.parameters) {
     operands.push_back(
@@ -36,7 +37,8 @@ std::string describe(const Operator& row) {
       [](returns::PointerInto into) {
         return fmt::format(" -> pointer into operand {}", into.index);
       },
-      [](returns::TypeArgument) { return std::string(" -> type argument"); });
+      [](returns::TypeArgument) { return std::string(" -> type argument"); },
+      [](const returns::Opaque& opaque) { return " -> " + opaque.name; });
   return fmt::format("{} {}({}){}", row.form == Operator::Form::Call ? "call" : "region", row.name,
                      fmt::join(operands, ", "), result);
 }

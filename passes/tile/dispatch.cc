@@ -12,34 +12,56 @@ using namespace ir;
 
 namespace {
 
+/// The three strings are lists of words.
 struct Lowering {
-  std::string_view op;
-  /// What `dispatch=` calls it.
-  std::string_view name;
+  std::string_view ops;
+  /// What `dispatch=` calls it, and then upstream's other names for that.
+  std::string_view names;
   Result<> (*lower)(Tile&);
   Archs archs{};
-  /// The attribute that it understands, beside the scope and the dispatch.
-  std::string_view option{};
+  /// The attributes that it understands, beside the scope and the dispatch.
+  std::string_view options{};
+
+  [[nodiscard]] std::string_view name() const { return names.substr(0, names.find(' ')); }
 };
 
+bool lists(std::string_view words, std::string_view word) {
+  for (std::size_t start = 0, end = 0; start < words.size(); start = end + 1) {
+    end = std::min(words.find(' ', start), words.size());
+    if (words.substr(start, end - start) == word) return true;
+  }
+  return false;
+}
+
+constexpr Archs kHopperOn{Arch::Sm90a};
+constexpr Archs kHopper{Arch::Sm90a, Arch::Sm90a};
 constexpr Archs kBlackwell{Arch::Sm100a, Arch::Sm100a};
+
+constexpr std::string_view kElementwise =
+    "copy cast fill zero add sub mul fdiv maximum minimum fma exp exp2 log2 sqrt tanh reciprocal "
+    "silu";
 
 /// The first that applies is used.
 constexpr auto kLowerings = std::to_array<Lowering>({
-    {op::kTileCopy, "vec_auto", lower_by_threads},
-    {op::kTileCopy, "fragment", lower_by_fragments},
-    {op::kTileCast, "vec_auto", lower_by_threads},
-    {op::kTileCast, "fragment", lower_by_fragments},
-    {op::kTileFill, "vec_auto", lower_by_threads},
-    {op::kTileFill, "fragment", lower_by_fragments},
-    {op::kTileCopyAsync, "tmem<->local", lower_tmem_copy, kBlackwell},
-    {op::kTileGemmAsync, "tcgen05", lower_tcgen05_gemm, kBlackwell, "cta_group"},
+    {kElementwise, "vec_auto", lower_by_threads, {}, "clip padding"},
+    {"copy", "ldmatrix ldstmatrix", lower_ldmatrix},
+    {"copy", "stmatrix ldstmatrix", lower_stmatrix, kHopperOn},
+    {kElementwise, "fragment", lower_by_fragments, {}, "clip padding"},
+    {"sum max min", "fragment", lower_fragment_reduction},
+    {"sum max min", "memory", lower_memory_reduction},
+    {"copy_async", "cp.async ldgsts", lower_cp_async, {}, "clip"},
+    {"copy_async", "tma tma_auto tma_explicit", lower_tma, kHopperOn,
+     "mbar cta_mask cta_group clip"},
+    {"copy_async", "tmem<->local", lower_tmem_copy, kBlackwell},
+    {"gemm", "mma.sync mma.m16n8k*", lower_mma_sync},
+    {"gemm_async", "wgmma", lower_wgmma, kHopper},
+    {"gemm_async", "tcgen05", lower_tcgen05_gemm, kBlackwell, "cta_group"},
 });
 
 Result<SeqStmt> attempt(const Lowering& lowering, Tile& tile) {
   for (const StringImm key : tile.call.attrs().keys()) {
     if (key.value() != attr::kScope && key.value() != attr::kDispatch &&
-        key.value() != lowering.option) {
+        !lists(lowering.options, key.value())) {
       return refuse("it has no option `{}`", key.value());
     }
   }
@@ -50,22 +72,20 @@ Result<SeqStmt> attempt(const Lowering& lowering, Tile& tile) {
 }
 
 Result<SeqStmt> dispatch(Tile tile, Arch arch) {
-  const std::string_view op = tile.call.op_name();
   const std::optional<std::string_view> wanted = tile.call.attrs().string(attr::kDispatch);
-  Diagnostic failure = refuse("no lowering fits this {} at {} scope",
-                              op.substr(op::kTilePrefix.size()), tile.scope());
+  Diagnostic failure = refuse("no lowering fits this {} at {} scope", tile.name(), tile.scope());
   std::string others;
   for (const Lowering& lowering : kLowerings) {
-    if (lowering.op != op) continue;
-    if (wanted && wanted != lowering.name) {
-      others += fmt::format("{}\"{}\"", others.empty() ? "" : ", ", lowering.name);
+    if (!lists(lowering.ops, tile.name())) continue;
+    if (wanted && !lists(lowering.names, *wanted)) {
+      others += fmt::format("{}\"{}\"", others.empty() ? "" : ", ", lowering.name());
       continue;
     }
     Result<SeqStmt> body = attempt(lowering, tile);
     if (body && lowering.archs.contains(arch)) return body;
     if (body) failure.code = Code::Architecture;
     failure.notes.push_back(
-        fmt::format("\"{}\": {}", lowering.name,
+        fmt::format("\"{}\": {}", lowering.name(),
                     body ? fmt::format("it needs {}, and the target is {}",
                                        to_string(lowering.archs.oldest), to_string(arch))
                          : body.error().message));
@@ -110,20 +130,30 @@ Result<Function> dispatch_tiles(const Function& function, const Context& context
 
   Rewriter rewriter(function, context);
   Facts& facts = rewriter.facts();
-  std::unordered_map<std::uint32_t, Expr> tmem_addresses;
+  KernelTiles kernel;
+
+  rewriter.on([&](Rewriter&, RegionStmt region) {
+    if (region.op().name() != op::kDeviceEntry) return Outcome::Keep;
+    Builder& out = rewriter.out();
+    kernel = {.first_device_id = out.var("", out.void_type()).id()};
+    const RegionStmt lowered = rewriter.rebuild(region);
+    for (const auto& [key, map] : std::exchange(kernel, {}).tensor_maps) rewriter.append(map);
+    rewriter.append(lowered);
+    return Outcome::Replaced;
+  });
 
   // No instruction but a tile's can reach tensor memory, so its tensors become their addresses.
   rewriter.on([&](Builder& out, Bind bind) {
     const auto view = as_call(bind.value(), op::kDeclTensor);
     if (!view || !in_tmem(bind.var().tensor_type())) return Outcome::Keep;
-    tmem_addresses[bind.var().id()] = out.bind(bind.var().name(), view->args()[0]);
+    kernel.tmem_addresses[bind.var().id()] = out.bind(bind.var().name(), view->args()[0]);
     return Outcome::Replaced;
   });
   rewriter.on([&](Builder& out, Evaluate statement) {
     const auto call = statement.value().as<Call>();
     if (!call || !call->op_name().starts_with(op::kTilePrefix)) return Outcome::Keep;
     Result<SeqStmt> body =
-        dispatch({out, facts, with_stable_operands(rewriter, *call), tmem_addresses}, context.arch);
+        dispatch({out, facts, with_stable_operands(rewriter, *call), kernel}, context.arch);
     if (body) {
       out.emit(*body);
     } else {

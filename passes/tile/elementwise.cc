@@ -1,9 +1,6 @@
-// copy, cast and fill. The two lowerings differ only in which thread takes which elements.
+// Copies, casts and arithmetic. The two lowerings differ only in which thread takes which elements.
 
-#include <flatir/ir/builtins.h>
-#include <flatir/ir/equality.h>
-#include <flatir/ir/script.h>
-#include <flatir/passes/tile/tile.h>
+#include <flatir/passes/tile/fragment.h>
 
 #include <algorithm>
 
@@ -13,262 +10,210 @@ using namespace ir;
 
 namespace {
 
-constexpr int kWidestAccessBytes = 16;
-constexpr std::string_view kThreadAxis = "thread";
+using Values = std::span<const Expr>;
 
-using Point = std::vector<Expr>;
-/// Moves the elements from a point onward in the last dimension.
-using Move = std::function<Result<>(const Point&)>;
-
-std::string shape_text(const Slice& slice) {
-  std::string text;
-  for (const Expr extent : slice.extents) text += (text.empty() ? "" : ", ") + print_script(extent);
-  return '(' + text + ')';
+Expr apply_math(std::string_view name, Values x) {
+  return builder_of(x[0]).call("tirx." + std::string(name), {x.begin(), x.end()});
 }
 
-bool is_local(const Slice& slice) { return slice.type().scope() == MemoryScope::Local; }
-
-/// Whether the layout spreads the elements over threads.
-bool is_fragment(const Slice& slice) {
-  const std::optional<LayoutNode> layout = slice.type().layout();
-  return layout && any_of<Iter>(*layout, [](Iter iter) { return iter.axis() != axis::kMemory; });
-}
-
-/// The destination, and the source if there is one.
-Result<std::vector<Slice>> operands_of(Tile& tile) {
-  std::vector<Slice> slices{TRY(tile.slice(0))};
-  if (tile.call.op_name() != op::kTileFill) slices.push_back(TRY(tile.slice(1)));
-  const Slice& dst = slices.front();
-  const Slice& src = slices.back();
-  for (const Slice& slice : slices) {
-    if (slice.type().scope() == MemoryScope::Tmem) {
-      return refuse("`{}` is in tensor memory, which only copy_async reaches", slice.tensor.name());
-    }
-  }
-  const auto equal = [&](Expr a, Expr b) { return same(a, b) || tile.facts.proves(a == b); };
-  if (!std::ranges::equal(dst.extents, src.extents, equal)) {
-    return refuse("the shapes {} and {} differ", shape_text(dst), shape_text(src));
-  }
-  if (tile.call.op_name() == op::kTileCopy && dst.type().dtype() != src.type().dtype()) {
-    return refuse("the dtypes {} and {} differ; a cast converts", to_string(dst.type().dtype()),
-                  to_string(src.type().dtype()));
-  }
-  return slices;
-}
-
-Result<> move_elements(Tile& tile, std::span<const Slice> slices, const Point& point, int width) {
-  std::vector<TensorLoad> elements;
-  for (const Slice& slice : slices) {
-    std::vector<Expr> indices = slice.at(point);
-    for (Expr& index : indices) index = tile.simplify(index);
-    if (width > 1) {
-      indices.back() = tile.out.ramp(indices.back(), 1, width);
-      if (!is_local(slice) &&
-          !tile.addressing.is_wide(slice.tensor, tile.addressing.offset(slice.type(), indices))) {
-        return refuse("`{}` is not aligned", slice.tensor.name());
-      }
-    }
-    elements.push_back(tile.out.load(slice.tensor, {indices.begin(), indices.end()}));
-  }
-  Element{elements.front()} = slices.size() > 1 ? Expr(elements.back()) : tile.call.args()[1];
-  return {};
-}
-
-/// Emits `distribute(width, move)` for the widest vectors that every operand in memory allows.
-Result<> with_widest(Tile& tile, std::span<const Slice> slices,
-                     const std::function<Result<>(int, const Move&)>& distribute) {
-  int width = 1;
-  for (const Slice& slice : slices) {
-    if (!is_local(slice))
-      width = std::max(width, kWidestAccessBytes / slice.type().dtype().bytes());
-  }
-  for (const Slice& slice : slices) {
-    if (slice.axes.empty() || slice.axes.back() + 1 != slice.begins.size() ||
-        slice.type().dtype().is_vector())
-      width = 1;
-  }
-  for (;; width /= 2) {
-    Result<> outcome;
-    const SeqStmt body = tile.out.body([&] {
-      outcome = distribute(
-          width, [&](const Point& point) { return move_elements(tile, slices, point, width); });
-    });
-    if (outcome) tile.out.emit(body);
-    if (outcome || width == 1) return outcome;
-  }
-}
-
-/// A slice's layout with every thread axis counted in threads of the scope.
-struct Fragment {
-  SliceLayout dimensions;
-  std::vector<Layout::Iter> replicas;
-
-  /// With no regard to where each thread keeps its elements.
-  [[nodiscard]] SliceLayout ownership() const {
-    SliceLayout owners;
-    for (const std::vector<Layout::Iter>& dimension : dimensions) {
-      std::vector<Layout::Iter>& iters = owners.emplace_back();
-      for (const Layout::Iter& iter : dimension) {
-        const bool own = iter.axis == axis::kMemory;
-        if (own && !iters.empty() && iters.back().axis == axis::kMemory) {
-          iters.back().extent *= iter.extent;
-        } else {
-          iters.push_back({iter.extent, own ? 0 : iter.stride, iter.axis});
-        }
-      }
-    }
-    return owners;
-  }
+struct Formula {
+  std::string_view name;
+  /// Null for the operator of the same name.
+  Expr (*apply)(Values) = nullptr;
+  bool needs_floats = true;
 };
 
-Result<Fragment> fragment_of(Tile& tile, const Slice& slice) {
-  if (!is_local(slice))
-    return refuse("`{}` has a layout over threads, but is not local", slice.tensor.name());
-  Fragment fragment{TRY(tile.layout(slice)), Layout::of(slice.type()).value().replica};
-  std::vector<Layout::Iter> owners;
-  const auto count_threads = [&](Layout::Iter& iter) -> Result<> {
-    if (iter.axis == axis::kMemory) return {};
-    const bool warps = iter.axis == axis::kWarp || iter.axis == axis::kWarpInWarpgroup;
-    const bool known = warps || iter.axis == axis::kLane || iter.axis == axis::kThreadInWarpgroup ||
-                       iter.axis == axis::kThread;
-    if (!known || iter.stride > 1024 ||
-        tile.addressing.coordinate(slice.type(), slice.begins, iter.axis).as_int() != 0) {
-      return refuse("the slice of `{}` does not start at thread 0 on the axis `{}`",
-                    slice.tensor.name(), iter.axis);
-    }
-    iter = owners.emplace_back(
-        Layout::Iter{iter.extent, iter.stride * (warps ? 32 : 1), std::string(kThreadAxis)});
-    return {};
-  };
-  for (std::vector<Layout::Iter>& dimension : fragment.dimensions) {
-    for (Layout::Iter& iter : dimension) TRY(count_threads(iter));
-  }
-  for (Layout::Iter& iter : fragment.replicas) TRY(count_threads(iter));
+constexpr auto kFormulas = std::to_array<Formula>({
+    {"copy", [](Values x) { return x[0]; }, false},
+    {"cast", [](Values x) { return x[0]; }, false},
+    {"fill", [](Values x) { return x[0]; }, false},
+    {"zero", [](Values x) { return x[0]; }, false},
+    {"add", [](Values x) { return x[0] + x[1]; }, false},
+    {"sub", [](Values x) { return x[0] - x[1]; }, false},
+    {"mul", [](Values x) { return x[0] * x[1]; }, false},
+    {"maximum", [](Values x) { return max(x[0], x[1]); }, false},
+    {"minimum", [](Values x) { return min(x[0], x[1]); }, false},
+    {"fdiv", [](Values x) { return x[0] / x[1]; }},
+    {"reciprocal", [](Values x) { return 1.0 / x[0]; }},
+    {"silu", [](Values x) { return x[0] / (1.0 + apply_math("exp", std::array{-x[0]})); }},
+    {"fma"},
+    {"exp"},
+    {"exp2"},
+    {"log2"},
+    {"sqrt"},
+    {"tanh"},
+});
 
-  std::ranges::sort(owners, {}, &Layout::Iter::stride);
-  Wide covered = 1;
-  for (const Layout::Iter& iter : owners)
-    covered = iter.stride == covered ? covered * iter.extent : 0;
-  const std::int64_t threads = TRY(tile.threads());
-  if (covered != threads ||
-      std::ranges::count(fragment.replicas, axis::kMemory, &Layout::Iter::axis) != 0) {
-    return refuse("the slice of `{}` is not spread over exactly the {} threads of the scope",
-                  slice.tensor.name(), threads);
-  }
-  return fragment;
-}
+/// A slice, and for each of its dimensions the destination's that it goes with.
+struct Aligned {
+  Slice slice;
+  std::vector<std::size_t> follows;
+};
 
-/// Loops over the elements that one thread holds of a fragment.
-class FragmentWalk {
+class Elementwise {
  public:
-  FragmentWalk(Tile& tile, const SliceLayout& layout, Expr thread, int width, const Move& move)
-      : tile_(tile), layout_(layout), thread_(thread), width_(width), move_(move) {}
+  static Result<Elementwise> of(Tile& tile) {
+    Elementwise self(tile);
+    TRY(self.add_slice(TRY(tile.slice(0))));
+    for (std::size_t i = 1; i < tile.call.args().size(); ++i) {
+      const Expr operand = tile.call.args()[i];
+      if (operand.is<TensorRegion>()) {
+        self.sources_.emplace_back(self.slices_.size());
+        TRY(self.add_slice(TRY(tile.slice(i))));
+      } else if (operand.dtype().is_scalar() || operand.dtype() == self.dtype()) {
+        self.sources_.emplace_back(operand);
+      } else {
+        return refuse("an operand must be a slice or a number, not {}", describe(operand.type()));
+      }
+    }
+    if (self.sources_.empty()) self.sources_.emplace_back(tile.out.expr(0));
+    if (!self.padding_.dtype().is_scalar()) return refuse("the padding must be a number");
+    if (self.formula_.needs_floats && !self.dtype().is_float())
+      return refuse("it works on floats, not {}", to_string(self.dtype()));
+    if (tile.name() == "copy") TRY(tile.require_alike(self.dst(), self.slices_.back().slice));
+    return self;
+  }
 
-  Result<> from(std::size_t dimension, std::size_t position, Point point) {
-    if (dimension == layout_.size()) return move_(point);
-    if (position == 0) point.push_back(tile_.out.expr(0));
-    if (position == layout_[dimension].size()) return from(dimension + 1, 0, point);
+  [[nodiscard]] const Slice& dst() const { return slices_.front().slice; }
+  /// The destination comes first.
+  [[nodiscard]] std::span<const Aligned> slices() const { return slices_; }
 
-    const Layout::Iter& iter = layout_[dimension][position];
-    const bool last = dimension + 1 == layout_.size() && position + 1 == layout_[dimension].size();
-    const int step = last ? width_ : 1;
-    const auto next = [&](Expr digit) {
-      Point extended = point;
-      extended.back() = point.back() * iter.extent + digit * step;
-      return from(dimension, position + 1, extended);
-    };
-    if (iter.extent % step != 0 || (step > 1 && iter.axis != axis::kMemory))
-      return refuse("too few adjacent elements");
-    if (iter.axis != axis::kMemory) return next(floordiv(thread_, iter.stride) % iter.extent);
-    return tile_.loop("part", tile_.out.expr(iter.extent / step), next);
+  /// Emits `distribute(width, compute)` for the widest vectors that every operand allows.
+  Result<> emit(const std::function<Result<>(int, const Visit&)>& distribute) const {
+    int widest = 1;
+    for (const Aligned& operand : slices_) {
+      if (!operand.slice.is_in(MemoryScope::Local) && runs_along_rows(operand))
+        widest = std::max(widest, kWidestAccessBytes / operand.slice.type().dtype().bytes());
+    }
+    return tile_.with_widest(widest, 1, [&](int width) {
+      return distribute(width, [&](const Point& point) { return compute(point, width); });
+    });
   }
 
  private:
+  explicit Elementwise(Tile& tile)
+      : tile_(tile),
+        formula_(*std::ranges::find(kFormulas, tile.name(), &Formula::name)),
+        padding_(tile.call.attrs().find("padding").value_or(tile.out.expr(0))) {}
+
+  [[nodiscard]] DType dtype() const { return dst().type().dtype(); }
+
+  [[nodiscard]] bool runs_along_rows(const Aligned& operand) const {
+    return !operand.follows.empty() && operand.follows.back() + 1 == dst().axes.size();
+  }
+
+  /// A slice of another shape than the destination's is broadcast, as NumPy would.
+  Result<> add_slice(const Slice& slice) {
+    if (slice.is_in(MemoryScope::Tmem))
+      return refuse("`{}` is in tensor memory, which only copy_async reaches", slice.name());
+    Aligned& added = slices_.emplace_back(Aligned{slice});
+    const bool same_rank = slice.axes.size() == dst().axes.size();
+    for (std::size_t i = 0; i < slice.axes.size(); ++i) {
+      const std::size_t from_end = slice.begins.size() - slice.axes[i];
+      const std::size_t partner =
+          same_rank
+              ? i
+              : std::ranges::find(dst().axes, dst().begins.size() - from_end) - dst().axes.begin();
+      if (partner == dst().axes.size() ||
+          !tile_.are_equal({&slice.extents[i], 1}, {&dst().extents[partner], 1})) {
+        return refuse("the shapes {} and {} differ", dst().shape_text(), slice.shape_text());
+      }
+      added.follows.push_back(partner);
+    }
+    return {};
+  }
+
+  [[nodiscard]] Result<Expr> read(const Aligned& operand, const Point& point, int width) const {
+    Point own;
+    for (const std::size_t dimension : operand.follows) own.push_back(point[dimension]);
+    const Slice& slice = operand.slice;
+    const Expr value = tile_.out.load(
+        slice.tensor, TRY(tile_.indices(slice, own, runs_along_rows(operand) ? width : 1)));
+    const Expr inside = tile_.inside(slice, own);
+    if (inside.as_int() == 1) return value;
+    return tile_.out.call("tirx.if_then_else",
+                          {inside, value, tile_.out.convert(padding_, value.dtype())});
+  }
+
+  [[nodiscard]] Result<> compute(const Point& point, int width) const {
+    const TensorLoad place = tile_.out.load(dst().tensor, TRY(tile_.indices(dst(), point, width)));
+    std::vector<Expr> values;
+    for (const auto& source : sources_) {
+      const auto* slice = std::get_if<std::size_t>(&source);
+      const Expr value =
+          slice != nullptr ? TRY(read(slices_[*slice], point, width)) : std::get<Expr>(source);
+      values.push_back(tile_.out.convert(value, place.dtype()));
+    }
+    return tile_.when(tile_.inside(dst(), point), [&]() -> Result<> {
+      Element{place} =
+          formula_.apply != nullptr ? formula_.apply(values) : apply_math(formula_.name, values);
+      return {};
+    });
+  }
+
   Tile& tile_;
-  const SliceLayout& layout_;
-  Expr thread_;
-  int width_;
-  const Move& move_;
+  const Formula& formula_;
+  /// What a clipped slice reads outside its tensor.
+  Expr padding_;
+  std::vector<Aligned> slices_;
+  /// A number, or a position in `slices_`.
+  std::vector<std::variant<Expr, std::size_t>> sources_;
 };
+
+/// Any thread can read memory, and its own scalars.
+bool needs_owner(const Aligned& operand, const Slice& dst) {
+  const Slice& slice = operand.slice;
+  return is_fragment(slice) ||
+         (slice.is_in(MemoryScope::Local) && (!slice.axes.empty() || &slice == &dst));
+}
 
 }  // namespace
 
 /// Adjacent threads take adjacent vectors, so that their accesses coalesce.
 Result<> lower_by_threads(Tile& tile) {
-  const std::vector<Slice> slices = TRY(operands_of(tile));
+  const Elementwise operation = TRY(Elementwise::of(tile));
   const std::int64_t threads = TRY(tile.threads());
-  for (const Slice& slice : slices) {
+  for (const Aligned& operand : operation.slices()) {
+    const Slice& slice = operand.slice;
     if (is_fragment(slice))
-      return refuse("the layout of `{}` already assigns its elements to threads",
-                    slice.tensor.name());
-    if (is_local(slice) && threads > 1) {
+      return refuse("the layout of `{}` already assigns its elements to threads", slice.name());
+    if (threads > 1 && needs_owner(operand, operation.dst())) {
       return refuse("`{}` belongs to one thread, and its layout does not spread it over the {}",
-                    slice.tensor.name(), tile.scope());
+                    slice.name(), tile.scope());
     }
   }
   const Expr thread = TRY(tile.thread());
-  return with_widest(tile, slices, [&](int width, const Move& move) -> Result<> {
-    Point counts = slices.front().extents;
-    if (width > 1 && tile.facts.range(counts.back()).modulo(width) != 0)
-      return refuse("too few adjacent elements");
-    if (width > 1) counts.back() = floordiv(counts.back(), width);
-    Expr total = tile.out.convert(1, int64);
-    for (const Expr count : counts) total = total * max(count, 0);
-    total = tile.simplify(total);
-    if (tile.facts.range(total).max <= INT32_MAX - threads)
-      total = tile.simplify(tile.out.cast(total, int32));
-
-    return tile.loop("step", tile.simplify(ceildiv(total, threads)), [&](Expr step) {
-      const Expr position = step * threads + thread;
-      Point point(counts.size());
-      Expr rest = position;
-      for (std::size_t i = counts.size(); i-- > 0;) {
-        point[i] = (i == 0 ? rest : rest % counts[i]) * (i + 1 == counts.size() ? width : 1);
-        rest = floordiv(rest, counts[i]);
-      }
-      if (tile.facts.range(total).modulo(threads) == 0) return move(point);
-      Result<> outcome;
-      tile.out.if_scope(tile.simplify(position < total), [&] { outcome = move(point); });
-      return outcome;
-    });
+  return operation.emit([&](int width, const Visit& compute) {
+    return tile.deal(operation.dst().extents, width, thread, threads, compute);
   });
 }
 
-/// Each thread moves the elements that the layout says it holds.
+/// Each thread computes the elements that the layouts say it holds.
 Result<> lower_by_fragments(Tile& tile) {
-  const std::vector<Slice> slices = TRY(operands_of(tile));
-  std::vector<Fragment> fragments;
-  for (const Slice& slice : slices) {
-    if (is_fragment(slice) || is_local(slice)) {
-      if (!is_fragment(slice))
-        return refuse("the layout of `{}` names no threads", slice.tensor.name());
-      fragments.push_back(TRY(fragment_of(tile, slice)));
-    }
+  const Elementwise operation = TRY(Elementwise::of(tile));
+  const Slice& dst = operation.dst();
+  std::vector<std::pair<Fragment, const Aligned*>> held;
+  for (const Aligned& operand : operation.slices()) {
+    if (needs_owner(operand, dst))
+      held.emplace_back(TRY(Fragment::of(tile, operand.slice)), &operand);
   }
-  if (fragments.empty()) return refuse("no operand is in registers");
-  const Fragment& fragment = fragments.front();
-  if (fragment.ownership() != fragments.back().ownership()) {
-    return refuse("the two layouts give the elements to different threads");
+  const auto whole = std::ranges::find(
+      held, dst.axes.size(), [](const auto& entry) { return entry.first.dimensions.size(); });
+  if (whole == held.end()) return refuse("no operand of the whole shape is in registers");
+  const Fragment& leader = whole->first;
+  for (const auto& [fragment, operand] : held) {
+    for (std::size_t i = 0; i < fragment.dimensions.size(); ++i) {
+      if (owners_of(fragment.dimensions[i]) != owners_of(leader.dimensions[operand->follows[i]]))
+        return refuse("the layouts give the elements to different threads");
+    }
   }
 
   // Of the threads that hold a copy, one writes it out.
-  const Expr thread = TRY(tile.thread());
-  Expr writes = tile.out.expr(true);
-  for (const Layout::Iter& replica : fragment.replicas) {
-    if (!is_local(slices.front()))
-      writes = writes && floordiv(thread, replica.stride) % replica.extent == 0;
-  }
-  return with_widest(tile, slices, [&](int width, const Move& move) {
-    Result<> outcome;
-    const auto walk = [&] {
-      outcome = FragmentWalk(tile, fragment.dimensions, thread, width, move).from(0, 0, {});
-    };
-    if (writes.is<IntImm>()) {
-      walk();
-    } else {
-      tile.out.if_scope(writes, walk);
-    }
-    return outcome;
+  const Expr writes = is_first(tile.out, TRY(tile.thread()),
+                               dst.is_in(MemoryScope::Local) ? Digits() : leader.replicas);
+  return operation.emit([&](int width, const Visit& compute) {
+    return tile.when(writes,
+                     [&] { return for_each_held(tile, leader.dimensions, width, compute); });
   });
 }
 

@@ -103,4 +103,40 @@ Result<SharedMatrix> describe_matrix(Tile& tile, const Slice& slice, bool transp
                       .steps = std::move(steps)};
 }
 
+Descriptors::Descriptors(Builder& out, std::string_view name, const SharedMatrix& matrix,
+                         std::uint64_t high_bits)
+    : steps_(matrix.steps) {
+  constexpr std::uint32_t kAddressMask = 0x3FFFF;
+  const auto encode = [](std::int64_t bytes) { return (bytes & kAddressMask) >> 4; };
+  // No step carries out of the address, so the arithmetic stays in the low word.
+  low_ = out.bind(name,
+                  ((matrix.address & kAddressMask) >> 4) | (encode(matrix.leading_offset) << 16));
+  high_ = high_bits | (static_cast<std::uint64_t>(encode(matrix.stride_offset)) << 32);
+}
+
+Expr Descriptors::operator[](std::size_t step) const {
+  return builder_of(low_).cast(low_ + (steps_[step] / 16), uint64) | high_;
+}
+
+Result<SharedProduct> SharedProduct::of(Tile& tile) {
+  const List<Expr> args = tile.call.args();
+  if (!args[5].dtype().is_scalar() || args[5].dtype().is_float())
+    return refuse("accum must be a bool");
+  const Slice left = TRY(tile.slice(1));
+  const Slice right = TRY(tile.slice(2));
+  SharedMatrix a = TRY(describe_matrix(tile, left, args[3].as_int() != 0));
+  SharedMatrix b = TRY(describe_matrix(tile, right, args[4].as_int() != 0));
+  if (left.type().dtype() != right.type().dtype()) return refuse("A and B have different dtypes");
+  return SharedProduct{std::move(a), std::move(b), left.type().dtype(),
+                       tile.out.convert(args[5], boolean)};
+}
+
+Result<> SharedProduct::check_fits(std::int64_t rows, std::int64_t columns,
+                                   std::int64_t blocks) const {
+  if (a.rows == rows && b.rows * blocks == columns && a.depth == b.depth) return {};
+  return refuse(
+      "C is ({}, {}), which does not fit A of (M, K) = ({}, {}) and B of (N, K) = ({}, {})", rows,
+      columns, a.rows, a.depth, b.rows * blocks, b.depth);
+}
+
 }  // namespace flatir::passes

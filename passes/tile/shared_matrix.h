@@ -24,10 +24,51 @@ struct SharedMatrix {
   ir::Expr address;
   /// From there to the start of each instruction's part of K.
   std::vector<std::int64_t> steps;
+
+  /// 0 for no swizzle, and then 1, 2 and 3 from the widest down.
+  [[nodiscard]] std::uint64_t swizzle_code() const {
+    return swizzle_bytes == 128 ? 1 : swizzle_bytes == 64 ? 2 : swizzle_bytes == 32 ? 3 : 0;
+  }
 };
 
 /// Derives the descriptor from the slice's layout, which must be one that the hardware can walk.
 /// The slice is (rows, K), or (K, rows) if it is transposed.
 Result<SharedMatrix> describe_matrix(Tile& tile, const Slice& slice, bool transposed);
+
+/// The descriptor for each instruction's part of K. They differ only in the address.
+class Descriptors {
+ public:
+  /// Binds the first. `high_bits` are the fields that differ between architectures.
+  Descriptors(ir::Builder& out, std::string_view name, const SharedMatrix& matrix,
+              std::uint64_t high_bits);
+
+  ir::Expr operator[](std::size_t step) const;
+
+ private:
+  ir::Var low_;
+  std::uint64_t high_;
+  std::vector<std::int64_t> steps_;
+};
+
+/// The inputs of a `gemm_async`.
+struct SharedProduct {
+  SharedMatrix a;
+  SharedMatrix b;
+  ir::DType dtype;
+  ir::Expr accum;
+
+  static Result<SharedProduct> of(Tile& tile);
+  /// Against C's shape, where `blocks` blocks each hold a part of B.
+  [[nodiscard]] Result<> check_fits(std::int64_t rows, std::int64_t columns,
+                                    std::int64_t blocks) const;
+  /// Whether the instruction for this part of K adds to C.
+  [[nodiscard]] ir::Operand accumulates(std::size_t step) const {
+    return step == 0 ? ir::Operand(accum) : true;
+  }
+};
+
+[[nodiscard]] inline std::string_view ptx_name(ir::DType inputs) {
+  return inputs == ir::bfloat16 ? "bf16" : "f16";
+}
 
 }  // namespace flatir::passes

@@ -29,8 +29,8 @@ struct TmemMatrix {
 };
 
 Result<TmemMatrix> describe_tmem(Tile& tile, const Slice& slice) {
-  const auto base = tile.tmem_addresses.find(slice.tensor.id());
-  if (base == tile.tmem_addresses.end())
+  const auto base = tile.kernel.tmem_addresses.find(slice.tensor.id());
+  if (base == tile.kernel.tmem_addresses.end())
     return refuse("`{}` is not in tensor memory", slice.tensor.name());
   const SliceLayout layout = TRY(tile.layout(slice));
   if (!runs_along(layout, axis::kTmemLane, axis::kTmemColumn) ||
@@ -42,18 +42,9 @@ Result<TmemMatrix> describe_tmem(Tile& tile, const Slice& slice) {
   return TmemMatrix{layout[1][0].extent, base->second + tile.out.convert(column, uint32)};
 }
 
-/// Binds the descriptor of the first instruction. Those of the others differ only in the address.
-Var bind_descriptor(Builder& out, std::string_view name, const SharedMatrix& matrix) {
-  const auto encode = [](std::int64_t bytes) {
-    return static_cast<std::uint64_t>(bytes & 0x3FFFF) >> 4;
-  };
-  const std::uint64_t swizzle = matrix.swizzle_bytes == 128  ? 2
-                                : matrix.swizzle_bytes == 64 ? 4
-                                : matrix.swizzle_bytes == 32 ? 6
-                                                             : 0;
-  const std::uint64_t fixed = (encode(matrix.leading_offset) << 16) |
-                              (encode(matrix.stride_offset) << 32) | (1ULL << 46) | (swizzle << 61);
-  return out.bind(name, out.cast((matrix.address & 0x3FFFF) >> 4, uint64) | fixed);
+Descriptors tcgen05_descriptors(Builder& out, std::string_view name, const SharedMatrix& matrix) {
+  constexpr std::uint64_t kVersion = 1ULL << 46;
+  return {out, name, matrix, kVersion | (matrix.swizzle_code() << 62)};
 }
 
 std::uint32_t instruction_descriptor(DType inputs, const SharedMatrix& a, const SharedMatrix& b,
@@ -68,41 +59,29 @@ std::uint32_t instruction_descriptor(DType inputs, const SharedMatrix& a, const 
 
 Result<> lower_tcgen05_gemm(Tile& tile) {
   Builder& out = tile.out;
-  const List<Expr> args = tile.call.args();
   if (tile.scope() != "thread") return refuse("one thread issues it, not a {}", tile.scope());
   const std::optional<Expr> option = tile.call.attrs().find("cta_group");
   const std::int64_t group = option ? option->as_int().value_or(0) : 1;
   if (group != 1 && group != 2) return refuse("cta_group must be 1 or 2");
-  if (!args[5].dtype().is_scalar() || args[5].dtype().is_float())
-    return refuse("accum must be a bool");
 
   const Slice result = TRY(tile.slice(0));
-  const Slice left = TRY(tile.slice(1));
-  const Slice right = TRY(tile.slice(2));
   const TmemMatrix c = TRY(describe_tmem(tile, result));
-  const SharedMatrix a = TRY(describe_matrix(tile, left, args[3].as_int() != 0));
-  const SharedMatrix b = TRY(describe_matrix(tile, right, args[4].as_int() != 0));
+  const SharedProduct product = TRY(SharedProduct::of(tile));
   if (result.type().dtype() != float32) return refuse("the accumulator must be float32");
-  if (left.type().dtype() != right.type().dtype()) return refuse("A and B have different dtypes");
   // In a pair, each block holds its own rows of A and of C, and half of B's.
-  if (a.rows != kTmemLanes || b.rows * group != c.columns || a.depth != b.depth) {
-    return refuse(
-        "C is ({}, {}), which does not fit A of (M, K) = ({}, {}) and B of (N, K) = ({}, {})",
-        kTmemLanes, c.columns, a.rows, a.depth, b.rows * group, b.depth);
-  }
+  TRY(product.check_fits(kTmemLanes, c.columns, group));
   if (c.columns % (8 * group) != 0 || c.columns > 256) {
     return refuse("N is {}, but must be a multiple of {} up to 256", c.columns, 8 * group);
   }
 
-  const Var a_descriptor = bind_descriptor(out, "a_descriptor", a);
-  const Var b_descriptor = bind_descriptor(out, "b_descriptor", b);
+  const Descriptors a = tcgen05_descriptors(out, "a_descriptor", product.a);
+  const Descriptors b = tcgen05_descriptors(out, "b_descriptor", product.b);
   const Expr shape = out.convert(
-      instruction_descriptor(left.type().dtype(), a, b, kTmemLanes * group, c.columns), uint32);
-  for (std::size_t step = 0; step < a.steps.size(); ++step) {
-    tile.emit_call(
-        "tirx.ptx.tcgen05.mma",
-        {c.address, a_descriptor + (a.steps[step] / 16), b_descriptor + (b.steps[step] / 16), shape,
-         out.convert(step == 0 ? Operand(args[5]) : true, boolean), group});
+      instruction_descriptor(product.dtype, product.a, product.b, kTmemLanes * group, c.columns),
+      uint32);
+  for (std::size_t step = 0; step < product.a.steps.size(); ++step) {
+    tile.emit_call("tirx.ptx.tcgen05.mma",
+                   {c.address, a[step], b[step], shape, product.accumulates(step), group});
   }
   return {};
 }
@@ -135,8 +114,7 @@ Result<> lower_tmem_copy(Tile& tile) {
   for (std::int64_t column = 0; column < tmem.columns;) {
     const auto count = static_cast<std::int64_t>(std::bit_floor(
         static_cast<std::uint64_t>(std::min(tmem.columns - column, kMaxRegistersPerCopy))));
-    const std::vector<Expr> first = registers.at(std::array{out.expr(0), out.expr(column)});
-    const Expr pointer = out.address_of(registers.tensor, {first.begin(), first.end()});
+    const Expr pointer = tile.address(registers, {out.expr(0), out.expr(column)});
     if (loads) {
       tile.emit_call("tirx.ptx.tcgen05.ld", {pointer, address + column, count});
     } else {

@@ -1,6 +1,9 @@
 #include <flatir/ir/builtins.h>
+#include <flatir/ir/equality.h>
 #include <flatir/ir/script.h>
 #include <flatir/passes/tile/tile.h>
+
+#include <algorithm>
 
 namespace flatir::passes {
 
@@ -30,11 +33,19 @@ std::optional<std::vector<Layout::Iter>> restrict(Tile& tile, std::span<const La
 
 }  // namespace
 
-std::vector<Expr> Slice::at(std::span<const Expr> point) const {
+Point Slice::at(std::span<const Expr> point) const {
   std::vector<Expr> indices = begins;
   for (std::size_t i = 0; i < axes.size(); ++i) indices[axes[i]] = begins[axes[i]] + point[i];
   return indices;
 }
+
+std::string Slice::shape_text() const {
+  std::string text;
+  for (const Expr extent : extents) text += (text.empty() ? "" : ", ") + print_script(extent);
+  return '(' + text + ')';
+}
+
+std::string_view Tile::name() const { return call.op_name().substr(op::kTilePrefix.size()); }
 
 std::string_view Tile::scope() const {
   return call.attrs().string(attr::kScope).value_or("thread");
@@ -54,14 +65,16 @@ Result<std::int64_t> Tile::threads() const {
 
 Result<Expr> Tile::thread() { return simplify(out.call(op::kThreadRank) % TRY(threads())); }
 
-Result<Slice> Tile::slice(std::size_t operand) {
+Result<Slice> Tile::slice(std::size_t operand, bool clip) {
   const auto region = call.args()[operand].to<TensorRegion>();
   Slice slice{region.source(), region.begins().to_vector()};
+  slice.clipped = clip && slice.is_in(MemoryScope::Global);
   for (std::size_t axis = 0; axis < slice.begins.size(); ++axis) {
     const Expr extent = simplify(region.extents()[axis]);
     const Range begin = facts.range(slice.begins[axis]);
     const Expr whole = slice.type().shape()[axis];
-    if (begin.max < 0 || begin.min + facts.range(extent).min > facts.range(whole).max) {
+    if (!slice.clipped &&
+        (begin.max < 0 || begin.min + facts.range(extent).min > facts.range(whole).max)) {
       return refuse("the slice of `{}` leaves its axis {}, of extent {}", slice.tensor.name(), axis,
                     print_script(whole));
     }
@@ -92,6 +105,53 @@ Result<SliceLayout> Tile::layout(const Slice& slice) {
   return layout;
 }
 
+bool Tile::are_equal(std::span<const Expr> a, std::span<const Expr> b) {
+  return std::ranges::equal(a, b,
+                            [&](Expr x, Expr y) { return same(x, y) || facts.proves(x == y); });
+}
+
+Result<> Tile::require_alike(const Slice& dst, const Slice& src) {
+  if (!are_equal(dst.extents, src.extents))
+    return refuse("the shapes {} and {} differ", dst.shape_text(), src.shape_text());
+  if (dst.type().dtype() == src.type().dtype()) return {};
+  return refuse("the dtypes {} and {} differ; a cast converts", to_string(dst.type().dtype()),
+                to_string(src.type().dtype()));
+}
+
+Result<Operands> Tile::indices(const Slice& slice, const Point& point, int width) {
+  Point all = slice.at(point);
+  for (Expr& index : all) index = simplify(index);
+  if (width > 1) {
+    if (!slice.has_rows() || slice.type().dtype().is_vector())
+      return refuse("the slice of `{}` does not run along its last axis", slice.name());
+    const auto is_whole = [&](Expr expr) { return facts.range(expr).modulo(width) == 0; };
+    const bool straddles =
+        slice.clipped && !(is_whole(all.back()) && is_whole(slice.type().shape().back()));
+    all.back() = out.ramp(all.back(), 1, width);
+    if (straddles || (!slice.is_in(MemoryScope::Local) &&
+                      !addressing.is_wide(slice.tensor, addressing.offset(slice.type(), all)))) {
+      return refuse("the slice of `{}` is not known to be made of aligned runs of {} elements",
+                    slice.name(), width);
+    }
+  }
+  return Operands(all.begin(), all.end());
+}
+
+Expr Tile::inside(const Slice& slice, const Point& point) {
+  Expr holds = out.expr(true);
+  if (!slice.clipped) return holds;
+  const Point all = slice.at(point);
+  for (std::size_t axis = 0; axis < all.size(); ++axis)
+    holds = holds && all[axis] >= 0 && all[axis] < slice.type().shape()[axis];
+  return simplify(holds);
+}
+
+Expr Tile::address(const Slice& slice, const Point& point) {
+  Operands all;
+  for (const Expr index : slice.at(point)) all.emplace_back(simplify(index));
+  return out.address_of(slice.tensor, all);
+}
+
 Result<> Tile::loop(std::string_view name, Expr extent, const std::function<Result<>(Expr)>& body) {
   const Expr zero = out.convert(0, extent.dtype());
   if (extent.as_int() == 1) return body(zero);
@@ -105,6 +165,48 @@ Result<> Tile::loop(std::string_view name, Expr extent, const std::function<Resu
     outcome = body(index);
   });
   return outcome;
+}
+
+Result<> Tile::deal(Point extents, int width, Expr worker, std::int64_t workers,
+                    const Visit& visit) {
+  if (width > 1) {
+    if (extents.empty() || facts.range(extents.back()).modulo(width) != 0)
+      return refuse("the rows are not known to be whole runs of {} elements", width);
+    extents.back() = floordiv(extents.back(), width);
+  }
+  Expr total = out.convert(1, int64);
+  for (const Expr extent : extents) total = total * max(extent, 0);
+  total = simplify(total);
+  if (facts.range(total).max <= INT32_MAX - workers) total = simplify(out.cast(total, int32));
+
+  return loop("step", simplify(ceildiv(total, workers)), [&](Expr step) {
+    const Expr position = step * workers + worker;
+    Point point(extents.size());
+    Expr rest = position;
+    for (std::size_t i = extents.size(); i-- > 0;) {
+      point[i] = (i == 0 ? rest : rest % extents[i]) * (i + 1 == extents.size() ? width : 1);
+      rest = floordiv(rest, extents[i]);
+    }
+    if (facts.range(total).modulo(workers) == 0) return visit(point);
+    return when(position < total, [&] { return visit(point); });
+  });
+}
+
+Result<> Tile::when(Expr condition, const std::function<Result<>()>& body) {
+  condition = simplify(condition);
+  if (condition.as_int() == 1) return body();
+  Result<> outcome;
+  out.if_scope(condition, [&] { outcome = body(); });
+  return outcome;
+}
+
+Result<> Tile::with_widest(int widest, int narrowest, const std::function<Result<>(int)>& attempt) {
+  for (int width = widest;; width /= 2) {
+    Result<> outcome;
+    const SeqStmt body = out.body([&] { outcome = attempt(width); });
+    if (outcome) out.emit(body);
+    if (outcome || width <= narrowest) return outcome;
+  }
 }
 
 }  // namespace flatir::passes

@@ -1,1 +1,0 @@
-../../../../../bench/kernels/blackwell_tile.py

@@ -1,1 +1,0 @@
-../../../../../schema/frozen/v1/every_node.py

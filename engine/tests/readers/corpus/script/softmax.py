@@ -1,1 +1,0 @@
-../../../../../golden/cases/simt/softmax.py

@@ -1,1 +1,0 @@
-../../../../../golden/cases/language/special_floats.py

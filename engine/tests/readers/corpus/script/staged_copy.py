@@ -1,1 +1,0 @@
-../../../../../golden/cases/tiles/staged_copy.py

@@ -1,0 +1,102 @@
+// PTX instructions that move tiles, and the tensor maps that some of them go by.
+
+#include <flatir/ir/builtins.h>
+#include <flatir/ir/operators/rows.h>
+
+namespace flatir::ir {
+namespace {
+
+using enum Accepts;
+
+constexpr std::size_t kMaxMapRank = 5;
+
+/// Each lane gives the address of one row of 8 by 8 matrices of 16-bit elements.
+void add_matrix_copies(std::vector<Operator>& rows) {
+  const Parameter row{"row", SharedPointer};
+  const Parameter count{"num", Constant, {}, {1, 2, 4}};
+  const Parameter transposed{"trans", Constant, false};
+  rows.push_back(ptx("ldmatrix", kAny,
+                     {counted_registers("dst", RegistersOut, 2), row, count, transposed},
+                     "ldmatrix.sync.aligned.m8n8.x$num?trans(.trans).shared.b16 $dst, [$row];"));
+  rows.push_back(ptx("stmatrix", kHopperOn,
+                     {row, counted_registers("src", RegistersIn, 2), count, transposed},
+                     "stmatrix.sync.aligned.m8n8.x$num?trans(.trans).shared.b16 [$row], $src;"));
+}
+
+void add_cp_async(std::vector<Operator>& rows) {
+  // With `zeros` it writes those, and leaves `src` unread.
+  rows.push_back(ptx("cp_async", kAny,
+                     {{"dst", SharedPointer},
+                      {.name = "src", .accepts = Pointer, .read_only = true},
+                      {"bytes", Constant, 16, {4, 8, 16}},
+                      {"level", Text, "ca", {"ca", "cg"}},
+                      {"zeros", Bool, false}},
+                     ".reg .b64 source;\ncvta.to.global.u64 source, $src;\n"
+                     "?zeros(.reg .pred ignore;\nsetp.ne.u32 ignore, $zeros, 0;\n)"
+                     "cp.async.$level.shared.global [$dst], [source], $bytes?zeros(, ignore);"));
+  rows.push_back(ptx("cp_async.commit_group", kAny, {}, "cp.async.commit_group;"));
+  rows.push_back(ptx("cp_async.wait_group", kAny, {{"n", Constant, 0}}, "cp.async.wait_group $n;"));
+}
+
+/// The coordinates come last, innermost first, as in PTX.
+void add_tma(std::vector<Operator>& rows, std::size_t rank) {
+  const auto add = [&](std::string_view name, Archs archs, std::vector<Parameter> parameters,
+                       std::string text) {
+    std::string coordinates;
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      parameters.push_back({fmt::format("c{}", axis), Integer});
+      coordinates += fmt::format("{}$c{}", axis == 0 ? "" : ", ", axis);
+    }
+    text.replace(text.find("BOX"), 3, "[$map, {" + coordinates + "}]");
+    rows.push_back(ptx(fmt::format("tma.{}_{}d", name, rank), archs, std::move(parameters),
+                       fmt::format("cp.async.bulk.tensor.{}d{}", rank, text)));
+  };
+  const std::vector<Parameter> load{{"dst", SharedPointer},
+                                    {.name = "map", .accepts = TensorMap, .read_only = true},
+                                    {"bar", SharedPointer},
+                                    {"cta_mask", Integer16}};
+  const std::string head =
+      ".shared::cluster.global.mbarrier::complete_tx::bytes?cta_mask(.multicast::cluster)";
+  const std::string operands = "\n[$dst], BOX, [$bar]?cta_mask(, $cta_mask);";
+  add("load", kHopperOn, load, head + operands);
+  // The barrier may be in either block of the pair.
+  add("pair_load", kBlackwell, load, head + ".cta_group::2" + operands);
+  add("store", kHopperOn, {{"map", TensorMap}, {"src", SharedPointer}},
+      ".global.shared::cta.bulk_group BOX, [$src];");
+}
+
+Result<> check_tensor_map(Node node) {
+  const List<Expr> args = node.to<Call>().args();
+  const auto type = args[0].type().to<TensorType>();
+  const std::size_t rank = type.shape().size();
+  if (type.scope() != MemoryScope::Global || rank < 1 || rank > kMaxMapRank) {
+    return error(Code::Type, "a tensor map needs a global tensor of 1 to {} dimensions",
+                 kMaxMapRank);
+  }
+  if (args.size() == rank + 2) return {};
+  return error(Code::Operands, "the box needs {} extents, not {}", rank, args.size() - 2);
+}
+
+}  // namespace
+
+std::vector<Operator> copy_rows() {
+  // Tells TMA of a tensor. The extents of the box that one copy moves follow, outermost first.
+  std::vector<Operator> rows{
+      {.name = std::string(op::kTensorMap),
+       .parameters = {{"tensor", Tensor}, {"swizzle_bytes", Constant, {}, {0, 32, 64, 128}}},
+       .rest = Constant,
+       .result = returns::Opaque{std::string(opaque::kTensorMap)},
+       .effect = Effect::Declares,
+       .place = Place::Host,
+       .check = check_tensor_map}};
+  add_matrix_copies(rows);
+  add_cp_async(rows);
+  for (std::size_t rank = 1; rank <= kMaxMapRank; ++rank) add_tma(rows, rank);
+  rows.push_back(ptx("cp_async.bulk.commit_group", kHopperOn, {}, "cp.async.bulk.commit_group;"));
+  rows.push_back(ptx("cp_async.bulk.wait_group", kHopperOn,
+                     {{"n", Constant, 0}, {"read", Constant, true}},
+                     "cp.async.bulk.wait_group?read(.read) $n;"));
+  return rows;
+}
+
+}  // namespace flatir::ir

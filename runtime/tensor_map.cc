@@ -1,0 +1,78 @@
+#include <flatir/runtime/tensor_map.h>
+
+#include <algorithm>
+
+namespace flatir::runtime {
+namespace {
+
+constexpr std::int64_t kAlignment = 16;
+
+/// TMA only moves elements, so their size is all that matters.
+std::optional<CUtensorMapDataType> element_of(int bytes) {
+  switch (bytes) {
+    case 1: return CU_TENSOR_MAP_DATA_TYPE_UINT8;
+    case 2: return CU_TENSOR_MAP_DATA_TYPE_UINT16;
+    case 4: return CU_TENSOR_MAP_DATA_TYPE_UINT32;
+    case 8: return CU_TENSOR_MAP_DATA_TYPE_UINT64;
+    default: return std::nullopt;
+  }
+}
+
+CUtensorMapSwizzle swizzle_of(int bytes) {
+  return bytes == 128  ? CU_TENSOR_MAP_SWIZZLE_128B
+         : bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
+         : bytes == 32 ? CU_TENSOR_MAP_SWIZZLE_32B
+                       : CU_TENSOR_MAP_SWIZZLE_NONE;
+}
+
+/// Whether the layout is a stride for each dimension, and 1 for the last.
+bool has_plain_rows(const ir::Layout& layout, std::span<const std::int64_t> shape) {
+  return !layout.swizzle && layout.offset.empty() && layout.shard.back().stride == 1 &&
+         std::ranges::equal(layout.shard, shape, {}, &ir::Layout::Iter::extent);
+}
+
+}  // namespace
+
+Result<CUtensorMap> encode(const Driver& driver, const TensorMap& map, CUdeviceptr address,
+                           ir::Var param) {
+  const TensorRef& tensor = map.tensor;
+  CUtensorMap encoded{};
+  if (tensor.bytes == 0) return encoded;
+
+  const auto refuse = [&](const std::string& problem) {
+    return error(Code::Argument, "TMA cannot copy `{}`: {}", param.name(), problem)
+        .at(param.location());
+  };
+  const ir::Layout layout = tensor.layout.value_or(ir::Layout::row_major(tensor.shape));
+  const std::optional<CUtensorMapDataType> element = element_of(tensor.dtype.bytes());
+  if (!element || layout.shard.empty() || !has_plain_rows(layout, tensor.shape))
+    return refuse("its rows must be adjacent elements of 1, 2, 4 or 8 bytes");
+  if (address % kAlignment != 0)
+    return refuse(fmt::format("it is aligned to {} bytes, not {}", address & -address, kAlignment));
+
+  // The driver lists dimensions innermost first.
+  std::array<cuuint64_t, 5> extents{};
+  std::array<cuuint64_t, 5> strides{};
+  std::array<cuuint32_t, 5> box{};
+  constexpr std::array<cuuint32_t, 5> kSteps{1, 1, 1, 1, 1};
+  const std::size_t rank = tensor.shape.size();
+  for (std::size_t inner = 0; inner < rank; ++inner) {
+    const std::size_t axis = rank - 1 - inner;
+    extents[inner] = tensor.shape[axis];
+    strides[inner] = layout.shard[axis].stride * tensor.dtype.bytes();
+    box[inner] = std::clamp<std::int64_t>(map.box[axis], 0, UINT32_MAX);
+    if (inner > 0 && strides[inner] % kAlignment != 0) {
+      return refuse(fmt::format("the stride of its axis {} is {} bytes, which is no multiple of {}",
+                                axis, strides[inner], kAlignment));
+    }
+  }
+  TRY(call<&Driver::tensor_map_encode_tiled>(
+      driver, "encode a tensor map", &encoded, *element, static_cast<cuuint32_t>(rank),
+      reinterpret_cast<void*>(address), std::as_const(extents).data(),
+      std::as_const(strides).data() + 1, std::as_const(box).data(), kSteps.data(),
+      CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_of(map.swizzle_bytes),
+      CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+  return encoded;
+}
+
+}  // namespace flatir::runtime
