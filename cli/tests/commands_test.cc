@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <set>
 
 namespace flatir::testing {
 namespace {
@@ -45,6 +46,28 @@ class Module:
     def spin():
         while True:
             pass
+)";
+
+// Two warps store to one element, in turn or not. `FREES` of them free one allocation.
+constexpr std::string_view kTurns = R"(def make(TURNS, FREES=1):
+    @T.function
+    def turns(A: T.Tensor((2, 3), T.int32)):
+        T.device_entry()
+        warp = T.warp_id([2])
+        lane = T.lane_id([32])
+        address = T.alloc_shared((1,), "uint32")
+        if warp == 0:
+            T.ptx.tcgen05.alloc(T.address_of(address), n_cols=32, cta_group=1)
+        T.cuda.cta_sync()
+        if warp == 0 and lane == 3:
+            A[1, 2] = 10
+        if TURNS:
+            T.cuda.cta_sync()
+        if warp == 1 and lane == 4:
+            A[1, 2] = 20
+        if warp < FREES:
+            T.ptx.tcgen05.dealloc(address[0], n_cols=32, cta_group=1)
+    return turns
 )";
 
 // `gather` multiplies a row that TMA fetches. With no wait, it reads the row before it has arrived.
@@ -251,6 +274,28 @@ TEST_F(Commands, RunPrintsTheResultOrTheFault) {
   EXPECT_THAT(sh("flatir run scale.py -DFACTOR=2 n=40 A=randn B=zeros --stats | grep FACTOR"),
               prints(::testing::ContainsRegex(
                   "^ +9 +[0-9]+ +160 +160 .*  B\\[i\\] = A\\[i\\] \\* FACTOR\n")));
+}
+
+TEST_F(Commands, RunShowsBothSidesOfARaceAndFailsOnWarningsIfAsked) {
+  folder.write("turns.py", kTurns);
+  const auto run = [&](std::string_view options) {
+    return sh(fmt::format("flatir run turns.py --device sim A=zeros {}", options));
+  };
+  EXPECT_THAT(run("-DTURNS=1 --check --deny-warnings"), prints(""));
+  EXPECT_THAT(run("-DTURNS=0 --check"),
+              AllOf(fails("race: "), fails("12 |             A[1, 2] = 10"),
+                    fails("16 |             A[1, 2] = 20"),
+                    fails("block (0, 0, 0), warp 0, lane 3: write by st.global.u32, at A[1, 2]"),
+                    fails("block (0, 0, 0), warp 1, lane 4: write by st.global.u32, at A[1, 2]")));
+  EXPECT_THAT(run("-DTURNS=1 -DFREES=2"), fails("tensor memory is freed twice", 0));
+  EXPECT_THAT(run("-DTURNS=1 -DFREES=2 --deny-warnings"), fails("tensor memory is freed twice"));
+  EXPECT_THAT(run("-DTURNS=1 -DFREES=0"), fails("without freeing 32 columns"));
+
+  std::set<std::string> results;
+  for (int seed = 0; seed < 8; ++seed)
+    results.insert(run(fmt::format("-DTURNS=0 --out A=- --seed {}", seed)).out);
+  EXPECT_THAT(results,
+              ElementsAre("A = [[0, 0, 0], [0, 0, 10]]\n", "A = [[0, 0, 0], [0, 0, 20]]\n"));
 }
 
 class Launch : public Commands {

@@ -157,17 +157,20 @@ void Checker::report_unwritten(const Touch& touch, u64 address) {
   cell.records.push_back(mine);
 }
 
-bool Checker::knows(const Touch& touch, Clock Knowledge::* sense, const Record& earlier) const {
-  return std::ranges::all_of(touch.warps, [&](const Warp& warp) {
+LaneMask Checker::unknown(const Touch& touch, Clock Knowledge::* sense,
+                          const Record& earlier) const {
+  const bool is_proxy = sense != &Knowledge::ordered && sense != &Knowledge::visible;
+  LaneMask missed = 0;
+  for (const Warp& warp : touch.warps) {
     LaneMask others = earlier.lanes;
-    const bool is_proxy = sense != &Knowledge::ordered && sense != &Knowledge::visible;
     if (earlier.agent == order.now(warp).agent && !is_proxy) {
       // Program order. Lanes that wrote one value together may each read it back.
-      if (earlier.use.writes && contains(earlier.lanes, touch.lanes)) return true;
+      if (earlier.use.writes && contains(earlier.lanes, touch.lanes)) continue;
       if (std::has_single_bit(touch.lanes)) others &= ~touch.lanes;
     }
-    return order.knows(warp, touch.lanes, sense, {earlier.agent, earlier.time}, others);
-  });
+    missed |= order.unknown(warp, touch.lanes, sense, {earlier.agent, earlier.time}, others);
+  }
+  return missed;
 }
 
 const char* Checker::missing_fence(const Touch& touch, const Record& earlier, Space space) const {
@@ -192,15 +195,21 @@ void Checker::compare(Touch& touch, const Record& earlier, u64 address) {
   if (pipelined) return;
 
   const Space space = space_of(address);
-  const Record mine = record_of(touch, 0);
+  const LaneMask unordered = unknown(touch, &Knowledge::ordered, earlier);
   const auto report = [&](Severity severity, Kind kind, const auto& message) {
+    Record mine = record_of(touch, 0);
     if (!cluster_.report.wants(severity, kind, mine.pc, earlier.pc)) return;
+    // Either side may stand for many lanes, so pick two that do conflict.
+    Record theirs = earlier;
+    if (unordered != 0) theirs.lanes = lane_bit(first_lane(unordered));
+    if (mine.agent == theirs.agent && mine.lanes != theirs.lanes && unordered != 0)
+      mine.lanes &= ~theirs.lanes;
     Report::Party later = party(mine, address);
     later.site.warp = touch.warps[0].index_in_cluster;
-    cluster_.report.add(severity, kind, message(), {later, party(earlier, address)});
+    cluster_.report.add(severity, kind, message(), {later, party(theirs, address)});
   };
 
-  if (knows(touch, &Knowledge::ordered, earlier)) {
+  if (unordered == 0) {
     if (const char* fence = missing_fence(touch, earlier, space)) {
       report(Severity::Warning, Kind::MissingFence, [&] {
         return fmt::format("no {} lies between two accesses to {} memory", fence, name_of(space));
@@ -271,8 +280,8 @@ void Checker::finish() {
     const bool is_common = record.use.on_barrier || order.work_of(record.agent) == Work::BulkRead;
     cluster_.report.add(is_common ? Severity::Warning : Severity::Error, Kind::Race,
                         record.use.on_barrier
-                            ? "a block may exit while another still signals its mbarrier"
-                            : "a block may exit while its shared memory is still in use",
+                            ? "the block may exit while another still signals its mbarrier"
+                            : "the block may exit while its shared memory is still in use",
                         {party(record, address)});
   }
   for (Warp& warp : cluster_.warps) {

@@ -67,8 +67,13 @@ class Checker {
   void touch_cell(Touch& touch, Record mine, Cell& cell, u64 address);
   void report_unwritten(const Touch& touch, u64 address);
   void compare(Touch& touch, const Record& earlier, u64 address);
+  /// The lanes of an earlier access that are not in the past of this one, in the given sense.
+  [[nodiscard]] LaneMask unknown(const Touch& touch, Clock Knowledge::* sense,
+                                 const Record& earlier) const;
   [[nodiscard]] bool knows(const Touch& touch, Clock Knowledge::* sense,
-                           const Record& earlier) const;
+                           const Record& earlier) const {
+    return unknown(touch, sense, earlier) == 0;
+  }
   [[nodiscard]] const char* missing_fence(const Touch& touch, const Record& earlier,
                                           Space space) const;
   [[nodiscard]] Report::Party party(const Record& record, u64 address) const;

@@ -74,14 +74,12 @@ Order::Stamp Order::signalling(const Warp& warp, u64 barrier, Knowledge& gathere
   return {agent, time};
 }
 
-bool Order::knows(const Warp& warp, LaneMask lanes, Clock Knowledge::* sense, Stamp stamp,
-                  LaneMask of) const {
+LaneMask Order::unknown(const Warp& warp, LaneMask lanes, Clock Knowledge::* sense, Stamp stamp,
+                        LaneMask of) const {
   const WarpState& state = warps_[warp.index_in_cluster];
-  LaneMask unknown = (state.everyone.*sense)[stamp.agent].misses(stamp.time, of);
-  if (unknown != 0 && contains(state.few_lanes, lanes)) {
-    unknown = (state.few.*sense)[stamp.agent].misses(stamp.time, unknown);
-  }
-  return unknown == 0;
+  const LaneMask missed = (state.everyone.*sense)[stamp.agent].misses(stamp.time, of);
+  if (missed == 0 || !contains(state.few_lanes, lanes)) return missed;
+  return (state.few.*sense)[stamp.agent].misses(stamp.time, missed);
 }
 
 const char* Order::missing_tensor_fence(const Warp& warp, Stamp stamp) const {

@@ -57,9 +57,9 @@ class Order {
     return static_cast<std::size_t>(agent) > warps_.size();
   }
 
-  /// Whether `lanes` know, in the given sense, what the lanes `of` an agent did at a stamp.
-  [[nodiscard]] bool knows(const Warp& warp, LaneMask lanes, Clock Knowledge::* sense, Stamp stamp,
-                           LaneMask of) const;
+  /// Those of the lanes `of` an agent whose work at a stamp `lanes` do not know in the given sense.
+  [[nodiscard]] LaneMask unknown(const Warp& warp, LaneMask lanes, Clock Knowledge::* sense,
+                                 Stamp stamp, LaneMask of) const;
   /// The tcgen05 fence that is missing between a stamp and the warp's next instruction, if any.
   [[nodiscard]] const char* missing_tensor_fence(const Warp& warp, Stamp stamp) const;
 

@@ -2,6 +2,7 @@
 #include <flatir/support/file.h>
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <set>
 
@@ -43,8 +44,9 @@ class Hazards : public ::testing::Test {
 TEST_F(Hazards, RightKernelsAreCleanUnderEverySchedule) {
   for (const std::uint64_t seed : {0, 1, 2, 3, 4}) {
     const Options options{.check = true, .seed = seed};
-    for (const char* kernel : {"exchange", "exchange_in_warp", "counter", "producer_and_consumer",
-                               "store_through_tma", "stray", "tensor_memory"}) {
+    for (const char* kernel :
+         {"exchange", "exchange_in_warp", "broadcast", "counter", "producer_and_consumer",
+          "store_through_tma", "stray", "tensor_memory", "multiply_stores"}) {
       EXPECT_EQ(run(kernel, 0, 1, options).text(), "") << kernel << ", seed " << seed;
     }
     EXPECT_EQ(run("neighbouring_bytes", 0, 2, options).text(), "");
@@ -76,6 +78,13 @@ TEST_F(Hazards, ARaceShowsBothAccesses) {
   EXPECT_EQ(write.space, Space::Shared);
   EXPECT_EQ(write.address, 1024 + 32 * 4);
   EXPECT_EQ(trial.error, "");
+}
+
+TEST_F(Hazards, ARaceInAWarpShowsTwoLanes) {
+  const Trial trial = run("broadcast", 1);
+  ASSERT_EQ(trial.kinds(), "error[race]");
+  EXPECT_EQ(trial.findings[0].accesses[0].lane, 0);
+  EXPECT_EQ(trial.findings[0].accesses[1].lane, 1);
 }
 
 TEST_F(Hazards, ARaceBetweenBlocksShowsTheLaneOfEach) {
@@ -137,6 +146,8 @@ TEST_F(Hazards, EachFaultHasItsFinding) {
 TEST_F(Hazards, AMissingProxyFenceIsAWarningThoughTheNumbersAreRight) {
   EXPECT_EQ(run("store_through_tma", 1).kinds(), "warning[missing-fence]");
   EXPECT_EQ(words[63], 63);
+  EXPECT_EQ(run("multiply_stores", 1).kinds(), "warning[missing-fence]");
+  EXPECT_EQ(std::bit_cast<float>(words[31]), 16);
 }
 
 TEST_F(Hazards, ARefillOfAStageThatIsStillReadIsARace) {

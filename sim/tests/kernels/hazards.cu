@@ -17,6 +17,14 @@ KERNEL(exchange_in_warp) {
   data[threadIdx.x] = words()[threadIdx.x ^ 1];
 }
 
+// Every lane reads a word that one of them then replaces.
+KERNEL(broadcast) {
+  if (threadIdx.x >= 32) return;
+  data[1 + threadIdx.x] = data[0];
+  if (!fault) __syncwarp();
+  if (threadIdx.x == 0) data[0] = 1;
+}
+
 KERNEL(counter) {
   if (threadIdx.x == 0 && !fault) *static_cast<volatile u32*>(words()) = 0;
   __syncthreads();
@@ -184,5 +192,29 @@ KERNEL(tensor_memory) {
   if (fault != 7 && (warp == 0 || fault == 8)) {
     PTX("tcgen05.dealloc.cta_group::1.sync.aligned.b32 %0, 32;", "r"(words()[0]));
   }
+}
+
+// A tensor core multiplies ones that the threads have stored.
+KERNEL(multiply_stores) {
+  const u32 done = shared(pool), address = done + 8;
+  for (u32 at = threadIdx.x; at < 1024; at += 64) words()[at] = 0x3C003C00;
+  if (threadIdx.x == 0) init(done, 1);
+  if (!fault) PTX("fence.proxy.async;");
+  __syncthreads();
+  if (threadIdx.x >= 32) return;
+  PTX("tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [%0], 32;", "r"(address));
+  const u32 sums = reinterpret_cast<u32*>(pool)[2];
+  if (elect()) {
+    const u64 ones = Tile{shared(words()), 128, 16}.descriptor(0) | 1ull << 46;
+    PTX("tcgen05.mma.cta_group::1.kind::f16 [%0], %1, %1, %2, 0;", "r"(sums), "l"(ones),
+        "r"(1 << 4 | 8 / 8 << 17 | 128 / 16 << 24));
+    PTX("tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [%0];", "r"(done));
+  }
+  wait(done, 0);
+  PTX("tcgen05.fence::after_thread_sync;");
+  asm volatile("tcgen05.ld.sync.aligned.32x32b.x1.b32 {%0}, [%1]; tcgen05.wait::ld.sync.aligned;"
+               : "=r"(data[threadIdx.x])
+               : "r"(sums));
+  PTX("tcgen05.dealloc.cta_group::1.sync.aligned.b32 %0, 32;", "r"(sums));
 }
 #endif
