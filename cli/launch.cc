@@ -71,8 +71,8 @@ struct Buffer {
   [[nodiscard]] std::string map_type() const {
     const std::size_t bits = 8 * file.item_size;
     if (file.kind == 'V' && bits == 16) return "bf16";
-    const bool is_signed = file.kind == 'i' && bits >= 32;
-    return fmt::format("{}{}", file.kind == 'f' ? 'f' : is_signed ? 's' : 'u', bits);
+    if (file.kind == 'f' && bits >= 16) return fmt::format("f{}", bits);
+    return fmt::format("{}{}", file.kind == 'i' && bits >= 32 ? 's' : 'u', bits);
   }
 
   [[nodiscard]] std::string as_npy() const {

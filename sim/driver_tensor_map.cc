@@ -30,8 +30,7 @@ CUresult encode_tensor_map(Device& device, CUtensorMap* out, CUtensorMapDataType
       fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) {
     return device.refuse(CUDA_ERROR_NOT_SUPPORTED, Kind::Unsupported,
                          "tensor map: converting and packed types, interleaving, wider swizzle "
-                         "atoms and NaN fill are "
-                         "not modelled");
+                         "atoms and NaN fill are not modelled");
   }
   if (out == nullptr || reinterpret_cast<std::uintptr_t>(out) % 64 != 0)
     return invalid("it must be aligned to 64 bytes");
@@ -43,18 +42,17 @@ CUresult encode_tensor_map(Device& device, CUtensorMap* out, CUtensorMapDataType
     return invalid("there is no such L2 promotion");
 
   TensorMap map{.rank = static_cast<u8>(rank),
-                .element_bytes = TensorMap::kTypes[type].bytes,
-                .swizzle_span = static_cast<u8>(16U << swizzle),
+                .swizzle = static_cast<u8>(swizzle),
                 .type = static_cast<u8>(type),
                 .address = reinterpret_cast<std::uintptr_t>(address)};
   if (map.address % 16 != 0) return invalid("the tensor's address must be a multiple of 16");
-  u64 box_bytes = map.element_bytes;
+  u64 box_bytes = map.element_bytes();
   for (u32 axis = 0; axis < rank; ++axis) {
-    const u64 stride = axis == 0 ? map.element_bytes : strides[axis - 1];
+    const u64 stride = axis == 0 ? 0 : strides[axis - 1];
     if (extents[axis] == 0 || extents[axis] > kMaxExtent) {
       return invalid("dimension {} is {}, and the limit is 1 to 2^32", axis, extents[axis]);
     }
-    if (axis != 0 && (stride % 16 != 0 || stride >= kStrideLimit)) {
+    if (stride % 16 != 0 || stride >= kStrideLimit) {
       return invalid(
           "the stride of dimension {} is {} bytes, and must be a multiple of 16 below 2^40", axis,
           stride);
@@ -69,12 +67,12 @@ CUresult encode_tensor_map(Device& device, CUtensorMap* out, CUtensorMapDataType
     map.steps[axis] = static_cast<u8>(axis == 0 ? 1 : steps[axis]);
     box_bytes *= map.count(axis);
   }
-  const u32 row_bytes = box[0] * map.element_bytes;
+  const u32 row_bytes = box[0] * map.element_bytes();
   if (row_bytes % 16 != 0)
     return invalid("the box is {} bytes wide, which is not a multiple of 16", row_bytes);
-  if (swizzle != CU_TENSOR_MAP_SWIZZLE_NONE && row_bytes > map.swizzle_span) {
+  if (swizzle != CU_TENSOR_MAP_SWIZZLE_NONE && row_bytes > map.swizzle_span()) {
     return invalid("the box is {} bytes wide, and its swizzle's limit is {}", row_bytes,
-                   map.swizzle_span);
+                   map.swizzle_span());
   }
   if (box_bytes > device.model.max_shared_bytes) {
     return invalid("the box has {} bytes, and shared memory's limit is {}", box_bytes,

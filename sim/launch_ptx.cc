@@ -91,9 +91,8 @@ Result<CUdeviceptr> upload(Calls& call, std::span<const std::byte> bytes) {
 }
 
 Result<Value> encode(Calls& call, const TensorMapArgument& map, CUdeviceptr address) {
-  const auto* type = std::ranges::find(TensorMap::kTypes, map.type, &TensorMap::ElementType::name);
-  if (type == TensorMap::kTypes.end())
-    return error(Code::Argument, "a tensor map cannot have the type `{}`", map.type);
+  const std::optional<u8> type = TensorMap::type_named(map.type);
+  if (!type) return error(Code::Argument, "a tensor map cannot have the type `{}`", map.type);
   if (map.swizzle != 0 && map.swizzle != 32 && map.swizzle != 64 && map.swizzle != 128) {
     return error(Code::Argument, "a swizzle is 0, 32, 64 or 128 bytes wide, not {}", map.swizzle);
   }
@@ -104,14 +103,15 @@ Result<Value> encode(Calls& call, const TensorMapArgument& map, CUdeviceptr addr
   const std::vector<cuuint64_t> extents(map.extents.begin(), map.extents.end());
   std::vector<cuuint64_t> strides(map.strides.begin(), map.strides.end());
   while (strides.size() < rank) {
-    strides.push_back((strides.empty() ? type->bytes : strides.back()) * extents[strides.size()]);
+    strides.push_back((strides.empty() ? TensorMap::kTypes[*type].bytes : strides.back()) *
+                      extents[strides.size()]);
   }
   const std::vector<cuuint32_t> steps(rank, 1);
   CUtensorMap encoded;
   TRY(call("encoding a tensor map", &Driver::tensor_map_encode_tiled, &encoded,
-           static_cast<CUtensorMapDataType>(type - TensorMap::kTypes.begin()),
-           static_cast<cuuint32_t>(rank), reinterpret_cast<void*>(address), extents.data(),
-           strides.data(), map.box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+           static_cast<CUtensorMapDataType>(*type), static_cast<cuuint32_t>(rank),
+           reinterpret_cast<void*>(address), extents.data(), strides.data(), map.box.data(),
+           steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
            static_cast<CUtensorMapSwizzle>(std::bit_width(map.swizzle / 32)),
            CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
   const Value value = Value::of(encoded);

@@ -93,7 +93,8 @@ def run(flatir: str, case: Case) -> Verdict:
 
         def saved(array: Array) -> str:
             path = folder / f"{id(array)}.npy"
-            np.save(path, array)
+            # NumPy cannot read back the name that ml_dtypes gives one of the 8-bit floats.
+            np.save(path, array.view(np.uint8) if array.itemsize == 1 else array)
             return str(path)
 
         def spelled(argument: Argument) -> str:

@@ -3,6 +3,7 @@
 # The linters run without the peers installed.
 # mypy: disable-error-code="import-not-found, untyped-decorator"
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +17,14 @@ from sim_case import Argument, Array, Case, TensorMap, small_integers
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-TYPE_NAMES = {"float32": "fp32", "float16": "fp16", "bfloat16": "bf16", "int32": "i32"}
+TYPE_NAMES = {
+    "float32": "fp32",
+    "float16": "fp16",
+    "bfloat16": "bf16",
+    "float8_e4m3fn": "fp8e4nv",
+    "float8_e5m2": "fp8e5",
+    "int32": "i32",
+}
 
 # Triton relies on the register dependency of tcgen05.ld. The manual allows that, and our rule
 # does not.
@@ -125,6 +133,42 @@ def reverse_kernel(x: tl.tensor, out: tl.tensor) -> None:
     out.store([0, 0, 0, (tl.num_programs(0) - 1 - tl.program_id(0)) * 4, 0], block + 1)
 
 
+@triton.jit
+def quantise_kernel(x: tl.tensor, out: tl.tensor, block: tl.constexpr) -> None:
+    at = tl.arange(0, block)
+    tl.store(out + at, (tl.load(x + at).to(tl.float32) * 0.3).to(out.dtype.element_ty))
+
+
+@triton.jit
+def sort_kernel(x: tl.tensor, out: tl.tensor, rows: tl.constexpr, columns: tl.constexpr) -> None:
+    at = tl.arange(0, rows)[:, None] * columns + tl.arange(0, columns)[None, :]
+    values = tl.load(x + at)
+    tl.store(out + at, tl.sort(values) + tl.argmax(values, 1)[:, None])
+
+
+@triton.jit
+def attention_kernel(
+    q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, n: tl.tensor
+) -> None:
+    queries = tl.make_tensor_descriptor(q, [n, 64], [64, 1], [128, 64])
+    keys = tl.make_tensor_descriptor(k, [n, 64], [64, 1], [64, 64])
+    values = tl.make_tensor_descriptor(v, [n, 64], [64, 1], [64, 64])
+    results = tl.make_tensor_descriptor(out, [n, 64], [64, 1], [128, 64])
+    top = tl.program_id(0) * 128
+    query = queries.load([top, 0])
+    peak = tl.full((128,), -1e30, tl.float32)
+    weight = tl.zeros((128,), tl.float32)
+    total = tl.zeros((128, 64), tl.float32)
+    for start in range(0, top + 128, 64):
+        is_past = start + tl.arange(0, 64)[None, :] <= top + tl.arange(0, 128)[:, None]
+        scores = tl.where(is_past, tl.dot(query, keys.load([start, 0]).T) / 8, -1e30)
+        higher = tl.maximum(peak, tl.max(scores, 1))
+        fade, weights = tl.exp(peak - higher), tl.exp(scores - higher[:, None])
+        total = tl.dot(weights.to(tl.float16), values.load([start, 0]), total * fade[:, None])
+        peak, weight = higher, weight * fade + tl.sum(weights, 1)
+    results.store([top, 0], total / weight[:, None])
+
+
 @dataclass(frozen=True)
 class Descriptor:
     array: Array
@@ -171,7 +215,8 @@ def build(
             arguments.append(f"s32:{value}" if isinstance(value, int) else value)
     threads = 32 * compiled.metadata.num_warps
     shared = compiled.metadata.shared
-    return Case(compiled.asm["ptx"], grid, threads, shared, [*arguments, "null", "null"], **rest)
+    scratch = np.zeros(compiled.metadata.global_scratch_size * math.prod(grid), np.uint8)
+    return Case(compiled.asm["ptx"], grid, threads, shared, [*arguments, scratch, "null"], **rest)
 
 
 def elementwise(arch: int) -> Case:
@@ -318,11 +363,58 @@ def five_dimensions(arch: int) -> Case:
     )
 
 
+def quantise(arch: int, source: Any, target: Any) -> Case:
+    """Every number of one 8-bit format, scaled and rounded to the other, which saturates."""
+    x = np.arange(256, dtype=np.uint8).view(source)
+    x[np.isnan(x)] = 0
+    out, limit = np.zeros(256, target), float(ml_dtypes.finfo(target).max)
+    expected = (x.astype(np.float32) * np.float32(0.3)).clip(-limit, limit).astype(target)
+    return build(
+        quantise_kernel,
+        arch,
+        [1],
+        [x, out],
+        {"block": 256},
+        uses=["e4m3x2", "e5m2x2"],
+        output=out,
+        expected=expected,
+    )
+
+
+def sort(arch: int) -> Case:
+    x = np.random.default_rng(12).permutation(1024).reshape(4, 256).astype(np.int32)
+    out, expected = np.zeros_like(x), np.sort(x) + x.argmax(1, keepdims=True)
+    constants = {"rows": 4, "columns": 256}
+    return build(sort_kernel, arch, [1], [x, out], constants, output=out, expected=expected)
+
+
+def attention(arch: int) -> Case:
+    """Causal, with tensor maps that the kernel makes for itself where the card has TMA."""
+    n = 200
+    q, k = np.random.default_rng(13).standard_normal((2, n, 64)).astype(np.float16)
+    v = np.random.default_rng(14).uniform(1, 2, (n, 64)).astype(np.float16)
+    weights = np.tril(np.exp(q.astype(np.float64) @ k.astype(np.float64).T / 8))
+    out = np.zeros((n, 64), np.float32)
+    return build(
+        attention_kernel,
+        arch,
+        [2],
+        [q, k, v, out, n],
+        {},
+        uses=["tensormap.replace"] if arch >= 90 else [],
+        known_errors=[EARLY_LOAD],
+        output=out,
+        expected=weights @ v / weights.sum(1, keepdims=True),
+        # The weights are rounded to float16.
+        tolerance=2**-11,
+    )
+
+
 def cases() -> Iterator[tuple[str, Callable[[], Case]]]:
     layouts = {"K-major": (False, False), "MN-major": (True, True)}
     for arch in (80, 90, 100):
         name = f"triton sm_{arch}"
-        for simple in (elementwise, softmax, scatter_add, locked_sum):
+        for simple in (elementwise, softmax, scatter_add, locked_sum, sort, attention):
             yield f"{name} {simple.__name__}", partial(simple, arch)
         for layout, mn_major in layouts.items():
             # The tile's contiguous extent picks the swizzle: 128, 64 and 32 bytes.
@@ -343,6 +435,9 @@ def cases() -> Iterator[tuple[str, Callable[[], Case]]]:
             yield f"{name} chained matmuls, {rows} rows", partial(chained, arch, rows)
         if arch >= 90:
             yield f"{name} TMA in five dimensions", partial(five_dimensions, arch)
+            e4m3, e5m2 = ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2
+            yield f"{name} quantise to e4m3", partial(quantise, arch, e5m2, e4m3)
+            yield f"{name} quantise to e5m2", partial(quantise, arch, e4m3, e5m2)
     yield (
         "triton sm_100 specialised warps",
         partial(matmul, 100, (128, 128, 64), (False, True), tma=True, split=True),

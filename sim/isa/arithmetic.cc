@@ -157,27 +157,45 @@ void change_sign(Decoder& d) {
   });
 }
 
+s64 field(u32 word, u32 low, u32 width, bool is_signed) {
+  const s64 sign = is_signed ? s64{1} << (width - 1) : 0;
+  return (bit_field(word, low, width) ^ sign) - sign;
+}
+
 void multiply_24(Decoder& d) {
   const u32 shift = d.require("lo hi") == "hi" ? 16 : 0;
-  compute(d, [shift, is_signed = d.type("u32 s32").is_signed()](u32 a, u32 b) {
-    const auto value = [&](u32 bits) -> s64 {
-      return is_signed ? s64{static_cast<s32>(bits << 8) >> 8} : s64{bits & 0xFFFFFF};
-    };
-    return static_cast<u32>(value(a) * value(b) >> shift);
+  const Type type = d.type("u32 s32");
+  const Reg out = d.destination(type);
+  compute(
+      d, out,
+      {d.source(type), d.source(type), d.mnemonic() == "mad24" ? d.source(type) : d.constant(0)},
+      [shift, is_signed = type.is_signed()](u32 a, u32 b, u32 c) {
+        return static_cast<u32>(field(a, 0, 24, is_signed) * field(b, 0, 24, is_signed) >> shift) +
+               c;
+      });
+}
+
+/// `dp4a`, and `dp2a`, whose first operand has halves and which takes two of the second's bytes.
+void dot_of_bytes(Decoder& d) {
+  const u32 count = d.mnemonic() == "dp4a" ? 4 : 2;
+  const u32 first = count == 2 && d.require("lo hi") == "hi" ? 2 : 0;
+  const bool a_signed = d.type("u32 s32").is_signed();
+  const bool b_signed = d.type("u32 s32").is_signed();
+  compute(d, [=, width = 32 / count](u32 a, u32 b, u32 c) {
+    for (u32 at = 0; at < count; ++at)
+      c += static_cast<u32>(field(a, at * width, width, a_signed) *
+                            field(b, (first + at) * 8, 8, b_signed));
+    return c;
   });
 }
 
-void dot_of_bytes(Decoder& d) {
-  const bool a_signed = d.type("u32 s32").is_signed();
-  const bool b_signed = d.type("u32 s32").is_signed();
-  compute(d, [=](u32 a, u32 b, u32 c) {
-    const auto byte = [](u32 word, u32 shift, bool is_signed) {
-      return is_signed ? static_cast<u32>(static_cast<s32>(word << (24 - shift)) >> 24)
-                       : bit_field(word, shift, 8);
-    };
-    for (u32 shift = 0; shift < 32; shift += 8)
-      c += byte(a, shift, a_signed) * byte(b, shift, b_signed);
-    return c;
+void add_distance(Decoder& d) {
+  with_integer(d.type(kIntegerTypes), [&]<class T>(T) {
+    using Bits = std::make_unsigned_t<T>;
+    compute(d, [](T a, T b, Bits c) {
+      return static_cast<Bits>(c + static_cast<Bits>(std::max(a, b)) -
+                               static_cast<Bits>(std::min(a, b)));
+    });
   });
 }
 
@@ -195,8 +213,9 @@ constexpr Family kFamilies[] = {
     {"min max", by_type<extremum>},
     {"abs neg", by_type<change_sign>},
     {"addc subc madc", with_carry},
-    {"mul24", multiply_24},
-    {"dp4a", dot_of_bytes},
+    {"mul24 mad24", multiply_24},
+    {"dp4a dp2a", dot_of_bytes},
+    {"sad", add_distance},
     {"fma copysign rcp sqrt rsqrt sin cos lg2 ex2 tanh", decode_floating},
 };
 

@@ -121,6 +121,19 @@ void find_bit(Decoder& d) {
   });
 }
 
+/// The n-th set bit from a base, downward if n is negative. For 0, it is the base or nothing.
+void find_nth_bit(Decoder& d) {
+  d.require("b32");
+  compute(d, [](u32 mask, u32 base, s32 n) {
+    s64 left = std::abs(s64{n});
+    for (u32 at = base; at < 32; at += n > 0 ? 1 : ~0U) {
+      if ((mask >> at & 1) != 0 && --left <= 0) return at;
+      if (n == 0) break;
+    }
+    return ~0U;
+  });
+}
+
 void extract_field(Decoder& d) {
   const Type type = d.type("u32 u64 s32 s64");
   with_width(type, [&]<class T>(T) {
@@ -231,7 +244,7 @@ constexpr Family kFamilies[] = {
     {"shl shr", shift},      {"shf", funnel_shift},     {"popc clz", count_bits},
     {"brev", reverse_bits},  {"bfind", find_bit},       {"bfe", extract_field},
     {"bfi", insert_field},   {"szext", extend_field},   {"bmsk", make_mask},
-    {"prmt", permute_bytes},
+    {"prmt", permute_bytes}, {"fns", find_nth_bit},
 };
 
 }  // namespace

@@ -161,19 +161,25 @@ struct BulkCopy {
   }
 
   std::optional<TensorMap> read_map(Warp& warp, u32 lane) const {
-    const std::byte* bytes = locate(warp, lane, other.window, other.of(warp, lane), {128, 64});
+    const u64 address = other.of(warp, lane);
+    const std::byte* bytes =
+        locate(warp, lane, other.window, address, {TensorMap::kBytes, TensorMap::kAlignment});
     if (bytes == nullptr) return std::nullopt;
+    if (Checker* checker = warp.checker) {
+      Touch touch = checker->by(warp, warp.active, {});
+      checker->touch(touch, address, TensorMap::kBytes);
+    }
     TensorMap map;
     std::memcpy(&map, bytes, sizeof map);
-    const u32 row_bytes = u32{map.box[0]} * map.element_bytes;
     if (!map.is_intact()) {
-      warp.fail(Kind::Misuse, "the operand is not a tensor map that the driver has encoded");
+      warp.fail(Kind::Misuse, "the operand is not a valid tensor map");
     } else if (map.rank != coordinates.size()) {
       warp.fail(Kind::Misuse, "{} coordinates for a tensor map of rank {}", coordinates.size(),
                 map.rank);
-    } else if (map.swizzle_span != kChunk && row_bytes != map.swizzle_span) {
+    } else if (const u32 row_bytes = map.box[0] * map.element_bytes();
+               map.swizzle != 0 && row_bytes != map.swizzle_span()) {
       warp.fail(Kind::Unsupported, "a box {} bytes wide under a swizzle of {} is not modelled",
-                row_bytes, map.swizzle_span);
+                row_bytes, map.swizzle_span());
     } else {
       return map;
     }
@@ -192,28 +198,29 @@ struct BulkCopy {
       corner[axis] = warp.get<s32>(coordinates[axis], lane);
       if (axis != 0) rows *= map.count(axis);
     }
-    const u64 row_bytes = u64{map.box[0]} * map.element_bytes;
+    const u64 row_bytes = u64{map.box[0]} * map.element_bytes();
     if (stores && std::ranges::min(corner) < 0) {
       warp.fail(Kind::Misuse, "a tensor store cannot start at a negative coordinate");
       return false;
     }
-    if (corner[0] * map.element_bytes % kChunk != 0) {
+    if (corner[0] * map.element_bytes() % kChunk != 0) {
       warp.fail(Kind::Misaligned,
                 "the box starts at element {} of a row, which is not at a multiple of 16 bytes",
                 corner[0]);
       return false;
     }
     plan.tile_bytes = static_cast<u32>(rows * row_bytes);
-    plan.swizzle_span = map.swizzle_span;
+    plan.swizzle_span = map.swizzle_span();
     plan.runs.reserve(rows);
 
     const s64 first = std::max<s64>(corner[0], 0);
     const s64 width = std::min(corner[0] + map.box[0], static_cast<s64>(map.extents[0])) - first;
     for (u64 row = 0; row < rows && width > 0; ++row) {
-      Plan::Run run{.address = map.address + static_cast<u64>(first) * map.element_bytes,
-                    .offset = static_cast<u32>(
-                        row * row_bytes + static_cast<u64>(first - corner[0]) * map.element_bytes),
-                    .bytes = static_cast<u32>(width) * map.element_bytes};
+      Plan::Run run{
+          .address = map.address + static_cast<u64>(first) * map.element_bytes(),
+          .offset = static_cast<u32>(row * row_bytes +
+                                     static_cast<u64>(first - corner[0]) * map.element_bytes()),
+          .bytes = static_cast<u32>(width) * map.element_bytes()};
       bool inside = true;
       for (u32 axis = 1, rest = static_cast<u32>(row); axis < map.rank; rest /= map.count(axis++)) {
         const auto at =

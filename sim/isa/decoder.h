@@ -142,6 +142,7 @@ std::span<const Family> collective_families();
 std::span<const Family> barrier_families();
 std::span<const Family> mbarrier_families();
 std::span<const Family> copy_families();
+std::span<const Family> tensormap_families();
 std::span<const Family> mma_families();
 std::span<const Family> wgmma_families();
 std::span<const Family> tcgen05_families();

@@ -226,7 +226,12 @@ void fence(Decoder& d) {
     });
   };
   if (d.take("proxy")) {
-    d.require("async");
+    // Tensor maps are not cached here, and no memory has two addresses.
+    if (d.require("async alias tensormap::generic") != "async") {
+      d.ignore("acquire release cta cluster gpu sys");
+      while (d.has_operand()) d.operand();
+      return d.emit_nothing();
+    }
     d.needs(90);
     const std::string_view space = d.choose("global shared::cta shared::cluster");
     emit([shared = space != "global", global = !space.starts_with("shared")](Order& order,

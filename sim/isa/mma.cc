@@ -38,6 +38,29 @@ void multiply_accumulate(Decoder& d) {
   });
 }
 
+/// Eight by eight. A register across the warp holds one, row by row.
+using Matrix = std::array<u16, 64>;
+
+void transpose(Matrix& matrix) {
+  for (u32 row = 0; row < 8; ++row) {
+    for (u32 column = 0; column < row; ++column)
+      std::swap(matrix[8 * row + column], matrix[8 * column + row]);
+  }
+}
+
+void move_matrix(Decoder& d) {
+  for (const std::string_view modifier : {"sync", "aligned", "m8n8", "trans", "b16"})
+    d.require(modifier);
+  const Reg out = d.destination("b32");
+  d.emit([out, in = d.source("b32")](Warp& warp) {
+    if (const auto step = warp.gather_whole_warp()) return *step;
+    auto matrix = std::bit_cast<Matrix>(*warp[in]);
+    transpose(matrix);
+    warp.write(out, std::bit_cast<Row>(matrix));
+    return Step::Next;
+  });
+}
+
 /// `ldmatrix` and `stmatrix`. Each eight lanes give the addresses of one matrix's rows.
 struct MatrixTransfer {
   Address address;
@@ -57,18 +80,14 @@ struct MatrixTransfer {
     }
     for (std::size_t at = 0; at < regs.size(); ++at) {
       std::byte* const* const data = &places.data[8 * at];
-      // Untransposed, a register across the warp is the matrix row by row.
-      std::array<u16, 64> matrix;
+      Matrix matrix;
       if (stores) {
         std::memcpy(matrix.data(), warp[regs[at]], sizeof matrix);
       } else {
         for (std::size_t row = 0; row < 8; ++row)
           std::memcpy(&matrix[8 * row], data[row], kRowBytes);
       }
-      for (u32 row = 0; transposes && row < 8; ++row) {
-        for (u32 column = 0; column < row; ++column)
-          std::swap(matrix[8 * row + column], matrix[8 * column + row]);
-      }
+      if (transposes) transpose(matrix);
       if (stores) {
         for (std::size_t row = 0; row < 8; ++row)
           std::memcpy(data[row], &matrix[8 * row], kRowBytes);
@@ -105,6 +124,7 @@ void transfer_matrices(Decoder& d) {
 constexpr Family kFamilies[] = {
     {"mma", multiply_accumulate},
     {"ldmatrix stmatrix", transfer_matrices},
+    {"movmatrix", move_matrix},
 };
 
 }  // namespace

@@ -56,6 +56,12 @@ TEST(Instructions, IntegerArithmetic) {
       {"b32", "div.s32 d, -9, 4", 0xFFFFFFFE},
       {"b32", "rem.s32 d, -9, 4", 0xFFFFFFFF},
       {"b32", "div.s32 d, -2147483648, -1", 0x80000000},
+      {"b32", "mad24.lo.s32 d, 0x7FFFFFFF, 3, 10", 7},
+      {"b32", "mad24.hi.u32 d, 0xFFFFFF, 0x100, 1", 0x10000},
+      {"b32", "dp2a.lo.s32.u32 d, 0xFFFF0002, 0x0102FF03, 1", 0xFFFFFF08},
+      {"b32", "dp2a.hi.u32.s32 d, 0xFFFF0002, 0x01FF0000, 0", 0xFFFD},
+      {"b32", "sad.s32 d, -2147483648, 2147483647, 2", 1},
+      {"b16", "sad.u16 d, 1, -1, 0", 0xFFFE},
       {"b16", "min.s16 d, -1, 1", 0xFFFF},
       {"b16", "min.u16 d, -1, 1", 1},
       {"b16", "abs.s16 d, -5", 5},
@@ -72,6 +78,9 @@ TEST(Instructions, IntegerArithmetic) {
 
 TEST(Instructions, Bits) {
   expect_all({
+      {"b32", "fns.b32 d, 0xAAAAAAAA, 3, 2", 5},
+      {"b32", "fns.b32 d, 0xAAAAAAAA, 2, -1", 1},
+      {"b32", "fns.b32 d, 0xAAAAAAAA, 2, 0", 0xFFFFFFFF},
       {"b32", "shl.b32 d, 1, 32", 0},
       {"b32", "mov.b32 r, 40; shr.s32 d, -8, r", 0xFFFFFFFF},
       {"b16", "shr.u16 d, -1, 15", 1},
@@ -328,6 +337,104 @@ TEST(Programs, TensorMemoryShapesAreCuTes) {
   ASSERT_EQ(simulate(launch_on(ptx, words, 32)).text(), "");
   EXPECT_THAT(words,
               ElementsAre(2500, 2502, 2504, 2506, 1701, 2501, 1705, 2505, 1702, 1703, 2502, 2503));
+}
+
+TEST(Programs, MovmatrixTransposes) {
+  std::vector<u32> words(32);
+  const std::string ptx = cuda(R"(
+      extern "C" __global__ void k(u32* out, int) {
+        asm("movmatrix.sync.aligned.m8n8.trans.b16 %0, %1;" : "=r"(out[threadIdx.x]) : "r"(threadIdx.x * 0x20002 + 0x10000));
+      })");
+  ASSERT_EQ(simulate(launch_on(ptx, words, 32)).text(), "");
+  for (u32 lane = 0; lane < 32; ++lane)
+    EXPECT_EQ(words[lane], (lane % 4 * 16 + lane / 4) * 0x10001 + 0x80000) << lane;
+}
+
+/// Moves a box of 4 by 2 by ... by 2 words from the far corner of one tensor to the origin of
+/// another.
+TEST(Programs, TmaLoadsAndStoresInEveryRank) {
+  for (u32 rank = 1; rank <= 5; ++rank) {
+    const std::string_view from = std::string_view("4, 1, 1, 1, 1").substr(0, 3 * rank - 2);
+    const std::string_view to = std::string_view("0, 0, 0, 0, 0").substr(0, 3 * rank - 2);
+    const std::string ptx = cuda(fmt::format(R"(
+        extern "C" __global__ void k(const __grid_constant__ TensorMap in, const TensorMap* out) {{
+          const u32 tile = shared(pool), barrier = tile + 1024;
+          init(barrier, 1);
+          expect(barrier, 8 << {0});
+          PTX("cp.async.bulk.tensor.{0}d.shared::cta.global.mbarrier::complete_tx::bytes [%0], [%1, {{{1}}}], [%2];",
+              "r"(tile), "l"(&in), "r"(barrier));
+          wait(barrier, 0);
+          PTX("cp.async.bulk.tensor.{0}d.global.shared::cta.bulk_group [%0, {{{2}}}], [%1];", "l"(out), "r"(tile));
+          PTX("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;");
+        }})",
+                                             rank, from, to));
+    TensorMapArgument source{.type = "u32", .extents = {8}, .box = {4}};
+    source.extents.resize(rank, 3);
+    source.box.resize(rank, 2);
+    TensorMapArgument target = source;
+    target.buffer = 1;
+    target.by_pointer = true;
+    std::vector<u32> in(8 * 81);
+    std::iota(in.begin(), in.end(), 0);
+    std::vector<u32> out(in.size());
+    ASSERT_EQ(simulate({.ptx = ptx,
+                        .shared_bytes = 2048,
+                        .buffers = {bytes_of(in), bytes_of(out)},
+                        .arguments = {source, target}})
+                  .text(),
+              "");
+
+    std::vector<u32> expected(in.size());
+    for (u32 corner = 0; corner < 1U << (rank - 1); ++corner) {
+      u32 start = 0;
+      u32 shift = 4;
+      for (u32 axis = 1, stride = 8; axis < rank; ++axis, stride *= 3) {
+        start += (corner >> (axis - 1) & 1) * stride;
+        shift += stride;
+      }
+      std::iota(&expected[start], &expected[start + 4], start + shift);
+    }
+    EXPECT_EQ(out, expected) << rank;
+  }
+}
+
+TEST(Programs, AKernelEditsATensorMap) {
+  const std::string ptx = cuda(R"(
+      extern "C" __global__ void k(const uint4* given, TensorMap* made, u32* data, u32 box) {
+        const u32 map = shared(pool), tile = map + 128;
+        if (threadIdx.x < 8) reinterpret_cast<uint4*>(pool)[threadIdx.x] = given[threadIdx.x];
+        reinterpret_cast<u32*>(pool + 128)[threadIdx.x] = threadIdx.x + 1;
+        PTX("fence.proxy.async;");
+        __syncwarp();
+        if (threadIdx.x == 0) {
+          PTX("tensormap.replace.tile.global_address.shared::cta.b1024.b64 [%0], %1;", "r"(map), "l"(data + 4));
+          PTX("tensormap.replace.tile.global_dim.shared::cta.b1024.b32 [%0], 0, 3;", "r"(map));
+          PTX("tensormap.replace.tile.global_stride.shared::cta.b1024.b64 [%0], 0, 32;", "r"(map));
+          PTX("tensormap.replace.tile.box_dim.shared::cta.b1024.b32 [%0], 1, %1;", "r"(map), "r"(box));
+          PTX("tensormap.replace.tile.elemtype.shared::cta.b1024.b32 [%0], 7;", "r"(map));
+        }
+        PTX("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%0], [%1], 128;",
+            "l"(made), "r"(map));
+        if (threadIdx.x != 0) return;
+        PTX("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;", "l"(made));
+        PTX("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {0, 0}], [%1];", "l"(made), "r"(tile));
+        PTX("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;");
+      })");
+  std::vector<u32> made(32);
+  std::vector<u32> data(16);
+  const auto with_box = [&](u32 box) {
+    const TensorMapArgument given{
+        .type = "u32", .extents = {4, 4}, .box = {4, 1}, .by_pointer = true};
+    return simulate({.ptx = ptx,
+                     .block = {32},
+                     .shared_bytes = 256,
+                     .buffers = {bytes_of(made), bytes_of(data)},
+                     .arguments = {given, Pointer{0}, Pointer{1}, Value::of(box)}})
+        .text();
+  };
+  EXPECT_EQ(with_box(2), "");
+  EXPECT_THAT(data, ElementsAre(0, 0, 0, 0, 1, 2, 3, 0, 0, 0, 0, 0, 5, 6, 7, 0));
+  EXPECT_THAT(with_box(65538), HasSubstr("not a valid tensor map"));
 }
 
 TEST(Programs, TmaClipsSwizzlesAndReduces) {
