@@ -1,28 +1,19 @@
-// Loading, verifying, lowering and running, on a GEMM and on functions of any size.
+// Parsing, lowering and running, on a GEMM and on functions of any size.
 
-#include "heap.h"
 #include <flatir/engine/program.h>
-#include <flatir/ir/equality.h>
 #include <flatir/ir/launch.h>
 #include <flatir/ir/script.h>
-#include <flatir/passes/rewriter.h>
 #include <flatir/runtime/array.h>
 
 #include <benchmark/benchmark.h>
 
-#include <cstdlib>
+#include "checked.h"
+#include "heap.h"
 
 namespace flatir {
 namespace {
 
 using namespace ir;
-
-template <class T>
-T checked(Result<T> result) {
-  if (result) return *std::move(result);
-  fmt::print(stderr, "{}", render(result.error()));
-  std::exit(1);
-}
 
 Bytes gemm_script() { return checked(read_file(FLATIR_DEMO_SCRIPT)); }
 
@@ -38,50 +29,24 @@ Module statements(std::int64_t count) {
   const Tensor x = b.tensor_param("x", {n, 64}, float32);
   device_entry(b, {}, [&] {
     const Var thread = b.bind("thread", b.call("tirx.thread_id", {32}));
-    const Tensor staged = b.alloc("staged", b.tensor_type({32, 64}, float32, {.scope = MemoryScope::Shared}));
+    const Tensor staged =
+        b.alloc("staged", b.tensor_type({32, 64}, float32, {.scope = MemoryScope::Shared}));
     for (std::int64_t group = 0; group < count / 10; ++group) {
       const Scalar column = b.scalar("column", int32, (thread * 64 + group * 8) % 56);
       b.bind("unused", thread + group);
-      const Var doubled = b.bind("doubled", b.call(b.global_var("twice"), {x[{thread, column}]}, b.type(float32)));
-      b.for_range("i", 0, 4, {.kind = ForKind::Vectorized}, [&](Var i) { staged[{thread, column + i}] = doubled; });
-      b.for_range("i", 0, 2, {.kind = ForKind::Unrolled}, [&](Var i) { x[{thread, i}] = x[{thread, i}] * (doubled * 3 + 1); });
+      const Var doubled =
+          b.bind("doubled", b.call(b.global_var("twice"), {x[{thread, column}]}, b.type(float32)));
+      b.for_range("i", 0, 4, {.kind = ForKind::Vectorized},
+                  [&](Var i) { staged[{thread, column + i}] = doubled; });
+      b.for_range("i", 0, 2, {.kind = ForKind::Unrolled},
+                  [&](Var i) { x[{thread, i}] = x[{thread, i}] * (doubled * 3 + 1); });
       b.if_scope(thread < n, [&] {
-        b.evaluate(b.call("tirx.tile.copy", {b.region(x, {thread, 0}, {1, 8}), b.region(staged, {thread, 0}, {1, 8})}));
+        b.evaluate(b.call("tirx.tile.copy", {b.region(x, {thread, 0}, {1, 8}),
+                                             b.region(staged, {thread, 0}, {1, 8})}));
       });
     }
   });
   return checked(Module::of({checked(b.finish()), checked(helper.finish())}));
-}
-
-void count_nodes(benchmark::State& state, const Module& module) {
-  const auto nodes = static_cast<double>(checked(module["main"]).tree().size());
-  state.counters["nodes"] = nodes;
-  state.counters["per_node"] = {nodes, benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
-}
-
-void OpenDirectory(benchmark::State& state) {
-  const Bytes file = checked(statements(state.range(0)).serialize());
-  for (auto _ : state) benchmark::DoNotOptimize(checked(Module::open(file)));
-}
-
-void LoadAndVerify(benchmark::State& state) {
-  const Module module = statements(state.range(0));
-  const Bytes file = checked(module.serialize());
-  for (auto _ : state) benchmark::DoNotOptimize(checked(checked(Module::open(file)).functions()));
-  count_nodes(state, module);
-}
-
-void RebuildAndSave(benchmark::State& state) {
-  const Module module = statements(state.range(0));
-  const Function main = checked(module["main"]);
-  for (auto _ : state) benchmark::DoNotOptimize(checked(Module(checked(passes::rewrite(main, {}))).serialize()));
-  count_nodes(state, module);
-}
-
-void Hash(benchmark::State& state) {
-  const Module module = statements(state.range(0));
-  for (auto _ : state) benchmark::DoNotOptimize(checked(structural_hash(module)));
-  count_nodes(state, module);
 }
 
 void Parse(benchmark::State& state) {
@@ -92,21 +57,26 @@ void Parse(benchmark::State& state) {
 void Lower(benchmark::State& state) {
   const Module module = checked(parse_script(gemm_script().view()));
   const passes::Pipeline pipeline = passes::Pipeline::standard();
-  for (auto _ : state) benchmark::DoNotOptimize(checked(pipeline.run(module, {.arch = Arch::Sm100a})));
+  for (auto _ : state)
+    benchmark::DoNotOptimize(checked(pipeline.run(module, {.arch = Arch::Sm100a})));
 }
 
 void ScriptToCuda(benchmark::State& state) {
   const Bytes script = gemm_script();
-  for (auto _ : state) benchmark::DoNotOptimize(checked(engine::cuda_source(checked(parse_script(script.view())))));
+  for (auto _ : state)
+    benchmark::DoNotOptimize(checked(engine::cuda_source(checked(parse_script(script.view())))));
 }
 
 void SimulateGemm(benchmark::State& state) {
   const std::int64_t size = state.range(0);
   const std::string text = std::to_string(size);
-  const Module module = checked(parse_script(gemm_script().view(), {.definitions = {{"M", text}, {"N", text}, {"K", text}}}));
-  engine::Program program = checked(engine::Program::load(module, {.device = engine::DeviceChoice::Simulator}));
+  const Module module = checked(
+      parse_script(gemm_script().view(), {.definitions = {{"M", text}, {"N", text}, {"K", text}}}));
+  engine::Program program =
+      checked(engine::Program::load(module, {.device = engine::DeviceChoice::Simulator}));
   std::vector<double> numbers(size * size);
-  for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] = (static_cast<double>(i * 37 % 101) - 50) / 32;
+  for (std::size_t i = 0; i < numbers.size(); ++i)
+    numbers[i] = (static_cast<double>(i * 37 % 101) - 50) / 32;
   runtime::Array input = checked(runtime::Array::of(float16, numbers, {{size, size}}));
   runtime::Array output = checked(input.clone());
   const std::array<runtime::Argument, 3> arguments{input.view(), input.view(), output.view()};
@@ -118,21 +88,17 @@ void OnePass(benchmark::State& state, const passes::Pass& pass) {
   passes::Context context{.arch = Arch::Sm100a};
   if (pass.name == "specialize") context.values = {{"n", Value::from_integer(int32, 32)}};
   Module module = statements(state.range(0));
-  passes::Pipeline earlier = passes::Pipeline::standard(/*check_bounds=*/pass.name == "check-bounds");
+  passes::Pipeline earlier =
+      passes::Pipeline::standard(/*check_bounds=*/pass.name == "check-bounds");
   const auto own = std::ranges::find(earlier.passes, pass.name, &passes::Pass::name);
-  earlier.passes.erase(own == earlier.passes.end() ? earlier.passes.begin() : own, earlier.passes.end());
+  earlier.passes.erase(own == earlier.passes.end() ? earlier.passes.begin() : own,
+                       earlier.passes.end());
   module = checked(earlier.run(module, context));
 
   for (auto _ : state) benchmark::DoNotOptimize(checked(pass.run(module, context)));
   state.counters["peak_bytes"] = peak_heap_bytes([&] { checked(pass.run(module, context)); });
 }
 
-void sizes(benchmark::internal::Benchmark* benchmark) { benchmark->Arg(100)->Arg(10000)->Arg(100000)->Unit(benchmark::kMicrosecond); }
-
-BENCHMARK(OpenDirectory)->Apply(sizes);
-BENCHMARK(LoadAndVerify)->Apply(sizes);
-BENCHMARK(RebuildAndSave)->Apply(sizes);
-BENCHMARK(Hash)->Apply(sizes);
 BENCHMARK(Parse)->Unit(benchmark::kMicrosecond);
 BENCHMARK(Lower)->Unit(benchmark::kMicrosecond);
 BENCHMARK(ScriptToCuda)->Unit(benchmark::kMicrosecond);
@@ -140,7 +106,10 @@ BENCHMARK(SimulateGemm)->Arg(128)->Arg(512)->Unit(benchmark::kMillisecond)->UseR
 
 const bool kPassesRegistered = [] {
   for (const passes::Pass& pass : passes::builtin_passes()) {
-    benchmark::RegisterBenchmark(("Pass/" + pass.name).c_str(), OnePass, pass)->Arg(1000)->Arg(10000)->Unit(benchmark::kMicrosecond);
+    benchmark::RegisterBenchmark(("Pass/" + pass.name).c_str(), OnePass, pass)
+        ->Arg(1000)
+        ->Arg(10000)
+        ->Unit(benchmark::kMicrosecond);
   }
   return true;
 }();

@@ -24,6 +24,10 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS script/pieces.py)
 set_source_files_properties(script/evaluate_pieces.cc PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
+# These run once for each node. In position-independent code, GCC would not inline their functions.
+set_source_files_properties(builder.cc module.cc tree.cc typing.cc verifier.cc writer.cc PROPERTIES
+  COMPILE_OPTIONS -fno-semantic-interposition)
+
 flatir_tests(ir
   SOURCES
     tests/layout_test.cc tests/module_test.cc tests/value_test.cc tests/verifier_test.cc

@@ -153,8 +153,8 @@ Node Builder::make(Kind kind, std::optional<Type> type, std::span<const Field> f
   // A type keeps the place of its first use, for errors in the type itself.
   const bool placed = !shared || kind == Kind::TensorType || kind == Kind::Iter;
   const Node node = scratch.append(kind, type_id, fields, placed ? state_->span : Span());
-  if (Result<> within = check_limits(node); !within) {
-    fail(std::move(within).error());
+  if (!is_within_limits(node)) {
+    fail(limit_exceeded(node));
     // Callers may walk what they get back, so an expression over the limits is not handed out.
     if (kind == Kind::Binary) return constant({int32});
   }

@@ -4,19 +4,19 @@
 
 #include <algorithm>
 #include <mutex>
-#include <numeric>
 
 namespace flatir::ir {
 
 /// A function, or the bytes that will be one once somebody asks.
 struct Module::Entry {
-  Entry(std::string name, Bytes bytes) : name(std::move(name)), bytes(std::move(bytes)) {}
-  explicit Entry(const Function& function) : name(function.name()), tree(function.tree()) {}
+  Entry(std::string_view name, Bytes bytes) : name(name), bytes(std::move(bytes)) {}
+  explicit Entry(const Function& function)
+      : name(function.name()), tree(std::make_unique<Result<Tree>>(function.tree())) {}
 
   std::string name;
   Bytes bytes;
   mutable std::once_flag once;
-  mutable std::optional<Result<Tree>> tree;
+  mutable std::unique_ptr<Result<Tree>> tree;
 };
 
 namespace {
@@ -78,6 +78,11 @@ bool verify_directory(const Bytes& bytes) {
       [&](const auto* entry) { return function(*reinterpret_cast<const Table*>(entry)); });
 }
 
+/// Names are sorted by this, since integers compare several times faster than text.
+std::pair<std::uint32_t, std::string_view> sort_key(std::string_view name) {
+  return {static_cast<std::uint32_t>(std::hash<std::string_view>()(name)), name};
+}
+
 Attrs attrs_of(const std::optional<Tree>& tree) {
   return tree ? Attrs(tree->root().to<Dict>()) : Attrs();
 }
@@ -126,13 +131,14 @@ Result<Module> Module::open(const Bytes& given) {
     return error(Code::DamagedFile, "the module has no format version");
 
   Module module;
+  module.entries_.reserve(stored.functions() != nullptr ? stored.functions()->size() : 0);
   std::size_t claimed = 0;
   for (std::size_t i = 0; stored.functions() != nullptr && i < stored.functions()->size(); ++i) {
     const fb::Function& function = *stored.functions()->Get(i);
     claimed += function.name()->size() + function.tree()->size();
     if (claimed > bytes.size()) return error(Code::DamagedFile, "the module's functions overlap");
     module.entries_.push_back(
-        std::make_shared<Entry>(function.name()->str(), slice(bytes, *function.tree())));
+        std::make_shared<Entry>(function.name()->string_view(), slice(bytes, *function.tree())));
   }
   for (std::size_t i = 0; stored.images() != nullptr && i < stored.images()->size(); ++i) {
     const fb::Image& image = *stored.images()->Get(i);
@@ -200,9 +206,10 @@ Result<Function> Module::at(std::size_t index) const {
   const Entry& entry = *entries_[index];
   std::call_once(entry.once, [&] {
     if (entry.tree) return;
-    entry.tree = open_tree<FunctionDef>(entry.bytes, fmt::format("the function `{}`", entry.name));
+    entry.tree = std::make_unique<Result<Tree>>(
+        open_tree<FunctionDef>(entry.bytes, fmt::format("the function `{}`", entry.name)));
   });
-  return Function(entry.name, TRY(entry.tree.value()));
+  return Function(entry.name, TRY(*entry.tree));
 }
 
 Result<Function> Module::operator[](std::string_view name) const {
@@ -234,8 +241,8 @@ Module Module::with_function(Function function) const {
   if (const auto index = find(entry->name)) {
     changed.entries_[*index] = entry;
   } else {
-    const auto place = std::ranges::lower_bound(changed.by_name_, entry->name, {},
-                                                [&](std::size_t i) { return name(i); });
+    const auto place = std::ranges::lower_bound(changed.by_name_, sort_key(entry->name), {},
+                                                [&](std::size_t i) { return sort_key(name(i)); });
     changed.by_name_.insert(place, size());
     changed.entries_.push_back(entry);
   }
@@ -281,21 +288,29 @@ Result<Module> Module::stripped() const {
 }
 
 std::optional<std::size_t> Module::find(std::string_view name) const {
-  const auto found =
-      std::ranges::lower_bound(by_name_, name, {}, [&](std::size_t i) { return this->name(i); });
+  const auto found = std::ranges::lower_bound(
+      by_name_, sort_key(name), {}, [&](std::size_t i) { return sort_key(this->name(i)); });
   if (found == by_name_.end() || this->name(*found) != name) return std::nullopt;
   return *found;
 }
 
 Result<> Module::index_names() {
-  const auto name_at = [&](std::size_t index) { return name(index); };
-  by_name_.resize(size());
-  std::iota(by_name_.begin(), by_name_.end(), 0);
-  std::ranges::sort(by_name_, {}, name_at);
-  const auto twin = std::ranges::adjacent_find(by_name_, {}, name_at);
-  if (twin != by_name_.end()) {
-    return error(Code::Redefinition, "the module has two functions called `{}`", name(*twin));
+  struct Keyed {
+    std::uint32_t hash;
+    std::uint32_t index;
+  };
+  std::vector<Keyed> order(size());
+  for (std::uint32_t i = 0; i < size(); ++i) order[i] = {sort_key(name(i)).first, i};
+  std::ranges::sort(order, [&](Keyed a, Keyed b) {
+    return a.hash != b.hash ? a.hash < b.hash : name(a.index) < name(b.index);
+  });
+  const auto twin = std::ranges::adjacent_find(
+      order, [&](Keyed a, Keyed b) { return a.hash == b.hash && name(a.index) == name(b.index); });
+  if (twin != order.end()) {
+    return error(Code::Redefinition, "the module has two functions called `{}`", name(twin->index));
   }
+  by_name_.resize(size());
+  std::ranges::transform(order, by_name_.begin(), &Keyed::index);
   return {};
 }
 

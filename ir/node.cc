@@ -53,7 +53,7 @@ FieldInfo describe_field(const flatbuffers::TypeTable& table, std::size_t positi
   }
 }
 
-auto describe_kinds() {
+[[gnu::cold, gnu::noinline]] auto describe_kinds() {
   const flatbuffers::TypeTable& members = *fb::KindTypeTable();
   std::array<std::vector<FieldInfo>, static_cast<std::size_t>(fb::Kind::MAX) + 1> kinds;
   for (std::size_t kind = 1; kind < kinds.size(); ++kind) {

@@ -59,7 +59,7 @@ Result<> index_nodes(const fb::Tree& tree, std::size_t bytes, Nodes& nodes) {
                              .kind = kind});
     TRY(check_fields({&nodes, id}, words_left));
     measure_last(nodes);
-    TRY(check_limits({&nodes, id}));
+    if (!is_within_limits({&nodes, id})) return limit_exceeded({&nodes, id});
   }
   return {};
 }

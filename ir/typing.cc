@@ -18,13 +18,17 @@ Result<> require(bool holds, std::string_view rule) {
   return {};
 }
 
-Diagnostic mismatch(std::string_view what, std::string_view expected, Expr found) {
+[[gnu::cold]] Diagnostic mismatch(std::string_view what, std::string_view expected, Expr found) {
   return error(Code::Type, "{} must be {}, but it is {}", what, expected, describe(found.type()))
       .at(kShareable.contains(found.kind()) ? Location() : found.location());
 }
 
+[[gnu::cold]] Diagnostic mismatch(std::string_view what, DType expected, Expr found) {
+  return mismatch(what, to_string(expected), found);
+}
+
 Result<> expect(std::string_view what, Expr expr, DType dtype) {
-  if (expr.dtype() != dtype) return mismatch(what, to_string(dtype), expr);
+  if (expr.dtype() != dtype) return mismatch(what, dtype, expr);
   return {};
 }
 
@@ -34,7 +38,7 @@ Result<> expect(std::string_view what, Expr expr, Type type) {
 }
 
 Result<> expect_integer(std::string_view what, Expr expr) {
-  if (!expr.dtype().is_integer() || !expr.dtype().is_scalar()) {
+  if (const DType dtype = expr.dtype(); !dtype.is_integer() || !dtype.is_scalar()) {
     return mismatch(what, "an integer", expr);
   }
   return {};
@@ -139,7 +143,9 @@ Result<DType> accessed_type(Expr tensor, List<Expr> indices) {
 
 Result<> check_binary(Binary binary) {
   const DType operands = binary.a().dtype();
-  if (operands != binary.b().dtype() || !accepts(binary.op(), operands)) {
+  // Equal types are nearly always one node, and comparing ids is quicker than reading them.
+  const bool agree = binary.a().type().is(binary.b().type()) || operands == binary.b().dtype();
+  if (!agree || !accepts(binary.op(), operands)) {
     return error(Code::Type, "{} is not defined on {} and {}", to_string(binary.op()),
                  describe(binary.a().type()), describe(binary.b().type()));
   }

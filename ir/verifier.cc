@@ -8,25 +8,31 @@
 namespace flatir::ir {
 namespace {
 
-Diagnostic malformed(Node node, std::string_view problem) {
+[[gnu::cold]] Diagnostic malformed(Node node, std::string_view problem) {
   return error(Code::DamagedFile, "node {} ({}) {}", node.id(), to_string(node.kind()), problem)
       .at(node.location());
 }
 
-Result<> check_children(Node node, std::vector<bool>& used) {
-  std::string problem;
+[[gnu::cold]] Diagnostic misfit(Node node, Node child, const FieldInfo& field, bool used) {
+  if (!field.kinds.contains(child.kind()))
+    return malformed(node,
+                     fmt::format("cannot have a {} in `{}`", to_string(child.kind()), field.name));
+  if (used)
+    return malformed(node, fmt::format("uses node {}, which already has a user", child.id()));
+  return malformed(node, fmt::format("has an empty `{}`, which must be left out", field.name));
+}
+
+Result<> check_children(Node node, std::vector<std::uint8_t>& used) {
+  Result<> fit;
   for_each_child(node, [&](Node child, const FieldInfo& field) {
-    if (!field.kinds.contains(child.kind())) {
-      problem = fmt::format("cannot have a {} in `{}`", to_string(child.kind()), field.name);
-    } else if (used[child.id()] && !kShareable.contains(child.kind())) {
-      problem = fmt::format("uses node {}, which already has a user", child.id());
-    } else if (field.kinds.first == Kind::Dict && child.to<Dict>().keys().empty()) {
-      problem = fmt::format("has an empty `{}`, which must be left out", field.name);
+    const bool taken =
+        std::exchange(used[child.id()], 1) != 0 && !kShareable.contains(child.kind());
+    if (!field.kinds.contains(child.kind()) || taken ||
+        (field.kinds.first == Kind::Dict && child.to<Dict>().keys().empty())) {
+      fit = misfit(node, child, field, taken);
     }
-    used[child.id()] = true;
   });
-  if (!problem.empty()) return malformed(node, problem);
-  return {};
+  return fit;
 }
 
 bool makes_tensor(Node node) {
@@ -54,7 +60,7 @@ class ScopeChecker {
     bool on_device = false;
   };
 
-  void fail(Diagnostic diagnostic) {
+  [[gnu::cold]] void fail(Diagnostic diagnostic) {
     if (!failure_) failure_ = std::move(diagnostic);
   }
 
@@ -71,8 +77,7 @@ class ScopeChecker {
     declare(var);
   }
 
-  void use(Var var, Node user) {
-    if (states_[var.id()] == State::InScope) return;
+  [[gnu::cold]] void refuse_use(Var var, Node user) {
     Diagnostic diagnostic =
         error(Code::OutOfScope, "`{}` is not in scope here", var.name()).at(user.location());
     fail(
@@ -157,10 +162,15 @@ class ScopeChecker {
   }
 
   void visit(Node node, Node user) {
-    if (node.is<Var>()) return use(node.to<Var>(), user);
-    if (kShareable.contains(node.kind()) && node.entry().closed) return;
-    if (node.is<Expr>()) visit(node.to<Expr>().type(), node);
+    if (node.is<Var>()) {
+      if (states_[node.id()] != State::InScope) refuse_use(node.to<Var>(), user);
+    } else if (!kShareable.contains(node.kind()) || !node.entry().closed) {
+      enter(node, user);
+    }
+  }
 
+  void enter(Node node, Node user) {
+    if (node.is<Expr>()) visit(node.to<Expr>().type(), node);
     switch (node.kind()) {
       case Kind::FunctionDef: return visit_function(node.to<FunctionDef>());
       case Kind::RegionStmt: return visit_region(node.to<RegionStmt>());
@@ -212,7 +222,7 @@ std::vector<Var> symbols_in(std::span<const Var> params) {
 }
 
 Result<> verify(const Tree& tree, const Registry& operators) {
-  std::vector<bool> used(tree.size());
+  std::vector<std::uint8_t> used(tree.size());
   for (std::size_t id = 0; id < tree.size(); ++id) {
     const Node node = tree[id];
     TRY(check_children(node, used));
@@ -221,7 +231,7 @@ Result<> verify(const Tree& tree, const Registry& operators) {
     }
   }
   for (std::size_t id = 0; id + 1 < tree.size(); ++id) {
-    if (!used[id] && !kShareable.contains(tree[id].kind()))
+    if (used[id] == 0 && !kShareable.contains(tree[id].kind()))
       return malformed(tree[id], "has no user");
   }
   if (auto failure = ScopeChecker(tree, operators).run(tree.root())) return *std::move(failure);

@@ -43,37 +43,42 @@ void measure_last(Nodes& nodes) {
   };
 
   if (entry.type != Nodes::kNone) include(nodes.entries[entry.type]);
-  for_each_child(node, [&](Node child, const FieldInfo&) { include(child.entry()); });
-  const std::span<const FieldInfo> fields = fields_of(entry.kind);
-  if (!fields.empty() && fields.back().shape == FieldInfo::Shape::Text) {
-    expansion += node.text(static_cast<int>(fields.size()) - 1).size() / 16;
+  int position = 0;
+  for (const FieldInfo& field : fields_of(entry.kind)) {
+    if (field.shape == FieldInfo::Shape::Child) {
+      if (const std::optional<Node> child = node.optional_child(position)) include(child->entry());
+    } else if (field.shape == FieldInfo::Shape::Children) {
+      for (const Node child : node.children(position)) include(child.entry());
+    } else if (field.shape == FieldInfo::Shape::Text) {
+      expansion += node.text(position).size() / 16;
+    }
+    ++position;
   }
   entry.expansion = std::min<std::uint64_t>(expansion, kMaxExpansion + 1);
   entry.depth = std::min(depth, kMaxDepth) + 1;
   entry.closed = closed;
 }
 
-Result<> check_limits(Node node) {
+Diagnostic limit_exceeded(Node node) {
   if (node.entry().depth > kMaxDepth) {
     return error(Code::Limit, "nesting is deeper than the limit of {} levels", kMaxDepth)
         .at(node.location())
         .help("bind parts of a long expression to names");
   }
-  if (node.entry().expansion > kMaxExpansion) {
-    return error(Code::Limit, "this expands to more than the limit of {} nodes", kMaxExpansion)
-        .at(node.location())
-        .help("an alias is copied at each use, and a bound name is not");
-  }
-  return {};
+  return error(Code::Limit, "this expands to more than the limit of {} nodes", kMaxExpansion)
+      .at(node.location())
+      .help("an alias is copied at each use, and a bound name is not");
+}
+
+[[gnu::noinline]] void NodeWriter::reserve(std::size_t capacity) {
+  capacity_ = capacity;
+  buffers_.push_back(std::make_unique_for_overwrite<unsigned char[]>(capacity_));
+  std::copy_n(nodes_.bytes, size_, buffers_.back().get());
+  nodes_.bytes = buffers_.back().get();
 }
 
 unsigned char* NodeWriter::extend(std::size_t size) {
-  if (size_ + size > capacity_) {
-    capacity_ = std::max<std::size_t>(2 * (size_ + size), 1 << 15);
-    buffers_.push_back(std::make_unique_for_overwrite<unsigned char[]>(capacity_));
-    std::copy_n(nodes_.bytes, size_, buffers_.back().get());
-    nodes_.bytes = buffers_.back().get();
-  }
+  if (size_ + size > capacity_) reserve(std::max<std::size_t>(2 * (size_ + size), 1 << 15));
   size_ += size;
   return buffers_.back().get() + size_ - size;
 }
@@ -97,7 +102,7 @@ std::uint32_t NodeWriter::vtable(unsigned present, std::uint32_t field_bytes) {
   return end - padded;
 }
 
-Node NodeWriter::append(Kind kind, std::uint32_t type, std::span<const Field> fields, Span span) {
+void NodeWriter::encode(Kind kind, std::uint32_t type, std::span<const Field> fields, Span span) {
   unsigned present = 0;
   for (std::size_t i = 0; i < fields.size(); ++i) present |= is_present(fields[i]) ? 1U << i : 0;
   const auto* bits = fields.empty() ? nullptr : std::get_if<std::uint64_t>(fields.data());
@@ -135,6 +140,10 @@ Node NodeWriter::append(Kind kind, std::uint32_t type, std::span<const Field> fi
 
   nodes_.entries.push_back({.table = table, .type = type, .kind = kind});
   spans_.push_back(span);
+}
+
+Node NodeWriter::append(Kind kind, std::uint32_t type, std::span<const Field> fields, Span span) {
+  encode(kind, type, fields, span);
   nodes_.spans = spans_;
   measure_last(nodes_);
   return {&nodes_, static_cast<std::uint32_t>(nodes_.entries.size() - 1)};
@@ -188,7 +197,12 @@ class NodeWriter::Compactor {
       return copy(child);
     });
     const std::uint32_t type = node.is<Expr>() ? copy(node.to<Expr>().type()) : Nodes::kNone;
-    const std::uint32_t id = out_.append(node.kind(), type, fields, node.span()).id();
+    const auto id = static_cast<std::uint32_t>(out_.nodes_.entries.size());
+    out_.encode(node.kind(), type, fields, node.span());
+    // A copy measures what its original does.
+    Nodes::Entry& entry = out_.nodes_.entries.back();
+    entry = {entry.table,        type,        node.entry().expansion,
+             node.entry().depth, node.kind(), node.entry().closed};
     if (node.is<Var>() || (kShareable.contains(node.kind()) && node.entry().closed)) {
       copies_[node.id()] = id;
     }
@@ -205,6 +219,7 @@ Tree NodeWriter::compact(Node root, bool keep_locations) {
   NodeWriter out;
   out.nodes_.file = root.nodes().file;
   out.nodes_.entries.reserve(root.nodes().entries.size());
+  out.reserve(root.entry().table + 1024);
   out.spans_.reserve(root.nodes().entries.size());
   Compactor(root.nodes(), out).copy(root);
   return out.seal(keep_locations);

@@ -18,7 +18,11 @@ struct Tree::Storage {
 /// Fills in the depth, expansion and closedness of the last entry, from its children.
 void measure_last(Nodes& nodes);
 /// Whether a measured node is within kMaxDepth and kMaxExpansion.
-Result<> check_limits(Node node);
+[[nodiscard]] inline bool is_within_limits(Node node) {
+  return node.entry().depth <= kMaxDepth && node.entry().expansion <= kMaxExpansion;
+}
+/// For a node that is not.
+[[nodiscard]] Diagnostic limit_exceeded(Node node);
 
 /// Appends tables front to back, so that they can be read while more are written. FlatBuffers'
 /// own builder writes back to front and searches for a vtable each time, at several times the cost.
@@ -39,6 +43,9 @@ class NodeWriter {
  private:
   class Compactor;
 
+  /// Leaves the new entry unmeasured.
+  void encode(Kind kind, std::uint32_t type, std::span<const Field> fields, Span span);
+  void reserve(std::size_t capacity);
   unsigned char* extend(std::size_t size);
   void put(std::uint32_t word);
   std::uint32_t vtable(unsigned present, std::uint32_t field_bytes);
