@@ -112,7 +112,19 @@ Result<Expr> abstract(Evaluator& script, const Object& function, const std::vect
   return script.expr(TRY(script.call(function, call)));
 }
 
+/// `T.Let(body, where={var: value})`, whose dict has become a tuple of the two.
+Result<Object> let_where(Evaluator& script, const Arguments& args) {
+  const std::span<const Object> pair = Evaluator::items(args["where"]);
+  if (args.has(1) || pair.size() != 2 || !TRY(script.expr(pair[0])).is<Var>())
+    return script.mismatch(args["where"], "a dict of one variable and its value");
+  const auto var = TRY(script.expr(pair[0])).to<Var>();
+  const Expr value = script.builder().convert(TRY(script.number(pair[1])), var.dtype());
+  const Expr body = TRY(script.expr(args[0]));
+  return Object(script.builder_at(args.call.span).let(var, value, body));
+}
+
 Result<Object> let(Evaluator& script, const Arguments& args) {
+  if (!args["where"].is<None>()) return let_where(script, args);
   const Expr value = TRY(script.expr(args[0]));
   std::vector<Var> vars;
   const Expr body = TRY(abstract(script, args[1], {value.type()}, vars));
@@ -205,7 +217,7 @@ std::vector<Builtin> expression_builtins() {
       {"T.Broadcast", "value lanes", broadcast},
       {"T.Shuffle", "vectors indices", shuffle},
       {"T.TupleGetItem", "tuple index", tuple_item},
-      {"T.Let", "value body", let},
+      {"T.Let", "value body? where?", let},
       {"T.Lambda", "types body", lambda},
       {"T.GlobalVar", "name", global_var},
       {"T.Op", "name", named_op},

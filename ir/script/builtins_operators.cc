@@ -51,7 +51,8 @@ Result<Object> region_head(Evaluator& script, Text name, const Operands& operand
 Result<Object> generic_call(Evaluator& script, const Arguments& args) {
   Builder& out = script.builder();
   const Expr callee = args[0].is<Text>() ? out.op(*args[0].as<Text>()) : TRY(script.expr(args[0]));
-  const Operands operands = TRY(script.operands(args.rest));
+  const Operands operands =
+      TRY(args["args"].is<None>() ? script.operands(args.rest) : script.operands(args["args"]));
   const Type result = TRY(script.type(args["ty"]));
   const NamedOperands attrs = TRY(script.named_operands(TRY(script.dict(args["attrs"]))));
   const std::vector<Type> ty_args = TRY(script.types(args["ty_args"]));
@@ -76,9 +77,29 @@ Result<Object> record(Evaluator& script, const Arguments& args) {
   return Object(script.mapping(entries));
 }
 
+/// apache-tvm-tirx prints a device region as it is stored, with kernel attributes that are unset.
+Result<Object> stored_device_region(Evaluator& script, const Arguments& args) {
+  const Mapping given = TRY(script.dict(args["attrs"]));
+  std::vector<Entry> attrs(given.begin(), given.end());
+  for (auto& [key, value] : attrs) {
+    if (key != kKernelAttrs) continue;
+    std::vector<Entry> limits;
+    for (const Entry& limit : TRY(script.dict(value))) {
+      if (TRY(script.truth(limit.value))) limits.push_back(limit);
+    }
+    value.value = script.mapping(limits);
+  }
+  const Operands values = TRY(script.operands(args.rest));
+  return region_head(script, op::kDeviceEntry, values, TRY(script.named_operands(attrs)), {}, {},
+                     args.call.span);
+}
+
 Result<Object> device_region(Evaluator& script, const Arguments& args) {
+  if (!args["attrs"].is<None>()) return stored_device_region(script, args);
+  if (args.rest.size() > (args.has(0) ? 0 : 1))
+    return script.mismatch(args.rest.back(), "a keyword");
   LaunchConfig launch;
-  for (const auto& [field, value] : TRY(script.dict(args["launch"]))) {
+  for (const auto& [field, value] : TRY(script.dict(args.rest.empty() ? args[0] : args.rest[0]))) {
     Operands* extents = field == "grid"      ? &launch.grid
                         : field == "block"   ? &launch.block
                         : field == "cluster" ? &launch.cluster
@@ -124,9 +145,12 @@ Result<Object> coordinates(Evaluator& script, const Arguments& args) {
   return axes.size() == 1 ? axes[0] : Object(script.sequence(axes));
 }
 
+/// `T.reinterpret(x, ty=type)`, or in Apache TVM `T.reinterpret(type, x)`.
 Result<Object> reinterpret(Evaluator& script, const Arguments& args) {
-  const Type type = TRY(script.type(args[0]));
-  const Operand value = TRY(script.number(args[1]));
+  if (args.has(1) == args.has(2))
+    return error(Code::Operands, "`T.reinterpret` takes a value and a type, as in `ty=T.uint32`");
+  const Type type = TRY(script.type(args[args.has(1) ? 0 : 2]));
+  const Operand value = TRY(script.number(args[args.has(1) ? 1 : 0]));
   return Object(script.builder_at(args.call.span).call(op::kReinterpret, {value}, {}, {type}));
 }
 
@@ -239,11 +263,12 @@ Result<Object> call_operator(Evaluator& script, const Operator& row, const Invoc
 std::vector<Builtin> operator_builtins() {
   std::vector<Builtin> table{
       {"T.call", "op * ty? attrs? ty_args?", generic_call},
+      {"T.Call", "op args ty? attrs? ty_args?", generic_call},
       {"T.region", "op * attrs? params? results?", generic_region},
-      {"T.device_entry", "launch? kernel_attrs?", device_region},
+      {"T.device_entry", "* launch? kernel_attrs? attrs?", device_region},
       {"T.cuda.LaunchConfig", "grid block cluster? dynamic_smem_bytes?", record},
       {"T.cuda.KernelAttributes", "min_blocks_per_sm? max_registers_per_thread?", record},
-      {"T.reinterpret", "type value", reinterpret},
+      {"T.reinterpret", "first value? ty?", reinterpret},
       {"T.ptx.mapa", "pointer rank space? ptx_type? result_dtype?", map_address},
       {"T.ptx.mbarrier.arrive", "bar * count? remote? cta_id? pred?", arrive<false>},
       {"T.ptx.mbarrier.arrive.expect_tx", "bar * bytes? remote? cta_id? pred?", arrive<true>},

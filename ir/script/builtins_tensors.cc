@@ -25,7 +25,11 @@ Result<Object> bind_view(Evaluator& script, const Arguments& args, TensorType ty
 
 template <MemoryScope Usual>
 Result<Object> allocate(Evaluator& script, const Arguments& args) {
-  return bind_new(script, args, TRY(tensor_type(script, args, Usual)));
+  const TensorType type = TRY(tensor_type(script, args, Usual));
+  // Apache TVM prints a pool so, and leaves its alignment unsaid.
+  const bool is_pool = type.scope() == MemoryScope::SharedDyn && args["align"].is<None>() &&
+                       type.static_shape() == std::vector<std::int64_t>{0};
+  return bind_new(script, args, is_pool ? script.builder().aligned(type, kPoolAlignment) : type);
 }
 
 Result<TensorType> scalar_type(Evaluator& script, const Arguments& args, MemoryScope usual) {

@@ -53,6 +53,29 @@ Result<Object> tile_layout(Evaluator& script, const Arguments& args) {
   return Object(TRY(unswizzled(script, args[0])));
 }
 
+/// An iter on its own is held as a layout of one.
+Result<Object> iter(Evaluator& script, const Arguments& args) {
+  const Expr extent = TRY(script.expr(args[0]));
+  const Expr stride = TRY(script.expr(args[1]));
+  Builder& out = script.builder_at(args.call.span);
+  const std::array shard{out.make<Iter>(extent, stride, TRY(script.string(args[2])))};
+  return Object(out.make<TileLayout>(shard, List<Iter>(), std::nullopt));
+}
+
+Result<Object> from_iters(Evaluator& script, const Arguments& args) {
+  std::array<std::vector<Iter>, 2> groups;
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    for (const Object& item : Evaluator::items(args[i])) {
+      const List<Iter> shard = TRY(unswizzled(script, item)).shard();
+      if (shard.size() != 1) return script.mismatch(item, "a T.Iter");
+      groups[i].push_back(shard[0]);
+    }
+  }
+  const NamedOperands offset = TRY(script.named_operands(TRY(script.dict(args["offset"]))));
+  Builder& out = script.builder();
+  return Object(out.make<TileLayout>(groups[0], groups[1], out.attrs(offset)));
+}
+
 Result<Object> compose_layout(Evaluator& script, const Arguments& args) {
   std::array<std::uint32_t, 3> bits{};
   for (std::size_t i = 0; i < bits.size(); ++i) {
@@ -97,7 +120,8 @@ Result<TensorType> tensor_type(Evaluator& script, const Arguments& args, MemoryS
     if (options.layout) return script.mismatch(swizzle, "None, since there is a layout");
     options.layout = TRY(swizzled_layout(script, dtype, swizzle, args["shape"]));
   }
-  if (const Object& align = args["align"]; !align.is<None>()) {
+  for (const Object& align : {args["align"], args["data_alignment"]}) {
+    if (align.is<None>()) continue;
     const std::int64_t bytes = TRY(script.integer(align));
     if (!fits(bytes, uint32) || !std::has_single_bit<std::uint32_t>(bytes)) {
       return script.mismatch(align, "a power of two");
@@ -163,7 +187,7 @@ Result<Object> extend_layout(Evaluator& script, const Object& layout, const Obje
 std::vector<Builtin> type_builtins() {
   return {
       {"T.DataType", "name", data_type},
-      {"T.Tensor", "shape dtype? scope? align? layout?", tensor},
+      {"T.Tensor", "shape dtype? scope? align? layout? data_alignment?", tensor},
       {"T.Ptr", "element scope?", pointer},
       {"T.handle", "element? scope?", pointer},
       {"T.Tuple", "*", tuple},
@@ -173,6 +197,8 @@ std::vector<Builtin> type_builtins() {
 
       {"Axis", "name", named_axis},
       {"T.TileLayout", "layout", tile_layout},
+      {"T.TileLayout.from_iters", "shard replica? offset?", from_iters},
+      {"T.Iter", "extent stride axis", iter},
       {"T.ComposeLayout", "per_element swizzle_len atom_len tile_layout", compose_layout},
       {"T.mma_shared_layout", "dtype swizzle_mode shape", shared_layout},
   };

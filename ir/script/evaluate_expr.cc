@@ -188,7 +188,11 @@ Result<Object> Evaluator::dict_display(const syntax::Dict& node) {
   std::vector<Entry> entries;
   std::unordered_set<Text> seen;
   for (const auto [key, value] : node.entries) {
-    const Text name = TRY(string(TRY(evaluate(*key))));
+    const Object named = TRY(evaluate(*key));
+    // Only `T.Let` takes a variable as a key.
+    if (named.is<Expr>() && named.as<Expr>()->is<Var>() && node.entries.size() == 1)
+      return Object(sequence(std::array{named, TRY(evaluate(*value))}));
+    const Text name = TRY(string(named));
     if (!seen.insert(name).second) {
       return error(Code::Redefinition, "the key \"{}\" is repeated", name).at(at(key->span));
     }

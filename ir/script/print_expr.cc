@@ -27,6 +27,11 @@ Precedence tighter(Precedence level) {
 /// Two of these side by side would be folded by the parser.
 bool is_bare(Expr expr) { return expr.is<IntImm>() && expr.dtype() == int32; }
 
+/// Upstream's parser folds `x * 0.0` and `x + 0.0`, which is wrong for infinities and for -0.0.
+bool is_float_zero(Expr expr) {
+  return expr.is<FloatImm>() && expr.to<FloatImm>().value().to_double() == 0;
+}
+
 std::string constant(Value value) {
   const std::string digits = to_string(value);
   const std::string type = "T." + to_string(value.type);
@@ -79,6 +84,12 @@ Printer::Code Printer::code(Expr node) {
                                         expr(select.false_value())})};
       },
       [&](Let let) {
+        if (var_names_.contains(let.var().id())) {
+          const std::string where =
+              fmt::format("where={{{}: {}}}", name(let.var()), expr(let.value()));
+          return Code{called("T.Let", {expr(let.body()), where})};
+        }
+        // Outside a function, nothing has declared the variable.
         return Code{called("T.Let", {expr(let.value()), lambda({let.var()}, let.body())})};
       },
       [&](Ramp ramp) {
@@ -140,7 +151,10 @@ std::string Printer::dict(Attrs attrs) {
 Printer::Code Printer::binary(Binary node) {
   const std::string_view spelling = kBinarySpellings[static_cast<std::size_t>(node.op())];
   const bool truncates = node.op() == BinaryOp::Div && node.dtype().is_integer();
-  if (truncates || (is_bare(node.a()) && is_bare(node.b()))) {
+  const bool folds_wrongly =
+      node.op() <= BinaryOp::Div &&
+      (is_float_zero(node.b()) || (is_float_zero(node.a()) && node.op() != BinaryOp::Sub));
+  if (truncates || folds_wrongly || (is_bare(node.a()) && is_bare(node.b()))) {
     return {called(fmt::format("T.{}", to_string(node.op())), {expr(node.a()), expr(node.b())})};
   }
   const std::optional<syntax::Operator> infix = syntax::binary_operator(spelling);
@@ -251,7 +265,7 @@ std::string Printer::operator_call(Call node, const Operator& row) {
   if (row.name == op::kAddressOf)
     return called(name(args[0].to<Var>()) + ".ptr_to", {list(arguments(args.drop(1)))});
   if (row.name == op::kReinterpret)
-    return called("T.reinterpret", {type(node.type()), expr(args[0])});
+    return called("T.reinterpret", {expr(args[0]), "ty=" + type(node.type())});
   if (row.name == op::kAllocTensor) {
     const auto made = node.type().to<TensorType>();
     if (made.scope() == MemoryScope::Local || made.scope() == MemoryScope::Shared) {

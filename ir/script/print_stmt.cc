@@ -98,13 +98,18 @@ void Printer::function(FunctionDef def, std::string_view name, std::string_view 
                    called("", declarations(def.params(), {})),
                    def.ret_type().is_void() ? "" : " -> " + type(def.ret_type())));
 
+  ++indent_;
+  walk<Let>(def, [&](Let let) {
+    const std::string& variable = define(let.var());
+    line(variable + " = " +
+         called("T.dynamic", {quote(variable), "dtype=" + quote(to_string(let.var().dtype()))}));
+  });
   Parts shown;
   for (std::size_t i = 0; i < attrs.size(); ++i) {
     const std::string_view key = attrs.keys()[i].value();
     if (key == attr::kGlobalSymbol && attrs.string(key) == name) continue;
     shown.push_back(quote(key) + ": " + argument(attrs.values()[i]));
   }
-  ++indent_;
   if (!shown.empty()) line(fmt::format("T.func_attr({{{}}})", fmt::join(shown, ", ")));
   if (shown.empty() && def.body().seq().empty()) line("pass");
   statements(def.body().seq());
@@ -155,10 +160,7 @@ void Printer::statement(Stmt stmt) {
       },
       [&](If node) { branch(node); }, [&](Break) { line("break"); },
       [&](Continue) { line("continue"); }, [&](AssertStmt node) { assertion(node); },
-      [&](Return node) {
-        const bool is_empty = node.value().is<Tuple>() && node.value().type().is_void();
-        line(is_empty ? "return" : "return " + argument(node.value()));
-      },
+      [&](Return node) { line("return " + argument(node.value())); },
       [&](RegionStmt node) { region(node); });
 }
 

@@ -24,6 +24,7 @@ class Module:
 
     @T.function(private=True, name="a-b")
     def a_b(x: T.int32, p: T.Ptr(T.Tuple()), map: T.Opaque("tensor_map")) -> T.int32:
+        half = T.dynamic("half", dtype="int32")
         T.func_attr({"of x": x, "type": T.Func([T.bool], T.Tuple())})
         v: T.let[T.int32x4] = T.Ramp(x, 2, 4) * T.Broadcast(x, 4)
         T.evaluate(T.Shuffle([v, x], [4, 0]))
@@ -35,7 +36,7 @@ class Module:
         if not (done or (x < 0) == done):
             pass
         elif done:
-            return T.Let(T.Div(x, 2), lambda half: T.Select(done, half, T.truncmod(Module.a_b(x, p, map), 2)))
+            return T.Let(T.Select(done, half, T.truncmod(Module.a_b(x, p, map), 2)), where={half: T.Div(x, 2)})
         else:
             pass
         return Module.a_b(1, p, map)
@@ -54,7 +55,7 @@ class Module:
             T.call("lib.keep", s.buffer)
             T.evaluate(s.data)
         T.launch(T.GlobalVar("kernel"), A, attrs={"grid.x": n})
-        return
+        return ()
 )";
   EXPECT_EQ(round_trip(parsed(text)), text);
   EXPECT_THAT(round_trip(Module()), HasSubstr("class Module:\n    pass\n"));

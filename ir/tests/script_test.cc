@@ -69,7 +69,7 @@ TEST(Script, ComputesConstantsAsPythonDoes) {
 
 TEST(Script, LiteralsTakeTheTypeBesideThem) {
   EXPECT_EQ(meaning("A[0] = A[1] * 0 + k"),
-            R"(A[0] = A[1] * T.float32(0.0) + T.Cast("float32", k))");
+            R"(A[0] = T.Mul(A[1], T.float32(0.0)) + T.Cast("float32", k))");
   EXPECT_EQ(meaning("A[0] = -A[0]"), "A[0] = T.float32(-0.0) - A[0]");
   EXPECT_EQ(meaning("x = T.float64(A[0]) + 0.1"),
             R"(x: T.let[T.float64] = T.Cast("float64", A[0]) + T.float64(0.1))");
@@ -195,12 +195,28 @@ if T.filter(x, T.ptx.elect_sync()):
       read,
       HasSubstr(
           "T.ptx.tcgen05.alloc(slot.ptr_to([0]), 32, cta_group=2)\nacc = T.decl_tensor(slot[0],"));
-  EXPECT_THAT(read, HasSubstr(R"(T.ptx.mapa(bars.ptr_to([1]), 0))
+  EXPECT_THAT(read,
+              HasSubstr(R"(T.ptx.mapa(bars.ptr_to([1]), 0), ty=T.Ptr(T.uint64, scope="shared"))
 if T.ptx.elect_sync():
     T.ptx.mbarrier.arrive(far, count=5)
     if y == 0:
         T.ptx.mbarrier.arrive_remote(far, 1)
     T.ptx.mbarrier.arrive_remote.expect_tx(far, 1, 64))"));
+}
+
+TEST(Script, ReadsWhatApacheTvmTirxPrints) {
+  const std::pair<const char*, const char*> spellings[] = {
+      {R"(with T.device_entry(k, 1, 1, 32, 1, 1, attrs={"cuda.kernel_attrs": {"min_blocks_per_sm": 2, "required_block_size": 0}, "cuda.launch_fields": ["grid.x", "grid.y", "grid.z", "block.x", "block.y", "block.z"]}):
+    pass)",
+       "T.device_entry(T.cuda.LaunchConfig(k, 32), kernel_attrs=T.cuda.KernelAttributes(2))"},
+      {R"(L = T.alloc_tensor(ty_args=[T.Tensor((8,), T.int8, scope="local", data_alignment=16, layout=T.TileLayout.from_iters(shard=[T.Iter(4, 1, "m"), T.Iter(2, 4, "m")], replica=[], offset={"m": 4}))]))",
+       "L = T.alloc_local((8,), T.int8, align=16, layout=T.S[(4, 2):(1, 4)] + 4)"},
+      {"v = T.dynamic(\"v\")\ny = T.Let(v + v, where={v: k})", "y = T.Let(k, lambda v: v + v)"},
+      {"y = T.reinterpret(k, ty=T.uint32)", "y = T.reinterpret(T.uint32, k)"},
+      {R"(y = T.Call(T.GlobalVar("g"), [k, 1], ty=T.int32))",
+       R"(y = T.call(T.GlobalVar("g"), k, 1, ty=T.int32))"},
+  };
+  for (const auto& [theirs, ours] : spellings) EXPECT_EQ(meaning(theirs), meaning(ours));
 }
 
 TEST(Script, CallsFunctionsOfTheModuleInAnyOrder) {
