@@ -10,7 +10,31 @@
 namespace flatir::golden {
 namespace {
 
-using Lines = std::span<const std::string_view>;
+/// A line of any text. In a tree dump, a node that has only been renumbered, or has become the last
+/// of its siblings, counts as unchanged.
+struct Line {
+  explicit Line(std::string_view text) : text(text), node(text) {
+    constexpr std::string_view kBranch = "── ";
+    const std::size_t branch = text.find(kBranch);
+    if (branch == std::string_view::npos) return;
+    const auto is_character = [](char c) { return (c & 0xC0) != 0x80; };
+    depth = 1 + (std::ranges::count_if(text.substr(0, branch), is_character) / 4);
+    node = text.substr(branch + kBranch.size());
+    label = node.substr(0, node.find(": "));
+    if (label.starts_with("seq[")) node.remove_prefix(label.size());
+  }
+
+  bool operator==(const Line& other) const { return depth == other.depth && node == other.node; }
+
+  std::string_view text;
+  std::string_view node;
+  /// The field that holds the node.
+  std::string_view label;
+  /// 0 for a root, and outside a tree.
+  std::size_t depth = 0;
+};
+
+using Lines = std::span<const Line>;
 
 constexpr std::size_t kContextLines = 2;
 /// Past this many pairs of lines, a changed stretch is shown as replaced whole.
@@ -19,14 +43,14 @@ constexpr std::size_t kMaxPairs = 1 << 24;
 struct Edit {
   /// ' ', '-' or '+'.
   char mark;
-  std::string_view text;
+  Line line;
 };
 
-std::vector<std::string_view> lines_of(std::string_view text) {
-  std::vector<std::string_view> lines;
+std::vector<Line> lines_of(std::string_view text) {
+  std::vector<Line> lines;
   while (!text.empty()) {
-    lines.push_back(text.substr(0, text.find('\n')));
-    text.remove_prefix(std::min(lines.back().size() + 1, text.size()));
+    lines.emplace_back(text.substr(0, text.find('\n')));
+    text.remove_prefix(std::min(lines.back().text.size() + 1, text.size()));
   }
   return lines;
 }
@@ -55,8 +79,8 @@ void align(Lines before, Lines after, std::vector<Edit>& edits) {
       edits.push_back({'+', after[j++]});
     }
   }
-  for (const std::string_view line : before.subspan(i)) edits.push_back({'-', line});
-  for (const std::string_view line : after.subspan(j)) edits.push_back({'+', line});
+  for (const Line& line : before.subspan(i)) edits.push_back({'-', line});
+  for (const Line& line : after.subspan(j)) edits.push_back({'+', line});
 }
 
 std::vector<Edit> edits_between(Lines before, Lines after) {
@@ -64,10 +88,9 @@ std::vector<Edit> edits_between(Lines before, Lines after) {
   const auto [old_last, new_last] = std::mismatch(before.rbegin(), std::reverse_iterator(old_first),
                                                   after.rbegin(), std::reverse_iterator(new_first));
   std::vector<Edit> edits;
-  for (const std::string_view line : Lines(before.begin(), old_first)) edits.push_back({' ', line});
+  for (const Line& line : Lines(before.begin(), old_first)) edits.push_back({' ', line});
   align({old_first, old_last.base()}, {new_first, new_last.base()}, edits);
-  for (const std::string_view line : Lines(old_last.base(), before.end()))
-    edits.push_back({' ', line});
+  for (const Line& line : Lines(old_last.base(), before.end())) edits.push_back({' ', line});
   return edits;
 }
 
@@ -85,30 +108,28 @@ std::string diff_lines(std::string_view before, std::string_view after, std::siz
                     [](const Edit& edit) { return edit.mark != ' '; });
     if (is_near_change && max_lines-- == 0) return out + "... and more\n";
     if (is_near_change && !in_hunk) out += fmt::format("@@ line {}\n", number);
-    if (is_near_change) out += fmt::format("{} {}\n", edits[i].mark, edits[i].text);
+    if (is_near_change) out += fmt::format("{} {}\n", edits[i].mark, edits[i].line.text);
     in_hunk = is_near_change;
   }
-  return out.empty() && before != after ? "only the last line's end differs\n" : out;
+  return out.empty() && before != after
+             ? "only the last line's end, or the drawing of the tree, differs\n"
+             : out;
 }
 
 std::string first_changed_node(std::string_view before, std::string_view after) {
-  constexpr std::string_view kBranch = "── ";
-  const std::vector<std::string_view> old_lines = lines_of(before);
-  const std::vector<std::string_view> new_lines = lines_of(after);
+  const std::vector<Line> old_lines = lines_of(before);
+  const std::vector<Line> new_lines = lines_of(after);
   const auto [old_change, new_change] = std::ranges::mismatch(old_lines, new_lines);
-  const bool removed = new_change == new_lines.end();
-  const std::span<const std::string_view> lines = removed ? old_lines : new_lines;
+  const bool removed = new_change == new_lines.end() ||
+                       (old_change != old_lines.end() && old_change->depth > new_change->depth);
+  const Lines lines = removed ? old_lines : new_lines;
   const std::size_t changed = new_change - new_lines.begin();
 
   std::vector<std::string_view> labels;
-  for (const std::string_view line : lines.first(std::min(changed + 1, lines.size()))) {
-    const std::size_t branch = line.find(kBranch);
-    if (branch == std::string_view::npos) continue;
-    const auto columns =
-        std::ranges::count_if(line.substr(0, branch), [](char c) { return (c & 0xC0) != 0x80; });
-    const std::string_view rest = line.substr(branch + kBranch.size());
-    labels.resize(columns / 4);
-    labels.push_back(rest.substr(0, rest.find(": ")));
+  for (const Line& line : lines.first(std::min(changed + 1, lines.size()))) {
+    if (line.depth == 0) continue;
+    labels.resize(line.depth - 1);
+    labels.push_back(line.label);
   }
   std::string path;
   for (const std::string_view label : labels) {

@@ -1,10 +1,10 @@
-// One child process for each case. The child sends its verdict back through a pipe.
+// Cases run in child processes. A child is sent the index of a case, and answers with its verdict.
 
 #include <flatir/golden/suite.h>
-#include <flatir/support/file.h>
 
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -53,57 +53,84 @@ struct Reader {
   }
 };
 
-[[noreturn]] void serve(const CaseFiles& files, const Options& options, int pipe) {
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  Verdict verdict = run_case(files, options);
-  Writer writer;
-  transfer(writer, verdict);
-  ::dup2(pipe, STDOUT_FILENO);
-  ::_exit(write_file("-", writer.bytes) ? 0 : 1);
+/// A dead peer is noticed by whoever reads next.
+void send_all(int socket, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (count < 0 && errno != EINTR) return;
+    bytes.remove_prefix(std::max<ssize_t>(count, 0));
+  }
 }
 
-/// A running child, which is stopped if it is dropped.
-class Job {
+/// With its length in front.
+std::string encode(Verdict verdict) {
+  Writer body;
+  transfer(body, verdict);
+  std::size_t size = body.bytes.size();
+  Writer header;
+  header.scalar(size);
+  return header.bytes + body.bytes;
+}
+
+[[noreturn]] void serve(std::span<const CaseFiles> cases, const Options& options, int socket) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  for (std::size_t index = 0; ::recv(socket, &index, sizeof index, MSG_WAITALL) == sizeof index;)
+    send_all(socket, encode(run_case(cases[index], options)));
+  ::_exit(1);
+}
+
+/// A child process, which is stopped if it is dropped.
+class Worker {
  public:
-  Job(std::size_t index, pid_t child, int pipe) : index_(index), child_(child), pipe_(pipe) {}
-  Job(const Job&) = delete;
-  ~Job() {
-    ::close(pipe_);
+  Worker(pid_t child, int socket) : child_(child), socket_(socket) {}
+  Worker(const Worker&) = delete;
+  ~Worker() {
+    ::close(socket_);
     if (child_ != 0) stop();
   }
 
+  [[nodiscard]] int socket() const { return socket_; }
   [[nodiscard]] std::size_t index() const { return index_; }
-  [[nodiscard]] int pipe() const { return pipe_; }
   [[nodiscard]] std::chrono::duration<double> age() const { return Clock::now() - start_; }
 
-  /// Whether the child has closed its end.
+  void assign(std::size_t index) {
+    index_ = index;
+    start_ = Clock::now();
+    received_.clear();
+    send_all(socket_, {reinterpret_cast<const char*>(&index), sizeof index});
+  }
+
+  /// Whether the child has answered in full, or died.
   bool receive() {
-    std::array<char, 1 << 14> chunk{};
-    const ssize_t count = ::read(pipe_, chunk.data(), chunk.size());
+    std::array<char, 1 << 14> chunk;
+    const ssize_t count = ::read(socket_, chunk.data(), chunk.size());
     if (count > 0) received_.append(chunk.data(), count);
-    return count == 0 || (count < 0 && errno != EINTR);
+    return count > 0 ? answer().has_value() : count == 0 || errno != EINTR;
   }
 
   Verdict finish(const CaseFiles& files, bool ended) {
     Verdict verdict{.name = files.name, .path = files.path(), .seconds = age().count()};
-    const int status = ended ? reap() : stop();
-    if (!ended) {
-      verdict.problems.push_back(
-          {fmt::format("the case was stopped at its time limit, after {:.1f} s", verdict.seconds)});
-    } else if (WIFSIGNALED(status)) {
-      verdict.problems.push_back(
-          {fmt::format("the case crashed: {}", ::strsignal(WTERMSIG(status)))});
-    } else if (status != 0 || received_.empty()) {
-      verdict.problems.push_back(
-          {fmt::format("the case's process exited with status {}", WEXITSTATUS(status))});
-    } else {
-      Reader reader{received_};
-      transfer(reader, verdict);
+    if (std::optional<Reader> reader = answer()) {
+      transfer(*reader, verdict);
+      return verdict;
     }
+    const int status = ended ? reap() : stop();
+    verdict.problems.push_back(
+        {!ended ? fmt::format("the case was stopped at its time limit, after {:.1f} s",
+                              verdict.seconds)
+         : WIFSIGNALED(status)
+             ? fmt::format("the case crashed: {}", ::strsignal(WTERMSIG(status)))
+             : fmt::format("the case's process exited with status {}", WEXITSTATUS(status))});
     return verdict;
   }
 
  private:
+  [[nodiscard]] std::optional<Reader> answer() const {
+    Reader reader{received_};
+    std::size_t size = 0;
+    reader.scalar(size);
+    return received_.size() == sizeof size + size ? std::optional(reader) : std::nullopt;
+  }
   int stop() {
     ::kill(child_, SIGKILL);
     return reap();
@@ -116,26 +143,32 @@ class Job {
     return status;
   }
 
-  std::size_t index_;
   pid_t child_;
-  int pipe_;
-  Clock::time_point start_ = Clock::now();
+  int socket_;
+  std::size_t index_ = 0;
+  Clock::time_point start_;
   std::string received_;
 };
 
-Result<> start(std::list<Job>& running, std::span<const CaseFiles> cases, std::size_t index,
-               const Options& options) {
+Result<> add_worker(std::list<Worker>& workers, std::span<const CaseFiles> cases,
+                    const Options& options) {
   const auto refusal = [] {
     return error(Code::Io, "cannot start a process: {}", std::generic_category().message(errno));
   };
   std::array<int, 2> ends{};
-  if (::pipe(ends.data()) != 0) return refusal();
+  if (::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) return refusal();
   const pid_t child = ::fork();
-  if (child == 0) serve(cases[index], options, ends[1]);
+  if (child == 0) serve(cases, options, ends[1]);
   const Result<> started = child > 0 ? Result<>() : refusal();
   ::close(ends[1]);
-  running.emplace_back(index, std::max(child, 0), ends[0]);
+  workers.emplace_back(std::max(child, 0), ends[0]);
   return started;
+}
+
+/// Starting a process costs more than a snapshot does. But a kernel that faults leaves a card's
+/// context unusable, so a process that has run anything takes no other case.
+bool leaves_worker_clean(const Verdict& verdict) {
+  return verdict.runs.empty() && verdict.status() == Verdict::Status::Passed;
 }
 
 }  // namespace
@@ -149,24 +182,30 @@ Result<std::vector<Verdict>> run_cases(std::span<const CaseFiles> cases, const O
   static_cast<void>(ir::Registry::builtin());
 
   std::vector<Verdict> verdicts(cases.size());
-  std::list<Job> running;
-  for (std::size_t next = 0; next < cases.size() || !running.empty();) {
-    while (next < cases.size() && running.size() < jobs)
-      TRY(start(running, cases, next++, options));
-    std::vector<pollfd> pipes;
-    for (const Job& job : running) pipes.push_back({.fd = job.pipe(), .events = POLLIN});
-    ::poll(pipes.data(), pipes.size(), kPollMilliseconds);
+  std::list<Worker> workers;
+  for (std::size_t next = 0; next < cases.size() || !workers.empty();) {
+    while (next < cases.size() && workers.size() < jobs) {
+      TRY(add_worker(workers, cases, options));
+      workers.back().assign(next++);
+    }
+    std::vector<pollfd> sockets;
+    for (const Worker& worker : workers)
+      sockets.push_back({.fd = worker.socket(), .events = POLLIN});
+    ::poll(sockets.data(), sockets.size(), kPollMilliseconds);
 
-    auto pipe = pipes.begin();
-    for (auto job = running.begin(); job != running.end(); ++pipe) {
-      const bool ended = pipe->revents != 0 && job->receive();
-      if (!ended && job->age() < schedule.time_limit) {
-        ++job;
-        continue;
-      }
-      const Verdict& verdict = verdicts[job->index()] = job->finish(cases[job->index()], ended);
+    auto worker = workers.begin();
+    for (const pollfd& socket : sockets) {
+      const auto polled = worker++;
+      const bool ended = socket.revents != 0 && polled->receive();
+      if (!ended && polled->age() < schedule.time_limit) continue;
+      const std::size_t index = polled->index();
+      const Verdict& verdict = verdicts[index] = polled->finish(cases[index], ended);
       if (schedule.progress) TRY(schedule.progress(verdict));
-      job = running.erase(job);
+      if (next < cases.size() && leaves_worker_clean(verdict)) {
+        polled->assign(next++);
+      } else {
+        workers.erase(polled);
+      }
     }
   }
   return verdicts;

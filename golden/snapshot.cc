@@ -38,29 +38,36 @@ Result<std::string> snapshot_text(std::string_view what, const ir::Module& modul
   return text_after(what.substr(what.find('-') + 1), module, asked);
 }
 
-/// Git may have checked the file out with CRLF. No snapshot holds a bare carriage return.
-std::optional<std::string> stored_text(const std::string& path) {
-  const Result<Bytes> bytes = read_file(path);
-  if (!bytes) return std::nullopt;
-  std::string text(bytes->view());
-  std::erase(text, '\r');
-  return text;
+/// Without what Git and editors change unasked: a byte-order mark, and space at the end of a line
+/// or of the file.
+std::string trimmed(std::string_view text) {
+  if (text.starts_with("\uFEFF")) text.remove_prefix(3);
+  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  std::string kept;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    kept.append(line.substr(0, line.find_last_not_of(" \t\r") + 1)) += '\n';
+  }
+  return kept;
 }
 
 Result<> check_snapshot(const std::string& what, const std::string& text, const std::string& path,
                         bool bless, Verdict& verdict) {
-  const std::optional<std::string> stored = stored_text(path);
-  if (stored == text) return {};
+  const Result<Bytes> stored = read_file(path);
+  const std::string before = stored ? trimmed(stored->view()) : "";
+  const std::string after = trimmed(text);
+  if (stored && before == after) return {};
   if (bless) {
     TRY(write_file(path, text));
     verdict.notes.push_back("blessed " + path);
   } else if (!stored) {
     verdict.problems.push_back({fmt::format("{} does not exist; --bless writes it", path)});
   } else {
-    const std::string node = what == "tree" ? first_changed_node(*stored, text) : "";
+    const std::string node = what == "tree" ? first_changed_node(before, after) : "";
     verdict.problems.push_back(
-        {fmt::format("{} differs{}\n{}if the change is right, --bless accepts it", path,
-                     node.empty() ? "" : " at " + node, diff_lines(*stored, text))});
+        {fmt::format("{} differs{}\n{}if the change is right and the runs pass, --bless accepts it",
+                     path, node.empty() ? "" : " at " + node, diff_lines(before, after))});
   }
   return {};
 }

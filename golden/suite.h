@@ -75,7 +75,7 @@ struct Schedule {
   std::function<Result<>(const Verdict&)> progress;
 };
 
-/// Runs each case in a process of its own, so that a crash or a hang fails only that case. The
+/// Runs the cases in child processes, so that a crash or a hang fails only its own case. The
 /// caller must not have other threads, nor have used a GPU. Verdicts are in the cases' order.
 Result<std::vector<Verdict>> run_cases(std::span<const CaseFiles> cases, const Options& options,
                                        const Schedule& schedule);

@@ -219,6 +219,9 @@ TEST_F(Commands, AFailedWriteIsAnErrorAndLeavesTheOldFile) {
   EXPECT_THAT(sh("echo old >m.ftir; ulimit -f 1; flatir pack lib/norm.py -o m.ftir"),
               fails("cannot write m.ftir"));
   EXPECT_THAT(sh("cat m.ftir*"), prints("old\n"));
+  // Descriptor 4 is a pipe whose only reader has gone.
+  EXPECT_THAT(sh("mkfifo pipe; exec 3<>pipe 4>pipe 3<&-; flatir print lib/norm.py >&4"),
+              fails("cannot write standard output: Broken pipe"));
 }
 
 TEST_F(Commands, OptRunsPasses) {

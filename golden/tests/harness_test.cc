@@ -71,6 +71,16 @@ TEST_F(Harness, MovedLinesAndCommentsChangeNoSnapshot) {
   EXPECT_EQ(problems(), "");
 }
 
+TEST_F(Harness, ASnapshotSurvivesAnEditor) {
+  folder.write("k.py", script("B[0] = A[0]"));
+  ASSERT_EQ(problems({.bless = true}), "");
+  std::string saved = "\uFEFF";
+  const Bytes blessed = must(read_file(folder / "k.tree.snap"));
+  for (const char c : blessed.view()) saved += c == '\n' ? " \r\n" : std::string(1, c);
+  folder.write("k.tree.snap", saved + "\r\n");
+  EXPECT_EQ(problems(), "");
+}
+
 TEST_F(Harness, BlessingHidesNoWrongResult) {
   folder.write("k.py", script("for i in range(n): B[i] = A[i] + 2"));
   folder.write("k.toml", kRun);

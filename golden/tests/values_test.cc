@@ -85,6 +85,17 @@ TEST(Compare, MapsWhereAMatrixIsWrong) {
   EXPECT_EQ(mismatch.map.rows[0] + mismatch.map.rows[1] + mismatch.map.rows[15], ".#.........5");
 }
 
+TEST(Diff, ARemovedStatementLeavesItsNeighboursUnchanged) {
+  const std::string before =
+      "SeqStmt\n├── seq[0]: While\n│   ├── seq[0]: Break()\n│   └── seq[1]: Continue()\n└── "
+      "seq[1]: Return\n";
+  const std::string after =
+      "SeqStmt\n├── seq[0]: While\n│   └── seq[0]: Break()\n└── seq[1]: Return\n";
+  EXPECT_EQ(first_changed_node(before, after), "[0][1]");
+  EXPECT_THAT(diff_lines(before, after),
+              HasSubstr("  │   ├── seq[0]: Break()\n- │   └── seq[1]: Continue()\n  └── seq[1]"));
+}
+
 TEST(Diff, ShowsEachChangeWithItsContext) {
   EXPECT_EQ(diff_lines("a\nb\nc\nd\ne\nf\ng\nh\n", "A\nb\nc\nd\ne\nf\ng\nx\nh\n"),
             "@@ line 1\n- a\n+ A\n  b\n  c\n@@ line 6\n  f\n  g\n+ x\n  h\n");
