@@ -2,7 +2,9 @@ cmake_minimum_required(VERSION 3.22)
 project(flatir VERSION 0.1.0 LANGUAGES CXX)
 
 option(FLATIR_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(FLATIR_PYTHON "Build the Python package; the interpreter needs nanobind" OFF)
 option(FLATIR_WERROR "Treat compiler warnings as errors" OFF)
+option(FLATIR_LIBFUZZER "Link the fuzz targets with libFuzzer, as the preset `fuzz` does" OFF)
 set(FLATIR_EXTERNAL_DATA "" CACHE PATH
     "Folder with conformance/ and tensor-core-records/; their tests are skipped without it")
 
@@ -25,5 +27,10 @@ add_subdirectory(engine)
 add_subdirectory(golden)
 add_subdirectory(bench)
 add_subdirectory(cli)
+if(FLATIR_PYTHON)
+  add_subdirectory(python)
+endif()
 
-include(cmake/Install.cmake)
+if(NOT SKBUILD)
+  include(cmake/Install.cmake)
+endif()

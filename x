@@ -11,7 +11,9 @@ usage: ./x COMMAND [ARGUMENT...]
   build [TARGET...]    build everything, leaving the program at build/release/flatir
   test [OPTION...]     build and run the tests; options go to ctest
   bench [OPTION...]    run the benchmarks; options go to Google Benchmark
-  peers [OPTION...]    check the simulator against Triton and Apache TVM, and race TVM; needs nvcc
+  peers [OPTION...]    check against Triton, Apache TVM and apache-tvm-tirx, and race TVM; needs nvcc
+  fuzz READER [OPTION...]
+                       fuzz the reader of a module, script, ptx or npy; options go to libFuzzer
   gpu-bundle           make build/gpu-bundle, to run the tests on a machine with a card
   lint [FILE...]       check format and style; FILEs narrow clang-tidy, the slow part
   fmt                  format the sources
@@ -57,33 +59,70 @@ build() {
   cmake --build --preset "$preset" --parallel "$jobs" --target "${@:-all}"
 }
 
-install_linters() {
-  install_missing git clang-format-19 clang-tidy-19 shellcheck python3-venv
-  if [[ ! -x build/linters/bin/mypy ]]; then
-    python3 -m venv build/linters
-    build/linters/bin/pip install --quiet --disable-pip-version-check ruff==0.17.5 mypy==2.4.1
+# make_venv FOLDER REQUIREMENTS [PYTHON]
+make_venv() {
+  [[ $1/installed -nt $2 ]] && return
+  install_missing python3-venv
+  "${3:-python3}" -m venv "$1"
+  "$1/bin/pip" install --quiet --disable-pip-version-check -r "$2"
+  touch "$1/installed"
+}
+
+# Linters, and what building and testing the Python package needs.
+install_venv() {
+  install_missing python3-dev
+  make_venv build/venv python/requirements.txt
+}
+
+# A sanitized extension cannot be imported, so only the release build has the Python package.
+build_with_python() {
+  if [[ $preset == release ]]; then
+    install_venv
+    CMAKE_ARGS+=" -DFLATIR_PYTHON=ON -DPython_EXECUTABLE=$PWD/build/venv/bin/python"
   fi
-  PATH=$PWD/build/linters/bin:$PATH
+  build
+}
+
+install_linters() {
+  install_missing git clang-format-19 clang-tidy-19 shellcheck
+  install_venv
+  PATH=$PWD/build/venv/bin:$PATH
 }
 
 peers() {
   build flatir flatir_bench
-  if [[ ! -f build/peers/installed || bench/peers/requirements.txt -nt build/peers/installed ]]; then
-    install_missing python3-venv
-    python3 -m venv build/peers
-    build/peers/bin/pip install --quiet --disable-pip-version-check -r bench/peers/requirements.txt
-    touch build/peers/installed
-  fi
+  make_venv build/peers bench/peers/requirements.txt
   export PYTHONDONTWRITEBYTECODE=1 TRITON_CACHE_DIR=$PWD/build/peers/triton-cache
   build/peers/bin/python bench/peers/simulator.py "$out/flatir" "$@"
+  build/peers/bin/python bench/peers/tvm_printouts.py "$out/flatir"
+  local newer
+  if newer=$(command -v python3.12 || command -v python3.13) && "$newer" -c ''; then
+    make_venv build/tirx bench/peers/tirx_requirements.txt "$newer"
+    build/tirx/bin/python bench/peers/tirx_round_trip.py "$out/flatir"
+  else
+    echo "Skipping apache-tvm-tirx, which needs python3.12 or python3.13 on the PATH." >&2
+  fi
   build/peers/bin/python bench/peers/compile_time.py "$out"
+  build/peers/bin/python bench/peers/format_time.py "$out"
+}
+
+fuzz() {
+  local reader=${1:?say which reader: module, script, ptx or npy} preset=fuzz out=build/fuzz
+  install_missing clang-19 libclang-rt-19-dev
+  build "fuzz_$reader"
+  mkdir -p "$out/corpus/$reader"
+  "$out/fuzz_$reader" -artifact_prefix="$out/" -max_total_time=900 -timeout=120 "${@:2}" \
+    "$out/corpus/$reader" "engine/tests/readers/corpus/$reader"
 }
 
 sources() { git ls-files --cached --others --exclude-standard -- "$@"; }
 each() { xargs --no-run-if-empty --delimiter '\n' "$@"; }
 
 # Kernel scripts only look like Python: they are flatir's input, and live in these folders.
-python_sources() { sources '*.py' '*.pyi' ':!:*/cases/*' ':!:*/kernels/*' ':!:*/frozen/*' ':!:bench/gemm/*' ':!:ir/script/*'; }
+python_sources() {
+  sources '*.py' '*.pyi' ':!:*/cases/*' ':!:*/kernels/*' ':!:*/frozen/*' ':!:*/corpus/*' \
+    ':!:bench/gemm/*' ':!:ir/script/*'
+}
 
 lint() {
   install_linters
@@ -92,7 +131,7 @@ lint() {
   python_sources | each ruff check
   python_sources | each ruff format --check
   python_sources | each mypy
-  build # clang-tidy reads the generated headers
+  build_with_python # clang-tidy reads the generated headers
   sources "${@:-*.cc}" | each -n 1 -P "$jobs" clang-tidy-19 --quiet -p "$out"
 }
 
@@ -107,9 +146,10 @@ shift || true
 case $command in
   demo) build flatir_demo; "$out/flatir_demo" "$@" ;;
   build) build "$@" ;;
-  test) build; ctest --preset "$preset" --parallel "$jobs" "$@" ;;
+  test) build_with_python; ctest --preset "$preset" --parallel "$jobs" "$@" ;;
   bench) install_missing libopenblas-dev; build flatir_bench; "$out/flatir_bench" "$@" ;;
   peers) peers "$@" ;;
+  fuzz) fuzz "$@" ;;
   gpu-bundle) build; golden/bundle/make.sh "$out" build/gpu-bundle ;;
   lint) lint "$@" ;;
   fmt) format ;;

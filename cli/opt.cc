@@ -1,5 +1,5 @@
 #include <flatir/cli/console.h>
-#include <flatir/engine/compile.h>
+#include <flatir/engine/chosen_passes.h>
 #include <flatir/golden/diff.h>
 #include <flatir/golden/inputs.h>
 #include <flatir/ir/script.h>
@@ -8,31 +8,14 @@ namespace flatir::cli {
 namespace {
 
 Result<passes::Pipeline> pipeline_of(std::span<const std::string> names) {
-  passes::Pipeline pipeline;
-  for (const std::string& name : names) {
-    if (name == "standard") {
-      for (passes::Pass& pass : passes::Pipeline::standard().passes)
-        pipeline.passes.push_back(std::move(pass));
-      continue;
-    }
-    Result<passes::Pass> pass = passes::find_pass(name);
-    if (!pass) {
-      pass.error().code = Code::Usage;
-      return pass.error();
-    }
-    pipeline.passes.push_back(*std::move(pass));
-  }
+  Result<passes::Pipeline> pipeline = engine::pipeline_of(names);
+  if (!pipeline) pipeline.error().code = Code::Usage;
   return pipeline;
 }
 
 Result<passes::Context> context_of(const OptOptions& options, const ir::Module& module) {
-  passes::Context context;
-  if (const auto arch = ir::parse_arch(options.arch)) {
-    context.arch = *arch;
-  } else {
-    const Result<engine::Lowered> usual = engine::lower(module);
-    context.arch = usual ? usual->arch : ir::kArchs.back();
-  }
+  const std::optional<ir::Arch> arch = ir::parse_arch(options.arch);
+  passes::Context context{.arch = arch ? *arch : engine::usual_arch(module)};
   for (const auto& [name, text] : TRY(split_pairs(options.values, "--set"))) {
     const golden::Input input = TRY(golden::parse_input(text));
     const auto* number = std::get_if<golden::Numbers>(&input);

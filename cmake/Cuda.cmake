@@ -38,8 +38,14 @@ if(CUDAToolkit_FOUND AND TARGET CUDA::nvrtc)
   # By path, since CUDA::nvrtc would link the driver too.
   target_link_libraries(flatir::nvrtc INTERFACE ${CUDA_nvrtc_LIBRARY})
 else()
-  flatir_download_cuda(${FLATIR_CUDA_DOWNLOAD_DIR})
-  set(cuda_root ${FLATIR_CUDA_DOWNLOAD_DIR}/nvidia/cu13)
+  if(SKBUILD)
+    # pip has installed them as build requirements.
+    find_path(cuda_root include/nvrtc.h PATHS ${CMAKE_PREFIX_PATH} PATH_SUFFIXES nvidia/cu13
+              NO_DEFAULT_PATH NO_CACHE REQUIRED)
+  else()
+    flatir_download_cuda(${FLATIR_CUDA_DOWNLOAD_DIR})
+    set(cuda_root ${FLATIR_CUDA_DOWNLOAD_DIR}/nvidia/cu13)
+  endif()
   target_include_directories(flatir::cuda_headers INTERFACE ${cuda_root}/include)
   set(FLATIR_NVRTC_LIBRARY ${cuda_root}/lib/libnvrtc.so.13)
   set(FLATIR_DOWNLOADED_BUILTINS ${cuda_root}/lib/libnvrtc-builtins.so.13.0)

@@ -5,12 +5,10 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/flatir)
 
 set_target_properties(flatir_schema PROPERTIES EXPORT_NAME schema)
 if(FLATIR_DOWNLOADED_BUILTINS)
-  # They lie in the build folder, which may go away. Unlike a RUNPATH, an RPATH also serves NVRTC
-  # when it opens its built-ins.
+  # They lie in the build folder, which may go away.
   install(FILES ${FLATIR_NVRTC_LIBRARY} ${FLATIR_DOWNLOADED_BUILTINS}
           DESTINATION ${CMAKE_INSTALL_LIBDIR}/flatir)
   set_target_properties(flatir PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR}/flatir)
-  target_link_options(flatir PRIVATE -Wl,--disable-new-dtags)
 endif()
 install(TARGETS flatir flatir_schema EXPORT flatirTargets)
 install(FILES schema/tree.fbs schema/module.fbs DESTINATION ${CMAKE_INSTALL_DATADIR}/flatir)

@@ -2,6 +2,7 @@
 # flatir::ir, flatir::engine and flatir::golden. Building against them needs no CUDA.
 
 include(${CMAKE_CURRENT_LIST_DIR}/Libraries.cmake)
+flatir_require_found()
 # The libraries name it as a private dependency, and it links nothing.
 if(NOT TARGET flatir::cuda_headers)
   add_library(flatir::cuda_headers INTERFACE IMPORTED)

@@ -39,8 +39,7 @@ class Nvrtc {
  private:
   Nvrtc() {
     handle_ = ::dlopen(kBuiltWith, RTLD_LAZY);
-    const bool in_place = handle_ != nullptr;
-    if (!in_place) handle_ = ::dlopen(fs::path(kBuiltWith).filename().c_str(), RTLD_LAZY);
+    if (handle_ == nullptr) handle_ = ::dlopen(fs::path(kBuiltWith).filename().c_str(), RTLD_LAZY);
     if (handle_ == nullptr) {
       problem_ = ::dlerror();
       return;
@@ -55,14 +54,15 @@ class Nvrtc {
     bind(ptx, "nvrtcGetPTX");
     bind(cubin_size, "nvrtcGetCUBINSize");
     bind(cubin, "nvrtcGetCUBIN");
-    if (!in_place || !problem_.empty()) return;
+    Dl_info loaded{};
+    if (!problem_.empty() || ::dladdr(reinterpret_cast<void*>(version), &loaded) == 0) return;
 
     // NVRTC opens its built-ins by name, and finds those beside it only if they are loaded already.
     int major = 0;
     int minor = 0;
     version(&major, &minor);
     const std::string builtins = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
-    ::dlopen(fs::path(kBuiltWith).replace_filename(builtins).c_str(), RTLD_LAZY);
+    ::dlopen(fs::path(loaded.dli_fname).replace_filename(builtins).c_str(), RTLD_LAZY);
   }
 
   template <class Function>

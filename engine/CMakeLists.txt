@@ -1,5 +1,5 @@
 flatir_library(engine
-  SOURCES bisect.cc compile.cc findings.cc program.cc
+  SOURCES bisect.cc chosen_passes.cc compile.cc findings.cc program.cc
   PUBLIC flatir::passes flatir::runtime flatir::sim
   PRIVATE flatir::codegen)
 
@@ -17,6 +17,10 @@ if(FLATIR_TESTS)
   add_test(NAME custom_pass COMMAND custom_pass)
   set_tests_properties(custom_pass PROPERTIES ENVIRONMENT FLATIR_CACHE=
     PASS_REGULAR_EXPRESSION "= maximum\\(X\\[i\\], 0.0f\\);\n}\n0.0 2.0")
+endif()
+
+if(FLATIR_TESTS OR FLATIR_LIBFUZZER)
+  add_subdirectory(tests/readers)
 endif()
 
 flatir_tests(engine

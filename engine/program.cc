@@ -9,7 +9,9 @@ using namespace ir;
 
 namespace {
 
-Result<runtime::Device> open_gpu() { return runtime::Device::open(*TRY(runtime::cuda_driver())); }
+Result<runtime::Device> open_gpu(int ordinal) {
+  return runtime::Device::open(*TRY(runtime::cuda_driver()), ordinal);
+}
 
 /// The newest architecture that the card runs.
 std::optional<Arch> own_arch(const runtime::DeviceInfo& card) {
@@ -96,7 +98,7 @@ struct Program::State {
     if (options.device == DeviceChoice::Simulator || inspects || !TRY(needs_device(module)))
       return load_on_simulator(module);
 
-    const Result<runtime::Device> gpu = open_gpu();
+    const Result<runtime::Device> gpu = open_gpu(options.gpu_ordinal);
     Result<> loaded = gpu ? load_on_gpu(module, *gpu) : gpu.error();
     const bool unfit = !gpu || (!loaded && (loaded.error().code == Code::Architecture ||
                                             loaded.error().code == Code::Resources));
@@ -120,11 +122,13 @@ const std::string& Program::device() const { return state_->device; }
 bool Program::on_gpu() const { return state_->on_gpu; }
 const runtime::Executable& Program::executable() const { return state_->executable.value(); }
 
-Outcome Program::run(std::string_view symbol, std::span<const runtime::Argument> arguments) {
+Outcome Program::run(std::string_view symbol, std::span<const runtime::Argument> arguments,
+                     void* stream) {
   Outcome outcome;
   std::vector<sim::LineCounts> counters;
   std::vector<Diagnostic> traps;
-  runtime::CallOptions options{.max_host_steps = state_->options.max_host_steps};
+  runtime::CallOptions options{.stream = on_gpu() ? stream : nullptr,
+                               .max_host_steps = state_->options.max_host_steps};
   if (state_->simulator) {
     options.after_launch = [&](const Function& kernel,
                                std::span<const runtime::PlacedTensor> tensors) {

@@ -24,6 +24,8 @@ struct RunOptions {
   bool simulate_copies = false;
   /// How many statements the host may execute; 0 for any number.
   std::uint64_t max_host_steps = 0;
+  /// Which GPU, as CUDA counts them.
+  int gpu_ordinal = 0;
 };
 
 /// What the simulator counted on one line of the script.
@@ -59,8 +61,9 @@ class Program {
   [[nodiscard]] bool on_gpu() const;
   [[nodiscard]] const runtime::Executable& executable() const;
 
-  /// Calls the function that is exported as `symbol`.
-  Outcome run(std::string_view symbol, std::span<const runtime::Argument> arguments);
+  /// Calls the function that is exported as `symbol`. On a GPU, it launches on the CUstream given.
+  Outcome run(std::string_view symbol, std::span<const runtime::Argument> arguments,
+              void* stream = nullptr);
   /// The same, for callers that want only the first error.
   Result<std::vector<ir::Value>> call(std::string_view symbol,
                                       std::span<const runtime::Argument> arguments);

@@ -1,0 +1,1 @@
+../../../../../bench/kernels/blackwell_tile.py

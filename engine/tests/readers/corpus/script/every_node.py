@@ -1,0 +1,1 @@
+../../../../../schema/frozen/v1/every_node.py

@@ -1,0 +1,1 @@
+../../../../../golden/cases/simt/softmax.py

@@ -1,0 +1,1 @@
+../../../../../golden/cases/language/special_floats.py

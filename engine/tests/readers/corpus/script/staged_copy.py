@@ -1,0 +1,1 @@
+../../../../../golden/cases/tiles/staged_copy.py

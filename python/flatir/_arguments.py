@@ -1,0 +1,72 @@
+"""From Python's numbers and any library's tensors to what the runtime takes."""
+
+import numbers
+import operator
+import sys
+from collections.abc import Iterable
+from typing import Any, Protocol, SupportsFloat
+
+_DLPACK_CUDA = 2
+# DLPack reserves 0, and calls CUDA's default stream 1.
+_DLPACK_DEFAULT_STREAM = 1
+# NumPy cannot export the types of ml_dtypes, so they travel as unsigned integers.
+_FOREIGN_TO_NUMPY = {"bfloat16": "uint16", "float8_e4m3fn": "uint8", "float8_e5m2": "uint8"}
+
+
+class Tensor(Protocol):
+    """Anything that exports DLPack, such as a NumPy array or a PyTorch tensor."""
+
+    def __dlpack__(self, *, stream: Any = ...) -> object: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+
+Argument = Tensor | SupportsFloat
+
+
+def gpu_of(argument: Any) -> int | None:
+    """The ordinal of the GPU that holds a tensor."""
+    if not hasattr(argument, "__dlpack_device__"):
+        return None
+    kind, ordinal = argument.__dlpack_device__()
+    return int(ordinal) if kind == _DLPACK_CUDA else None
+
+
+def current_stream(arguments: Iterable[object]) -> int:
+    """PyTorch's current stream if one of its CUDA tensors is among them, and else the default."""
+    torch = sys.modules.get("torch")
+    for argument in arguments:
+        if torch and isinstance(argument, torch.Tensor) and argument.is_cuda:
+            return int(torch.cuda.current_stream(argument.device).cuda_stream)
+    return 0
+
+
+def export(name: str, argument: Any, stream: int) -> float | tuple[object, str]:
+    """A number, or a capsule and the dtype to read it as. Nothing is copied."""
+    if not hasattr(argument, "__dlpack__"):
+        return _number(name, argument)
+    dtype = getattr(getattr(argument, "dtype", None), "name", "")
+    numpy = sys.modules.get("numpy")
+    foreign = (
+        numpy is not None and isinstance(argument, numpy.ndarray) and dtype in _FOREIGN_TO_NUMPY
+    )
+    try:
+        if foreign:
+            return argument.view(_FOREIGN_TO_NUMPY[dtype]).__dlpack__(), dtype
+        if gpu_of(argument) is None:
+            return argument.__dlpack__(), ""
+        # The producer makes this stream wait for whatever is still writing the tensor.
+        return argument.__dlpack__(stream=stream or _DLPACK_DEFAULT_STREAM), ""
+    except BufferError as refusal:
+        raise BufferError(f"`{name}` cannot be shared: {refusal}") from None
+
+
+def _number(name: str, argument: Any) -> float:
+    # NumPy's scalars, of which its bool is no `numbers.Number`.
+    value = argument.item() if hasattr(argument, "item") else argument
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, numbers.Integral) and -(2**63) <= operator.index(value) < 2**64:
+        return operator.index(value)
+    if isinstance(value, numbers.Real):
+        return float(value)
+    raise TypeError(f"`{name}` must be a number or a DLPack tensor, not {type(argument).__name__}")

@@ -1,0 +1,92 @@
+"""Compiling and calling."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from typing import Any, Literal
+
+from . import _core
+from ._arguments import Argument, current_stream, export, gpu_of
+from ._errors import KernelWarning
+from ._module import Arch, Function, Module
+
+
+class Executable:
+    """A compiled module on a device. Call it, or `executable[name]` if it exports several."""
+
+    def __init__(self, program: _core.Program, gpu: int | None, exports: list[str]) -> None:
+        self._program = program
+        self._gpu = gpu
+        self._parameters = {symbol: program.parameters(symbol) for symbol in exports}
+
+    @property
+    def device(self) -> str:
+        """Where it runs, such as "the simulator (B200, sm_100a)"."""
+        return self._program.device()
+
+    @property
+    def module(self) -> Module:
+        """With its device code, so that it can be saved, and later compiled without NVRTC."""
+        return Module(self._program.module())
+
+    def inspect_source(self, kind: Literal["cuda", "ptx"] = "cuda") -> str:
+        """The device code."""
+        if kind not in ("cuda", "ptx"):
+            raise ValueError(f'the kind of source is "cuda" or "ptx", not {kind!r}')
+        return self._program.source(kind == "ptx")
+
+    def __getitem__(self, symbol: str) -> Executable:
+        if symbol not in self._parameters:
+            raise KeyError(symbol)
+        return Executable(self._program, self._gpu, [symbol])
+
+    def __call__(self, *arguments: Argument, stream: int | None = None) -> Any:
+        """Gives None, the returned number, or a tuple of them. Other threads run meanwhile.
+
+        `stream` is a CUDA stream's handle. By default it is PyTorch's current stream if a CUDA
+        tensor of PyTorch is passed, and else CUDA's default stream.
+        """
+        if len(self._parameters) != 1:
+            raise TypeError(f"pick a function by name: the module exports {list(self._parameters)}")
+        ((symbol, names),) = self._parameters.items()
+        if len(arguments) != len(names):
+            raise TypeError(f"{symbol}({', '.join(names)}) is given {len(arguments)} arguments")
+        if stream is None:
+            stream = current_stream(arguments)
+
+        exported = []
+        for name, argument in zip(names, arguments, strict=True):
+            if (gpu := gpu_of(argument)) not in (None, self._gpu):
+                here = self.device if self._gpu is None else f"cuda:{self._gpu}"
+                raise ValueError(f"`{name}` is on cuda:{gpu}, but `{symbol}` runs on {here}")
+            exported.append(export(name, argument, stream))
+
+        returned, found = self._program.call(symbol, exported, stream)
+        for text in found:
+            warnings.warn(text.rstrip(), KernelWarning, stacklevel=2)
+        return tuple(returned) if len(returned) > 1 else returned[0] if returned else None
+
+    def __repr__(self) -> str:
+        return f"<flatir.Executable {', '.join(self._parameters)} on {self.device}>"
+
+
+def compile(
+    code: Module | Function,
+    *,
+    arch: Arch | None = None,
+    device: str = "auto",
+    check: bool = False,
+    fast_math: bool = False,
+) -> Executable:
+    """Compiles for a device: "sim", "cuda", "cuda:N", or "auto" for a GPU if one can run the code.
+
+    `arch` is by default the card's, or the oldest that the kernels allow. `check` runs on the
+    simulator with its checks for bounds, races and ordering.
+    """
+    if not re.fullmatch(r"auto|sim|cuda(:\d{1,4})?", device):
+        raise ValueError(f'a device is "auto", "sim", "cuda" or "cuda:N", not {device!r}')
+    choice, _, number = device.partition(":")
+    ordinal = int(number or 0)
+    program = _core.Program(code._handle, arch, choice, ordinal, check, fast_math)
+    return Executable(program, ordinal if program.on_gpu() else None, program.exports())

@@ -1,0 +1,143 @@
+"""Calling compiled modules."""
+
+import pickle
+import sys
+import threading
+import types
+import unittest
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import flatir
+import ml_dtypes
+import numpy as np
+from flatir import _arguments
+
+ROOT = Path(__file__).resolve().parents[2]
+GEMM = ROOT / "bench/kernels/blackwell_tile.py"
+AXPY = ROOT / "golden/cases/simt/axpy.py"
+
+LIBRARY = """
+@T.function
+def echo(a: T.uint64, b: T.float64, c: T.bool) -> T.Tuple(T.uint64, T.float64, T.bool):
+    return a, b, c
+
+@T.function
+def refuse(kind: T.int32):
+    assert kind != 0, ("KeyError", ["no such ", "key"])
+    assert kind != 1, ("ShapeError", ["not square"])
+    T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=1))
+    assert kind != 2, ("ValueError", ["from the kernel"])
+
+@T.function
+def handshake(flags: T.Tensor((2,), T.int32)):
+    flags[0] = 1
+    for i in range(100000000):
+        if flags[1] == 1:
+            return
+    assert False, "no other thread ran"
+
+@T.function
+def race(A: T.Tensor((1,), T.int32)):
+    T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=64))
+    A[0] = T.cuda.thread_idx("x")
+"""
+
+
+class OnGpu:
+    """A tensor that claims to be on a GPU, and records the stream that it is exported to."""
+
+    is_cuda = True
+    device = "cuda:1"
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return 2, 1
+
+    def __dlpack__(self, *, stream: Any = None) -> object:
+        return stream
+
+
+class Calls(unittest.TestCase):
+    library: flatir.Executable
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.library = flatir.compile(flatir.parse(LIBRARY), device="sim")
+
+    def test_a_tensor_core_gemm(self) -> None:
+        random = np.random.default_rng(0)
+        for dtype in np.dtype(np.float16), np.dtype(ml_dtypes.bfloat16):
+            module = flatir.load(GEMM, M=128, N=256, K=128, dtype=dtype.name)
+            gemm = flatir.compile(module, device="sim", check=True)
+            # Sums of these are exact in both types.
+            a, b = (random.integers(-1, 2, (rows, 128)) for rows in (128, 256))
+            d = np.full((128, 256), np.nan, dtype)
+            self.assertIsNone(gemm(a.astype(dtype), b.astype(dtype), d))
+            np.testing.assert_array_equal(d.astype(np.float64), a @ b.T)
+        self.assertIn("tcgen05.mma", gemm.inspect_source())
+        self.assertIn(".target sm_100a", gemm.inspect_source("ptx"))
+
+    def test_writes_into_a_view_and_nothing_else(self) -> None:
+        compiled = flatir.compile(flatir.load(AXPY)["axpy"], device="sim").module
+        axpy = flatir.compile(flatir.parse(bytes(compiled)), device="sim")
+        memory = np.arange(6, dtype=np.float32)
+        axpy(np.float32(10), memory[:2], memory[3:5])
+        self.assertEqual(memory.tolist(), [0, 1, 2, 3, 14, 5])
+
+    def test_refuses_arguments_by_name(self) -> None:
+        axpy = flatir.compile(flatir.load(AXPY), device="sim")["axpy"]
+        x = np.zeros(4, np.float32)
+        frozen = np.frombuffer(bytes(16), np.float32)
+        cases: list[tuple[Any, type[Exception], str]] = [
+            (x.astype(np.float64), flatir.Error, "`Y` has dtype float64, but must have float32"),
+            (x[:3], flatir.Error, "`Y` has `n` = 3, but `X` gives 4"),
+            (np.zeros(8, np.float32)[::2], flatir.Error, r"`Y` has strides \(2,\)"),
+            (frozen, BufferError, "`Y` cannot be shared"),
+            ([0.0] * 4, TypeError, "`Y` must be a number or a DLPack tensor, not list"),
+            (OnGpu(), ValueError, "`Y` is on cuda:1, but `axpy` runs on the simulator"),
+        ]
+        for y, kind, message in cases:
+            with self.subTest(message), self.assertRaisesRegex(kind, message):
+                axpy(1.0, x, y)
+        self.assertRaisesRegex(TypeError, r"axpy\(a, X, Y\) is given 1", axpy, x)
+        self.assertRaisesRegex(TypeError, "pick a function", self.library)
+
+    def test_numbers_keep_their_values(self) -> None:
+        returned = self.library["echo"](2**64 - 1, 0.1, np.True_)
+        self.assertEqual(repr(returned), "(18446744073709551615, 0.1, True)")
+        self.assertRaisesRegex(flatir.Error, "cannot hold -1", self.library["echo"], -1, 0, False)
+
+    def test_an_assertion_raises_its_own_kind(self) -> None:
+        refuse = self.library["refuse"]
+        self.assertRaisesRegex(KeyError, r"^error.*no such key\n", refuse, 0)
+        self.assertRaisesRegex(ValueError, "from the kernel", refuse, 2)
+        with self.assertRaises(flatir.Error) as caught:
+            refuse(1)
+        for error in caught.exception, pickle.loads(pickle.dumps(caught.exception)):
+            self.assertEqual((type(error).__name__, error.code), ("ShapeError", "E0402"))
+        refuse(3)
+
+    def test_other_threads_run_and_nothing_is_copied(self) -> None:
+        flags = np.zeros(2, np.int32)
+
+        def answer() -> None:
+            while flags[0] == 0:
+                pass
+            flags[1] = 1
+
+        threading.Thread(target=answer, daemon=True).start()
+        self.library["handshake"](flags)
+
+    def test_check_finds_a_race(self) -> None:
+        race = flatir.compile(flatir.parse(LIBRARY)["race"], check=True)
+        with self.assertRaisesRegex(flatir.Error, r'(?s)race.*A\[0\] = T.cuda.thread_idx\("x"\)'):
+            race(np.zeros(1, np.int32))
+
+    def test_gpu_tensors_are_exported_to_the_current_stream(self) -> None:
+        streams = {"cuda:1": types.SimpleNamespace(cuda_stream=0xBEEF)}
+        cuda = types.SimpleNamespace(current_stream=streams.get)
+        with mock.patch.dict(sys.modules, torch=types.SimpleNamespace(Tensor=OnGpu, cuda=cuda)):
+            self.assertEqual(_arguments.current_stream([1, OnGpu()]), 0xBEEF)
+        self.assertEqual(_arguments.export("A", OnGpu(), 0xBEEF), (0xBEEF, ""))
+        self.assertEqual(_arguments.export("A", OnGpu(), 0), (1, ""))
