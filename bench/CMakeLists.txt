@@ -11,7 +11,7 @@ add_test(NAME demo COMMAND flatir_demo)
 set_tests_properties(demo PROPERTIES ENVIRONMENT FLATIR_CACHE=)
 
 flatir_program(flatir_bench
-  SOURCES compiler_bench.cc format_bench.cc golden_bench.cc heap.cc sim_bench.cc
+  SOURCES call_bench.cc compiler_bench.cc format_bench.cc golden_bench.cc heap.cc sim_bench.cc
   LIBRARIES flatir::golden flatir_sim_workloads flatir::cuda_headers benchmark::benchmark_main)
 target_compile_definitions(flatir_bench PRIVATE
   ${demo_script} FLATIR_SIM_KERNELS="${PROJECT_SOURCE_DIR}/sim/tests/kernels"

@@ -26,5 +26,5 @@ endif()
 flatir_tests(engine
   SOURCES
     tests/running.cc tests/conformance_test.cc tests/extension_test.cc tests/launch_test.cc
-    tests/tile_test.cc tests/values_test.cc
-  LIBRARIES flatir_fuzzing)
+    tests/replay_test.cc tests/tile_test.cc tests/values_test.cc
+  LIBRARIES flatir_fuzzing flatir::cuda_headers)

@@ -1,5 +1,7 @@
 flatir_library(runtime
-  SOURCES arguments.cc array.cc device.cc executable.cc interpreter.cc launcher.cc libcuda.cc memory.cc staging.cc tensor_map.cc
+  SOURCES
+    arguments.cc array.cc device.cc executable.cc interpreter.cc launcher.cc libcuda.cc memory.cc
+    replay.cc staging.cc tensor_map.cc
   PUBLIC flatir::ir dlpack::dlpack
   PRIVATE flatir::cuda_headers ${CMAKE_DL_LIBS})
 

@@ -1,5 +1,6 @@
 #include <flatir/runtime/arguments.h>
 #include <flatir/runtime/executable.h>
+#include <flatir/runtime/replay.h>
 
 #include <map>
 
@@ -19,6 +20,13 @@ void flatten(const Datum& datum, std::vector<ir::Value>& numbers) {
       [](const std::shared_ptr<const TensorMap>&) {});
 }
 
+std::vector<std::int64_t> argument_sizes(const Frame& frame) {
+  std::vector<std::int64_t> sizes;
+  for (const ir::Var param : frame.function().params())
+    sizes.push_back(param.is_tensor() ? frame[param].value().tensor().data.memory->size : 0);
+  return sizes;
+}
+
 }  // namespace
 
 struct Executable::State {
@@ -26,6 +34,7 @@ struct Executable::State {
   const ir::Registry* operators;
   std::map<std::string_view, ir::Function> exported;
   std::unique_ptr<Launcher> launcher;
+  std::unique_ptr<Recordings> recordings = std::make_unique<Recordings>();
 
   static Result<std::shared_ptr<State>> of(ir::Module module, const ir::Registry& operators) {
     TRY(check(module, operators));
@@ -66,12 +75,27 @@ Result<ir::Function> Executable::find(std::string_view symbol) const {
 Result<std::vector<ir::Value>> Executable::call(std::string_view symbol,
                                                 std::span<const Argument> arguments,
                                                 const CallOptions& options) const {
+  const Signature signature(symbol, arguments);
+  const bool repeatable =
+      state_->launcher && signature && !options.after_launch && options.max_host_steps == 0;
+  if (const auto recording = repeatable ? state_->recordings->find(signature) : nullptr) {
+    for (const ReadyLaunch& launch : recording->launches)
+      TRY(state_->launcher->replay(launch, signature.starts(), options.stream));
+    return recording->returned;
+  }
+
   Machine machine{state_->module, *state_->operators, state_->launcher.get(), options};
+  if (repeatable) machine.launches.emplace();
+  machine.starts = signature.starts();
   Frame frame(machine, TRY(find(symbol)));
   TRY(bind_arguments(frame,
                      std::vector<std::optional<Argument>>(arguments.begin(), arguments.end())));
   std::vector<ir::Value> numbers;
   flatten(TRY(frame.run()), numbers);
+  if (machine.launches) {
+    state_->recordings->add(signature,
+                            {argument_sizes(frame), *std::move(machine.launches), numbers});
+  }
   return numbers;
 }
 

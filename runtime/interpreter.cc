@@ -15,6 +15,7 @@ namespace {
 
 /// The interpreter recurses on nodes and on calls; this bounds the two together.
 constexpr int kMaxNesting = 2 * kMaxDepth;
+constexpr std::size_t kMaxRecordedLaunches = 64;
 constexpr std::int64_t kMaxHostAllocation = std::int64_t{1} << 34;
 
 /// Counts one level of nesting for as long as it lives.
@@ -331,6 +332,7 @@ Result<Datum> Frame::evaluate_call(Call call) {
 
   const Operator* row = machine_.operators.find(name);
   if (row == nullptr || !row->evaluate) return cannot_interpret(name, row);
+  if (row->effect != Effect::Pure) machine_.launches.reset();
   const Fields operands = TRY(evaluate_all(args));
   return lanewise(call.dtype(), [&](std::size_t lane) {
     Lanes scalars;
@@ -370,6 +372,14 @@ Result<Datum> Frame::launch(Call call) {
   Frame kernel(machine_, TRY(machine_.module[call.args()[0].to<GlobalVar>()]));
   TRY(bind_arguments(kernel, arguments));
   TRY(machine_.launcher->launch(kernel.function(), launch, arguments, machine_.options));
+  if (auto& launches = machine_.launches) {
+    auto ready = machine_.launcher->record(kernel.function(), launch, arguments, machine_.starts);
+    if (ready && launches->size() < kMaxRecordedLaunches) {
+      launches->push_back(*std::move(ready));
+    } else {
+      launches.reset();
+    }
+  }
   return Datum(Fields());
 }
 

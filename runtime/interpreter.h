@@ -17,6 +17,10 @@ struct Machine {
   const CallOptions& options;
   std::uint64_t steps = 0;
   int depth = 0;
+  /// The launches so far, for as long as replaying them could stand for the call.
+  std::optional<std::vector<ReadyLaunch>> launches;
+  /// While there are `launches`: where each argument of the call starts.
+  std::span<const std::uint64_t> starts;
 };
 
 /// One activation of a function.

@@ -53,6 +53,12 @@ Result<> check_alignment(ir::Var param, const TensorRef& tensor, std::int64_t ne
       .at(param.location());
 }
 
+Launch with_shared_memory_of(const ir::Function& kernel, Launch launch) {
+  launch.shared_bytes =
+      std::max(launch.shared_bytes, kernel.attrs().integer(ir::attr::kSharedBytes).value_or(0));
+  return launch;
+}
+
 /// The tensor that an argument is, or maps.
 const TensorRef* tensor_in(ir::Var param, const Datum& argument) {
   if (param.type().is_opaque(ir::opaque::kTensorMap)) return &argument.tensor_map().tensor;
@@ -157,8 +163,7 @@ Result<> Launcher::State::finish(CUstream stream) const {
 Result<> Launcher::launch(const ir::Function& kernel, Launch launch,
                           std::span<const Datum> arguments, const CallOptions& options) const {
   const State& state = *state_;
-  launch.shared_bytes =
-      std::max(launch.shared_bytes, kernel.attrs().integer(ir::attr::kSharedBytes).value_or(0));
+  launch = with_shared_memory_of(kernel, launch);
   TRY(check_limits(launch, state.device.info()));
   if (std::ranges::count(launch.grid, 0) != 0) return {};
 
@@ -212,6 +217,64 @@ Result<> Launcher::launch(const ir::Function& kernel, Launch launch,
     outcome = state.finish(stream);
   if (options.after_launch) options.after_launch(kernel, placed);
   return outcome ? staging.download() : outcome;
+}
+
+std::optional<ReadyLaunch> Launcher::record(const ir::Function& kernel, Launch launch,
+                                            std::span<const Datum> arguments,
+                                            std::span<const std::uint64_t> starts) const {
+  if (arguments.size() > ReadyLaunch::kMaxParameters) return std::nullopt;
+  ReadyLaunch ready{state_->kernels.find(kernel.name())->second,
+                    with_shared_memory_of(kernel, launch)};
+  if (std::ranges::count(launch.grid, 0) != 0) return ready;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const ir::Var param = kernel.params()[i];
+    const TensorRef* tensor = tensor_in(param, arguments[i]);
+    if (tensor == nullptr) {
+      ready.parameters.emplace_back(arguments[i].to_bytes());
+      continue;
+    }
+    const Memory& memory = *tensor->data.memory;
+    const auto start = std::ranges::find(starts, reinterpret_cast<std::uintptr_t>(memory.start));
+    if (!memory.on_device || memory.size == 0 || start == starts.end()) return std::nullopt;
+    const ReadyLaunch::Place place{static_cast<std::size_t>(start - starts.begin()),
+                                   tensor->data.offset};
+    if (param.is_tensor()) {
+      ready.parameters.emplace_back(place);
+    } else {
+      ready.parameters.emplace_back(ReadyLaunch::Mapped{place, arguments[i].tensor_map(), param});
+    }
+  }
+  return ready;
+}
+
+Result<> Launcher::replay(const ReadyLaunch& ready, std::span<const std::uint64_t> starts,
+                          void* stream) const {
+  if (std::ranges::count(ready.launch.grid, 0) != 0) return {};
+  const State& state = *state_;
+  const CurrentContext current(state.driver, state.context);
+  // On the stack and not cleared, since this is what each call of a hot loop costs.
+  std::array<CUdeviceptr, ReadyLaunch::kMaxParameters + 1> addresses;
+  std::array<CUtensorMap, ReadyLaunch::kMaxParameters> maps;
+  std::array<void*, ReadyLaunch::kMaxParameters + 1> parameters;
+  const auto address_of = [&](ReadyLaunch::Place place) {
+    return starts[place.argument] + place.offset;
+  };
+  std::size_t i = 0;
+  for (const ReadyLaunch::Parameter& parameter : ready.parameters) {
+    if (const auto* mapped = std::get_if<ReadyLaunch::Mapped>(&parameter)) {
+      maps[i] = TRY(encode(state.driver, mapped->map, address_of(mapped->place), mapped->param));
+      parameters[i] = &maps[i];
+    } else if (const auto* place = std::get_if<ReadyLaunch::Place>(&parameter)) {
+      parameters[i] = &(addresses[i] = address_of(*place));
+    } else {
+      parameters[i] = const_cast<std::byte*>(std::get<std::vector<std::byte>>(parameter).data());
+    }
+    ++i;
+  }
+  parameters[i] = &(addresses[i] = state.failure_address);
+  TRY(state.start(static_cast<CUfunction>(ready.kernel), ready.launch, parameters.data(),
+                  static_cast<CUstream>(stream)));
+  return state.failure ? state.finish(static_cast<CUstream>(stream)) : Result<>();
 }
 
 }  // namespace flatir::runtime

@@ -18,6 +18,28 @@ struct Launch {
   std::int64_t shared_bytes = 0;
 };
 
+/// A launch that has passed its checks, with each tensor's place relative to an argument of the
+/// call.
+struct ReadyLaunch {
+  static constexpr std::size_t kMaxParameters = 32;
+
+  struct Place {
+    std::size_t argument;
+    std::int64_t offset;
+  };
+  struct Mapped {
+    Place place;
+    TensorMap map;
+    ir::Var param;
+  };
+  using Parameter = std::variant<std::vector<std::byte>, Place, Mapped>;
+
+  /// A CUfunction.
+  void* kernel;
+  Launch launch;
+  std::vector<Parameter> parameters;
+};
+
 class Launcher {
  public:
   static Result<std::unique_ptr<Launcher>> load(Device device, const ir::Module& module,
@@ -31,6 +53,14 @@ class Launcher {
   /// The arguments already fit the kernel's parameters.
   Result<> launch(const ir::Function& kernel, Launch launch, std::span<const Datum> arguments,
                   const CallOptions& options) const;
+
+  /// For a launch that has succeeded, in a call whose arguments start at `starts`. Nothing unless
+  /// all its tensors lie in those.
+  [[nodiscard]] std::optional<ReadyLaunch> record(const ir::Function& kernel, Launch launch,
+                                                  std::span<const Datum> arguments,
+                                                  std::span<const std::uint64_t> starts) const;
+  Result<> replay(const ReadyLaunch& ready, std::span<const std::uint64_t> starts,
+                  void* stream) const;
 
  private:
   struct State;
