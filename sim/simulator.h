@@ -41,7 +41,7 @@ struct Options {
   bool count = false;
   /// Picks the order in which warps run and asynchronous work completes. 0 is round robin.
   std::uint64_t seed = 0;
-  /// Warp instructions that one cluster may execute. Large products and copies count as many.
+  /// Warp instructions that one cluster may execute. Accesses, copies and products count as many.
   std::uint64_t max_steps = 200'000'000;
   /// Host threads, or 0 for one on each core. Results do not depend on it.
   unsigned threads = 0;

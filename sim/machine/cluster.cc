@@ -261,7 +261,7 @@ void Cluster::give_up() {
       for (const Strand& strand : warp.strands) {
         if (strand.blocked_at.has_value() != blocked) continue;
         parties.push_back({{index, warp.index_in_cluster, first_lane(strand.lanes), strand.pc},
-                           blocked ? "is blocked here" : "is still running here"});
+                           blocked ? "has come as far as this wait" : "is still running here"});
       }
     }
   }
