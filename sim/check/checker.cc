@@ -85,6 +85,7 @@ void Checker::forget_tensor(u32 rank, u32 column, u32 columns) {
 }
 
 void Checker::touch_lanes(Touch touch, const PerLane<u64>& addresses, u32 bytes, LaneMask agreed) {
+  touch.settled = &order.visible_to(touch.warps[0]);
   const LaneMask all = touch.lanes;
   const LaneMask mergeable = touch.use.writes && !touch.use.strong ? agreed : all;
   u64 previous = 0;
@@ -134,8 +135,7 @@ void Checker::report_unwritten(const Touch& touch, u64 address) {
   Record* same = nullptr;
   for (Record& earlier : cell.records) {
     if ((earlier.bytes & bytes) == 0) continue;
-    if (earlier.use.conflicts_with(mine.use) &&
-        !earlier.is_like(touch.cleared[earlier.use.writes])) {
+    if (earlier.use.conflicts_with(mine.use) && !touch.has_cleared(earlier)) {
       compare(touch, earlier, address + first_lane(earlier.bytes & bytes));
     }
     if (earlier.agent == mine.agent && earlier.use == mine.use && earlier.bytes == bytes)

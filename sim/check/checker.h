@@ -28,10 +28,16 @@ struct Touch {
 
   /// The last read and the last write that were compared with it. The next are usually like them.
   std::array<Record, 2> cleared;
+  /// For ordinary accesses: a past that needs no closer look, whichever lane asks.
+  const Clock* settled = nullptr;
   /// The blocks whose shared memory it is known to reach.
   u32 visited = 0;
 
   [[nodiscard]] bool reads() const { return !use.writes || updates; }
+  [[nodiscard]] bool has_cleared(const Record& earlier) const {
+    return (settled != nullptr && earlier.time <= (*settled)[earlier.agent].all) ||
+           earlier.is_like(cleared[earlier.use.writes]);
+  }
 };
 
 /// Finds races, reads of unwritten memory and missing fences within one cluster.
@@ -50,8 +56,8 @@ class Checker {
   void touch_tensor(Touch& touch, u32 rank, u32 lane, u32 column, u32 columns);
   /// Forgets that columns of tensor memory were ever written.
   void forget_tensor(u32 rank, u32 column, u32 columns);
-  /// An access at an address for each lane. Of lanes that write the same place, those in `agreed`
-  /// wrote what it now holds, which is harmless.
+  /// An access in the generic proxy, at an address for each lane. Of lanes that write the same
+  /// place, those in `agreed` wrote what it now holds, which is harmless.
   void touch_lanes(Touch touch, const PerLane<u64>& addresses, u32 bytes, LaneMask agreed = 0);
 
   /// The current instruction reads a register before the wait for the one at `producer`.

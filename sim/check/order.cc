@@ -82,6 +82,10 @@ LaneMask Order::unknown(const Warp& warp, LaneMask lanes, Clock Knowledge::* sen
   return (state.few.*sense)[stamp.agent].misses(stamp.time, missed);
 }
 
+const Clock& Order::visible_to(const Warp& warp) const {
+  return warps_[warp.index_in_cluster].everyone.visible;
+}
+
 const char* Order::missing_tensor_fence(const Warp& warp, Stamp stamp) const {
   const WarpState& state = warps_[warp.index_in_cluster];
   const auto has = [&](const Clock& clock) { return clock[stamp.agent].latest() >= stamp.time; };

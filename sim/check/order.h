@@ -60,6 +60,8 @@ class Order {
   /// Those of the lanes `of` an agent whose work at a stamp `lanes` do not know in the given sense.
   [[nodiscard]] LaneMask unknown(const Warp& warp, LaneMask lanes, Clock Knowledge::* sense,
                                  Stamp stamp, LaneMask of) const;
+  /// What is visible to every lane of the warp.
+  [[nodiscard]] const Clock& visible_to(const Warp& warp) const;
   /// The tcgen05 fence that is missing between a stamp and the warp's next instruction, if any.
   [[nodiscard]] const char* missing_tensor_fence(const Warp& warp, Stamp stamp) const;
 
