@@ -138,9 +138,33 @@ Expr Addressing::coordinate(TensorType type, std::span<const Expr> indices, std:
   return simplify_(sum);
 }
 
+/// The terms that a swizzle leaves alone stay outside it, where they can become immediate offsets.
+Expr Addressing::swizzled(Expr offset, Swizzle swizzle) {
+  Expr outside = out_.convert(0, offset.dtype());
+  Expr inside = outside;
+  const std::function<void(Expr, std::int64_t)> sort = [&](Expr term, std::int64_t scale) {
+    const auto binary = term.as<Binary>();
+    const std::int64_t factor = binary ? binary->b().as_int().value_or(0) : 0;
+    // With no negative term, no partial sum can overflow.
+    const bool splits = binary && facts_.range(binary->a()).min >= 0 && facts_.range(binary->b()).min >= 0;
+    if (splits && binary->op() == BinaryOp::Add) {
+      sort(binary->a(), scale);
+      sort(binary->b(), scale);
+    } else if (splits && binary->op() == BinaryOp::Mul && factor > 0 && fits(Wide{scale} * factor, int32)) {
+      sort(binary->a(), scale * factor);
+    } else {
+      Expr& sum = facts_.range(term * scale).modulo(swizzle.period()) == 0 ? outside : inside;
+      sum = sum + term * scale;
+    }
+  };
+  if (offset.dtype().is_vector()) return swizzled_whole(offset, swizzle);
+  sort(offset, 1);
+  return simplify_(swizzled_whole(simplify_(inside), swizzle) + outside);
+}
+
 /// Of the two ways to write a swizzle, the one by digits is shorter whenever the offset's own
 /// digits are known, since they then cancel.
-Expr Addressing::swizzled(Expr offset, Swizzle swizzle) {
+Expr Addressing::swizzled_whole(Expr offset, Swizzle swizzle) {
   const std::int64_t chunk = std::int64_t{1} << swizzle.per_element;
   const std::int64_t chunks = std::int64_t{1} << swizzle.length;
   const Expr row = floordiv(offset, chunk << swizzle.atom_length) % chunks;

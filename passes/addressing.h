@@ -46,6 +46,7 @@ class Addressing {
   Digits digits_of(ir::TileLayout layout);
   ir::Expr place(ir::Expr index, const Digits& digits, std::string_view axis, ir::DType type);
   ir::Expr swizzled(ir::Expr offset, ir::Swizzle swizzle);
+  ir::Expr swizzled_whole(ir::Expr offset, ir::Swizzle swizzle);
   std::optional<ir::Expr> ramp_offset(ir::TensorType type, std::span<const ir::Expr> indices);
 
   ir::Builder& out_;

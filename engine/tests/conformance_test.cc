@@ -111,23 +111,28 @@ TEST_P(ManualGemm, HasTheDescriptorsOfTvmAndNoSpills) {
   EXPECT_EQ(count(ptx.data.view(), "tcgen05.mma"), std::ssize(variant.a_steps));
   EXPECT_EQ(must(engine::resources_of(compiled)).at(0).stack_bytes, 0);
 
-  std::map<std::uint32_t, std::uint64_t> fixed_bits;
+  // A descriptor is `uint64(low + step) | high`, and `low` is the address, perhaps ORed with more.
+  const auto split = [](Expr expr, BinaryOp op) {
+    const auto binary = expr.as<Binary>();
+    return binary && binary->op() == op ? std::pair(binary->a(), binary->b().bits(0))
+                                        : std::pair(expr, std::uint64_t{0});
+  };
+  std::map<std::uint32_t, std::uint64_t> low_bits;
   std::array<std::vector<int>, 2> steps;
   const Function kernel = must(compiled["kernel_kernel"]);
   walk<Bind>(kernel.body(), [&](Bind bind) {
-    if (bind.var().dtype() == uint64)
-      fixed_bits[bind.var().id()] = bind.value().to<Binary>().b().bits(0);
+    low_bits[bind.var().id()] = split(bind.value(), BinaryOp::BitwiseOr).second;
   });
   walk<Call>(kernel.body(), [&](Call call) {
     if (call.op_name() != "tirx.ptx.tcgen05.mma") return;
     EXPECT_EQ(call.args()[3].as_int(), variant.instruction);
     for (const std::size_t operand : {0, 1}) {
-      const Expr descriptor = call.args()[1 + operand];
-      const auto sum = descriptor.as<Binary>();
-      steps[operand].push_back(sum ? static_cast<int>(sum->b().bits(0)) : 0);
-      EXPECT_EQ(fixed_bits.at((sum ? sum->a() : descriptor).id()),
-                (variant.fields[operand] << 16) | (variant.fields[2] << 32) | (1ULL << 46) |
-                    (variant.fields[3] << 61));
+      const auto [widened, high] = split(call.args()[1 + operand], BinaryOp::BitwiseOr);
+      const auto [low, step] = split(widened.to<Cast>().value(), BinaryOp::Add);
+      steps[operand].push_back(static_cast<int>(step));
+      EXPECT_EQ(low_bits.at(low.id()) | high, (variant.fields[operand] << 16) |
+                                                  (variant.fields[2] << 32) | (1ULL << 46) |
+                                                  (variant.fields[3] << 61));
     }
   });
   EXPECT_EQ(steps[0], variant.a_steps);

@@ -65,6 +65,11 @@ void add_barriers(std::vector<Operator>& rows) {
       "mbarrier.arrive_remote.expect_tx", kHopperOn, {bar, rank, bytes},
       remote +
           "mbarrier.arrive.expect_tx.release.cluster.shared::cluster.b64 _, [remote], $bytes;"));
+  // The same, but it orders only the accesses to this block's own shared memory. That is all that
+  // freeing a stage needs, and it spares a fence across the whole device.
+  rows.push_back(ptx("mbarrier.release_remote", kHopperOn, {bar, rank},
+                     remote + "fence.release.sync_restrict::shared::cta.cluster;\n"
+                              "mbarrier.arrive.relaxed.cluster.shared::cluster.b64 _, [remote];"));
   // Despite its name, which is upstream's, this one blocks.
   rows.push_back(ptx("mbarrier.try_wait", kHopperOn, {bar, parity},
                      attempt +

@@ -78,7 +78,10 @@ def BarrierRing(pool, stages, arrivals=1):
 
     @T.inline
     def arrive(stage, rank=None):
-        T.ptx.mbarrier.arrive(at(stage), remote=rank)
+        if rank is None:
+            T.ptx.mbarrier.arrive(at(stage))
+        else:
+            T.ptx.mbarrier.release_remote(at(stage), rank)
 
     @T.inline
     def expect(stage, size):
