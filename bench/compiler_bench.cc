@@ -61,8 +61,8 @@ void Lower(benchmark::State& state) {
     benchmark::DoNotOptimize(checked(pipeline.run(module, {.arch = Arch::Sm100a})));
 }
 
-void ScriptToCuda(benchmark::State& state) {
-  const Bytes script = gemm_script();
+void ScriptToCuda(benchmark::State& state, const char* path) {
+  const Bytes script = checked(read_file(path));
   for (auto _ : state)
     benchmark::DoNotOptimize(checked(engine::cuda_source(checked(parse_script(script.view())))));
 }
@@ -99,9 +99,16 @@ void OnePass(benchmark::State& state, const passes::Pass& pass) {
   state.counters["peak_bytes"] = peak_heap_bytes([&] { checked(pass.run(module, context)); });
 }
 
-BENCHMARK(Parse)->Unit(benchmark::kMicrosecond);
+/// A script is read on a thread of its own, for the sake of its stack.
+void with_every_thread(benchmark::internal::Benchmark* benchmark) {
+  benchmark->MeasureProcessCPUTime()->Unit(benchmark::kMicrosecond);
+}
+
+BENCHMARK(Parse)->Apply(with_every_thread);
 BENCHMARK(Lower)->Unit(benchmark::kMicrosecond);
-BENCHMARK(ScriptToCuda)->Unit(benchmark::kMicrosecond);
+BENCHMARK_CAPTURE(ScriptToCuda, blackwell_tile, FLATIR_DEMO_SCRIPT)->Apply(with_every_thread);
+BENCHMARK_CAPTURE(ScriptToCuda, sm_100a, FLATIR_GEMM_FOLDER "/sm_100a.py")
+    ->Apply(with_every_thread);
 BENCHMARK(SimulateGemm)->Arg(128)->Arg(512)->Unit(benchmark::kMillisecond)->UseRealTime();
 
 const bool kPassesRegistered = [] {

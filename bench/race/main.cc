@@ -1,0 +1,172 @@
+// Races GEMM scripts against cuBLASLt, or with no GPU reports what can be known of them.
+
+#include <CLI/CLI.hpp>
+#include <benchmark/benchmark.h>
+
+#include "inspect.h"
+#include "scores.h"
+
+namespace flatir::bench {
+namespace {
+
+/// Whole tiles, so that a script with constant shapes can do it too.
+constexpr Shape kSimulatedShape{512, 512, 512};
+
+struct Options {
+  std::string script;
+  std::string folder = FLATIR_GEMM_FOLDER;
+  std::vector<std::string> definitions;
+  std::vector<std::string> sweeps;
+  std::vector<std::string> shapes;
+  std::string saved;
+  std::string replayed;
+  std::string chart;
+  double tolerance = 0.03;
+  bool needs_card = false;
+};
+
+void report(const Diagnostic& diagnostic) {
+  Sources sources;
+  for (const Label& label : diagnostic.labels) {
+    if (const Result<Bytes> text = read_file(label.location.file))
+      sources[label.location.file] = text->view();
+  }
+  fmt::print(stderr, "{}", render(diagnostic, sources));
+}
+
+Result<std::vector<Entrant>> entrants_of(const Options& options, ir::Arch arch) {
+  Entrant base{options.script.empty() ? fmt::format("{}/{}.py", options.folder, to_string(arch))
+                                      : options.script};
+  for (const std::string& definition : options.definitions) {
+    const std::size_t equals = definition.find('=');
+    if (equals == std::string::npos)
+      return error(Code::Argument, "-D takes NAME=VALUE, not `{}`", definition);
+    base.definitions[definition.substr(0, equals)] = definition.substr(equals + 1);
+  }
+  return sweep(base, options.sweeps);
+}
+
+Result<std::vector<Shape>> shapes_of(const Options& options, std::vector<Shape> usual) {
+  std::vector<Shape> shapes;
+  for (const std::string& text : options.shapes) shapes.push_back(TRY(Shape::parse(text)));
+  return shapes.empty() ? std::move(usual) : shapes;
+}
+
+Result<> inspect_all(const Options& options) {
+  int failures = 0;
+  for (const ir::Arch arch :
+       std::span(ir::kArchs).first(options.script.empty() ? ir::kArchs.size() : 1)) {
+    for (const Entrant& entrant : TRY(entrants_of(options, arch))) {
+      for (const Shape shape : TRY(shapes_of(options, {kSimulatedShape}))) {
+        fmt::print("{} on {}\n", entrant.text(), shape.text());
+        const Result<Inspection> inspection = inspect(entrant, shape);
+        if (inspection) fmt::print("{}", inspection->text());
+        std::fflush(stdout);
+        for (const Diagnostic& diagnostic :
+             inspection ? inspection->warnings : std::vector{inspection.error()})
+          report(diagnostic);
+        failures += inspection ? 0 : 1;
+      }
+    }
+  }
+  if (failures == 0) return {};
+  return error(Code::Case, "{} of them failed", failures);
+}
+
+/// Each shape is one of Google Benchmark's, so its filters and its JSON work as usual.
+Result<Scores> race_all(const Options& options, const Card& card) {
+  ir::Arch newest = ir::kArchs.front();
+  for (const ir::Arch arch : ir::kArchs) newest = card.device.info().runs(arch) ? arch : newest;
+  const std::vector<Entrant> entrants = TRY(entrants_of(options, newest));
+  for (const auto& [name, fact] : card.facts) benchmark::AddCustomContext(name, fact);
+
+  Scores run{card.device.info().name};
+  int failures = 0;
+  const auto measure = [&](benchmark::State& state, Shape shape) {
+    for (auto _ : state) {
+      const Result<Standing> standing = race(card, entrants, shape);
+      if (!standing) {
+        report(standing.error());
+        ++failures;
+        state.SkipWithError(standing.error().message.c_str());
+        break;
+      }
+      for (const std::string& skipped : standing->skipped)
+        fmt::print(stderr, "skipped {}\n", skipped);
+      const Score& score = run.scores.emplace_back(Score::of(shape, *standing));
+      state.SetIterationTime(score.seconds);
+      state.SetLabel(fmt::format("{} against {}", score.winner, standing->rival));
+      for (const auto& [name, value] : score.counters()) state.counters[name] = value;
+    }
+  };
+  for (const Shape shape : TRY(shapes_of(options, standard_shapes()))) {
+    benchmark::RegisterBenchmark(shape.text().c_str(), measure, shape)
+        ->UseManualTime()
+        ->Iterations(1)
+        ->Unit(benchmark::kMicrosecond);
+  }
+  benchmark::RunSpecifiedBenchmarks();
+  if (failures == 0 && !run.scores.empty()) return run;
+  return error(Code::Case, "{} shapes were measured, and {} failed", run.scores.size(), failures);
+}
+
+Result<Scores> read_scores(const std::string& path) {
+  return Scores::parse(TRY(read_file(path)).view());
+}
+
+Result<> run(const Options& options) {
+  // Read first, since this run may be about to write over it.
+  std::optional<Scores> saved;
+  if (!options.saved.empty()) saved = TRY(read_scores(options.saved));
+
+  Scores scores;
+  if (!options.replayed.empty()) {
+    scores = TRY(read_scores(options.replayed));
+  } else if (Result<Card> card = open_card()) {
+    scores = TRY(race_all(options, *card));
+  } else if (options.needs_card || saved || !options.chart.empty()) {
+    return std::move(card).error().note("a speed can only be measured on a GPU");
+  } else {
+    fmt::print("No speed is measured, because {}.\n", card.error().message);
+    return inspect_all(options);
+  }
+  fmt::print(stderr, "\n{}", scores.table());
+  if (!options.chart.empty()) TRY(write_file(options.chart, scores.svg()));
+  return saved ? scores.check_against(*saved, options.tolerance) : Result<>();
+}
+
+}  // namespace
+}  // namespace flatir::bench
+
+int main(int argc, char** argv) {
+  flatir::bench::Options options;
+  CLI::App app("Races a GEMM against cuBLASLt. With no GPU, checks it on the simulator instead.");
+  app.footer("Google Benchmark's options work too: --benchmark_out=run.json saves the run.");
+  app.add_option("script", options.script, "D = A B^T, by default our best for the card");
+  app.add_option("--folder", options.folder, "Where our scripts are");
+  app.add_option("-D", options.definitions, "NAME=VALUE, for the script")->allow_extra_args(false);
+  app.add_option("--sweep", options.sweeps,
+                 "NAME=VALUE,VALUE,...: tries every combination, and keeps the best for each shape")
+      ->allow_extra_args(false);
+  app.add_option("--shape", options.shapes, "SIZE or MxNxK, in place of the usual ones")
+      ->allow_extra_args(false);
+  app.add_option("--compare", options.saved, "Fails if a ratio is lower than in this saved run");
+  app.add_option("--tolerance", options.tolerance, "By what fraction it may be lower")
+      ->check(CLI::Range(0.0, 1.0))
+      ->capture_default_str();
+  app.add_option("--chart", options.chart, "Draws the results into this SVG file");
+  app.add_option("--replay", options.replayed, "Takes the results from a saved run, with no GPU");
+  app.add_flag("--needs-card", options.needs_card, "Fails if there is no GPU");
+
+  // Google Benchmark takes its own options out, but would answer --help itself.
+  if (std::find(argv, argv + argc, std::string_view("--help")) == argv + argc)
+    benchmark::Initialize(&argc, argv);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& problem) {
+    return app.exit(problem) == 0 ? 0 : 2;
+  }
+  const flatir::Result<> outcome = flatir::bench::run(options);
+  if (!outcome) flatir::bench::report(outcome.error());
+  return outcome ? 0 : 1;
+}
