@@ -8,6 +8,7 @@
 
 #include <benchmark/benchmark.h>
 
+#include <bit>
 #include <cstring>
 #include <random>
 
@@ -28,6 +29,24 @@ std::vector<u16> normal_halves(std::size_t count) {
   return halves;
 }
 
+/// Whether some elements from all over the result have the bits that the scalar definition gives.
+bool is_exact(const workloads::Matrices& matrices, const DeviceModel& model) {
+  const auto operand = [](const std::vector<u16>& matrix, std::size_t row, std::size_t k) {
+    OperandRow words;
+    std::memcpy(words.data(), &matrix[row * kGemmSize + k], sizeof words);
+    return words;
+  };
+  for (std::size_t at = 0; at < kGemmElements; at += 10'007) {
+    u32 sum = 0;
+    for (std::size_t k = 0; k < kGemmSize; k += 16) {
+      sum = dot({Adder::of_generation(model.major)}, operand(matrices.a, at / kGemmSize, k),
+                operand(matrices.b, at % kGemmSize, k), sum);
+    }
+    if (sum != std::bit_cast<u32>(matrices.d[at])) return false;
+  }
+  return true;
+}
+
 /// Times whole launches: loading the PTX, the copies in and out, and the kernel.
 void simulated_gemm(benchmark::State& state, Path path, bool check) {
   const GemmKernel kernel{.path = path, .fixed = true};
@@ -36,12 +55,13 @@ void simulated_gemm(benchmark::State& state, Path path, bool check) {
   workloads::Matrices matrices{normal_halves(kGemmElements)};
   matrices.b = matrices.a;
   const PtxLaunch launch = gemm_launch(kernel, *ptx, {kGemmSize, kGemmSize, kGemmSize}, matrices);
+  const DeviceModel model = model_for(kernel.arch()).value();
   for ([[maybe_unused]] auto iteration : state) {
-    Simulator simulator(*model_for(kernel.arch()),
-                        {.check = check, .threads = static_cast<unsigned>(state.range(0))});
+    Simulator simulator(model, {.check = check, .threads = static_cast<unsigned>(state.range(0))});
     if (!launch_ptx(simulator.driver(), launch) || !simulator.findings().empty())
       return state.SkipWithError("the launch failed");
   }
+  if (!is_exact(matrices, model)) return state.SkipWithError("the result is not exact");
   count_multiply_adds(state, double{kGemmElements} * kGemmSize);
 }
 

@@ -33,8 +33,8 @@ T saturate(T value) {
 /// `min`, or with both operands and the result negated, `max`.
 template <class T>
 T minimum(T a, T b, bool nan_wins) {
-  if (a != a) return nan_wins ? a : b;
-  if (b != b) return nan_wins ? b : a;
+  if (std::isnan(a)) return nan_wins ? a : b;
+  if (std::isnan(b)) return nan_wins ? b : a;
   return a < b || (a == b && std::signbit(a)) ? a : b;
 }
 

@@ -1,6 +1,8 @@
 #include <flatir/sim/isa/flow.h>
 
 #include <algorithm>
+#include <iterator>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -38,9 +40,9 @@ std::vector<u32> innermost_loops(const Graph& successors, const std::vector<u32>
     for (const u32 next : successors[node]) predecessors[next].push_back(node);
   }
   std::vector<u32> loop(code.size());
-  for (auto header = postorder.rbegin(); header != postorder.rend(); ++header) {
-    const u32 rank = code[*header].rank;
-    std::vector<u32> work = predecessors[*header];
+  for (const u32 header : std::views::reverse(postorder)) {
+    const u32 rank = code[header].rank;
+    std::vector<u32> work = predecessors[header];
     while (!work.empty()) {
       const u32 node = work.back();
       work.pop_back();
@@ -64,7 +66,10 @@ void analyse_flow(std::span<Instruction> code) {
   for (u32 pc = 0; pc < code.size(); ++pc) {
     // Edges that leave the loop go first. A loop that starts at their end is not this one.
     const auto stays = [&](u32 next) { return loop[next] == loop[pc]; };
-    std::ranges::stable_sort(successors[pc], {}, stays);
+    std::vector<u32> sorted;
+    std::ranges::remove_copy_if(successors[pc], std::back_inserter(sorted), stays);
+    std::ranges::copy_if(successors[pc], std::back_inserter(sorted), stays);
+    successors[pc] = std::move(sorted);
   }
   for (const u32 pc : rank_nodes(successors, code)) {
     const auto is_doomed = [&](u32 next) { return code[next].doomed; };

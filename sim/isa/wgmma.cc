@@ -182,7 +182,8 @@ void multiply_async(Decoder& d) {
     if (value != off && value != on) d.reject(fmt::format("an operand must be {} or {}", off, on));
     return value == on;
   };
-  multiply.negates = flag(1, -1) != flag(1, -1);
+  const bool negates_a = flag(1, -1);
+  multiply.negates = negates_a != flag(1, -1);
   if (type != "tf32") {
     multiply.a_mn_major = !a_in_registers && flag(0, 1);
     multiply.b_mn_major = flag(0, 1);

@@ -245,8 +245,9 @@ void Cluster::report_deadlock() {
   }
   stuck = nullptr;
   // What a warp waits for in memory says more than that others wait for the warp.
-  std::ranges::stable_partition(parties,
-                                [](const auto& party) { return party.site.address.has_value(); });
+  std::ranges::sort(parties, {}, [](const Report::Party& party) {
+    return std::tuple(!party.site.address, party.site.warp, party.site.lane);
+  });
   const Site& first = parties.front().site;
   report.fail(Kind::Deadlock,
               fmt::format("no warp can go on, and warp {} {}", first.warp % launch.block_warps(),

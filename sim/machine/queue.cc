@@ -1,6 +1,7 @@
 #include <flatir/sim/machine/queue.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace flatir::sim {
 
@@ -23,11 +24,11 @@ void Queue::perform_through(Ticket ticket) {
 Ticket Queue::wait(LaneMask lanes, u64 groups_left) {
   PerLane<u64> seen{};
   Ticket last = 0;
-  for (auto group = groups_.rbegin(); group != groups_.rend(); ++group) {
-    for (const u32 lane : Each(group->lanes & lanes)) {
+  for (Group& group : std::views::reverse(groups_)) {
+    for (const u32 lane : Each(group.lanes & lanes)) {
       if (++seen[lane] <= groups_left) continue;
-      group->lanes &= ~lane_bit(lane);
-      last = std::max(last, group->last);
+      group.lanes &= ~lane_bit(lane);
+      last = std::max(last, group.last);
     }
   }
   std::erase_if(groups_, [](const Group& group) { return group.lanes == 0; });
