@@ -33,10 +33,9 @@ Result<std::string> run() {
   Registry operators = Registry::builtin();
   FLATIR_TRY(operators.add(kRelu));
   passes::Pipeline pipeline = passes::Pipeline::standard();
-  FLATIR_TRY(
-      pipeline.insert_before("lower-operators", {"relus", "", passes::each_function(merge_relus)}));
+  const passes::Pass pass{"merge-relus", "drop repeats", passes::each_function(merge_relus)};
+  FLATIR_TRY(pipeline.insert_before("lower-operators", pass));
   const engine::CompileOptions options{.operators = &operators, .pipeline = pipeline};
-
   const Module module = FLATIR_TRY(parse_script(kScript, {.operators = &operators}));
   runtime::Array x = FLATIR_TRY(runtime::Array::of(float32, {-1, 2}));
   engine::Program program = FLATIR_TRY(engine::Program::load(module, {.compile = options}));

@@ -89,4 +89,24 @@ void expect_clean(const engine::Outcome& outcome) {
   for (const Diagnostic& diagnostic : outcome.diagnostics) ADD_FAILURE() << render(diagnostic);
 }
 
+engine::RunOptions checking() {
+  engine::RunOptions options = test_options();
+  options.simulator.check = options.device == engine::DeviceChoice::Simulator;
+  return options;
+}
+
+std::string ptx_of(const ir::Module& module) {
+  return std::string(must(engine::image_of(must(engine::compile(module, test_options().compile)),
+                                           ir::Image::Kind::Ptx))
+                         .data.view());
+}
+
+runtime::Array transposed(const runtime::Array& matrix) {
+  const auto [rows, columns] = std::pair(matrix.shape()[0], matrix.shape()[1]);
+  runtime::Array result = must(runtime::Array::zeros(matrix.dtype(), {columns, rows}));
+  for (std::int64_t i = 0; i < matrix.size(); ++i)
+    result.set((i % columns * rows) + (i / columns), matrix[i]);
+  return result;
+}
+
 }  // namespace flatir::testing

@@ -16,6 +16,11 @@ std::string read_text(const std::string& path);
 /// On the simulator, with no cache, unless FLATIR_TEST_DEVICE is "auto".
 engine::RunOptions test_options();
 
+/// The same, with the simulator's checks.
+engine::RunOptions checking();
+
+std::string ptx_of(const ir::Module& module);
+
 runtime::Array array(ir::DType dtype, const Numbers& numbers);
 /// Whole numbers from -4 to 4, on which every order of summing is exact; or else normal ones.
 runtime::Array random_array(ir::DType dtype, std::vector<std::int64_t> shape, unsigned seed,
@@ -28,6 +33,7 @@ engine::Outcome run(const ir::Module& module, const std::vector<runtime::Argumen
 std::string error_of(std::string_view source, const std::vector<runtime::Argument>& arguments = {},
                      const engine::RunOptions& options = test_options());
 
+runtime::Array transposed(const runtime::Array& matrix);
 /// A times the transpose of B, in float64.
 Numbers matmul_reference(const runtime::Array& a, const runtime::Array& b);
 

@@ -90,6 +90,7 @@ Result<Fragment> Fragment::of(Tile& tile, const Slice& slice) {
   if (!slice.is_in(MemoryScope::Local))
     return refuse("`{}` has a layout over threads, but is not local", slice.name());
   Fragment fragment{TRY(tile.layout(slice)), Layout::of(slice.type()).value().replica};
+  std::erase_if(fragment.replicas, [](const Layout::Iter& iter) { return iter.extent == 1; });
   Digits owners;
   const auto count_threads = [&](Layout::Iter& iter) -> Result<> {
     if (iter.axis == axis::kMemory) return {};

@@ -1,0 +1,141 @@
+#include <flatir/engine/tests/running.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace flatir::testing {
+namespace {
+
+using namespace ir;
+using runtime::Array;
+
+constexpr int kRows = 64;
+constexpr int kColumns = 32;
+
+/// A block of 128 threads runs the body on X and Y of (64, 32) and on R of (64, 1).
+struct Computed {
+  Numbers x;
+  Numbers y;
+  Numbers r;
+};
+
+std::string script_of(std::string_view body, DType dtype = float32) {
+  return fmt::format(R"(
+from flatir.pieces import mma_fragments, wgmma_fragment
+from tvm.tirx.layout import R as Copies, S, TileLayout, laneid, warpid
+
+@T.function
+def f(X: T.Tensor((64, 32), "{0}"), Y: T.Tensor((64, 32), "{0}"), R: T.Tensor((64, 1), "{0}")):
+    T.device_entry()
+    thread = T.thread_id([128])
+    warp = thread // 32
+    {1})",
+                     to_string(dtype), body);
+}
+
+Computed compute(std::string_view body, DType dtype = float32) {
+  Array x = random_array(dtype, {kRows, kColumns}, 5);
+  Array y = must(Array::zeros(dtype, {kRows, kColumns}));
+  Array r = must(Array::of(dtype, Numbers(kRows, 1), {{kRows, 1}}));
+  expect_clean(run(parse(script_of(body, dtype)), {x.view(), y.view(), r.view()}, checking()));
+  return {x.to_doubles(), y.to_doubles(), r.to_doubles()};
+}
+
+TEST(Elementwise, ComputesEachFormula) {
+  const std::vector<std::pair<const char*, double (*)(double)>> formulas{
+      {"add(y, x, x)", [](double x) { return x + x; }},
+      {"sub(y, 1, x)", [](double x) { return 1 - x; }},
+      {"mul(y, x, 0.5)", [](double x) { return x / 2; }},
+      {"fdiv(y, 3, x)", [](double x) { return 3 / x; }},
+      {"maximum(y, x, 5)", [](double x) { return std::max(x, 5.0); }},
+      {"minimum(y, x, 5)", [](double x) { return std::min(x, 5.0); }},
+      {"fma(y, x, x, -2)", [](double x) { return (x * x) - 2; }},
+      {"exp(y, x)", [](double x) { return std::exp(x); }},
+      {"exp2(y, x)", [](double x) { return std::exp2(x); }},
+      {"log2(y, x)", [](double x) { return std::log2(x); }},
+      {"sqrt(y, x)", [](double x) { return std::sqrt(x); }},
+      {"tanh(y, x)", [](double x) { return std::tanh(x); }},
+      {"reciprocal(y, x)", [](double x) { return 1 / x; }},
+      {"silu(y, x)", [](double x) { return x / (1 + std::exp(-x)); }},
+      {"zero(y)", [](double) { return 0.0; }}};
+  std::string body = "Tx.cta.add(X, X, 5)\n    T.cuda.cta_sync()";
+  for (std::size_t row = 0; row < formulas.size(); ++row)
+    body += fmt::format("\n    for x, y in ((X[{0}, :], Y[{0}, :]),):\n        Tx.cta.{1}", row,
+                        formulas[row].first);
+  const Computed got = compute(body);
+  for (std::size_t i = 0; i < formulas.size() * kColumns; ++i) {
+    const auto& [name, formula] = formulas[i / kColumns];
+    EXPECT_FLOAT_EQ(got.y[i], formula(got.x[i])) << name;
+  }
+}
+
+TEST(Elementwise, BroadcastsRowsColumnsAndScalars) {
+  for (const char* body :
+       {"Tx.cta.fma(Y, X[:, 3:4], X[7, :], X[1:2, 2:3])",
+        "held = T.alloc_local((64, 32), 'float32', layout=wgmma_fragment(64, 32))\n"
+        "    Tx.wg.cast(held, X[:, 3:4])\n"
+        "    Tx.wg.fma(Y, held, X[7, :], X[1, 2])"}) {
+    const Computed got = compute(body);
+    for (int i = 0; i < kRows * kColumns; ++i) {
+      const auto x = [&](int row, int column) { return got.x[(row * kColumns) + column]; };
+      ASSERT_EQ(got.y[i], (x(i / kColumns, 3) * x(7, i % kColumns)) + x(1, 2)) << body;
+    }
+  }
+}
+
+TEST(Elementwise, SaysWhatDoesNotFit) {
+  EXPECT_THAT(error_of(script_of("Tx.cta.add(Y, X, X[0, 0:8])")),
+              HasSubstr("shapes (64, 32) and (8) differ"));
+  EXPECT_THAT(error_of(script_of("Tx.cta.exp(Y, X)", int32)),
+              HasSubstr("it works on floats, not int32"));
+  EXPECT_THAT(error_of(script_of("Tx.cta.add(Y, X, 'one')")), HasSubstr("a slice or a number"));
+}
+
+constexpr std::string_view kHeld =
+    "held = T.alloc_local((64, 32), X.dtype, layout=wgmma_fragment(64, 32))\n"
+    "    Tx.wg.copy(held, X)\n    ";
+
+TEST(Reduce, FoldsRowsAtEveryScope) {
+  const std::vector<std::pair<DType, std::string>> ways{
+      {float32, "Tx.cta.OP(R, X, accum=True)"},
+      {float16,
+       "Tx.warp.OP(R[warp * 16 : warp * 16 + 16, 0], X[warp * 16 : warp * 16 + 16, :], 1, True)"},
+      {int8, "if thread < 64:\n        Tx.OP(R[thread, 0], X[thread, :], [-1], True)"},
+      {float64,
+       "for i in range(warp, 64, 4):\n        mine: T.float64 = 1\n"
+       "        Tx.warp.OP(mine, X[i, :], accum=True)\n        if thread % 32 == 9:\n            "
+       "R[i, 0] = mine"},
+      {int32, std::string(kHeld) + "Tx.wg.OP(R, held, accum=True)"},
+      {bfloat16,
+       std::string(kHeld) +
+           "rows = TileLayout(S[(4, 2, 8) : (1 @ warpid, 1, 4 @ laneid)] + Copies[4 : 1 @ "
+           "laneid])\n"
+           "    each = T.alloc_local((64,), 'float32', layout=rows)\n    Tx.wg.fill(each, 1)\n"
+           "    Tx.wg.OP(each, held, accum=True)\n    Tx.wg.cast(R, each)"}};
+  const std::vector<std::pair<const char*, double (*)(double, double)>> folds{
+      {"sum", [](double a, double b) { return a + b; }}, {"max", std::fmax}, {"min", std::fmin}};
+  for (const auto& [dtype, way] : ways) {
+    for (const auto& [name, fold] : folds) {
+      const Computed got = compute(replaced(way, "OP", name), dtype);
+      Numbers expected;
+      for (auto row = got.x.begin(); row != got.x.end(); row += kColumns)
+        expected.push_back(std::accumulate(row, row + kColumns, 1.0, fold));
+      EXPECT_EQ(got.r, expected) << name << " in " << way;
+    }
+  }
+}
+
+TEST(Reduce, SaysWhatDoesNotFit) {
+  EXPECT_THAT(error_of(script_of("Tx.cta.sum(Y[0, :], X, axes=0)")),
+              HasSubstr("along the last axis"));
+  EXPECT_THAT(error_of(script_of("Tx.cta.sum(Y[0, :], X)")),
+              HasSubstr("rows of (64, 32) do not fill (32)"));
+  EXPECT_THAT(error_of(script_of(replaced(std::string(kHeld), "wgmma_fragment(64, 32)",
+                                          "mma_fragments(64, 32, 16, (2, 2))[0]") +
+                                 "Tx.wg.sum(R, held)")),
+              HasSubstr("must lie within one whole warp"));
+}
+
+}  // namespace
+}  // namespace flatir::testing
