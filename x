@@ -11,6 +11,7 @@ usage: ./x COMMAND [ARGUMENT...]
   build [TARGET...]    build everything, leaving the program at build/release/flatir
   test [OPTION...]     build and run the tests; options go to ctest
   bench [OPTION...]    run the benchmarks; options go to Google Benchmark
+  gemm [OPTION...]     race the GEMMs against cuBLAS, or with no GPU inspect them; see --help
   peers [OPTION...]    check against Triton, Apache TVM and apache-tvm-tirx, and race TVM; needs nvcc
   fuzz READER [OPTION...]
                        fuzz the reader of a module, script, ptx or npy; options go to libFuzzer
@@ -148,6 +149,7 @@ case $command in
   build) build "$@" ;;
   test) build_with_python; ctest --preset "$preset" --parallel "$jobs" "$@" ;;
   bench) install_missing libopenblas-dev; build flatir_bench; "$out/flatir_bench" "$@" ;;
+  gemm) build flatir_gemm; "$out/flatir_gemm" "$@" ;;
   peers) peers "$@" ;;
   fuzz) fuzz "$@" ;;
   gpu-bundle) build; golden/bundle/make.sh "$out" build/gpu-bundle ;;

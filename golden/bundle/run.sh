@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Runs flatir's tests and golden cases on this machine's card, compares the card with the simulator
-# bit for bit, and writes one report.
+# bit for bit, races the card's GEMM against cuBLAS, and writes one report, within eight minutes.
 #
 #   run.sh [--rehearse] [REPORT]    --rehearse puts the simulator in the card's place
 #
-# TIME_LIMIT is the seconds that one test program or one case may take.
+# TIME_LIMIT is the seconds that all of it may take. The race is also saved as REPORT.json and
+# REPORT.svg.
 set -uo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 device=cuda
@@ -13,27 +14,37 @@ if [[ ${1:-} == --rehearse ]]; then
   shift
 fi
 report=${1:-report.txt}
-limit=${TIME_LIMIT:-300}
+limit=${TIME_LIMIT:-470}
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 export LD_LIBRARY_PATH=$here/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}:${CUDA_HOME:-/usr/local/cuda}/lib64
+export PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
 export FLATIR_SOURCE_DIR=$here/source FLATIR_EXTERNAL_DATA=${FLATIR_EXTERNAL_DATA:-} FLATIR_CACHE=$scratch
 export FLATIR_TEST_DEVICE=${device/cuda/auto}
+
+gemms=$here/source/bench/gemm
+small_gemm=(M=300 N=264 K=328 A=randn B=randn D=zeros)
+declare -A sweeps=(
+  [sm_80]='--sweep TILE_M=64,128 --sweep TILE_K=32,64 --sweep STAGES=3,4'
+  [sm_90a]='--sweep TILE_N=128,256 --sweep CLUSTER=1,2 --sweep GROUP=4,8'
+  [sm_100a]='--sweep TILE_N=128,256 --sweep STAGES=4,6 --sweep GROUP=4,8'
+)
 
 passed=0
 failed=0
 summary=
 
-# step NAME COMMAND...
+# step NAME PERCENT COMMAND...: no step takes more than its share of the time, or runs past the end.
 step() {
-  local name=$1 verdict=ok
-  shift
+  local name=$1 seconds=$((limit * $2 / 100)) verdict=ok
+  shift 2
+  ((seconds < limit - SECONDS)) || seconds=$((limit - SECONDS))
   printf '\n==== %s\n' "$name"
-  if "$@"; then
+  if ((seconds > 0)) && timeout --kill-after 5 "$seconds" "$@"; then
     passed=$((passed + 1))
   else
-    verdict="FAILED with status $?"
+    verdict="FAILED with status $?, of $seconds seconds allowed"
     failed=$((failed + 1))
   fi
   summary+="$name: $verdict"$'\n'
@@ -41,9 +52,13 @@ step() {
   [[ $verdict == ok ]]
 }
 
-first_launch() {
-  timeout "$limit" "$here/flatir" run "$here/source/golden/cases/simt/axpy.py" --func axpy \
-    --device "$device" a=2 'X=[1,2]' 'Y=[3,4]' --out Y=- | grep -Fx 'Y = [5.0, 8.0]'
+# The oldest target's kernel runs on every card, and each other on its own generation.
+gemm_of_card() {
+  local target
+  for target in sm_100a sm_90a sm_80; do
+    "$here/flatir" run "$gemms/$target.py" --device "$device" "${small_gemm[@]}" &>/dev/null && break
+  done
+  echo "$target"
 }
 
 run_all() {
@@ -52,12 +67,33 @@ run_all() {
   [[ $device == sim ]] && echo "A rehearsal: nothing in this report ran on a card."
   [[ $device == cuda ]] && command -v nvidia-smi >/dev/null && nvidia-smi
   # Without this the tests would quietly fall back on the simulator, and pass.
-  step "a first launch" first_launch || return
-  for program in "$here"/tests/*; do
-    step "${program##*/}" timeout --kill-after 10 "$limit" "$program" --gtest_brief=1
+  step "a first launch" 10 "$here/flatir" run "$here/source/golden/cases/simt/axpy.py" --func axpy \
+    --device "$device" a=2 'X=[1,2]' 'Y=[3,4]' --out Y=- || return
+  for cases in golden/cases bench/gemm; do
+    step "$cases, compared with the simulator" 15 "$here/flatir" test "$here/source/$cases" \
+      --device "$device" --compare --verbose --jobs 4 --timeout 60
   done
-  step "golden cases, compared with the simulator" "$here/flatir" test "$here/source/golden/cases" \
-    --device "$device" --compare --verbose --jobs 1 --timeout "$limit"
+
+  local target sweep race
+  target=$(gemm_of_card)
+  read -ra sweep <<<"${sweeps[$target]}"
+  race=("$here/flatir_gemm" "$gemms/$target.py")
+  if [[ $device == sim ]]; then
+    step "$target.py, inspected" 15 "${race[@]}" --shape 256 "${sweep[@]}"
+  else
+    step "$target.py against cuBLAS" 20 "${race[@]}" --needs-card \
+      "--benchmark_out=$report.json" --chart "$report.svg"
+    step "$target.py, swept" 30 "${race[@]}" --needs-card "${sweep[@]}"
+  fi
+  if [[ $device == cuda ]] && command -v compute-sanitizer >/dev/null; then
+    for tool in memcheck synccheck; do
+      step "$target.py under $tool" 10 compute-sanitizer --tool "$tool" --error-exitcode 1 \
+        "$here/flatir" run "$gemms/$target.py" --device cuda "${small_gemm[@]}"
+    done
+  fi
+  for program in "$here"/tests/*; do
+    step "${program##*/}" 25 "$program" --gtest_brief=1
+  done
 }
 
 {
