@@ -25,6 +25,12 @@ class Nvrtc {
         .help("install the CUDA toolkit, or put the folder of its libraries on LD_LIBRARY_PATH");
   }
 
+  [[nodiscard]] std::pair<int, int> release() const {
+    std::pair<int, int> number;
+    version(&number.first, &number.second);
+    return number;
+  }
+
   decltype(&nvrtcVersion) version{};
   decltype(&nvrtcCreateProgram) create{};
   decltype(&nvrtcDestroyProgram) destroy{};
@@ -107,9 +113,7 @@ Result<std::string> nvrtc_identity() {
     return fmt::format("{} {} {}", file.filename().string(), fs::file_size(file, missing),
                        fs::last_write_time(file, missing).time_since_epoch().count());
   }
-  int major = 0;
-  int minor = 0;
-  TRY(Nvrtc::get())->version(&major, &minor);
+  const auto [major, minor] = TRY(Nvrtc::get())->release();
   return fmt::format("{}.{}", major, minor);
 }
 
@@ -123,7 +127,9 @@ Result<DeviceCode> compile_cuda(const std::string& source, const NvrtcOptions& o
   const auto destroy = [&](nvrtcProgram* doomed) { nvrtc.destroy(doomed); };
   const std::unique_ptr<nvrtcProgram, decltype(destroy)> owner(&program, destroy);
 
-  const std::vector<std::string> spelt = nvrtc_flags(options);
+  std::vector<std::string> spelt = nvrtc_flags(options);
+  // With a driver present, newer releases keep a cache of their own, whose hits have no remarks.
+  if (nvrtc.release() >= std::pair(12, 9)) spelt.emplace_back("--no-cache");
   std::vector<const char*> flags(spelt.size());
   std::ranges::transform(spelt, flags.begin(), &std::string::c_str);
   if (nvrtc.compile(program, static_cast<int>(flags.size()), flags.data()) != NVRTC_SUCCESS) {
