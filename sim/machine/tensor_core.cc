@@ -53,6 +53,7 @@ u32 add_block(const Product& product, const u32* a, const u32* b, u32 c) {
 
 // The vector loop works in float32, which is exact while exponents are moderate. Anything else
 // gets an exponent that sends the whole sum to `add_block`, and zeros get one that never wins.
+constexpr s32 kBias = 127;
 constexpr s32 kModerateFactor = 50;
 constexpr s32 kModerateSum = 100;
 constexpr s32 kWildExponent = 4000;
@@ -102,7 +103,7 @@ struct Vectorized {
 
   template <u32 Count>
   [[gnu::always_inline]] static void unpack(const void* words, u32 count, Element element,
-                                            bool negate, Unpacked<Count>& out) {
+                                            bool negate, s32 bias, Unpacked<Count>& out) {
     const bool paired = element != Element::TensorFloat32;
     const u32 sign = negate ? 0x80000000 : 0;
     for (u32 at = 0; at < count; at += kWidth) {
@@ -112,7 +113,7 @@ struct Vectorized {
       Ints high;
       split((paired ? word << 16 : word & kTensorFloatMask) ^ sign, element, &out.low[at], low);
       split((word & (paired ? 0xFFFF0000 : 0)) ^ sign, element, &out.high[at], high);
-      const Words both = (Words(low) & 0xFFFF) | Words(high) << 16;
+      const Words both = (Words(low + bias) & 0xFFFF) | Words(high + bias) << 16;
       std::memcpy(&out.exponents[at], &both, Bytes);
     }
   }
@@ -120,58 +121,83 @@ struct Vectorized {
   using Left = Unpacked<kRowWords * kStripRows>;
   using Right = Unpacked<kRowWords * kMaxOperandRows>;
 
-  /// The largest exponent and sum seen, each moved up by its limit so that negative ones count.
+  /// What decides whether the results so far are exact.
   struct Extremes {
-    static constexpr u32 kSumLimit = (1U << 30) - 256;
-    Words exponent{};
-    Words half_sum{};
+    Ints top{};
+    /// Doubled to drop the sign, and less one so that zero does not count.
+    Words least_c = ~Words{};
+    Words sum{};
+
+    [[nodiscard]] [[gnu::always_inline]] bool are_moderate() const {
+      // A sum can overflow by only its accumulator's share, and so wraps to one that is as large.
+      constexpr u32 kLargestSum = (1U << 31) - (1U << 27);
+      bool moderate = true;
+      for (u32 lane = 0; lane < kWidth; ++lane) {
+        moderate &= (top[lane] <= kBias + kModerateSum) & (sum[lane] <= kLargestSum) &
+                    (least_c[lane] >= (kBias - kModerateSum) << 24);
+      }
+      return moderate;
+    }
   };
 
-  /// Adds one block to `kWidth` rows of one column. `a` has the rows of each word side by side.
+  /// The vectors of a strip go through each step together, and share what is loaded of B.
+  static constexpr u32 kParts = kStripRows / kWidth;
+
+  /// Adds one block to a strip. `a` has the rows of each word side by side, and biased exponents.
   template <u32 BlockWords>
   [[gnu::always_inline]] static void add(const Left& a, std::size_t a_at, const Right& b,
-                                         std::size_t b_at, s32 fraction_bits, Words& c,
+                                         std::size_t b_at, s32 fraction_bits, Words (&c)[kParts],
                                          Extremes& seen) {
-    Shorts pair_top = Shorts{} + s16{2 * kZeroExponent};
+    // The largest exponent among the even products, and among the odd ones.
+    Shorts pair_top[kParts];
+    for (Shorts& top : pair_top) top = Shorts{} + s16{kBias - kModerateSum};
 #pragma GCC unroll 8
     for (std::size_t word = 0; word < BlockWords; ++word) {
-      Shorts exponents;
-      std::memcpy(&exponents, &a.exponents[a_at + word * kStripRows], Bytes);
-      exponents += Shorts(Ints{} + b.exponents[b_at + word]);
-      pair_top = exponents > pair_top ? exponents : pair_top;
+#pragma GCC unroll 4
+      for (u32 part = 0; part < kParts; ++part) {
+        Shorts exponents;
+        std::memcpy(&exponents, &a.exponents[a_at + word * kStripRows + part * kWidth], Bytes);
+        exponents += Shorts(Ints{} + b.exponents[b_at + word]);
+        pair_top[part] = exponents > pair_top[part] ? exponents : pair_top[part];
+      }
     }
-    const Ints low_top = Ints(Words(pair_top) << 16) >> 16;
-    const Ints high_top = Ints(pair_top) >> 16;
-    const Ints c_exponent = (c << 1) == 0 ? kZeroExponent : Ints(c << 1 >> 24) - 127;
-    Ints top = low_top > high_top ? low_top : high_top;
-    top = top > c_exponent ? top : c_exponent;
-    top = top < kZeroExponent / 2 ? 0 : top;
-    const auto reach = Words(top + kModerateSum);
-    seen.exponent = reach > seen.exponent ? reach : seen.exponent;
 
-    const auto scale = Floats(Words(127 + fraction_bits - top) << 23);
-    auto first = Words(__builtin_convertvector(Floats(c) * scale, Ints));
-    Words second{};
-#pragma GCC unroll 8
-    for (std::size_t word = 0; word < BlockWords; ++word) {
-      Floats low;
-      Floats high;
-      std::memcpy(&low, &a.low[a_at + word * kStripRows], Bytes);
-      std::memcpy(&high, &a.high[a_at + word * kStripRows], Bytes);
-      first += Words(__builtin_convertvector(low * b.low[b_at + word] * scale, Ints));
-      second += Words(__builtin_convertvector(high * b.high[b_at + word] * scale, Ints));
+    // The power of two that makes the last kept bit a unit, so that conversion truncates a term.
+    Floats scale[kParts];
+    Words sum[kParts];
+#pragma GCC unroll 4
+    for (u32 part = 0; part < kParts; ++part) {
+      const auto moved_up = Shorts(Words(pair_top[part]) << 16);
+      Ints top = Ints(moved_up > pair_top[part] ? moved_up : pair_top[part]) >> 16;
+      const Words doubled = c[part] + c[part];
+      top = top > Ints(doubled >> 24) ? top : Ints(doubled >> 24);
+      seen.top = top > seen.top ? top : seen.top;
+      seen.least_c = doubled - 1 < seen.least_c ? doubled - 1 : seen.least_c;
+      scale[part] = Floats(Words(2 * kBias + fraction_bits - top) << 23);
+      sum[part] = Words(__builtin_convertvector(Floats(c[part]) * scale[part], Ints));
     }
-    // Each half fits in 32 bits, but their sum may just fail to.
-    const Words half_sum = Words(Ints(first) >> 1) + Words(Ints(second) >> 1) + Extremes::kSumLimit;
-    seen.half_sum = half_sum > seen.half_sum ? half_sum : seen.half_sum;
 
-    // Conversion rounds to nearest, so step back where it went away from zero.
-    const auto sum = Ints(first + second);
-    const Floats nearest = __builtin_convertvector(sum, Floats);
-    const auto sign = Words(sum >> 31);
-    const auto excess = Words(__builtin_convertvector(nearest, Ints)) - Words(sum);
-    const Words truncated = Ints((excess ^ sign) - sign) > 0 ? Words(nearest) - 1 : Words(nearest);
-    c = Words(Floats(truncated) * Floats(Words(127 - fraction_bits + top) << 23));
+#pragma GCC unroll 16
+    for (std::size_t k = 0; k < 2 * BlockWords; ++k) {
+      const float* const left = (k % 2 == 0 ? a.low : a.high).data() + a_at + k / 2 * kStripRows;
+      const float right = (k % 2 == 0 ? b.low : b.high)[b_at + k / 2];
+#pragma GCC unroll 4
+      for (u32 part = 0; part < kParts; ++part) {
+        Floats values;
+        std::memcpy(&values, left + part * kWidth, Bytes);
+        sum[part] += Words(__builtin_convertvector(values * right * scale[part], Ints));
+      }
+    }
+
+#pragma GCC unroll 4
+    for (u32 part = 0; part < kParts; ++part) {
+      const Words size = Ints(sum[part]) < 0 ? -sum[part] : sum[part];
+      seen.sum = size > seen.sum ? size : seen.sum;
+      // With the first bit that does not fit cleared, rounding to nearest truncates.
+      const Floats truncated = __builtin_convertvector(Ints(size & ~(size >> 24)), Floats);
+      const Words inverse = (2 * kBias << 23) - Words(scale[part]);
+      c[part] = Words(truncated * Floats(inverse | (sum[part] & 0x80000000)));
+    }
   }
 
   /// Returns whether any result is not exact.
@@ -182,24 +208,22 @@ struct Vectorized {
     const u32 kept = product.accumulate ? ~0U : 0U;
     const s32 fraction_bits = product.adder.fraction_bits;
     Extremes seen;
-    for (u32 row = 0; row < kStripRows; row += kWidth) {
-      for (u32 column = 0; column < columns; ++column) {
-        Words c;
-        std::memcpy(&c, &in[column][row], Bytes);
-        c &= kept;
-        for (u32 word = 0; word < kRowWords; word += BlockWords) {
-          add<BlockWords>(a, word * kStripRows + row, b, (first + column) * kRowWords + word,
-                          fraction_bits, c, seen);
-        }
-        std::memcpy(&out[column][row], &c, Bytes);
+    for (u32 column = 0; column < columns; ++column) {
+      Words c[kParts];
+#pragma GCC unroll 4
+      for (u32 part = 0; part < kParts; ++part) {
+        std::memcpy(&c[part], &in[column][part * kWidth], Bytes);
+        c[part] &= kept;
       }
+      for (u32 word = 0; word < kRowWords; word += BlockWords) {
+        add<BlockWords>(a, word * kStripRows, b, (first + column) * kRowWords + word, fraction_bits,
+                        c, seen);
+      }
+#pragma GCC unroll 4
+      for (u32 part = 0; part < kParts; ++part)
+        std::memcpy(&out[column][part * kWidth], &c[part], Bytes);
     }
-    bool wild = false;
-    for (u32 lane = 0; lane < kWidth; ++lane) {
-      wild |= (seen.exponent[lane] > 2 * kModerateSum) |
-              (seen.half_sum[lane] > 2 * Extremes::kSumLimit);
-    }
-    return wild;
+    return !seen.are_moderate();
   }
 
   [[gnu::always_inline]] static void multiply(const Product& product, std::span<const OperandRow> a,
@@ -208,7 +232,7 @@ struct Vectorized {
     constexpr u32 kBatch = 32;
     const auto columns = static_cast<u32>(b.size());
     Right right;
-    unpack(b.data(), columns * kRowWords, product.element, false, right);
+    unpack(b.data(), columns * kRowWords, product.element, false, 0, right);
     for (u32 strip = 0; strip < d.size(); ++strip) {
       const OperandRow* rows = &a[std::size_t{strip} * kStripRows];
       std::array<u32, std::size_t{kRowWords} * kStripRows> transposed;
@@ -218,7 +242,7 @@ struct Vectorized {
           transposed[word * kStripRows + row] = rows[row][word];
       }
       Left left;
-      unpack(transposed.data(), transposed.size(), product.element, product.negate, left);
+      unpack(transposed.data(), transposed.size(), product.element, product.negate, kBias, left);
       for (u32 first = 0; first < columns; first += kBatch) {
         const u32 count = std::min(kBatch, columns - first);
         Strip* const c = d[strip] + first;

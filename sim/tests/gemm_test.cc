@@ -240,17 +240,20 @@ TEST(TensorCore, HandlesSubnormalsInfinitiesAndNaN) {
 
 TEST(TensorCore, GivesTheSameBitsWithEveryInstructionSet) {
   std::mt19937 random(11);
-  // Any bits; moderate numbers; subnormals and zeros; and sums that overflow 32 bits.
-  constexpr std::array<std::array<u32, 4>, 4> kMasks{
-      {{~0U, 0, ~0U, 0},
-       {0x87FF87FF, 0x38003800, 0x87FFFFFF, 0x38000000},
-       {0x84038403, 0, 0x80000000, 0},
-       {0x00010001, 0x3FFE3FFE, 0x000FFFFF, 0x3FF00000}}};
-  for (u32 round = 0; round < 240; ++round) {
-    const auto [keep, set, keep_c, set_c] = kMasks[round % 4];
-    const Product product{Adder::of_generation(8 + static_cast<int>(round / 4 % 2)),
-                          static_cast<Element>(round / 8 % 3), random() % 2 == 0,
-                          random() % 4 != 0};
+  // The bits that are random and those that are set, in the operands and in the accumulator.
+  constexpr std::array<std::array<u32, 4>, 7> kMasks{{
+      {~0U, 0, ~0U, 0},                                  // anything
+      {0x87FF87FF, 0x38003800, 0x87FFFFFF, 0x38000000},  // moderate numbers
+      {0x9FFF9FFF, 0x20002000, 0x9FFFFFFF, 0x20000000},  // exponents far apart
+      {0x84038403, 0, 0x80000000, 0},                    // subnormals and zeros
+      {0x80008000, 0, 0x8FFFFFFF, 0},                    // a tiny accumulator alone
+      {0x80008000, 0, 0x807FFFFF, 0},                    // a subnormal one
+      {0x00010001, 0x3FFE3FFE, 0x000FFFFF, 0x3FF00000},  // sums that overflow 32 bits
+  }};
+  for (u32 round = 0; round < 420; ++round) {
+    const auto [keep, set, keep_c, set_c] = kMasks[round % kMasks.size()];
+    const Product product{Adder::of_generation(8 + static_cast<int>(round % 2)),
+                          static_cast<Element>(round % 3), random() % 2 == 0, random() % 4 != 0};
     std::array<OperandRow, kStripRows + 8> rows;
     for (OperandRow& row : rows)
       std::ranges::generate(row, [&, keep = keep, set = set] { return (random() & keep) | set; });
