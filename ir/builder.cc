@@ -163,6 +163,9 @@ Node Builder::make(Kind kind, std::optional<Type> type, std::span<const Field> f
 
 Node Builder::remake(Node node, std::optional<Type> type,
                      const std::function<Node(Node, const FieldInfo&)>& map) {
+  // What is made from another tree ends up about as large, and growing by steps would copy it
+  // often.
+  if (node.nodes().builder == nullptr) state_->scratch.expect(node.nodes().entries.size() * 5 / 4);
   return make(node.kind(), type, map_fields(node, [&](Node child, const FieldInfo& field) {
                 return id_of(map(child, field));
               }));

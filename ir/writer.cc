@@ -77,6 +77,15 @@ Diagnostic limit_exceeded(Node node) {
   nodes_.bytes = buffers_.back().get();
 }
 
+void NodeWriter::expect(std::size_t count) {
+  constexpr std::size_t kBytesPerNode = 36;
+  if (count <= spans_.capacity()) return;
+  nodes_.entries.reserve(count);
+  spans_.reserve(count);
+  nodes_.spans = spans_;
+  if (count * kBytesPerNode > capacity_) reserve(count * kBytesPerNode);
+}
+
 unsigned char* NodeWriter::extend(std::size_t size) {
   if (size_ + size > capacity_) reserve(std::max<std::size_t>(2 * (size_ + size), 1 << 15));
   size_ += size;
@@ -218,9 +227,7 @@ class NodeWriter::Compactor {
 Tree NodeWriter::compact(Node root, bool keep_locations) {
   NodeWriter out;
   out.nodes_.file = root.nodes().file;
-  out.nodes_.entries.reserve(root.nodes().entries.size());
-  out.reserve(root.entry().table + 1024);
-  out.spans_.reserve(root.nodes().entries.size());
+  out.expect(root.nodes().entries.size());
   Compactor(root.nodes(), out).copy(root);
   return out.seal(keep_locations);
 }

@@ -35,6 +35,8 @@ class NodeWriter {
 
   [[nodiscard]] Nodes& nodes() { return nodes_; }
   Node append(Kind kind, std::uint32_t type, std::span<const Field> fields, Span span);
+  /// Makes room for about this many nodes in all.
+  void expect(std::size_t count);
 
   /// The tree of what `root` reaches, in canonical order, with a node that has several users
   /// copied for each. It is not verified.
