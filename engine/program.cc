@@ -31,7 +31,7 @@ Result<bool> needs_device(const Module& module) {
 struct Program::State {
   RunOptions options;
   std::string device = "the host";
-  bool on_gpu = false;
+  std::optional<Arch> card_arch;
   /// Before the executable, which calls into it until its own end.
   std::optional<sim::Simulator> simulator;
   std::optional<runtime::Executable> executable;
@@ -63,7 +63,7 @@ struct Program::State {
                             : TRY(image_of(compiled, Image::Kind::Ptx));
     executable = TRY(runtime::Executable::load(compiled, gpu, image, *compiling.operators));
     device = fmt::format("{} ({})", card.name, to_string(arch));
-    on_gpu = true;
+    card_arch = own_arch(card);
     return {};
   }
 
@@ -74,7 +74,8 @@ struct Program::State {
     if (compiled.images().empty()) return load_on_host(compiled);
 
     const Image ptx = TRY(image_of(compiled, Image::Kind::Ptx));
-    std::optional<sim::DeviceModel> model = sim::model_for(ptx.arch);
+    std::optional<sim::DeviceModel> model =
+        sim::model_for(options.simulated_card ? to_string(*options.simulated_card) : ptx.arch);
     if (!model) return error(Code::Architecture, "the simulator has no model of {}", ptx.arch);
     model->integrated = !options.simulate_copies;
     device = fmt::format("the simulator ({}, {})", model->name, ptx.arch);
@@ -119,7 +120,8 @@ Result<Program> Program::load(const Module& module, const RunOptions& options) {
 }
 
 const std::string& Program::device() const { return state_->device; }
-bool Program::on_gpu() const { return state_->on_gpu; }
+bool Program::on_gpu() const { return card().has_value(); }
+std::optional<Arch> Program::card() const { return state_->card_arch; }
 const runtime::Executable& Program::executable() const { return state_->executable.value(); }
 
 Outcome Program::run(std::string_view symbol, std::span<const runtime::Argument> arguments,

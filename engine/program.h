@@ -20,6 +20,9 @@ struct RunOptions {
   CompileOptions compile;
   /// Its `check` also turns on that of `compile`.
   sim::Options simulator;
+  /// The generation of card to simulate, which decides how tensor cores round. By default, the
+  /// code's own.
+  std::optional<ir::Arch> simulated_card;
   /// Whether the simulator copies tensors, as a card with its own memory does, or maps them.
   bool simulate_copies = false;
   /// How many statements the host may execute; 0 for any number.
@@ -59,6 +62,8 @@ class Program {
   /// "the host", "the simulator (B200, sm_100a)" or "NVIDIA H100 (sm_90a)".
   [[nodiscard]] const std::string& device() const;
   [[nodiscard]] bool on_gpu() const;
+  /// The newest architecture that the GPU runs, if it is on one.
+  [[nodiscard]] std::optional<ir::Arch> card() const;
   [[nodiscard]] const runtime::Executable& executable() const;
 
   /// Calls the function that is exported as `symbol`. On a GPU, it launches on the CUstream given.

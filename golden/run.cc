@@ -135,9 +135,11 @@ class Attempt {
   /// The same compiled code runs again. Another order of warps makes a rehearsal worth something.
   Result<> compare_with_simulator(const engine::Program& first, const Trial& trial,
                                   Arguments& after, std::span<const ir::Value> returned) {
-    engine::Program second = TRY(engine::Program::load(
-        first.executable().module(),
-        {.device = DeviceChoice::Simulator, .simulator = {.seed = 1}, .simulate_copies = true}));
+    engine::Program second =
+        TRY(engine::Program::load(first.executable().module(), {.device = DeviceChoice::Simulator,
+                                                                .simulator = {.seed = 1},
+                                                                .simulated_card = first.card(),
+                                                                .simulate_copies = true}));
     Arguments again = TRY(trial.arguments().clone());
     const engine::Outcome outcome = TRY(call(second, trial, again));
     if (!same_values(returned, outcome.returned)) {
