@@ -9,7 +9,9 @@ def bias_activation(dtype="float16", activation="silu", TILE_M=128, TILE_N=128, 
     assert activation in ("relu", "silu"), 'the activation is "relu" or "silu"'
     TILE_K = 32
     swizzle = SwizzleMode.SWIZZLE_64B_ATOM
-    d_fragment, a_fragment, b_fragment = mma_fragments(TILE_M, TILE_N, TILE_K, (2, 4), transpose_B=True)
+    d_fragment, a_fragment, b_fragment = mma_fragments(
+        TILE_M, TILE_N, TILE_K, (2, 4), transpose_B=True
+    )
 
     @T.function
     def gemm[M, N, K](
@@ -34,8 +36,12 @@ def bias_activation(dtype="float16", activation="silu", TILE_M=128, TILE_N=128, 
         @T.inline
         def start_step(step):
             k, stage = step * TILE_K, step % STAGES
-            Tx.cta.copy_async(a_tiles[stage, :, :], A[top : top + TILE_M, k : k + TILE_K], clip=True)
-            Tx.cta.copy_async(b_tiles[stage, :, :], B[left : left + TILE_N, k : k + TILE_K], clip=True)
+            Tx.cta.copy_async(
+                a_tiles[stage, :, :], A[top : top + TILE_M, k : k + TILE_K], clip=True
+            )
+            Tx.cta.copy_async(
+                b_tiles[stage, :, :], B[left : left + TILE_N, k : k + TILE_K], clip=True
+            )
             T.ptx.cp_async.commit_group()
 
         for step in range(STAGES - 1):

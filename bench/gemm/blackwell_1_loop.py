@@ -13,7 +13,9 @@ def blackwell_1_loop(dtype="float16", TILE_N=128, TILE_K=64):
     row_per_thread = TileLayout(S[(TILE_M, TILE_N) : (1 @ tid_in_wg, 1)])
 
     @T.function
-    def gemm[M, N, K](A: T.Tensor((M, K), dtype), B: T.Tensor((N, K), dtype), D: T.Tensor((M, N), dtype)):
+    def gemm[M, N, K](
+        A: T.Tensor((M, K), dtype), B: T.Tensor((N, K), dtype), D: T.Tensor((M, N), dtype)
+    ):
         assert N % 8 == 0 and K % 8 == 0, ("ValueError", ["N and K must be multiples of 8"])
         T.device_entry()
         row, column = T.cta_id([T.ceildiv(M, TILE_M), T.ceildiv(N, TILE_N)])
@@ -31,7 +33,9 @@ def blackwell_1_loop(dtype="float16", TILE_N=128, TILE_K=64):
         if thread == 0:
             multiplied.init()
         T.cuda.cta_sync()
-        sums = T.decl_buffer((TILE_M, TILE_N), scope="tmem", allocated_addr=tmem_base[0], layout=in_tmem)
+        sums = T.decl_buffer(
+            (TILE_M, TILE_N), scope="tmem", allocated_addr=tmem_base[0], layout=in_tmem
+        )
 
         state = PipelineState(1)
         for step in range(T.ceildiv(K, TILE_K)):

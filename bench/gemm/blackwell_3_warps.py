@@ -14,7 +14,9 @@ def blackwell_3_warps(dtype="float16", TILE_N=128, TILE_K=64, STAGES=4, GROUP=8,
     row_per_thread = TileLayout(S[(TILE_M, TILE_N) : (1 @ tid_in_wg, 1)])
 
     @T.function
-    def gemm[M, N, K](A: T.Tensor((M, K), dtype), B: T.Tensor((N, K), dtype), D: T.Tensor((M, N), dtype)):
+    def gemm[M, N, K](
+        A: T.Tensor((M, K), dtype), B: T.Tensor((N, K), dtype), D: T.Tensor((M, N), dtype)
+    ):
         assert N % 8 == 0 and K % 8 == 0, ("ValueError", ["N and K must be multiples of 8"])
         steps = T.ceildiv(K, TILE_K)
         scheduler = TileScheduler(T.ceildiv(M, TILE_M), T.ceildiv(N, TILE_N), 1, GROUP, MAX_BLOCKS)
@@ -41,7 +43,9 @@ def blackwell_3_warps(dtype="float16", TILE_N=128, TILE_K=64, STAGES=4, GROUP=8,
                 ring.init()
             T.ptx.fence.mbarrier_init()
         T.cuda.cta_sync()
-        sums = T.decl_buffer((TILE_M, TILE_N), scope="tmem", allocated_addr=tmem_base[0], layout=in_tmem)
+        sums = T.decl_buffer(
+            (TILE_M, TILE_N), scope="tmem", allocated_addr=tmem_base[0], layout=in_tmem
+        )
 
         def corner(tile):
             row, column = scheduler.position(tile)
@@ -55,8 +59,14 @@ def blackwell_3_warps(dtype="float16", TILE_N=128, TILE_K=64, STAGES=4, GROUP=8,
                     k, bar = step * TILE_K, full.at(ahead.stage)
                     empty.wait(ahead)
                     full.expect(ahead.stage, STAGE_BYTES)
-                    Tx.copy_async(a_tiles[ahead.stage, :, :], A[top : top + TILE_M, k : k + TILE_K], mbar=bar)
-                    Tx.copy_async(b_tiles[ahead.stage, :, :], B[left : left + TILE_N, k : k + TILE_K], mbar=bar)
+                    Tx.copy_async(
+                        a_tiles[ahead.stage, :, :], A[top : top + TILE_M, k : k + TILE_K], mbar=bar
+                    )
+                    Tx.copy_async(
+                        b_tiles[ahead.stage, :, :],
+                        B[left : left + TILE_N, k : k + TILE_K],
+                        mbar=bar,
+                    )
                     ahead.advance()
 
         if warp == MULTIPLIER and T.ptx.elect_sync():
@@ -67,7 +77,9 @@ def blackwell_3_warps(dtype="float16", TILE_N=128, TILE_K=64, STAGES=4, GROUP=8,
                 for step in range(steps):
                     full.wait(use)
                     T.ptx.tcgen05.fence.after_thread_sync()
-                    Tx.gemm_async(sums, a_tiles[use.stage, :, :], b_tiles[use.stage, :, :], accum=step > 0)
+                    Tx.gemm_async(
+                        sums, a_tiles[use.stage, :, :], b_tiles[use.stage, :, :], accum=step > 0
+                    )
                     T.ptx.tcgen05.commit(empty.at(use.stage))
                     use.advance()
                 T.ptx.tcgen05.commit(summed.at(0))

@@ -16,10 +16,14 @@ def sm_100a(dtype="float16", TILE_N=256, TILE_K=64, STAGES=6, GROUP=8, MAX_BLOCK
     row_per_thread = TileLayout(S[(ROWS, STRIP) : (1 @ tid_in_wg, 1)])
 
     @T.function
-    def gemm[M, N, K](A: T.Tensor((M, K), dtype), B: T.Tensor((N, K), dtype), D: T.Tensor((M, N), dtype)):
+    def gemm[M, N, K](
+        A: T.Tensor((M, K), dtype), B: T.Tensor((N, K), dtype), D: T.Tensor((M, N), dtype)
+    ):
         assert N % 8 == 0 and K % 8 == 0, ("ValueError", ["N and K must be multiples of 8"])
         steps = T.ceildiv(K, TILE_K)
-        scheduler = TileScheduler(T.ceildiv(M, 2 * ROWS), T.ceildiv(N, TILE_N), 2, GROUP, MAX_BLOCKS)
+        scheduler = TileScheduler(
+            T.ceildiv(M, 2 * ROWS), T.ceildiv(N, TILE_N), 2, GROUP, MAX_BLOCKS
+        )
 
         T.device_entry()
         block = T.cta_id([scheduler.blocks])
@@ -46,7 +50,9 @@ def sm_100a(dtype="float16", TILE_N=256, TILE_K=64, STAGES=6, GROUP=8, MAX_BLOCK
             T.ptx.tcgen05.relinquish_alloc_permit(cta_group=2)
         T.cuda.warp_sync()
         T.cuda.cluster_sync()
-        sums = T.decl_buffer((2, ROWS, TILE_N), scope="tmem", allocated_addr=tmem_base[0], layout=in_tmem)
+        sums = T.decl_buffer(
+            (2, ROWS, TILE_N), scope="tmem", allocated_addr=tmem_base[0], layout=in_tmem
+        )
 
         def corner(tile):
             row, column = scheduler.position(tile)
@@ -64,8 +70,14 @@ def sm_100a(dtype="float16", TILE_N=256, TILE_K=64, STAGES=6, GROUP=8, MAX_BLOCK
                     if rank == 0:
                         full.expect(ahead.stage, STAGE_BYTES)
                     signal = dict(mbar=full.at(ahead.stage, rank=0), cta_group=2)
-                    Tx.copy_async(a_tiles[ahead.stage, :, :], A[top : top + ROWS, k : k + TILE_K], **signal)
-                    Tx.copy_async(b_tiles[ahead.stage, :, :], B[first : first + HALF, k : k + TILE_K], **signal)
+                    Tx.copy_async(
+                        a_tiles[ahead.stage, :, :], A[top : top + ROWS, k : k + TILE_K], **signal
+                    )
+                    Tx.copy_async(
+                        b_tiles[ahead.stage, :, :],
+                        B[first : first + HALF, k : k + TILE_K],
+                        **signal,
+                    )
                     ahead.advance()
 
         @T.inline
@@ -110,7 +122,9 @@ def sm_100a(dtype="float16", TILE_N=256, TILE_K=64, STAGES=6, GROUP=8, MAX_BLOCK
                     T.cuda.warpgroup_sync(1)
                     if thread == 0:
                         start = left + i * STRIP
-                        Tx.copy_async(D[top : top + ROWS, start : start + STRIP], d_strips[i % 2, :, :])
+                        Tx.copy_async(
+                            D[top : top + ROWS, start : start + STRIP], d_strips[i % 2, :, :]
+                        )
                         T.ptx.cp_async.bulk.commit_group()
                 source.advance()
             if thread == 0:

@@ -12,7 +12,9 @@ def sm_80(dtype="float16", TILE_M=128, TILE_N=128, TILE_K=32, STAGES=4, WARPS=(2
     d_fragment, a_fragment, b_fragment = mma_fragments(TILE_M, TILE_N, 16, WARPS, transpose_B=True)
 
     @T.function
-    def gemm[M, N, K](A: T.Tensor((M, K), dtype), B: T.Tensor((N, K), dtype), D: T.Tensor((M, N), dtype)):
+    def gemm[M, N, K](
+        A: T.Tensor((M, K), dtype), B: T.Tensor((N, K), dtype), D: T.Tensor((M, N), dtype)
+    ):
         assert N % 8 == 0 and K % 8 == 0, ("ValueError", ["N and K must be multiples of 8"])
         rows, columns = T.ceildiv(M, TILE_M), T.ceildiv(N, TILE_N)
         steps = T.ceildiv(K, TILE_K)
@@ -36,8 +38,12 @@ def sm_80(dtype="float16", TILE_M=128, TILE_N=128, TILE_K=32, STAGES=4, WARPS=(2
         @T.inline
         def start_step(step, stage):
             k = step * TILE_K
-            Tx.cta.copy_async(a_tiles[stage, :, :], A[top : top + TILE_M, k : k + TILE_K], clip=True)
-            Tx.cta.copy_async(b_tiles[stage, :, :], B[left : left + TILE_N, k : k + TILE_K], clip=True)
+            Tx.cta.copy_async(
+                a_tiles[stage, :, :], A[top : top + TILE_M, k : k + TILE_K], clip=True
+            )
+            Tx.cta.copy_async(
+                b_tiles[stage, :, :], B[left : left + TILE_N, k : k + TILE_K], clip=True
+            )
             T.ptx.cp_async.commit_group()
 
         @T.inline

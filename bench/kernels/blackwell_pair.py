@@ -48,7 +48,9 @@ def blackwell_pair(M=4096, N=4096, K=4096, dtype="float16", STAGES=6, GROUP=8, P
             T.ptx.tcgen05.alloc(T.address_of(tmem_base), n_cols=512, cta_group=2)
             T.ptx.tcgen05.relinquish_alloc_permit(cta_group=2)
         T.cuda.cluster_sync()
-        sums = T.decl_buffer((128, 512), "float32", scope="tmem", allocated_addr=tmem_base[0], layout=in_tmem)
+        sums = T.decl_buffer(
+            (128, 512), "float32", scope="tmem", allocated_addr=tmem_base[0], layout=in_tmem
+        )
 
         tile: T.int32 = block // 2
         top: T.int32 = 0
@@ -95,7 +97,11 @@ def blackwell_pair(M=4096, N=4096, K=4096, dtype="float16", STAGES=6, GROUP=8, P
                     T.cuda.warpgroup_sync(1)
                     if warp == 0 and lane == 0:
                         start = T.meta_var(left + i * 64)
-                        Tx.copy_async(D[top : top + 128, start : start + 64], d_strips[i % 2, :, :], dispatch="tma_auto")
+                        Tx.copy_async(
+                            D[top : top + 128, start : start + 64],
+                            d_strips[i % 2, :, :],
+                            dispatch="tma_auto",
+                        )
                         T.ptx.cp_async.bulk.commit_group()
                 tile = tile + PAIRS
                 turn = turn + 1
@@ -115,12 +121,18 @@ def blackwell_pair(M=4096, N=4096, K=4096, dtype="float16", STAGES=6, GROUP=8, P
                         )
                         half = T.meta_var(left + rank * 128)
                         Tx.copy_async(
-                            a_tiles[stage, :, :], A[top : top + 128, k * 64 : k * 64 + 64],
-                            dispatch="tma_auto", cta_group=2, mbar=leader,
+                            a_tiles[stage, :, :],
+                            A[top : top + 128, k * 64 : k * 64 + 64],
+                            dispatch="tma_auto",
+                            cta_group=2,
+                            mbar=leader,
                         )
                         Tx.copy_async(
-                            b_tiles[stage, :, :], B[half : half + 128, k * 64 : k * 64 + 64],
-                            dispatch="tma_auto", cta_group=2, mbar=leader,
+                            b_tiles[stage, :, :],
+                            B[half : half + 128, k * 64 : k * 64 + 64],
+                            dispatch="tma_auto",
+                            cta_group=2,
+                            mbar=leader,
                         )
                         advance()
                     tile = tile + PAIRS
@@ -133,8 +145,12 @@ def blackwell_pair(M=4096, N=4096, K=4096, dtype="float16", STAGES=6, GROUP=8, P
                         T.ptx.tcgen05.fence.after_thread_sync()
                         target = T.meta_var(turn % 2 * 256)
                         Tx.gemm_async(
-                            sums[:, target : target + 256], a_tiles[stage, :, :], b_tiles[stage, :, :],
-                            accum=k > 0, dispatch="tcgen05", cta_group=2,
+                            sums[:, target : target + 256],
+                            a_tiles[stage, :, :],
+                            b_tiles[stage, :, :],
+                            accum=k > 0,
+                            dispatch="tcgen05",
+                            cta_group=2,
                         )
                         T.ptx.tcgen05.commit(empty.ptr_to([stage]), cta_group=2, cta_mask=3)
                         advance()

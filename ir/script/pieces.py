@@ -59,7 +59,7 @@ def PipelineState(stages, producer=False):
 
 @T.inline
 def BarrierRing(pool, stages, arrivals=1):
-    """One mbarrier for each stage. Its phase ends with that many arrivals, and the bytes expected."""
+    """One mbarrier for each stage. A phase ends with its arrivals and the bytes expected."""
     barriers = pool.alloc((stages,), "uint64", align=8)
 
     def at(stage, rank=None):
