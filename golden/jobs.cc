@@ -108,8 +108,11 @@ class Worker {
     return count > 0 ? answer().has_value() : count == 0 || errno != EINTR;
   }
 
-  Verdict finish(const CaseFiles& files, bool ended) {
-    Verdict verdict{.name = files.name, .path = files.path(), .seconds = age().count()};
+  Verdict finish(const CaseFiles& files, const Options& options, bool ended) {
+    Verdict verdict{.name = files.name,
+                    .path = files.path(),
+                    .flags = options.flags(),
+                    .seconds = age().count()};
     if (std::optional<Reader> reader = answer()) {
       transfer(*reader, verdict);
       return verdict;
@@ -199,7 +202,7 @@ Result<std::vector<Verdict>> run_cases(std::span<const CaseFiles> cases, const O
       const bool ended = socket.revents != 0 && polled->receive();
       if (!ended && polled->age() < schedule.time_limit) continue;
       const std::size_t index = polled->index();
-      const Verdict& verdict = verdicts[index] = polled->finish(cases[index], ended);
+      const Verdict& verdict = verdicts[index] = polled->finish(cases[index], options, ended);
       if (schedule.progress) TRY(schedule.progress(verdict));
       if (next < cases.size() && leaves_worker_clean(verdict)) {
         polled->assign(next++);

@@ -70,7 +70,7 @@ std::string rerun_command(const Verdict& verdict) {
   std::string word;
   for (const char c : verdict.path) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
   const bool plain = word.find_first_of(" \t\n'\"\\$`&|;<>()*?[]#~!{}") == std::string::npos;
-  return plain ? "flatir test " + word : "flatir test '" + word + "'";
+  return "flatir test " + (plain ? word : "'" + word + "'") + verdict.flags;
 }
 
 std::string heat_map(const ErrorMap& map) {

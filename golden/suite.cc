@@ -59,9 +59,18 @@ Result<ir::Module> LoadedCase::module(const Setup& setup) const {
   return parsed;
 }
 
+std::string Options::flags() const {
+  using enum engine::DeviceChoice;
+  return fmt::format("{}{}{}",
+                     device == Auto   ? ""
+                     : device == Cuda ? " --device cuda"
+                                      : " --device sim",
+                     check ? " --check" : "", compare ? " --compare" : "");
+}
+
 Verdict run_case(const CaseFiles& files, const Options& options) {
   const auto start = std::chrono::steady_clock::now();
-  Verdict verdict{files.name, files.path()};
+  Verdict verdict{files.name, files.path(), options.flags()};
   check_case(files, options, verdict);
   verdict.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return verdict;

@@ -39,6 +39,9 @@ struct Options {
   bool bless = false;
   /// Deletes snapshots that no case asks for, which are otherwise failures.
   bool prune = false;
+
+  /// Those that bear on a verdict, as the command line spells them, each after a space.
+  [[nodiscard]] std::string flags() const;
 };
 
 struct Problem {
@@ -51,6 +54,8 @@ struct Verdict {
 
   std::string name;
   std::string path;
+  /// What `flatir test` needs, beside the path, to run the case in the same way.
+  std::string flags;
   std::vector<Problem> problems;
   /// What was blessed, pruned or skipped.
   std::vector<std::string> notes;

@@ -137,7 +137,7 @@ class Module {
   Result<> index_names();
 
   std::vector<std::shared_ptr<const Entry>> entries_;
-  /// Positions in `entries_`, sorted by name.
+  /// Positions in `entries_`, sorted by the hash of the name and then by the name.
   std::vector<std::uint32_t> by_name_;
   std::optional<Tree> attrs_;
   std::optional<Tree> global_infos_;

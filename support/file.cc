@@ -15,6 +15,9 @@
 namespace flatir {
 namespace {
 
+/// A stream may never end. Regular files are mapped, and have no such limit.
+constexpr std::size_t kMaxStreamBytes = std::size_t{1} << 31;
+
 Diagnostic io_error(std::string_view action, std::string_view path) {
   return error(Code::Io, "cannot {} {}: {}", action, path, std::generic_category().message(errno));
 }
@@ -41,6 +44,9 @@ Result<Bytes> read_stream(int descriptor, std::string_view name) {
     const ssize_t count = ::read(descriptor, chunk.data(), chunk.size());
     if (count == 0) return Bytes::copy_of(text);
     if (count > 0) {
+      if (text.size() + count > kMaxStreamBytes)
+        return error(Code::Limit, "{} is longer than the limit of 2 GiB for a pipe or a device",
+                     name);
       text.append(chunk.data(), count);
     } else if (errno != EINTR) {
       return io_error("read", name);

@@ -387,10 +387,10 @@ TEST_F(Commands, AHangOrACrashFailsOnlyItsOwnCase) {
   folder.write("lib/hang.toml",
                "script = 'norm.py'\nsnapshots = []\n[[run]]\nfunction = 'spin'\nreturns = 1");
   EXPECT_THAT(
-      sh("flatir test lib -j1 --bless --timeout 0.5 --junit r.xml --html r.html"),
+      sh("flatir test lib -j1 --bless --check --timeout 0.5 --junit r.xml --html r.html"),
       prints(AllOf(HasSubstr("stopped at its time limit"), HasSubstr("1 passed, 1 failed\n")), 1));
   EXPECT_THAT(text("r.xml"), HasSubstr(R"(tests="2" failures="1")"));
-  EXPECT_THAT(text("r.html"), HasSubstr("flatir test lib/hang.toml"));
+  EXPECT_THAT(text("r.html"), HasSubstr("flatir test lib/hang.toml --check<"));
   // The kernel kills a process that passes its limit of CPU time.
   EXPECT_THAT(sh("ulimit -c 0 -t 1; flatir test lib -j1"),
               prints(AllOf(HasSubstr("the case crashed"), HasSubstr("1 passed, 1 failed\n")), 1));

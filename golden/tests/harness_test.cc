@@ -170,7 +170,7 @@ TEST_F(Harness, HoldsCeilings) {
 
 TEST(Reports, KeepHostileTextAsText) {
   const std::vector<Verdict> verdicts{
-      {"a<b", "it's.py", {{"\"x\" & </pre>\x01\xFF\n- old\n+ new", {{"#."}, "legend"}}}},
+      {"a<b", "it's.py", "", {{"\"x\" & </pre>\x01\xFF\n- old\n+ new", {{"#."}, "legend"}}}},
       {.name = "fine"},
       {.name = "later", .skipped = true}};
   EXPECT_EQ(tally(verdicts), "1 passed, 1 failed, 1 skipped");
