@@ -39,7 +39,7 @@ constexpr auto kRows = std::to_array<Row>({
     {"cse", "compute common subexpressions once", share_subexpressions},
     {"dce", "remove dead code", remove_dead_code},
     {"dead-functions", "remove private functions that nothing calls", nullptr, remove_dead_functions},
-    {"pin-accumulators", "keep uses of wgmma's registers on their side of its fences and waits", pin_accumulators},
+    {"pin-accumulators", "keep uses of registers that are written late behind their waits", pin_accumulators},
     {"describe-kernels", "record the alignment each argument needs, and which are written", describe_kernel},
 });
 // clang-format on

@@ -17,7 +17,7 @@ namespace {
 /// Device functions nest no deeper; each level is a frame of the splitter.
 constexpr std::size_t kMaxCallDepth = 64;
 
-/// The variables that a body uses without defining them, in the order of their definitions.
+/// The variables that a body uses without defining them: tensors first, in the order of definition.
 std::vector<Var> captured_by(SeqStmt body) {
   std::map<std::uint32_t, Var> used;
   std::set<std::uint32_t> defined;
@@ -30,8 +30,11 @@ std::vector<Var> captured_by(SeqStmt body) {
     walk<Var>(var->type(), [&](Var extent) { used.emplace(extent.id(), extent); });
   });
   std::vector<Var> vars;
-  for (const auto& [id, var] : used) vars.push_back(var);
-  std::ranges::stable_partition(vars, &Var::is_tensor);
+  for (const bool tensors : {true, false}) {
+    for (const auto& [id, var] : used) {
+      if (var.is_tensor() == tensors) vars.push_back(var);
+    }
+  }
   return vars;
 }
 
