@@ -23,9 +23,16 @@ std::string_view payload(const Field& field) {
   return text != nullptr ? *text : std::string_view();
 }
 
-bool is_present(const Field& field) {
-  return std::holds_alternative<std::uint32_t>(field) ||
-         std::holds_alternative<std::uint64_t>(field) || !payload(field).empty();
+/// With its length, and for text a terminator and padding. An empty one is left out.
+std::uint32_t payload_bytes(const Field& field) {
+  const std::size_t size = payload(field).size();
+  const bool text = std::holds_alternative<std::string_view>(field);
+  return size == 0 ? 0 : kWord + (text ? (size / kWord + 1) * kWord : size);
+}
+
+unsigned char* store(unsigned char* address, auto scalar) {
+  std::memcpy(address, &scalar, sizeof scalar);
+  return address + sizeof scalar;
 }
 
 }  // namespace
@@ -92,58 +99,67 @@ unsigned char* NodeWriter::extend(std::size_t size) {
   return buffers_.back().get() + size_ - size;
 }
 
-void NodeWriter::put(std::uint32_t word) { std::memcpy(extend(kWord), &word, kWord); }
+void NodeWriter::pad() { store(extend(kWord), std::uint32_t{0}); }
+
+[[gnu::noinline]] std::uint32_t NodeWriter::add_vtable(unsigned present,
+                                                       std::uint32_t field_bytes) {
+  const auto slots = static_cast<std::uint32_t>(std::bit_width(present));
+  std::array<std::uint16_t, 10> table{static_cast<std::uint16_t>(kWord + (2 * slots)), kWord};
+  for (std::uint32_t slot = 0; slot < slots; ++slot) {
+    if ((present >> slot & 1) == 0) continue;
+    table[2 + slot] = table[1];
+    table[1] += field_bytes;
+  }
+  const std::uint32_t padded = kWord + ((slots + 1) / 2 * kWord);
+  std::memcpy(extend(padded), table.data(), padded);
+  return size_ - padded;
+}
 
 std::uint32_t NodeWriter::vtable(unsigned present, std::uint32_t field_bytes) {
-  std::uint32_t& end = vtables_[field_bytes == kWord ? present : 256];
-  const auto slots = static_cast<std::uint32_t>(std::bit_width(present));
-  const std::uint32_t padded = kWord + ((slots + 1) / 2 * kWord);
-  if (end == 0) {
-    std::array<std::uint16_t, 10> table{static_cast<std::uint16_t>(kWord + (2 * slots)), kWord};
-    for (std::uint32_t slot = 0; slot < slots; ++slot) {
-      if ((present >> slot & 1) == 0) continue;
-      table[2 + slot] = table[1];
-      table[1] += field_bytes;
-    }
-    std::memcpy(extend(padded), table.data(), padded);
-    end = size_;
-  }
-  return end - padded;
+  std::optional<std::uint32_t>& known = vtables_[field_bytes == kWord ? present : 256];
+  if (!known) known = add_vtable(present, field_bytes);
+  return *known;
 }
 
 void NodeWriter::encode(Kind kind, std::uint32_t type, std::span<const Field> fields, Span span) {
-  unsigned present = 0;
-  for (std::size_t i = 0; i < fields.size(); ++i) present |= is_present(fields[i]) ? 1U << i : 0;
   const auto* bits = fields.empty() ? nullptr : std::get_if<std::uint64_t>(fields.data());
-  const std::uint32_t own_vtable = vtable(present, bits != nullptr ? 2 * kWord : kWord);
+  const std::uint32_t field_bytes = bits != nullptr ? 2 * kWord : kWord;
+  unsigned present = 0;
+  std::uint32_t table_bytes = kWord;
+  std::uint32_t payloads = 0;
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    const bool is_inline = bits != nullptr || std::holds_alternative<std::uint32_t>(fields[i]);
+    const std::uint32_t outside = is_inline ? 0 : payload_bytes(fields[i]);
+    if (!is_inline && outside == 0) continue;
+    present |= 1U << i;
+    table_bytes += field_bytes;
+    payloads += outside;
+  }
+  const std::uint32_t own_vtable = vtable(present, field_bytes);
   const std::uint32_t wrapper_vtable = vtable(type == Nodes::kNone ? 0b011 : 0b111, kWord);
-  if (bits != nullptr && (size_ + wrapper_bytes(type) + kWord) % 8 != 0) put(0);
+  if (bits != nullptr && (size_ + wrapper_bytes(type) + kWord) % 8 != 0) pad();
 
-  const std::uint32_t table = size_ + wrapper_bytes(type);
-  put(size_ - wrapper_vtable);
-  put(static_cast<std::uint32_t>(kind));
-  put(table - size_);
-  if (type != Nodes::kNone) put(type);
+  const auto wrapper = static_cast<std::uint32_t>(size_);
+  const std::uint32_t table = wrapper + wrapper_bytes(type);
+  unsigned char* next = extend(wrapper_bytes(type) + table_bytes + payloads);
+  next = store(next, wrapper - wrapper_vtable);
+  next = store(next, static_cast<std::uint32_t>(kind));
+  next = store(next, wrapper_bytes(type) - (2 * kWord));
+  if (type != Nodes::kNone) next = store(next, type);
 
-  put(table - own_vtable);
-  if (bits != nullptr) {
-    std::memcpy(extend(sizeof *bits), bits, sizeof *bits);
-  } else {
-    std::uint32_t slot = size_;
-    extend(std::size_t{kWord} * std::popcount(present));
-    for (const Field& field : fields) {
-      if (!is_present(field)) continue;
-      const auto* inline_word = std::get_if<std::uint32_t>(&field);
-      const std::uint32_t word = inline_word != nullptr ? *inline_word : size_ - slot;
-      std::memcpy(buffers_.back().get() + slot, &word, kWord);
-      slot += kWord;
-      if (inline_word != nullptr) continue;
-
-      const std::string_view data = payload(field);
+  unsigned char* outside = next + table_bytes;
+  next = store(next, table - own_vtable);
+  if (bits != nullptr) store(next, *bits);
+  for (const Field& field : fields) {
+    if (const auto* word = std::get_if<std::uint32_t>(&field)) {
+      next = store(next, *word);
+    } else if (const std::string_view data = payload(field); !data.empty()) {
       const bool text = std::holds_alternative<std::string_view>(field);
-      put(text ? data.size() : data.size() / kWord);
-      const std::size_t terminator = text ? kWord - (data.size() % kWord) : 0;
-      std::fill_n(std::ranges::copy(data, extend(data.size() + terminator)).out, terminator, 0);
+      next = store(next, static_cast<std::uint32_t>(outside - next));
+      store(outside, static_cast<std::uint32_t>(text ? data.size() : data.size() / kWord));
+      store(outside + payload_bytes(field) - kWord, std::uint32_t{0});
+      std::memcpy(outside + kWord, data.data(), data.size());
+      outside += payload_bytes(field);
     }
   }
 
@@ -159,7 +175,7 @@ Node NodeWriter::append(Kind kind, std::uint32_t type, std::span<const Field> fi
 }
 
 Tree NodeWriter::seal(bool keep_locations) {
-  if (size_ % 8 != 0) put(0);
+  if (size_ % 8 != 0) pad();
   const std::size_t count = nodes_.entries.size();
   flatbuffers::FlatBufferBuilder out(size_ + (count * (kWord + sizeof(Span))) + 256);
   out.Align(8);

@@ -49,7 +49,8 @@ class NodeWriter {
   void encode(Kind kind, std::uint32_t type, std::span<const Field> fields, Span span);
   void reserve(std::size_t capacity);
   unsigned char* extend(std::size_t size);
-  void put(std::uint32_t word);
+  void pad();
+  std::uint32_t add_vtable(unsigned present, std::uint32_t field_bytes);
   std::uint32_t vtable(unsigned present, std::uint32_t field_bytes);
   Tree seal(bool keep_locations);
 
@@ -60,7 +61,7 @@ class NodeWriter {
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;
   /// All fields are words, so the set of those present decides a vtable. Index 256 is for 64 bits.
-  std::array<std::uint32_t, 257> vtables_{};
+  std::array<std::optional<std::uint32_t>, 257> vtables_;
 };
 
 /// The fields of one node.
