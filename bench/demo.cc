@@ -30,13 +30,17 @@ double report_error(const Array& a, const Array& b, const Array& d) {
   double worst_share = 0;
   for (std::int64_t i = 0; i < d.size(); ++i) {
     double exact = 0;
-    for (std::int64_t k = 0; k < kSize; ++k) exact += left[(i / kSize * kSize) + k] * right[(i % kSize * kSize) + k];
+    for (std::int64_t k = 0; k < kSize; ++k)
+      exact += left[(i / kSize * kSize) + k] * right[(i % kSize * kSize) + k];
     const double error = std::abs(d[i].to_double() - exact);
     largest = std::max(largest, std::abs(exact));
     worst = std::max(worst, error);
-    worst_share = std::isnan(error) ? INFINITY : std::max(worst_share, error / (1e-3 + (1e-3 * std::abs(exact))));
+    worst_share = std::isnan(error)
+                      ? INFINITY
+                      : std::max(worst_share, error / (1e-3 + (1e-3 * std::abs(exact))));
   }
-  fmt::print("checked   against float64: the largest error is {:.4f}, on values up to {:.1f}\n", worst, largest);
+  fmt::print("checked   against float64: the largest error is {:.4f}, on values up to {:.1f}\n",
+             worst, largest);
   return worst_share;
 }
 
@@ -44,17 +48,19 @@ Result<> demo(const std::string& packed) {
   const std::string size = std::to_string(kSize);
   const Bytes script = TRY(read_file(FLATIR_DEMO_SCRIPT));
   const ir::Module parsed = TRY(ir::parse_script(
-      script.view(), {.file = "blackwell_tile.py", .definitions = {{"M", size}, {"N", size}, {"K", size}}}));
+      script.view(),
+      {.file = "blackwell_tile.py", .definitions = {{"M", size}, {"N", size}, {"K", size}}}));
   TRY(parsed.save(packed));
-  fmt::print("packed    bench/kernels/blackwell_tile.py for M = N = K = {} into {}\n", size, packed);
+  fmt::print("packed    bench/kernels/blackwell_tile.py for M = N = K = {} into {}\n", size,
+             packed);
 
   const ir::Module loaded = TRY(ir::Module::load(packed));
   fmt::print("loaded    and verified {} nodes\n", TRY(loaded["gemm"]).tree().size());
 
   const ir::Module compiled = TRY(engine::compile(loaded));
   const engine::KernelResources kernel = TRY(engine::resources_of(compiled)).front();
-  fmt::print("compiled  for {}: {} registers, {} bytes of shared memory\n", compiled.images().front().arch,
-             kernel.registers, kernel.shared_bytes);
+  fmt::print("compiled  for {}: {} registers, {} bytes of shared memory\n",
+             compiled.images().front().arch, kernel.registers, kernel.shared_bytes);
 
   std::mt19937 random(1);
   Array a = TRY(random_matrix(random));
@@ -64,7 +70,8 @@ Result<> demo(const std::string& packed) {
   TRY(program.call("gemm", std::array<runtime::Argument, 3>{a.view(), b.view(), d.view()}));
   fmt::print("ran       on {}\n", program.device());
 
-  if (report_error(a, b, d) > 1) return error(Code::Internal, "the error is beyond rtol and atol of 1e-3");
+  if (report_error(a, b, d) > 1)
+    return error(Code::Internal, "the error is beyond rtol and atol of 1e-3");
   return {};
 }
 

@@ -11,7 +11,9 @@ using enum BinaryOp;
 
 namespace {
 
-Text invocation(std::string_view function, const Text& a) { return call_text(function, std::array{a}); }
+Text invocation(std::string_view function, const Text& a) {
+  return call_text(function, std::array{a});
+}
 Text invocation(std::string_view function, const Text& a, const Text& b) {
   return call_text(function, std::array{a, b});
 }
@@ -65,7 +67,8 @@ Text integer_text(BinaryOp op, DType type, const Text& a, const Text& b) {
   if (op == CeilDiv) return invocation("ceil_div", a, b);
   if (type.is_unsigned()) {
     // Two uint16 would be multiplied as ints, which can overflow.
-    return plain(op, type == uint16 && (op == Mul || op == LShift) ? invocation("uint32_t", a) : a, b);
+    return plain(op, type == uint16 && (op == Mul || op == LShift) ? invocation("uint32_t", a) : a,
+                 b);
   }
   if (op == FloorDiv && std::has_single_bit(divisor))
     return plain(RShift, a, {std::to_string(std::countr_zero(divisor))});
@@ -127,7 +130,8 @@ Text constant_text(Value value) {
   if (!std::isfinite(value.to_double())) {
     return {fmt::format("bit_cast<{}>(uint{}_t({:#x}))", type_name(type), type.bits(), value.bits)};
   }
-  if (is_narrow_float(type)) return invocation(type_name(type), constant_text(cast(value, float32)));
+  if (is_narrow_float(type))
+    return invocation(type_name(type), constant_text(cast(value, float32)));
   return signed_text(to_string(value) + (type == float32 ? "f" : ""));
 }
 

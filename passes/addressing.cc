@@ -146,11 +146,13 @@ Expr Addressing::swizzled(Expr offset, Swizzle swizzle) {
     const auto binary = term.as<Binary>();
     const std::int64_t factor = binary ? binary->b().as_int().value_or(0) : 0;
     // With no negative term, no partial sum can overflow.
-    const bool splits = binary && facts_.range(binary->a()).min >= 0 && facts_.range(binary->b()).min >= 0;
+    const bool splits =
+        binary && facts_.range(binary->a()).min >= 0 && facts_.range(binary->b()).min >= 0;
     if (splits && binary->op() == BinaryOp::Add) {
       sort(binary->a(), scale);
       sort(binary->b(), scale);
-    } else if (splits && binary->op() == BinaryOp::Mul && factor > 0 && fits(Wide{scale} * factor, int32)) {
+    } else if (splits && binary->op() == BinaryOp::Mul && factor > 0 &&
+               fits(Wide{scale} * factor, int32)) {
       sort(binary->a(), scale * factor);
     } else {
       Expr& sum = facts_.range(term * scale).modulo(swizzle.period()) == 0 ? outside : inside;
