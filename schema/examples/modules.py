@@ -1,8 +1,8 @@
 """Reads and writes flatir modules with nothing but the code that flatc generates.
 
-    flatc --python -o generated schema/*.fbs
-    PYTHONPATH=generated python3 modules.py read kernel.ftir
-    PYTHONPATH=generated python3 modules.py write square.ftir
+flatc --python -o generated schema/*.fbs
+PYTHONPATH=generated python3 modules.py read kernel.ftir
+PYTHONPATH=generated python3 modules.py write square.ftir
 """
 
 import importlib
@@ -45,7 +45,11 @@ class Writer:
         self.nodes: list[int] = []
 
     def inline(self, value: Any) -> Any:
-        return generated("ExprId", "CreateExprId")(self.out, value.node) if isinstance(value, Id) else value
+        return (
+            generated("ExprId", "CreateExprId")(self.out, value.node)
+            if isinstance(value, Id)
+            else value
+        )
 
     def outline(self, value: Any) -> Any:
         if isinstance(value, str):
