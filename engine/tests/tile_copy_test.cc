@@ -123,6 +123,8 @@ TEST(Copy, StopsAtTheEdgesIfItClips) {
   Array y = must(Array::zeros(float32, {2, 3}));
   expect_clean(run(parse(script), {x.view(), y.view()}, checking()));
   EXPECT_THAT(y.to_doubles(), ElementsAre(9, 9, 9, 2, 3, 9));
+  EXPECT_THAT(error_of(replaced(script, "clip=True", "clip=n > 0")),
+              HasSubstr("clip must be True or False"));
 }
 
 TEST(Copy, MovesTensorCoreFragmentsAsMatrices) {

@@ -66,6 +66,8 @@ Result<std::int64_t> Tile::threads() const {
 Result<Expr> Tile::thread() { return simplify(out.call(op::kThreadRank) % TRY(threads())); }
 
 Result<Slice> Tile::slice(std::size_t operand, bool clip) {
+  if (call.attrs().find("clip") && !call.attrs().integer("clip"))
+    return refuse("clip must be True or False");
   const auto region = call.args()[operand].to<TensorRegion>();
   Slice slice{region.source(), region.begins().to_vector()};
   slice.clipped = clip && slice.is_in(MemoryScope::Global);
