@@ -37,10 +37,11 @@ def launch(A, B, D, blocks, TILE_N, TILE_K, STAGES, CLUSTER, GROUP):
         (CONSUMERS, 2, 64, STRIP), D.dtype, swizzle=WIDE if STRIP == 64 else NARROW
     )
     full = BarrierRing(pool, STAGES)
-    empty = BarrierRing(pool, STAGES, arrivals=CONSUMERS * CLUSTER)
+    used = BarrierRing(pool, STAGES, arrivals=CONSUMERS)
+    empty = BarrierRing(pool, STAGES, arrivals=CLUSTER) if CLUSTER > 1 else used
     if warpgroup == 0 and thread == 0:
-        full.init()
-        empty.init()
+        for ring in (full, used, empty) if CLUSTER > 1 else (full, used):
+            ring.init()
         T.ptx.fence.mbarrier_init()
     T.cuda.cluster_sync()
 
@@ -71,10 +72,15 @@ def launch(A, B, D, blocks, TILE_N, TILE_K, STAGES, CLUSTER, GROUP):
                 )
                 load.advance()
 
+    # Signalling another block takes a fence, which an idle warp spares the consumers.
     @T.inline
-    def release(stage):
-        if thread < CLUSTER:
-            empty.arrive(stage, rank=thread)
+    def relay(peer):
+        done = PipelineState(STAGES)
+        for _ in scheduler.tiles_of(block):
+            for _ in T.serial(steps, unroll=False):
+                used.wait(done)
+                empty.arrive(done.stage, rank=peer)
+                done.advance()
 
     @T.inline
     def multiply(sums, use, first):
@@ -90,12 +96,13 @@ def launch(A, B, D, blocks, TILE_N, TILE_K, STAGES, CLUSTER, GROUP):
             T.ptx.wgmma.commit_group()
             # One product stays in flight, so the tensor cores never wait for this warp.
             T.ptx.wgmma.wait_group(1)
-            if step > 0:
-                release(previous)
+            if step > 0 and thread == 0:
+                used.arrive(previous)
             previous = use.stage
             use.advance()
         T.ptx.wgmma.wait_group(0)
-        release(previous)
+        if thread == 0:
+            used.arrive(previous)
 
     # Two buffers take turns, so one strip is converted while the one before is stored.
     @T.inline
@@ -120,6 +127,8 @@ def launch(A, B, D, blocks, TILE_N, TILE_K, STAGES, CLUSTER, GROUP):
         T.ptx.setmaxnreg.dec(40)
         if T.cuda.shfl(thread // 32, 0) == 0 and T.ptx.elect_sync():
             produce()
+        elif CLUSTER > 1 and 32 <= thread < 32 + CLUSTER:
+            relay(thread - 32)
     else:
         T.ptx.setmaxnreg.inc(232)
         consumer = warpgroup - 1
