@@ -1,6 +1,8 @@
 flatir_library(support
   SOURCES diagnostic.cc file.cc narrow_float.cc npy.cc
   PUBLIC fmt::fmt tl::expected)
+# Under nvcc, fmt 9 turns constexpr off and then fails to compile as C++20.
+target_compile_definitions(flatir_support INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:FMT_USE_CONSTEXPR=1>)
 
 if(FLATIR_TESTS)
   add_library(flatir_testing STATIC tests/testing.cc)
