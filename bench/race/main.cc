@@ -21,6 +21,7 @@ struct Options {
   std::string saved;
   std::string replayed;
   std::string chart;
+  Rules rules;
   double tolerance = 0.03;
   bool needs_card = false;
 };
@@ -75,16 +76,14 @@ Result<> inspect_all(const Options& options) {
 
 /// Each shape is one of Google Benchmark's, so its filters and its JSON work as usual.
 Result<Scores> race_all(const Options& options, const Card& card) {
-  ir::Arch newest = ir::kArchs.front();
-  for (const ir::Arch arch : ir::kArchs) newest = card.device.info().runs(arch) ? arch : newest;
-  const std::vector<Entrant> entrants = TRY(entrants_of(options, newest));
+  const std::vector<Entrant> entrants = TRY(entrants_of(options, card.newest_arch()));
   for (const auto& [name, fact] : card.facts) benchmark::AddCustomContext(name, fact);
 
   Scores run{card.device.info().name};
   int failures = 0;
   const auto measure = [&](benchmark::State& state, Shape shape) {
     for (auto _ : state) {
-      const Result<Standing> standing = race(card, entrants, shape);
+      const Result<Standing> standing = race(card, entrants, shape, options.rules);
       if (!standing) {
         report(standing.error());
         ++failures;
@@ -93,6 +92,10 @@ Result<Scores> race_all(const Options& options, const Card& card) {
       }
       for (const std::string& skipped : standing->skipped)
         fmt::print(stderr, "skipped {}\n", skipped);
+      for (const auto& [name, seconds] : standing->placings) {
+        if (entrants.size() > 1)
+          fmt::print(stderr, "{:8.1f} TFLOP/s  {}\n", shape.operations() / seconds / 1e12, name);
+      }
       const Score& score = run.scores.emplace_back(Score::of(shape, *standing));
       state.SetIterationTime(score.seconds);
       state.SetLabel(fmt::format("{} against {}", score.winner, standing->rival));
@@ -150,6 +153,12 @@ int main(int argc, char** argv) {
       ->allow_extra_args(false);
   app.add_option("--shape", options.shapes, "SIZE or MxNxK, in place of the usual ones")
       ->allow_extra_args(false);
+  const auto add_rule = [&](const char* name, auto& value, const char* meaning) {
+    app.add_option(name, value, meaning)->check(CLI::PositiveNumber)->capture_default_str();
+  };
+  add_rule("--lap", options.rules.lap_seconds, "The seconds that one kernel runs at a stretch");
+  add_rule("--heats", options.rules.heats, "Laps for each candidate, to find the fastest");
+  add_rule("--rounds", options.rules.rounds, "Laps for the fastest of each side");
   app.add_option("--compare", options.saved, "Fails if a ratio is lower than in this saved run");
   app.add_option("--tolerance", options.tolerance, "By what fraction it may be lower")
       ->check(CLI::Range(0.0, 1.0))

@@ -5,7 +5,10 @@
 #include <flatir/runtime/executable.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
+#include <random>
+#include <thread>
 
 namespace flatir::bench {
 
@@ -85,19 +88,14 @@ struct Loaded {
   ir::DType dtype;
 };
 
-Result<Loaded> load(const Card& card, const Entrant& entrant, Shape shape) {
-  const ir::Module module = TRY(entrant.module(shape));
-  const ir::Function function = TRY(gemm_of(module));
+Result<Loaded> load(const Card& card, const Entrant& entrant, const Result<ir::Module>& outcome,
+                    Shape shape) {
+  const ir::Module compiled = TRY(Result<ir::Module>(outcome));
+  const ir::Function function = TRY(gemm_of(compiled));
   const ir::DType dtype = function.params()[0].tensor_type().dtype();
-  engine::CompileOptions options{.assemble = card.takes_cubins};
-  for (const ir::Arch arch : ir::kArchs) {
-    if (card.device.info().runs(arch)) options.arch = arch;
-  }
-  const ir::Module compiled = TRY(engine::compile(module, options));
-  const auto executable = TRY(runtime::Executable::load(
-      compiled, card.device,
-      TRY(engine::image_of(compiled,
-                           options.assemble ? ir::Image::Kind::Cubin : ir::Image::Kind::Ptx))));
+  const auto kind = card.takes_cubins ? ir::Image::Kind::Cubin : ir::Image::Kind::Ptx;
+  const auto executable =
+      TRY(runtime::Executable::load(compiled, card.device, TRY(engine::image_of(compiled, kind))));
 
   const auto gemm = [=, symbol = std::string(function.global_symbol().value_or(""))](
                         const Buffers& buffers) -> Result<> {
@@ -118,25 +116,53 @@ Result<Loaded> load(const Card& card, const Entrant& entrant, Shape shape) {
 }
 
 /// Every candidate must agree with the sample, and with `checked`, which the first of all sets.
-Result<Candidate> fastest(Track& track, std::span<const Candidate> candidates,
-                          std::optional<Array>& checked, const Rules& rules) {
-  const Candidate* best = nullptr;
-  double least = HUGE_VAL;
+Result<> check(const Track& track, const Candidate& candidate, std::optional<Array>& checked) {
+  Array result = TRY(track.result_of(candidate.gemm));
+  if (checked && std::ranges::equal(result.bytes(), checked->bytes())) return {};
+  TRY(track.problem().check_sample(result));
+  if (checked) return track.problem().check_against(result, *checked);
+  checked = std::move(result);
+  return {};
+}
+
+/// A card at its power limit swings its clock by a tenth, so the candidates take many turns, in no
+/// fixed order. The fastest comes first.
+Result<std::vector<Placing>> run_heats(Track& track, std::span<const Candidate> candidates,
+                                       const Rules& rules) {
+  std::vector<Placing> placings;
+  std::vector<std::size_t> order;
   for (const Candidate& candidate : candidates) {
-    const auto trial = [&]() -> Result<double> {
-      Array result = TRY(track.result_of(candidate.gemm));
-      TRY(track.problem().check_sample(result));
-      if (checked) TRY(track.problem().check_against(result, *checked));
-      if (!checked) checked = std::move(result);
-      return track.lap(candidate.gemm, rules.round_seconds);
-    };
-    Result<double> seconds = trial();
-    if (!seconds) return std::move(seconds).error().note("from " + candidate.name);
-    if (*seconds < least) std::tie(best, least) = std::pair(&candidate, *seconds);
+    order.push_back(placings.size());
+    placings.push_back({candidate.name, 0});
   }
-  if (best == nullptr)
-    return error(Code::Unsupported, "the rival cannot do {}", track.problem().shape.text());
-  return *best;
+  std::mt19937 random;
+  TRY(track.lap(candidates[0].gemm, rules.warm_up_seconds));
+  for (int heat = 0; heat < rules.heats; ++heat) {
+    std::ranges::shuffle(order, random);
+    for (const std::size_t i : order)
+      placings[i].seconds += TRY(track.lap(candidates[i].gemm, rules.lap_seconds)) / rules.heats;
+  }
+  std::ranges::stable_sort(placings, {}, &Placing::seconds);
+  return placings;
+}
+
+/// A sweep spends most of its time compiling, so each core takes entrants until none is left.
+std::vector<Result<ir::Module>> compile_all(std::span<const Entrant> entrants, Shape shape,
+                                            const engine::CompileOptions& options) {
+  std::vector<Result<ir::Module>> modules(entrants.size(), error(Code::Internal, "not compiled"));
+  std::atomic<std::size_t> next = 0;
+  std::vector<std::jthread> workers(std::max(std::thread::hardware_concurrency(), 1U));
+  for (std::jthread& worker : workers) {
+    worker = std::jthread([&] {
+      for (std::size_t i = next++; i < entrants.size(); i = next++) {
+        modules[i] = [&]() -> Result<ir::Module> {
+          return engine::compile(TRY(entrants[i].module(shape)), options);
+        }();
+      }
+    });
+  }
+  workers.clear();
+  return modules;
 }
 
 }  // namespace
@@ -146,8 +172,11 @@ Result<Standing> race(const Card& card, std::span<const Entrant> entrants, Shape
   Standing standing;
   std::vector<Candidate> candidates;
   ir::DType dtype;
-  for (const Entrant& entrant : entrants) {
-    Result<Loaded> loaded = load(card, entrant, shape);
+  const std::vector modules =
+      compile_all(entrants, shape, {.arch = card.newest_arch(), .assemble = card.takes_cubins});
+  for (std::size_t i = 0; i < entrants.size(); ++i) {
+    const Entrant& entrant = entrants[i];
+    Result<Loaded> loaded = load(card, entrant, modules[i], shape);
     if (!loaded && standing.skipped.size() + 1 == entrants.size()) return std::move(loaded).error();
     if (!loaded) {
       standing.skipped.push_back(fmt::format("{}: {}", entrant.text(), loaded.error().message));
@@ -160,9 +189,24 @@ Result<Standing> race(const Card& card, std::span<const Entrant> entrants, Shape
   }
 
   Track track = TRY(Track::lay(card, TRY(Problem::make(shape, dtype))));
+  std::vector<Candidate> field = TRY(card.rivals(shape, dtype));
+  const std::size_t rivals = field.size();
+  if (rivals == 0) return error(Code::Unsupported, "the rival cannot do {}", shape.text());
+  field.insert(field.end(), candidates.begin(), candidates.end());
   std::optional<Array> checked;
-  const Candidate theirs = TRY(fastest(track, TRY(card.rivals(shape, dtype)), checked, rules));
-  const Candidate ours = TRY(fastest(track, candidates, checked, rules));
+  for (const Candidate& candidate : field) {
+    if (Result<> right = check(track, candidate, checked); !right)
+      return std::move(right).error().note("from " + candidate.name);
+  }
+
+  standing.placings = TRY(run_heats(track, field, rules));
+  const auto fastest = [&](std::span<const Candidate> side) {
+    return *std::ranges::min_element(side, {}, [&](const Candidate& candidate) {
+      return std::ranges::find(standing.placings, candidate.name, &Placing::name);
+    });
+  };
+  const Candidate theirs = fastest(std::span(field).first(rivals));
+  const Candidate ours = fastest(candidates);
   standing.winner = ours.name;
   standing.rival = theirs.name;
 
@@ -173,7 +217,7 @@ Result<Standing> race(const Card& card, std::span<const Entrant> entrants, Shape
     Round& round = standing.rounds.emplace_back();
     for (const bool is_ours : {number % 2 == 0, number % 2 != 0})
       (is_ours ? round.ours : round.theirs) =
-          TRY(track.lap((is_ours ? ours : theirs).gemm, rules.round_seconds));
+          TRY(track.lap((is_ours ? ours : theirs).gemm, rules.lap_seconds));
   }
   return standing;
 }

@@ -7,8 +7,9 @@ namespace flatir::bench {
 struct Rules {
   /// For each side, before any round.
   double warm_up_seconds = 0.25;
-  /// For each side in each round, and for each candidate that is tried.
-  double round_seconds = 0.02;
+  /// For each candidate in each heat, and for each side in each round.
+  double lap_seconds = 0.02;
+  int heats = 5;
   int rounds = 9;
 };
 
@@ -18,7 +19,15 @@ struct Round {
   double theirs;
 };
 
+/// The seconds that one product took a candidate, as the mean of its heats.
+struct Placing {
+  std::string name;
+  double seconds;
+};
+
 struct Standing {
+  /// Of both sides, fastest first.
+  std::vector<Placing> placings;
   std::string winner;
   std::string rival;
   std::vector<Round> rounds;

@@ -26,7 +26,7 @@ def plain(COST=1, EXTRA=0.0, BROKEN=False):
                 D[i, j] = total
 )";
 constexpr Shape kShape{8, 16, 24};
-constexpr Rules kQuick{.warm_up_seconds = 12, .round_seconds = 6, .rounds = 3};
+constexpr Rules kQuick{.warm_up_seconds = 12, .lap_seconds = 6, .heats = 2, .rounds = 3};
 
 /// Each launch takes one second. The rivals compute on the host, in three seconds and in five.
 class Race : public ::testing::Test {
@@ -101,6 +101,9 @@ TEST_F(Race, KeepsTheBestOfEachSideAndSkipsWhatDoesNotCompile) {
   const Standing standing = must(run({"COST=4,2,6", "BROKEN=False,True"}));
   EXPECT_EQ(standing.winner, "plain.py BROKEN=False COST=2");
   EXPECT_EQ(standing.rival, "fast");
+  std::vector<double> seconds;
+  for (const Placing& placing : standing.placings) seconds.push_back(placing.seconds);
+  EXPECT_THAT(seconds, ElementsAre(2, 3, 4, 5, 6));
   EXPECT_THAT(standing.skipped,
               ::testing::AllOf(::testing::SizeIs(3), ::testing::Each(HasSubstr("it is broken"))));
   const Score score = Score::of(kShape, standing);
