@@ -6,9 +6,9 @@
 namespace flatir::ir {
 namespace {
 
-constexpr auto kFields =
+constexpr auto kExtents =
     std::to_array<std::string_view>({"grid.x", "grid.y", "grid.z", "block.x", "block.y", "block.z",
-                                     "cluster.x", "cluster.y", "cluster.z", "dynamic_smem_bytes"});
+                                     "cluster.x", "cluster.y", "cluster.z"});
 
 using Values = std::vector<std::pair<std::string_view, Expr>>;
 
@@ -37,12 +37,12 @@ LaunchConfig config_of(const Values& values) {
   LaunchConfig launch;
   const std::array groups{&launch.grid, &launch.block, &launch.cluster};
   for (const auto& [name, value] : values) {
-    const std::size_t field = std::ranges::find(kFields, name) - kFields.begin();
-    if (field / 3 < groups.size()) {
+    const std::size_t field = std::ranges::find(kExtents, name) - kExtents.begin();
+    if (field < kExtents.size()) {
       groups[field / 3]->resize(3, 1);
       (*groups[field / 3])[field % 3] = value;
-    } else {
-      launch.dynamic_smem_bytes = value;
+    } else if (std::optional<Operand>* scalar = launch.scalar(name)) {
+      *scalar = value;
     }
   }
   return launch;
@@ -50,8 +50,9 @@ LaunchConfig config_of(const Values& values) {
 
 Result<> check_values(const Values& values) {
   for (const auto& [name, value] : values) {
-    if (std::ranges::count(kFields, name) == 0 ||
-        std::ranges::count(values, name, &Values::value_type::first) != 1) {
+    const bool known =
+        std::ranges::count(kExtents, name) != 0 || LaunchConfig().scalar(name) != nullptr;
+    if (!known || std::ranges::count(values, name, &Values::value_type::first) != 1) {
       return error(Code::Operands, "the launch field `{}` is unknown or repeated", name);
     }
     if (!value.dtype().is_integer() || !value.dtype().is_scalar()) {
@@ -88,6 +89,13 @@ LaunchConfig LaunchConfig::of(RegionStmt device_entry) {
 
 LaunchConfig LaunchConfig::of(Call launch) { return config_of(values_of(launch.attrs())); }
 
+std::optional<Operand>* LaunchConfig::scalar(std::string_view name) {
+  for (const auto& [known, member] : kLaunchScalars) {
+    if (known == name) return &(this->*member);
+  }
+  return nullptr;
+}
+
 LaunchConfig LaunchConfig::map(const std::function<Expr(Expr)>& replace) const {
   LaunchConfig mapped = *this;
   const auto update = [&](Operand& value) {
@@ -95,20 +103,24 @@ LaunchConfig LaunchConfig::map(const std::function<Expr(Expr)>& replace) const {
   };
   for (Operands* group : {&mapped.grid, &mapped.block, &mapped.cluster})
     std::ranges::for_each(*group, update);
-  if (mapped.dynamic_smem_bytes) update(*mapped.dynamic_smem_bytes);
+  for (const auto& [name, member] : kLaunchScalars) {
+    if (std::optional<Operand>& value = mapped.*member) update(*value);
+  }
   for (auto& [name, value] : mapped.kernel_attrs) update(value);
   return mapped;
 }
 
 NamedOperands LaunchConfig::fields() const {
   NamedOperands named;
-  const auto* name = kFields.begin();
+  const auto* name = kExtents.begin();
   for (const Operands* group : {&grid, &block, &cluster}) {
     for (std::size_t axis = 0; axis < 3; ++axis, ++name) {
       if (!group->empty()) named.emplace_back(*name, axis < group->size() ? (*group)[axis] : 1);
     }
   }
-  if (dynamic_smem_bytes) named.emplace_back(*name, *dynamic_smem_bytes);
+  for (const auto& [key, member] : kLaunchScalars) {
+    if (const std::optional<Operand>& value = this->*member) named.emplace_back(key, *value);
+  }
   return named;
 }
 

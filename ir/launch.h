@@ -17,17 +17,28 @@ struct LaunchConfig {
   Operands block;
   Operands cluster;
   std::optional<Operand> dynamic_smem_bytes;
+  /// Lets the kernel start before the one ahead of it in the stream has ended.
+  std::optional<Operand> programmatic_stream_serialization;
   /// kMinBlocksPerSm and kMaxRegistersPerThread.
   NamedOperands kernel_attrs;
 
   static LaunchConfig of(RegionStmt device_entry);
   static LaunchConfig of(Call launch);
 
+  /// The field of that name among those that hold one value, or else null.
+  std::optional<Operand>* scalar(std::string_view name);
+
   /// With each expression replaced.
   [[nodiscard]] LaunchConfig map(const std::function<Expr(Expr)>& replace) const;
   /// The values by field name, in the order that a region holds them.
   [[nodiscard]] NamedOperands fields() const;
 };
+
+/// The fields that hold one value, by name.
+inline constexpr std::array kLaunchScalars{
+    std::pair(std::string_view("dynamic_smem_bytes"), &LaunchConfig::dynamic_smem_bytes),
+    std::pair(std::string_view("programmatic_stream_serialization"),
+              &LaunchConfig::programmatic_stream_serialization)};
 
 inline constexpr std::string_view kLaunchFields = "cuda.launch_fields";
 inline constexpr std::string_view kKernelAttrs = "cuda.kernel_attrs";

@@ -367,6 +367,8 @@ Result<Datum> Frame::launch(Call call) {
   launch.block = TRY(extents(config.block));
   if (!config.cluster.empty()) launch.cluster = TRY(extents(config.cluster));
   if (config.dynamic_smem_bytes) launch.shared_bytes = TRY(number(*config.dynamic_smem_bytes));
+  if (const auto& early = config.programmatic_stream_serialization)
+    launch.starts_early = TRY(number(*early)) != 0;
 
   const Fields arguments = TRY(evaluate_all(call.args().drop(1)));
   Frame kernel(machine_, TRY(machine_.module[call.args()[0].to<GlobalVar>()]));

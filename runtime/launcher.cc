@@ -132,21 +132,25 @@ Result<> Launcher::State::start(CUfunction function, const Launch& launch, void*
                                               static_cast<int>(launch.shared_bytes)));
   }
   const auto narrow = [](std::int64_t extent) { return static_cast<unsigned>(extent); };
-  CUlaunchAttribute cluster{.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
+  std::array<CUlaunchAttribute, 2> attributes{};
+  unsigned count = 0;
+  const auto add = [&](CUlaunchAttributeID id) -> CUlaunchAttributeValue& {
+    attributes[count].id = id;
+    return attributes[count++].value;
+  };
   if (const auto& extents = launch.cluster) {
-    cluster.value.clusterDim = {narrow((*extents)[0]), narrow((*extents)[1]),
-                                narrow((*extents)[2])};
+    add(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {
+        narrow((*extents)[0]), narrow((*extents)[1]), narrow((*extents)[2])};
   }
-  const CUlaunchConfig config{narrow(launch.grid[0]),
-                              narrow(launch.grid[1]),
-                              narrow(launch.grid[2]),
-                              narrow(launch.block[0]),
-                              narrow(launch.block[1]),
-                              narrow(launch.block[2]),
-                              narrow(launch.shared_bytes),
-                              stream,
-                              &cluster,
-                              launch.cluster ? 1U : 0U};
+  if (launch.starts_early) {
+    add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+        .programmaticStreamSerializationAllowed = 1;
+  }
+  const CUlaunchConfig config{narrow(launch.grid[0]),      narrow(launch.grid[1]),
+                              narrow(launch.grid[2]),      narrow(launch.block[0]),
+                              narrow(launch.block[1]),     narrow(launch.block[2]),
+                              narrow(launch.shared_bytes), stream,
+                              attributes.data(),           count};
   return call<&Driver::launch_kernel>(driver, "launch the kernel", &config, function, parameters,
                                       static_cast<void**>(nullptr));
 }

@@ -16,6 +16,7 @@ struct Launch {
   Extents block{1, 1, 1};
   std::optional<Extents> cluster;
   std::int64_t shared_bytes = 0;
+  bool starts_early = false;
 };
 
 /// A launch that has passed its checks, with each tensor's place relative to an argument of the

@@ -52,7 +52,11 @@ CUresult choose_cluster(Device& device, const CUlaunchConfig& config,
                         const LoadedFunction& function, Launch& launch) {
   std::optional<Dim3> size = launch.kernel.required_cluster;
   for (const CUlaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
-    if (attribute.id == CU_LAUNCH_ATTRIBUTE_IGNORE) continue;
+    // A kernel that may start early need not: here each launch ends before the next begins.
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_IGNORE ||
+        attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+      continue;
+    }
     if (attribute.id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
       return device.refuse(
           CUDA_ERROR_NOT_SUPPORTED, Kind::Unsupported,

@@ -14,7 +14,7 @@ constexpr std::string_view kKernels = R"(
 def axpy[n](a: T.int32, X: T.Tensor((n, 4), T.int32), Y: T.Tensor((n, 4), T.int32)) -> T.int32:
     assert a != 0, "the host's"
     for half in range(2):
-        with T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=n // 2)):
+        with T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=n // 2, programmatic_stream_serialization=half)):
             row = T.cuda.thread_idx("x") * 2 + half
             assert X[row, 0] >= 0, "the kernel's"
             for i in T.vectorized(4):
@@ -109,6 +109,22 @@ TEST_F(Replay, LaunchesOnTheStreamOfEachCall) {
     must(axpy(2, 64, 512));
   }
   EXPECT_THAT(launches, ElementsAre(2, 2));
+}
+
+TEST_F(Replay, LetsOnlyTheSameLaunchesStartEarly) {
+  driver.launch_kernel = [](void*, const CUlaunchConfig* config, auto...) {
+    const bool early = config->numAttrs == 1 &&
+                       config->attrs->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
+                       config->attrs->value.programmaticStreamSerializationAllowed == 1;
+    reinterpret_cast<std::vector<bool>*>(config->hStream)->push_back(early);
+    return CUDA_SUCCESS;
+  };
+  driver.stream_synchronize = [](void*, CUstream) { return CUDA_SUCCESS; };
+  std::vector<bool> early;
+  stream = &early;
+  must(axpy(2, 64, 512));
+  must(axpy(2, 64, 576));
+  EXPECT_THAT(early, ElementsAre(false, true, false, true));
 }
 
 TEST_F(Replay, StillChecks) {

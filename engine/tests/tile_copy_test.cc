@@ -237,6 +237,23 @@ TEST(CopyAsync, CoversAnySliceWithBoxesOfTma) {
   expect_clean(through_tma(int32, {2, 3, 2, 3, 4}, {2, 4, 2, 4, 4}, "None"));
 }
 
+TEST(CopyAsync, PassesHintsToTma) {
+  const auto hinted = [](const std::string& hint) {
+    const std::string options = "prefetch_tensormap=True, cache_hint='" + hint + "'";
+    const std::string loads = replaced(std::string(kThroughTma), "mbar=", options + ", mbar=");
+    return parse(
+        replaced(loads, "BOX), tile)", "BOX), tile, cache_hint='evict_last')"),
+        {{"SHAPE", "4,"}, {"BOX", "4,"}, {"BYTES", "16"}, {"SWIZZLE", "None"}, {"dtype", "int32"}});
+  };
+  const std::string ptx = ptx_of(hinted("evict_first"));
+  for (const char* once : {"prefetch.tensormap", "L2::evict_first", "L2::evict_last"})
+    EXPECT_EQ(count(ptx, once), 1) << once;
+  Array x = array(int32, {1, 2, 3, 4});
+  expect_clean(run(hinted("evict_first"), {x.view(), x.view()}, checking()));
+  EXPECT_THAT(x.to_doubles(), ElementsAre(2, 3, 4, 5));
+  EXPECT_THAT(failure(engine::compile(hinted("soon"))), HasSubstr("evict_first"));
+}
+
 TEST(CopyAsync, SaysWhatTmaCannotDo) {
   const auto first = [](const engine::Outcome& outcome) {
     return render(outcome.diagnostics.at(0));

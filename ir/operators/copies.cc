@@ -38,7 +38,7 @@ void add_cp_async(std::vector<Operator>& rows) {
   rows.push_back(ptx("cp_async.wait_group", kAny, {{"n", Constant, 0}}, "cp.async.wait_group $n;"));
 }
 
-/// The coordinates come last, innermost first, as in PTX.
+/// The coordinates are innermost first, as in PTX.
 void add_tma(std::vector<Operator>& rows, std::size_t rank) {
   const auto add = [&](std::string_view name, Archs archs, std::vector<Parameter> parameters,
                        std::string text) {
@@ -47,9 +47,14 @@ void add_tma(std::vector<Operator>& rows, std::size_t rank) {
       parameters.push_back({fmt::format("c{}", axis), Integer});
       coordinates += fmt::format("{}$c{}", axis == 0 ? "" : ", ", axis);
     }
+    parameters.push_back(
+        {"cache_hint", Text, "", {"", "evict_first", "evict_normal", "evict_last"}});
     text.replace(text.find("BOX"), 3, "[$map, {" + coordinates + "}]");
     rows.push_back(ptx(fmt::format("tma.{}_{}d", name, rank), archs, std::move(parameters),
-                       fmt::format("cp.async.bulk.tensor.{}d{}", rank, text)));
+                       fmt::format("?cache_hint(.reg .b64 policy;\n"
+                                   "createpolicy.fractional.L2::$cache_hint.b64 policy;\n)"
+                                   "cp.async.bulk.tensor.{}d{}?cache_hint(, policy);",
+                                   rank, text)));
   };
   const std::vector<Parameter> load{{"dst", SharedPointer},
                                     {.name = "map", .accepts = TensorMap, .read_only = true},
@@ -57,12 +62,13 @@ void add_tma(std::vector<Operator>& rows, std::size_t rank) {
                                     {"cta_mask", Integer16}};
   const std::string head =
       ".shared::cluster.global.mbarrier::complete_tx::bytes?cta_mask(.multicast::cluster)";
-  const std::string operands = "\n[$dst], BOX, [$bar]?cta_mask(, $cta_mask);";
+  const std::string hinted = "?cache_hint(.L2::cache_hint)";
+  const std::string operands = hinted + "\n[$dst], BOX, [$bar]?cta_mask(, $cta_mask)";
   add("load", kHopperOn, load, head + operands);
   // The barrier may be in either block of the pair.
   add("pair_load", kBlackwell, load, head + ".cta_group::2" + operands);
   add("store", kHopperOn, {{"map", TensorMap}, {"src", SharedPointer}},
-      ".global.shared::cta.bulk_group BOX, [$src];");
+      ".global.shared::cta.bulk_group" + hinted + " BOX, [$src]");
 }
 
 Result<> check_tensor_map(Node node) {
@@ -92,6 +98,9 @@ std::vector<Operator> copy_rows() {
   add_matrix_copies(rows);
   add_cp_async(rows);
   for (std::size_t rank = 1; rank <= kMaxMapRank; ++rank) add_tma(rows, rank);
+  rows.push_back(ptx("prefetch_tensormap", kHopperOn,
+                     {{.name = "map", .accepts = TensorMap, .read_only = true}},
+                     "prefetch.tensormap [$map];"));
   rows.push_back(ptx("cp_async.bulk.commit_group", kHopperOn, {}, "cp.async.bulk.commit_group;"));
   rows.push_back(ptx("cp_async.bulk.wait_group", kHopperOn,
                      {{"n", Constant, 0}, {"read", Constant, true}},

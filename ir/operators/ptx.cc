@@ -101,6 +101,10 @@ std::vector<Operator> ptx_rows() {
                   .effect = Effect::Pure,
                   .place = Place::Device,
                   .cuda = "shared_address($pointer)"});
+  // For a kernel that may start early: wait for the one before to end, and let the next one start.
+  rows.push_back(ptx("griddepcontrol.wait", kHopperOn, {}, "griddepcontrol.wait;"));
+  rows.push_back(
+      ptx("griddepcontrol.launch_dependents", kHopperOn, {}, "griddepcontrol.launch_dependents;"));
   add_barriers(rows);
   add_register_limits(rows);
   return rows;

@@ -104,8 +104,9 @@ Result<Object> device_region(Evaluator& script, const Arguments& args) {
                         : field == "block"   ? &launch.block
                         : field == "cluster" ? &launch.cluster
                                              : nullptr;
-    if (field == "dynamic_smem_bytes") {
-      launch.dynamic_smem_bytes = TRY(script.operand(value));
+    if (std::optional<Operand>* scalar = launch.scalar(field)) {
+      // A flag is stored as 0 or 1.
+      *scalar = value.is<bool>() ? Operand(*value.as<bool>() ? 1 : 0) : TRY(script.operand(value));
     } else if (extents == nullptr) {
       return script.mismatch(args["launch"], "a T.cuda.LaunchConfig");
     } else if (*extents = TRY(script.operands(value)); extents->empty() || extents->size() > 3) {
@@ -266,7 +267,8 @@ std::vector<Builtin> operator_builtins() {
       {"T.Call", "op args ty? attrs? ty_args?", generic_call},
       {"T.region", "op * attrs? params? results?", generic_region},
       {"T.device_entry", "* launch? kernel_attrs? attrs?", device_region},
-      {"T.cuda.LaunchConfig", "grid block cluster? dynamic_smem_bytes?", record},
+      {"T.cuda.LaunchConfig",
+       "grid? block? cluster? dynamic_smem_bytes? programmatic_stream_serialization?", record},
       {"T.cuda.KernelAttributes", "min_blocks_per_sm? max_registers_per_thread?", record},
       {"T.reinterpret", "first value? ty?", reinterpret},
       {"T.ptx.mapa", "pointer rank space? ptx_type? result_dtype?", map_address},

@@ -228,8 +228,7 @@ std::optional<std::string> Printer::device_entry(RegionStmt node) {
   const bool usual = std::ranges::equal(launch.fields(), listed, [](const auto& field, Expr name) {
     return field.first == name.to<StringImm>().value();
   });
-  if (!usual || (!listed.empty() && (launch.grid.empty() || launch.block.empty())))
-    return std::nullopt;
+  if (!usual) return std::nullopt;
 
   Parts fields;
   for (const auto& [name, values] :
@@ -241,8 +240,10 @@ std::optional<std::string> Printer::device_entry(RegionStmt node) {
     if (count > 0)
       fields.push_back(fmt::format("{}={}", name, count == 1 ? extents[0] : tuple(extents)));
   }
-  if (launch.dynamic_smem_bytes)
-    fields.push_back("dynamic_smem_bytes=" + expr(*launch.dynamic_smem_bytes->expr()));
+  for (const auto& [name, member] : kLaunchScalars) {
+    if (const std::optional<Operand>& value = launch.*member)
+      fields.push_back(fmt::format("{}={}", name, expr(*value->expr())));
+  }
   Parts limits;
   for (const auto& [name, value] : launch.kernel_attrs)
     limits.push_back(name + "=" + expr(*value.expr()));

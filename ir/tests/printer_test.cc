@@ -46,7 +46,7 @@ class Module:
         T.func_attr({"global_symbol": "exported"})
         for i in range(2, n, T.int32(0)):
             Z[()] = True
-        with T.device_entry(launch=T.cuda.LaunchConfig(grid=(n, 2), block=64, cluster=2, dynamic_smem_bytes=16), kernel_attrs=T.cuda.KernelAttributes(min_blocks_per_sm=2)):
+        with T.device_entry(launch=T.cuda.LaunchConfig(grid=(n, 2), block=64, cluster=2, dynamic_smem_bytes=16, programmatic_stream_serialization=1), kernel_attrs=T.cuda.KernelAttributes(min_blocks_per_sm=2)):
             s: T.int32
             s = s + s[n]
             R = T.alloc_shared((4,), T.int8, layout=T.ComposeLayout(1, 1, 1, T.TileLayout(T.S[4:1 @ Axis("a b")] + 1 @ Axis.tx)))

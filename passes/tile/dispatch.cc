@@ -1,4 +1,5 @@
 #include <flatir/ir/builtins.h>
+#include <flatir/ir/launch.h>
 #include <flatir/passes/passes.h>
 #include <flatir/passes/rewriter.h>
 #include <flatir/passes/tile/tile.h>
@@ -51,7 +52,7 @@ constexpr auto kLowerings = std::to_array<Lowering>({
     {"sum max min", "memory", lower_memory_reduction},
     {"copy_async", "cp.async ldgsts", lower_cp_async, {}, "clip"},
     {"copy_async", "tma tma_auto tma_explicit", lower_tma, kHopperOn,
-     "mbar cta_mask cta_group clip"},
+     "mbar cta_mask cta_group clip cache_hint prefetch_tensormap"},
     {"copy_async", "tmem<->local", lower_tmem_copy, kBlackwell},
     {"gemm", "mma.sync mma.m16n8k*", lower_mma_sync},
     {"gemm_async", "wgmma", lower_wgmma, kHopper},
@@ -137,8 +138,19 @@ Result<Function> dispatch_tiles(const Function& function, const Context& context
     Builder& out = rewriter.out();
     kernel = {.first_device_id = out.var("", out.void_type()).id()};
     const RegionStmt lowered = rewriter.rebuild(region);
-    for (const auto& [key, map] : std::exchange(kernel, {}).tensor_maps) rewriter.append(map);
-    rewriter.append(lowered);
+    const KernelTiles made = std::exchange(kernel, {});
+    for (const auto& [key, map] : made.tensor_maps) rewriter.append(map);
+    if (made.prefetched.empty()) {
+      rewriter.append(lowered);
+      return Outcome::Replaced;
+    }
+    device_entry(out, LaunchConfig::of(lowered), [&] {
+      out.if_scope(out.call(op::kThreadRank) == 0, [&] {
+        for (const auto& [id, map] : made.prefetched)
+          out.evaluate(out.call("tirx.ptx.prefetch_tensormap", {map}));
+      });
+      out.emit(lowered.body());
+    });
     return Outcome::Replaced;
   });
 

@@ -44,6 +44,8 @@ struct KernelTiles {
   std::uint32_t first_device_id = 0;
   /// What the host must bind before the launch, by the tensor's id, the swizzle and the box.
   std::map<std::vector<std::int64_t>, ir::Bind> tensor_maps;
+  /// The maps that the kernel should fetch as it starts, by id.
+  std::map<std::uint32_t, ir::Var> prefetched;
 };
 
 /// One tile operation, already in the builder.

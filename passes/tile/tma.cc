@@ -145,6 +145,7 @@ Result<> lower_tma(Tile& tile) {
   const Box box = TRY(largest_box(tile, shared));
 
   const Var map = tensor_map(tile, global, box);
+  if (attrs.flag("prefetch_tensormap")) tile.kernel.prefetched.emplace(map.id(), map);
   const std::string instruction = fmt::format("tirx.ptx.tma.{}_{}d",
                                               !loads       ? "store"
                                               : group == 2 ? "pair_load"
@@ -162,6 +163,7 @@ Result<> lower_tma(Tile& tile) {
     const Point coordinates = global.at(corner);
     for (std::size_t axis = coordinates.size(); axis-- > 0;)
       args.emplace_back(tile.simplify(coordinates[axis]));
+    if (const std::optional<Expr> hint = attrs.find("cache_hint")) args.emplace_back(*hint);
     tile.emit_call(instruction, args);
     return {};
   });

@@ -144,7 +144,7 @@ def kernel[n](A: T.Tensor((n,), T.float32)):
 @T.function
 def cluster(A: T.Tensor((1,), T.int32)):
     T.device_entry(
-        launch=T.cuda.LaunchConfig(grid=2, block=32, cluster=2),
+        launch=T.cuda.LaunchConfig(grid=2, block=32, cluster=2, programmatic_stream_serialization=True),
         kernel_attrs=T.cuda.KernelAttributes(min_blocks_per_sm=2),
     )
     T.cuda.warp_sync()
