@@ -39,14 +39,14 @@ INSTANTIATE_TEST_SUITE_P(Kernels, Assembler,
                                            "bias_activation", "softmax"));
 
 TEST(Assembly, ShowsWhatWasLost) {
-  const auto warnings = [](const std::string& text) {
-    return must(assemble(must(ir::parse_script(text)))).warnings;
+  const auto warnings = [](const std::string& text, const Definitions& definitions = {}) {
+    return must(assemble(must(ir::parse_script(text, {.definitions = definitions})))).warnings;
   };
-  // With no guard, the sums are moved between registers on the way out of an empty loop.
-  constexpr std::string_view kGuard = "if steps > 0:";
-  std::string unguarded = script("sm_90a");
-  EXPECT_THAT(warnings(unguarded.replace(unguarded.find(kGuard), kGuard.size(), "if True:")),
-              ::testing::Contains(HasSubstr("serialized")));
+  // With no wait, the sums are read while a product is in flight.
+  constexpr std::string_view kWait = "T.ptx.wgmma.wait_group(0)";
+  std::string hasty = script("sm_90a");
+  hasty.replace(hasty.find(kWait), kWait.size(), "pass");
+  EXPECT_THAT(warnings(hasty, {{"TILE", "64,64,1"}}), ::testing::Contains(HasSubstr("serialized")));
   EXPECT_THAT(warnings(R"(
 @T.function
 def unbounded(threads: T.int32):
