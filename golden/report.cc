@@ -14,7 +14,7 @@ body { font: 15px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto
 details { border-left: 4px solid #2a8f4a; margin: .5rem 0; padding: .2rem .8rem; background: #8881; }
 .failed { border-color: #d33; } .skipped { border-color: #999; }
 summary { cursor: pointer; font-weight: 600; } small { font-weight: 400; opacity: .7; }
-pre { font: 13px/1.4 ui-monospace, monospace; overflow-x: auto; margin: .8rem 0; }
+pre { font: 13px/1.4 ui-monospace, monospace; white-space: pre-wrap; margin: .8rem 0; }
 del { background: #d333; text-decoration: none; } ins { background: #2a43; text-decoration: none; }
 svg { width: min(100%, 32rem); background: #2a43; fill: #d22; shape-rendering: crispEdges; }
 )";
