@@ -1,4 +1,5 @@
 #include <flatir/cli/console.h>
+#include <flatir/engine/chosen.h>
 #include <flatir/ir/script.h>
 
 #include <unistd.h>
@@ -6,29 +7,10 @@
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
-#include <set>
 
 namespace flatir::cli {
-namespace {
 
-Result<ir::Module> with_callees(const ir::Module& module, const std::string& root) {
-  std::vector<ir::Function> kept{TRY(module[root])};
-  std::set<std::string, std::less<>> seen{root};
-  for (std::size_t next = 0; next < kept.size(); ++next) {
-    const ir::Tree tree = kept[next].tree();
-    for (std::size_t id = 0; id < tree.size(); ++id) {
-      const auto callee = tree[id].as<ir::GlobalVar>();
-      if (callee && seen.emplace(callee->name()).second) kept.push_back(TRY(module[*callee]));
-    }
-  }
-  // The images of a compiled module hold all its kernels, so they serve any part of it.
-  return TRY(module.with_functions(std::move(kept)))
-      .with_images({module.images().begin(), module.images().end()});
-}
-
-}  // namespace
-
-Result<ir::Module> Console::open(const Source& source, bool allow_unused_definitions) {
+Result<ir::Module> Console::open(const Source& source, Names* used) {
   const auto definitions = TRY(split_pairs(source.reading.definitions, "-D"));
   const Bytes bytes = TRY(read_file(source.path));
   const bool from_stdin = source.path == "-";
@@ -39,7 +21,7 @@ Result<ir::Module> Console::open(const Source& source, bool allow_unused_definit
       (bytes.size() < 8 && bytes.view().find('\0') != std::string_view::npos)) {
     Result<ir::Module> module = ir::Module::open(bytes);
     if (!module) return std::move(module.error()).note("in " + shown);
-    if (!definitions.empty() && !allow_unused_definitions) {
+    if (!definitions.empty() && used == nullptr) {
       return error(Code::Definition, "-D applies to scripts, and {} is packed already", shown);
     }
     if (!source.reading.function.empty()) TRY((*module)[source.reading.function]);
@@ -48,22 +30,17 @@ Result<ir::Module> Console::open(const Source& source, bool allow_unused_definit
   const std::string file = std::filesystem::path(shown).filename();
   paths_[file] = shown;
   const std::string& text = sources_[shown] = bytes.view();
-  return ir::parse_script(text,
-                          {file, definitions, allow_unused_definitions, source.reading.function});
+  return ir::parse_script(text, {file, definitions, used, source.reading.function});
 }
 
 Result<ir::Module> Console::load(const Source& source) {
-  ir::Module module = TRY(open(source));
-  // Otherwise the name was a factory's, and the module is what that made.
-  if (const std::string& name = source.reading.function; !name.empty() && module.contains(name)) {
-    module = TRY(with_callees(module, name));
-  }
+  ir::Module module = TRY(engine::narrowed_to(source.reading.function, TRY(open(source))));
   TRY(ir::check(module));
   return module;
 }
 
-Result<ir::Module> Console::select(const Source& source, bool allow_unused_definitions) {
-  const ir::Module module = TRY(open(source, allow_unused_definitions));
+Result<ir::Module> Console::select(const Source& source, Names* used) {
+  const ir::Module module = TRY(open(source, used));
   const std::string& name = source.reading.function;
   return !name.empty() && module.contains(name) ? ir::Module(TRY(module[name])) : module;
 }

@@ -6,17 +6,21 @@
 #include <flatir/ir/module.h>
 
 #include <map>
+#include <set>
 
 namespace flatir::cli {
 
 class Console {
  public:
+  using Names = std::set<std::string, std::less<>>;
+
   /// The script or the module at a path, whole. Of a packed file only the directory is verified.
-  Result<ir::Module> open(const Source& source, bool allow_unused_definitions = false);
+  /// With `used`, it notes the definitions that it reads, and does not mind the others.
+  Result<ir::Module> open(const Source& source, Names* used = nullptr);
   /// Checked, and with `--func` narrowed to that function and those that it calls.
   Result<ir::Module> load(const Source& source);
   /// With `--func` that function alone, and else the whole module.
-  Result<ir::Module> select(const Source& source, bool allow_unused_definitions = false);
+  Result<ir::Module> select(const Source& source, Names* used = nullptr);
 
   /// To standard output, where a full disk or a closed pipe is an error.
   static Result<> write(std::string_view text);

@@ -68,10 +68,14 @@ Answer diff(Console& console, const DiffOptions& options) {
   if (options.paths[0] == "-" && options.paths[1] == "-")
     return error(Code::Usage, "only one FILE can be standard input");
   // One side may be packed, or may not use a constant that the other does.
+  Console::Names used;
   const Side a{options.paths[0], '-',
-               TRY(console.select({options.paths[0], options.reading}, true))};
+               TRY(console.select({options.paths[0], options.reading}, &used))};
   const Side b{options.paths[1], '+',
-               TRY(console.select({options.paths[1], options.reading}, true))};
+               TRY(console.select({options.paths[1], options.reading}, &used))};
+  for (const auto& [name, value] : TRY(split_pairs(options.reading.definitions, "-D"))) {
+    if (!used.contains(name)) return error(Code::Definition, "-D {} is used by neither file", name);
+  }
 
   std::string text;
   for (const auto& [here, there] : {std::pair(&a, &b), {&b, &a}}) {

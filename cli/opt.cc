@@ -1,5 +1,5 @@
 #include <flatir/cli/console.h>
-#include <flatir/engine/chosen_passes.h>
+#include <flatir/engine/chosen.h>
 #include <flatir/golden/diff.h>
 #include <flatir/golden/inputs.h>
 #include <flatir/ir/script.h>
@@ -7,8 +7,8 @@
 namespace flatir::cli {
 namespace {
 
-Result<passes::Pipeline> pipeline_of(std::span<const std::string> names) {
-  Result<passes::Pipeline> pipeline = engine::pipeline_of(names);
+Result<passes::Pipeline> pipeline_of(const OptOptions& options) {
+  Result<passes::Pipeline> pipeline = engine::pipeline_of(options.passes, !options.values.empty());
   if (!pipeline) pipeline.error().code = Code::Usage;
   return pipeline;
 }
@@ -54,7 +54,7 @@ Answer opt(Console& console, const OptOptions& options) {
     return true;
   }
   if (options.source.path.empty()) return error(Code::Usage, "FILE is required");
-  const passes::Pipeline pipeline = TRY(pipeline_of(options.passes));
+  const passes::Pipeline pipeline = TRY(pipeline_of(options));
   const ir::Module module = TRY(console.load(options.source));
   const ir::Module result =
       TRY(pipeline.run(module, TRY(context_of(options, module)),

@@ -50,6 +50,9 @@ Answer run(Console& console, const RunOptions& options) {
   call.options.simulator.count = options.stats;
   engine::Program program = TRY(engine::Program::load(call.module, call.options));
   Console::say("running on " + program.device());
+  if (call.options.simulator.check && !call.module.images().empty())
+    Console::say(
+        "it is compiled already, so indices are checked only if it was built with --check");
 
   const engine::Outcome outcome =
       program.run(call.symbol, TRY(call.arguments.views(call.function)));

@@ -1,5 +1,5 @@
 flatir_library(engine
-  SOURCES bisect.cc chosen_passes.cc compile.cc findings.cc program.cc
+  SOURCES bisect.cc chosen.cc compile.cc findings.cc program.cc
   PUBLIC flatir::passes flatir::runtime flatir::sim
   PRIVATE flatir::codegen)
 

@@ -13,13 +13,6 @@ Result<runtime::Device> open_gpu(int ordinal) {
   return runtime::Device::open(*TRY(runtime::cuda_driver()), ordinal);
 }
 
-/// The newest architecture that the card runs.
-std::optional<Arch> own_arch(const runtime::DeviceInfo& card) {
-  std::optional<Arch> own;
-  for (const Arch arch : kArchs) own = card.runs(arch) ? arch : own;
-  return own;
-}
-
 Result<bool> needs_device(const Module& module) {
   return std::ranges::any_of(TRY(module.functions()), [](const Function& function) {
     return function.is_kernel() || function.has<RegionStmt>([](RegionStmt) { return true; });
@@ -49,7 +42,7 @@ struct Program::State {
                    card.minor, arch);
     };
     CompileOptions compiling = options.compile;
-    if (!compiling.arch && module.images().empty()) compiling.arch = own_arch(card);
+    if (!compiling.arch && module.images().empty()) compiling.arch = card.own_arch();
     if (compiling.arch && !card.runs(*compiling.arch)) return refuse(to_string(*compiling.arch));
     const Module compiled = TRY(compile(module, compiling));
     if (compiled.images().empty()) return load_on_host(compiled);
@@ -63,7 +56,7 @@ struct Program::State {
                             : TRY(image_of(compiled, Image::Kind::Ptx));
     executable = TRY(runtime::Executable::load(compiled, gpu, image, *compiling.operators));
     device = fmt::format("{} ({})", card.name, to_string(arch));
-    card_arch = own_arch(card);
+    card_arch = card.own_arch();
     return {};
   }
 

@@ -59,7 +59,7 @@ class Program {
   Program& operator=(Program&&) noexcept;
   ~Program();
 
-  /// "the host", "the simulator (B200, sm_100a)" or "NVIDIA H100 (sm_90a)".
+  /// "the host", "the simulator (Simulated B200, sm_100a)" or "NVIDIA H100 (sm_90a)".
   [[nodiscard]] const std::string& device() const;
   [[nodiscard]] bool on_gpu() const;
   /// The newest architecture that the GPU runs, if it is on one.

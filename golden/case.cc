@@ -235,6 +235,10 @@ Result<std::vector<Run>> read_run(Table table, const Setup& inherited) {
         .at(run.location)
         .help("give it `outputs` or `returns`, or else an `error`");
   }
+  if (run.error && (run.warning || run.ceilings != decltype(run.ceilings)())) {
+    return error(Code::Case, "a run that expects an error has no warning or ceiling to check")
+        .at(run.location);
+  }
   return read_sweep(sweep, run);
 }
 

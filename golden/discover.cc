@@ -51,7 +51,9 @@ Result<std::vector<CaseFiles>> find_cases(const std::string& path) {
 
   std::map<std::string, CaseFiles> cases;
   fs::recursive_directory_iterator entry;
-  if (!failure) entry = fs::recursive_directory_iterator(root, failure);
+  if (!failure)
+    entry = fs::recursive_directory_iterator(root, fs::directory_options::follow_directory_symlink,
+                                             failure);
   for (; !failure && entry != fs::end(entry); entry.increment(failure)) {
     const bool wanted = is_folder ? !is_hidden(*entry) : stem_of(entry->path().filename()) == only;
     if (!wanted || !is_folder) entry.disable_recursion_pending();

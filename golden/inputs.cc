@@ -110,8 +110,9 @@ class NumberReader {
 
 Result<> check_holds(DType dtype, Value value, std::string_view name) {
   const double real = value.to_double();
+  // A larger float may be some other integer, rounded.
   const bool whole =
-      !value.type.is_float() || (real == std::trunc(real) && std::fabs(real) < 0x1p64);
+      !value.type.is_float() || (real == std::trunc(real) && std::fabs(real) < 0x1p53);
   if (dtype.is_float() ||
       (whole && fits(value.type.is_float() ? static_cast<ir::Wide>(real) : value.integer(),
                      dtype.element()))) {
@@ -177,6 +178,8 @@ Result<Value> one_number(const Input& input, ir::Var var) {
   return cast(numbers->values[0], var.dtype());
 }
 
+}  // namespace
+
 Result<> check_names(const ir::Function& function, const Inputs& inputs) {
   std::vector<std::string_view> known;
   for (const ir::Var param : function.params()) known.push_back(param.name());
@@ -195,8 +198,6 @@ Result<> check_names(const ir::Function& function, const Inputs& inputs) {
   }
   return {};
 }
-
-}  // namespace
 
 Result<Input> parse_input(std::string_view text) {
   constexpr std::string_view kIntegers = "integers(";

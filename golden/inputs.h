@@ -66,6 +66,9 @@ class Arguments {
   std::vector<Named> named_;
 };
 
+/// Whether each parameter has an input, and each input a parameter or a shape symbol.
+Result<> check_names(const ir::Function& function, const Inputs& inputs);
+
 /// The function of that name, or else the only one that the module exports beside `others`.
 Result<ir::Function> entry_function(const ir::Module& module, std::string_view name,
                                     std::span<const std::string> others = {});

@@ -17,6 +17,8 @@ struct LoadedCase {
 
   /// The script's module, checked.
   [[nodiscard]] Result<ir::Module> module(const Setup& setup) const;
+  /// The part of that which `function` picks.
+  [[nodiscard]] Result<ir::Module> chosen(const Setup& setup) const;
 };
 
 /// A run that is ready to call: its references are computed, and its outputs poisoned.
@@ -55,7 +57,8 @@ void check_snapshots(const LoadedCase& loaded, const CaseFiles& files, const Opt
 void check_orphans(const CaseFiles& files, std::span<const std::string> wanted,
                    const Options& options, Verdict& verdict);
 
-/// Whether a diagnostic says this, not counting the lines of the script that it would quote.
+/// Whether a diagnostic says this, not counting the script's name or the lines that it would
+/// quote. A mistake in the case itself says nothing.
 [[nodiscard]] bool mentions(const Diagnostic& diagnostic, std::string_view text);
 
 }  // namespace flatir::golden

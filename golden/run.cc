@@ -1,3 +1,4 @@
+#include <flatir/engine/chosen.h>
 #include <flatir/golden/loaded_case.h>
 #include <flatir/golden/reference.h>
 
@@ -68,12 +69,18 @@ class Attempt {
     device_ = program->device();
 
     Arguments after = TRY(trial.arguments().clone());
-    const engine::Outcome outcome = TRY(call(*program, trial, after));
+    engine::Outcome outcome = TRY(call(*program, trial, after));
     if (run_.error) return {};
     problems_ = TRY(trial.judge(after, outcome.returned));
     if (!program->on_gpu()) check_warnings(outcome.diagnostics);
-    // Bounds checks cost instructions, which the case did not reckon with.
-    if (!options_.check || run_.setup.check) TRY(check_ceilings(*program, trial, outcome.stats));
+    if (how.simulator.count && how.simulator.check && !run_.setup.check) {
+      // Bounds checks cost instructions, which the case did not reckon with.
+      how.simulator.check = false;
+      engine::Program plain = TRY(engine::Program::load(trial.module(), how));
+      Arguments again = TRY(trial.arguments().clone());
+      outcome.stats = TRY(call(plain, trial, again)).stats;
+    }
+    TRY(check_ceilings(*program, trial, outcome.stats));
     if (options_.compare && run_.bit_exact)
       TRY(compare_with_simulator(*program, trial, after, outcome.returned));
     return {};
@@ -182,7 +189,12 @@ Result<Trial> Trial::prepare(const LoadedCase& loaded, const Run& run) {
   if (std::ranges::count(references_of({&run, 1}), function.name()) != 0) {
     return error(Code::Case, "`{}` cannot be its own reference", function.name());
   }
-  Trial trial(run, module, function, TRY(Arguments::make(function, inputs, run.seed)));
+  if (Result<> named = check_names(function, inputs); !named) {
+    named.error().code = Code::Case;
+    return named.error();
+  }
+  Trial trial(run, TRY(engine::narrowed_to(run.setup.function, module)), function,
+              TRY(Arguments::make(function, inputs, run.seed)));
   for (const Output& output : run.outputs) {
     if (!run.inputs.contains(output.name))
       std::ranges::fill(TRY(trial.initial_.tensor(output.name))->bytes(), std::byte{0});
@@ -214,8 +226,9 @@ Result<std::vector<Problem>> Trial::judge(Arguments& after, std::span<const ir::
     }
     const Array& expected = expected_[output - run_->outputs.begin()];
     auto mismatch = compare(actual, expected, tolerance_of(*output, actual.dtype()));
-    const auto unwritten =
-        run_->inputs.contains(name) ? std::nullopt : find_unwritten(actual, expected);
+    // A bool's poison is its only wrong value.
+    const bool poisoned = !run_->inputs.contains(name) && !actual.dtype().element().is_bool();
+    const auto unwritten = poisoned ? find_unwritten(actual, expected) : std::nullopt;
     if (unwritten)
       mismatch = Mismatch{*unwritten, mismatch ? std::move(mismatch->map) : ErrorMap()};
     if (mismatch)

@@ -1,5 +1,6 @@
 // No snapshot holds a location, so moving a line of the script changes none.
 
+#include <flatir/engine/chosen.h>
 #include <flatir/golden/diff.h>
 #include <flatir/golden/loaded_case.h>
 #include <flatir/ir/dump.h>
@@ -12,22 +13,15 @@ namespace {
 
 Result<std::string> text_after(std::string_view pass, const ir::Module& module, const Case& asked) {
   passes::Pipeline pipeline =
-      asked.passes.empty() ? passes::Pipeline::standard() : passes::Pipeline();
-  for (const std::string& name : asked.passes)
-    pipeline.passes.push_back(TRY(passes::find_pass(name)));
+      asked.passes.empty() ? passes::Pipeline::standard() : TRY(engine::pipeline_of(asked.passes));
   const auto last = std::ranges::find(pipeline.passes, pass, &passes::Pass::name);
   if (last == pipeline.passes.end()) {
     return error(Code::Case, "the pipeline has no pass `{}`", pass)
         .help("list the passes to run under `passes`");
   }
   pipeline.passes.erase(last + 1, pipeline.passes.end());
-  passes::Context context;
-  if (asked.setup.arch || !asked.passes.empty()) {
-    context.arch = asked.setup.arch.value_or(ir::kArchs.back());
-  } else {
-    context.arch = TRY(engine::lower(module)).arch;
-  }
-  return ir::print_script(TRY(pipeline.run(module, context)));
+  const ir::Arch arch = asked.setup.arch ? *asked.setup.arch : engine::usual_arch(module);
+  return ir::print_script(TRY(pipeline.run(module, {.arch = arch})));
 }
 
 Result<std::string> snapshot_text(std::string_view what, const ir::Module& module,
@@ -80,7 +74,7 @@ void check_snapshots(const LoadedCase& loaded, const CaseFiles& files, const Opt
   // A snapshot of a kernel that gives wrong results would be a record of the bug.
   const bool bless = options.bless && verdict.problems.empty();
   const auto check_all = [&]() -> Result<> {
-    const ir::Module module = TRY(loaded.module(loaded.asked.setup));
+    const ir::Module module = TRY(loaded.chosen(loaded.asked.setup));
     for (const std::string& what : loaded.asked.snapshots) {
       TRY(check_snapshot(what, TRY(snapshot_text(what, module, loaded.asked)),
                          files.snapshot_path(what), bless, verdict));

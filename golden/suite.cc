@@ -1,3 +1,4 @@
+#include <flatir/engine/chosen.h>
 #include <flatir/golden/loaded_case.h>
 
 #include <filesystem>
@@ -7,7 +8,7 @@ namespace {
 
 void check_error(const LoadedCase& loaded, const std::string& expected, Verdict& verdict) {
   const auto compile = [&]() -> Result<ir::Module> {
-    return engine::compile(TRY(loaded.module(loaded.asked.setup)),
+    return engine::compile(TRY(loaded.chosen(loaded.asked.setup)),
                            {.arch = loaded.asked.setup.arch});
   };
   const Result<ir::Module> compiled = compile();
@@ -36,7 +37,10 @@ void check_case(const CaseFiles& files, const Options& options, Verdict& verdict
 }  // namespace
 
 bool mentions(const Diagnostic& diagnostic, std::string_view text) {
-  return render(diagnostic).find(text) != std::string::npos;
+  if (diagnostic.code == Code::Case || diagnostic.code == Code::Io) return false;
+  Diagnostic nameless = diagnostic;
+  for (Label& label : nameless.labels) label.location.file.clear();
+  return render(nameless).find(text) != std::string::npos;
 }
 
 Result<LoadedCase> LoadedCase::load(const CaseFiles& files, Sources& sources) {
@@ -57,6 +61,10 @@ Result<ir::Module> LoadedCase::module(const Setup& setup) const {
       {.file = script, .definitions = setup.definitions, .entry = setup.function}));
   TRY(check(parsed));
   return parsed;
+}
+
+Result<ir::Module> LoadedCase::chosen(const Setup& setup) const {
+  return engine::narrowed_to(setup.function, TRY(module(setup)));
 }
 
 std::string Options::flags() const {

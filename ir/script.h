@@ -6,6 +6,7 @@
 #include <flatir/ir/module.h>
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -17,8 +18,9 @@ struct ScriptOptions {
   /// `-D NAME=VALUE`: a factory's arguments, and new values for top-level constants. A value is
   /// written as in a script, except that a string needs no quotes.
   std::map<std::string, std::string, std::less<>> definitions;
-  /// A definition that nothing reads is usually misspelt, so it is an error unless this is set.
-  bool allow_unused_definitions = false;
+  /// A definition that nothing reads is usually misspelt, so it is an error, unless this is set
+  /// to collect the names of those that are read.
+  std::set<std::string, std::less<>>* used_definitions = nullptr;
   /// If not empty, the factory to call, or else a function that the script must define.
   std::string entry;
   const Registry* operators = &Registry::builtin();

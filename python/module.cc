@@ -1,4 +1,4 @@
-#include <flatir/engine/chosen_passes.h>
+#include <flatir/engine/chosen.h>
 #include <flatir/ir/builder.h>
 #include <flatir/ir/dump.h>
 #include <flatir/ir/equality.h>
@@ -22,7 +22,7 @@ Module open(const Bytes& bytes, const std::string& file, const std::string& entr
             const Definitions& definitions) {
   if (!ir::Module::recognises(bytes.view())) {
     const Sources sources{{file, std::string(bytes.view())}};
-    return {or_raise(ir::parse_script(bytes.view(), {file, definitions, false, entry}), sources),
+    return {or_raise(ir::parse_script(bytes.view(), {file, definitions, nullptr, entry}), sources),
             sources};
   }
   if (!definitions.empty() || !entry.empty()) {
@@ -67,7 +67,7 @@ Result<ir::Module> run_passes(const ir::Module& module, const std::vector<std::s
   passes::Context context{.arch = arch ? *arch : engine::usual_arch(module)};
   for (const auto& [name, value] : values)
     context.values.emplace(name, ir::Value::from_integer(ir::int64, value));
-  return TRY(engine::pipeline_of(names)).run(module, context);
+  return TRY(engine::pipeline_of(names, !values.empty())).run(module, context);
 }
 
 }  // namespace

@@ -44,23 +44,25 @@ Number to_number(ir::Value value) {
 }
 
 engine::RunOptions run_options(const std::optional<std::string>& arch, const std::string& device,
-                               int ordinal, bool check, bool fast_math) {
+                               int ordinal, bool check, bool fast_math, std::uint64_t max_steps) {
   using enum engine::DeviceChoice;
-  return {.device = device == "sim"    ? Simulator
-                    : device == "cuda" ? Cuda
-                                       : Auto,
-          .compile = {.arch = arch_named(arch), .fast_math = fast_math},
-          .simulator = {.check = check},
-          .gpu_ordinal = ordinal};
+  engine::RunOptions options{.device = device == "sim"    ? Simulator
+                                       : device == "cuda" ? Cuda
+                                                          : Auto,
+                             .compile = {.arch = arch_named(arch), .fast_math = fast_math},
+                             .simulator = {.check = check},
+                             .gpu_ordinal = ordinal};
+  if (max_steps != 0) options.max_host_steps = options.simulator.max_steps = max_steps;
+  return options;
 }
 
 class Program {
  public:
   Program(const Module& module, const std::optional<std::string>& arch, const std::string& device,
-          int ordinal, bool check, bool fast_math)
-      : program_(or_raise(
-            engine::Program::load(module.ir, run_options(arch, device, ordinal, check, fast_math)),
-            module.sources)),
+          int ordinal, bool check, bool fast_math, std::uint64_t max_steps)
+      : program_(or_raise(engine::Program::load(module.ir, run_options(arch, device, ordinal, check,
+                                                                       fast_math, max_steps)),
+                          module.sources)),
         sources_(module.sources) {}
 
   [[nodiscard]] const std::string& device() const { return program_.device(); }
@@ -120,8 +122,8 @@ class Program {
 void bind_program(nb::module_& core) {
   nb::class_<Program>(core, "Program")
       .def(nb::init<const Module&, const std::optional<std::string>&, const std::string&, int, bool,
-                    bool>(),
-           nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+                    bool, std::uint64_t>(),
+           nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
            nb::call_guard<nb::gil_scoped_release>())
       .def("device", &Program::device)
       .def("on_gpu", &Program::on_gpu)

@@ -4,6 +4,7 @@
 #include <flatir/runtime/array.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace flatir::runtime {
 
@@ -139,8 +140,11 @@ Result<Value> convert_number(Var param, Value given) {
                  describe(param.type()));
   }
   const Value converted = cast(given, wanted);
-  const bool exact = given.type.is_float() ? converted.to_double() == given.to_double()
-                                           : converted.integer() == given.integer();
+  // A larger float may be some other integer, rounded.
+  const double real = given.to_double();
+  const bool exact = given.type.is_float()
+                         ? converted.to_double() == real && std::fabs(real) < 0x1p53
+                         : converted.integer() == given.integer();
   if (!wanted.is_float() && !exact) {
     return error(Code::Argument, "`{}` is {}, which cannot hold {}", param.name(),
                  to_string(wanted), to_string(given));

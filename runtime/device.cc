@@ -13,6 +13,12 @@ Result<> check_call(const Driver& driver, CUresult result, std::string_view acti
                name != nullptr ? name : std::to_string(result));
 }
 
+std::optional<ir::Arch> DeviceInfo::own_arch() const {
+  std::optional<ir::Arch> own;
+  for (const ir::Arch arch : ir::kArchs) own = runs(arch) ? arch : own;
+  return own;
+}
+
 bool DeviceInfo::runs(ir::Arch arch) const {
   switch (arch) {
     case ir::Arch::Sm80: return major >= 8;

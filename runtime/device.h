@@ -28,6 +28,8 @@ struct DeviceInfo {
   int sm_count = 0;
 
   [[nodiscard]] bool runs(ir::Arch arch) const;
+  /// The newest that it runs.
+  [[nodiscard]] std::optional<ir::Arch> own_arch() const;
 };
 
 /// One GPU, real or simulated, with its primary context retained. Copies share it.

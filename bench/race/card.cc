@@ -15,12 +15,6 @@ Result<Allocation> Allocation::make(const Driver& driver, std::size_t bytes) {
       address, {nullptr, [&driver, address](void*) { driver.mem_free(driver.context, address); }}};
 }
 
-ir::Arch Card::newest_arch() const {
-  ir::Arch newest = ir::kArchs.front();
-  for (const ir::Arch arch : ir::kArchs) newest = device.info().runs(arch) ? arch : newest;
-  return newest;
-}
-
 Result<Card> open_card() {
   const Driver& driver = *TRY(runtime::cuda_driver());
   Card card{&driver, TRY(runtime::Device::open(driver))};

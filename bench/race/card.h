@@ -36,8 +36,6 @@ struct Card {
   std::function<Result<double>(const std::function<Result<>()>&)> time;
   /// The rival's best guesses for a problem.
   std::function<Result<std::vector<Candidate>>(Shape, ir::DType)> rivals;
-
-  [[nodiscard]] ir::Arch newest_arch() const;
 };
 
 /// The first GPU, timed by CUDA events, with cuBLASLt as the rival.

@@ -76,7 +76,8 @@ Result<> inspect_all(const Options& options) {
 
 /// Each shape is one of Google Benchmark's, so its filters and its JSON work as usual.
 Result<Scores> race_all(const Options& options, const Card& card) {
-  const std::vector<Entrant> entrants = TRY(entrants_of(options, card.newest_arch()));
+  const std::vector<Entrant> entrants =
+      TRY(entrants_of(options, card.device.info().own_arch().value_or(ir::Arch::Sm80)));
   for (const auto& [name, fact] : card.facts) benchmark::AddCustomContext(name, fact);
 
   Scores run{card.device.info().name};

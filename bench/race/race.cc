@@ -172,8 +172,8 @@ Result<Standing> race(const Card& card, std::span<const Entrant> entrants, Shape
   Standing standing;
   std::vector<Candidate> candidates;
   ir::DType dtype;
-  const std::vector modules =
-      compile_all(entrants, shape, {.arch = card.newest_arch(), .assemble = card.takes_cubins});
+  const std::vector modules = compile_all(
+      entrants, shape, {.arch = card.device.info().own_arch(), .assemble = card.takes_cubins});
   for (std::size_t i = 0; i < entrants.size(); ++i) {
     const Entrant& entrant = entrants[i];
     Result<Loaded> loaded = load(card, entrant, modules[i], shape);

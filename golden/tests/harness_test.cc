@@ -60,6 +60,29 @@ TEST_F(Harness, ABareScriptIsCheckedByItsTree) {
   EXPECT_THAT(text, ::testing::EndsWith("rerun with: flatir test " + folder / "a/k.py\n"));
 }
 
+TEST_F(Harness, OnlyTheKernelsOwnErrorIsTheOneExpected) {
+  EXPECT_THAT(problems_of(script("B[0] = unknown"), "error = 'k.py'"),
+              HasSubstr("expected an error"));
+  EXPECT_THAT(
+      problems_of(script(kRight),
+                  "function = 'twice'\n[[run]]\ninputs = { A = [1], Bb = [1] }\nerror = 'E0'"),
+      HasSubstr("no parameter `Bb`"));
+  EXPECT_THAT(problems_of(script(kRight), "[[run]]\nerror = 'x'\nat_most.registers = 1"),
+              HasSubstr("no warning or ceiling"));
+}
+
+TEST_F(Harness, CeilingsHoldUnderAForcedCheck) {
+  problems_of(script("T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=3))\n"
+                     "    i = T.cuda.thread_idx('x')\n    B[i] = 2 * A[i]"),
+              std::string(kRun) + "at_most = { registers = 1, instructions = 1 }");
+  EXPECT_THAT(problems({.device = engine::DeviceChoice::Simulator}), HasSubstr("instructions is"));
+  const auto complaints = [&](bool check) {
+    const std::string text = problems({.device = engine::DeviceChoice::Simulator, .check = check});
+    return text.substr(0, text.find("rerun"));
+  };
+  EXPECT_EQ(complaints(true), complaints(false));
+}
+
 TEST_F(Harness, MovedLinesAndCommentsChangeNoSnapshot) {
   const std::string source = script(
       "T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=1))\n    assert n > 0\n    B[0] = "

@@ -31,7 +31,9 @@ Result<Module> Evaluator::run(syntax::Block script) {
   TRY(execute(script));
   TRY(call_factory());
   for (const auto& [name, definition] : definitions_) {
-    if (definition.used || options_.allow_unused_definitions) continue;
+    auto* const used = options_.used_definitions;
+    if (definition.used && used != nullptr) used->emplace(name);
+    if (definition.used || used != nullptr) continue;
     return error(Code::Definition, "-D {} is not used by {}", name, options_.file)
         .help("-D gives an argument of a factory, or replaces a top-level constant");
   }

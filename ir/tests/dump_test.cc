@@ -88,9 +88,10 @@ class Conformance : public ::testing::Test {
     return std::string(must(read_file(folder() + name)).view());
   }
   static std::array<Module, 2> both_forms(const std::string& name) {
-    const Module module =
-        parsed(text(name), {.definitions = {{"M", "128"}, {"N", "128"}, {"K", "64"}},
-                            .allow_unused_definitions = true});
+    std::set<std::string, std::less<>> used;
+    const Module module = parsed(
+        text(name),
+        {.definitions = {{"M", "128"}, {"N", "128"}, {"K", "64"}}, .used_definitions = &used});
     return {module, must(Module::open(must(module.serialize())))};
   }
   static std::vector<std::string> split(const std::string& joined, char separator) {

@@ -37,6 +37,7 @@ class Program:
         ordinal: int,
         check: bool,
         fast_math: bool,
+        max_steps: int,
         /,
     ) -> None: ...
     def device(self) -> str: ...

@@ -22,7 +22,7 @@ class Executable:
 
     @property
     def device(self) -> str:
-        """Where it runs, such as "the simulator (B200, sm_100a)"."""
+        """Where it runs, such as "the simulator (Simulated B200, sm_100a)"."""
         return self._program.device()
 
     @property
@@ -78,15 +78,18 @@ def compile(
     device: str = "auto",
     check: bool = False,
     fast_math: bool = False,
+    max_steps: int | None = None,
 ) -> Executable:
     """Compiles for a device: "sim", "cuda", "cuda:N", or "auto" for a GPU if one can run the code.
 
     `arch` is by default the card's, or the oldest that the kernels allow. `check` runs on the
-    simulator with its checks for bounds, races and ordering.
+    simulator with its checks for bounds, races and ordering. `max_steps` stops an endless loop.
     """
     if not re.fullmatch(r"auto|sim|cuda(:\d{1,4})?", device):
         raise ValueError(f'a device is "auto", "sim", "cuda" or "cuda:N", not {device!r}')
+    if max_steps is not None and not 0 < max_steps < 2**64:
+        raise ValueError(f"max_steps must be a positive count, not {max_steps}")
     choice, _, number = device.partition(":")
     ordinal = int(number or 0)
-    program = _core.Program(code._handle, arch, choice, ordinal, check, fast_math)
+    program = _core.Program(code._handle, arch, choice, ordinal, check, fast_math, max_steps or 0)
     return Executable(program, ordinal if program.on_gpu() else None, program.exports())

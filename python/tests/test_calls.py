@@ -118,6 +118,11 @@ class Calls(unittest.TestCase):
             self.assertEqual((type(error).__name__, error.code), ("ShapeError", "E0402"))
         refuse(3)
 
+    def test_an_endless_loop_can_be_bounded(self) -> None:
+        spin = flatir.parse("@T.function\ndef spin():\n    while True:\n        pass")
+        with self.assertRaisesRegex(flatir.Error, "limit of 1000"):
+            flatir.compile(spin, max_steps=1000)()
+
     def test_other_threads_run_and_nothing_is_copied(self) -> None:
         flags = np.zeros(2, np.int32)
 

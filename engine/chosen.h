@@ -1,0 +1,19 @@
+#pragma once
+
+// What a user picks by name, outside a compilation.
+
+#include <flatir/passes/pass.h>
+
+namespace flatir::engine {
+
+/// That function and those that it calls. The module stays whole if the name is none of its
+/// functions, as a factory's is not, or if it is compiled, since its device code counts them all.
+Result<ir::Module> narrowed_to(const std::string& root, const ir::Module& module);
+
+/// The name "standard" stands for the whole lowering. If values are given, a pass must take them.
+Result<passes::Pipeline> pipeline_of(std::span<const std::string> names, bool with_values = false);
+
+/// The architecture that compiling would pick, or the newest if the module does not compile.
+[[nodiscard]] ir::Arch usual_arch(const ir::Module& module);
+
+}  // namespace flatir::engine
