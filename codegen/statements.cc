@@ -100,10 +100,12 @@ std::string FunctionEmitter::signature() {
     failure_name_ = names_.claim("failure");
     parameters.push_back({"uint64_t* " + failure_name_});
   }
-  const std::string head =
-      function_.is_kernel()
-          ? "extern \"C\" __global__ void " + launch_bounds(function_.attrs())
-          : "__device__ __forceinline__ " + type(function_.ret_type(), function_.def()) + ' ';
+  // Forcing a tree of calls inline could take exponential time.
+  const bool is_leaf = !function_.has<GlobalVar>([](GlobalVar) { return true; });
+  const std::string head = function_.is_kernel()
+                               ? "extern \"C\" __global__ void " + launch_bounds(function_.attrs())
+                               : (is_leaf ? "__device__ __forceinline__ " : "__device__ ") +
+                                     type(function_.ret_type(), function_.def()) + ' ';
   return call_text(head + unit_.functions.at(function_.name()), parameters).code;
 }
 

@@ -351,6 +351,14 @@ inline Expr min(const Operand& a, const Operand& b) { return apply(BinaryOp::Min
 inline Expr max(const Operand& a, const Operand& b) { return apply(BinaryOp::Max, a, b); }
 // clang-format on
 
+// An operation finds its builder through an operand, so two C++ numbers will not do.
+template <class T>
+concept Arithmetic = std::is_arithmetic_v<T>;
+Expr floordiv(Arithmetic auto a, Arithmetic auto b) = delete;
+Expr ceildiv(Arithmetic auto a, Arithmetic auto b) = delete;
+Expr min(Arithmetic auto a, Arithmetic auto b) = delete;
+Expr max(Arithmetic auto a, Arithmetic auto b) = delete;
+
 /// Divides floats. As in the script, it is an error on two integers: say `floordiv`.
 Expr operator/(const Operand& a, const Operand& b);
 

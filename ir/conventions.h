@@ -21,6 +21,9 @@ namespace flatir::ir {
          (!indices.empty() && as_call(indices.back(), op::kAlignedRamp));
 }
 
+/// Of shared memory as a whole: the period of the widest swizzle.
+inline constexpr std::uint32_t kPoolAlignment = 1024;
+
 struct SharedTensor {
   std::string_view name;
   std::int64_t offset;

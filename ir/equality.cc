@@ -147,10 +147,6 @@ bool same(Node a, Node b) {
   return equal(a, b, policy);
 }
 
-std::uint64_t identity_hash(Node node) {
-  return node.is<Var>() ? mix(2, std::uint64_t{node.id()} << 8) : combine(node, identity_hash);
-}
-
 std::optional<Difference> first_difference(Node a, Node b) {
   ByPairing policy;
   return equal(a, b, policy) ? std::nullopt : std::move(policy.difference);

@@ -9,8 +9,6 @@ namespace flatir::ir {
 
 /// For two nodes of one tree, whose variables must be the very same.
 [[nodiscard]] bool same(Node a, Node b);
-/// Agrees with `same`.
-[[nodiscard]] std::uint64_t identity_hash(Node node);
 
 struct Difference {
   /// From the root, as a tree dump names it: "body[0].value.b".

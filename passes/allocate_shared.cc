@@ -2,6 +2,7 @@
 // and so would hide that fault from the simulator.
 
 #include <flatir/ir/builtins.h>
+#include <flatir/ir/conventions.h>
 #include <flatir/passes/addressing.h>
 #include <flatir/passes/passes.h>
 #include <flatir/passes/rewriter.h>
@@ -14,9 +15,6 @@ namespace flatir::passes {
 using namespace ir;
 
 namespace {
-
-/// The period of the widest swizzle.
-constexpr std::uint32_t kPoolAlignment = 1024;
 
 bool allocates_shared(Node node) {
   const auto call = as_call(node, op::kAllocTensor);

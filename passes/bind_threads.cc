@@ -7,6 +7,7 @@
 #include <flatir/passes/rewriter.h>
 
 #include <algorithm>
+#include <set>
 
 namespace flatir::passes {
 
@@ -42,6 +43,25 @@ std::string_view axis_of(Call call) {
   return std::string_view("xyz").substr(call.args()[1].bits(0), 1);
 }
 
+bool gives_extent(Call call) {
+  const std::string_view name = call.op_name();
+  return name == op::kCtaId || name == op::kCtaIdInCluster || name == op::kThreadId;
+}
+
+Result<> check_known_on_host(RegionStmt region, std::span<const Call> calls) {
+  std::set<std::uint32_t> local;
+  walk<Bind>(region.body(), [&](Bind bind) { local.insert(bind.var().id()); });
+  for (const Call call : calls) {
+    if (gives_extent(call) &&
+        any_of<Var>(call.args()[0], [&](Var var) { return local.contains(var.id()); })) {
+      return error(Code::OutOfScope, "the host needs this extent to launch the kernel")
+          .at(call.location())
+          .help("compute it before T.device_entry");
+    }
+  }
+  return {};
+}
+
 class ThreadBinder {
  public:
   ThreadBinder(const Function& function, const Context& context)
@@ -73,6 +93,7 @@ class ThreadBinder {
   Result<> derive(RegionStmt region, LaunchConfig& launch) {
     std::vector<Call> calls;
     walk<Call>(region.body(), [&](Call call) { calls.push_back(call); });
+    TRY(check_known_on_host(region, calls));
     TRY(derive_extents(calls, op::kCtaId, launch.grid));
     TRY(derive_extents(calls, op::kCtaIdInCluster, launch.cluster));
     TRY(derive_extents(calls, op::kThreadId, launch.block));
@@ -165,9 +186,7 @@ Result<Function> bind_threads(const Function& function, const Context& context) 
                             : std::nullopt;
     return launch && (launch->grid.empty() || launch->block.empty());
   }) || function.has<Call>([](Call call) {
-    const std::string_view name = call.op_name();
-    return level_of(call) != nullptr || name == op::kCtaId || name == op::kCtaIdInCluster ||
-           name == op::kThreadId;
+    return level_of(call) != nullptr || gives_extent(call);
   });
   return needed ? ThreadBinder(function, context).run() : function;
 }

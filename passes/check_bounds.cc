@@ -53,6 +53,16 @@ Result<Function> check_bounds(const Function& function, const Context& context) 
     Element(checked_access(out, facts, store.dest(), store.indices())) = store.value();
     return Outcome::Replaced;
   });
+  // Instructions reach shared memory by pointers. A global one may lie outside, to be clipped.
+  rewriter.on([&](Builder& out, Call call) -> std::optional<Expr> {
+    if (call.op_name() != op::kAddressOf) return std::nullopt;
+    const auto tensor = call.args()[0].as<Var>();
+    if (!tensor || !is_shared(tensor->tensor_type().scope())) return std::nullopt;
+    Operands args{*tensor};
+    for (const Expr index : checked_access(out, facts, *tensor, call.args().drop(1)).indices())
+      args.emplace_back(index);
+    return out.call(op::kAddressOf, args);
+  });
   return rewriter.run();
 }
 

@@ -112,13 +112,19 @@ class Flattener {
     return out_.load(flat->second.tensor, {offset(flat->second.logical, indices_in)});
   }
 
-  /// A layout may use an index twice or not at all, so one with effects is bound first.
+  /// A layout may use an index twice or not at all, so one with effects is bound first. So is
+  /// one that loads through a layout, which would double at each level.
   Expr offset(TensorType logical, List<Expr> indices_in) {
     std::vector<Expr> indices;
     for (const Expr index : indices_in) indices.push_back(rewriter_(index));
     std::vector<std::pair<Var, Expr>> bound;
+    const auto repeats_too = [&](Expr index) {
+      return any_of<TensorLoad>(
+          index, [](TensorLoad load) { return load.source().tensor_type().layout().has_value(); });
+    };
     if (logical.layout() &&
-        std::ranges::any_of(indices, [&](Expr index) { return facts_.has_effects(index); })) {
+        (std::ranges::any_of(indices, [&](Expr index) { return facts_.has_effects(index); }) ||
+         std::ranges::any_of(indices_in, repeats_too))) {
       for (Expr& index : indices) index = bind_scalar_part(index, bound);
     }
     Expr result = addressing_.offset(logical, indices);

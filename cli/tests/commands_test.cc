@@ -301,6 +301,34 @@ TEST_F(Commands, RunShowsBothSidesOfARaceAndFailsOnWarningsIfAsked) {
               ElementsAre("A = [[0, 0, 0], [0, 0, 10]]\n", "A = [[0, 0, 0], [0, 0, 20]]\n"));
 }
 
+TEST_F(Commands, OneFunctionOfACompiledModuleKeepsItsMessages) {
+  std::string script;
+  for (const char* name : {"first", "second"}) {
+    script += fmt::format(
+        "@T.function\ndef {0}(X: T.Tensor((1,), T.int32)):\n"
+        " T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=1))\n"
+        " assert X[0] < 0, 'from the {0}'\n",
+        name);
+  }
+  folder.write("two.py", script);
+  EXPECT_THAT(sh("flatir build two.py --emit module -o two.ftir && "
+                 "flatir run two.ftir --device sim --func second X=[1]")
+                  .err,
+              HasSubstr("from the second"));
+}
+
+TEST_F(Commands, NoValueIsDroppedOrChangedInSilence) {
+  EXPECT_THAT(sh("flatir diff scale.py scale.py -D FACTOR=2 -D factor=3").err,
+              HasSubstr("-D factor is used by neither"));
+  EXPECT_THAT(sh("flatir opt scale.py -D FACTOR=2 --set n=8").err, HasSubstr("`specialize`"));
+  folder.write("echo.py", "@T.function\ndef f(a: T.int64) -> T.int64:\n return a");
+  EXPECT_THAT(sh("flatir run echo.py a=-9223372036854775809").err, HasSubstr("cannot hold"));
+  folder.write("swap.py",
+               "@T.function\ndef f(A: T.Tensor((4,), T.int32)):\n"
+               " A[0:2], A[2:4] = A[2:4], A[0:2]");
+  EXPECT_EQ(sh("flatir run swap.py A=[0,1,2,3] --out A=-").out, "A = [2, 3, 0, 1]\n");
+}
+
 class Launch : public Commands {
  protected:
   Launch() {

@@ -164,6 +164,30 @@ def f(X: T.Tensor((2, 32), T.int32)):
     X[t // 32, t % 32] = S[1 - t // 32, t % 32]
 )";
 
+TEST(Launch, AnExtentMustBeKnownOnTheHost) {
+  EXPECT_THAT(error_of("@T.function\ndef f(n: T.int32):\n T.device_entry()\n m = n // 4\n"
+                       " thread = T.thread_id([m])"),
+              HasSubstr("compute it before T.device_entry"));
+}
+
+TEST(Findings, IncludeACopyIntoTheStageAfterTheLast) {
+  constexpr std::string_view kStaged = R"(
+@T.function
+def f(A: T.Tensor((4,), T.int32), stage: T.int32):
+    T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=1))
+    pool = T.SMEMPool()
+    stages, neighbour = pool.alloc((2, 4), T.int32), pool.alloc((4,), T.int32)
+    Tx.copy_async(stages[stage, :], A)
+    T.ptx.cp_async.commit_group()
+    T.ptx.cp_async.wait_group(0))";
+  runtime::Array a = array(ir::int32, {1, 2, 3, 4});
+  const auto at = [&](int stage) {
+    return error_of(kStaged, {a.view(), ir::Value::from_integer(ir::int32, stage)}, checking());
+  };
+  EXPECT_EQ(at(1), "no error");
+  EXPECT_THAT(at(2), HasSubstr("E0403"));
+}
+
 TEST(Findings, PointAtTheScriptAndNameTheElement) {
   engine::RunOptions options = test_options();
   options.simulator.check = true;

@@ -84,7 +84,17 @@ TEST(Elementwise, BroadcastsRowsColumnsAndScalars) {
   }
 }
 
+TEST(Elementwise, KeepsTheRangeOfItsType) {
+  const Numbers y =
+      compute("Tx.cta.fill(X, -12)\n    T.cuda.cta_sync()\n    Tx.cta.silu(Y, X)", float16).y;
+  EXPECT_NEAR(y[0], -12 / (1 + std::exp(12.0)), 1e-7);
+  EXPECT_EQ(compute("Tx.cta.copy(Y, X[64:128, :], clip=True, padding=0.1)", float64).y[0], 0.1);
+  EXPECT_THAT(failure(parse_script(script_of("Tx.cta.fill(Y, 300)", int8))), HasSubstr("300"));
+}
+
 TEST(Elementwise, SaysWhatDoesNotFit) {
+  for (const char* body : {"Tx.cta.sub(X, X, X[:, 0:1])", "Tx.cta.copy(X[1:4, :], X[0:3, :])"})
+    EXPECT_THAT(error_of(script_of(body)), HasSubstr("overlaps the destination")) << body;
   EXPECT_THAT(error_of(script_of("Tx.cta.add(Y, X, X[0, 0:8])")),
               HasSubstr("shapes (64, 32) and (8) differ"));
   EXPECT_THAT(error_of(script_of("Tx.cta.exp(Y, X)", int32)),

@@ -34,6 +34,11 @@ void add_cp_async(std::vector<Operator>& rows) {
                      ".reg .b64 source;\ncvta.to.global.u64 source, $src;\n"
                      "?zeros(.reg .pred ignore;\nsetp.ne.u32 ignore, $zeros, 0;\n)"
                      "cp.async.$level.shared.global [$dst], [source], $bytes?zeros(, ignore);"));
+  rows.back().check = [](Node node) -> Result<> {
+    const List<Expr> args = node.to<Call>().args();
+    if (args[2].as_int() == 16 || args[3].to<StringImm>().value() != "cg") return {};
+    return error(Code::Operands, "a copy that bypasses L1 moves 16 bytes");
+  };
   rows.push_back(ptx("cp_async.commit_group", kAny, {}, "cp.async.commit_group;"));
   rows.push_back(ptx("cp_async.wait_group", kAny, {{"n", Constant, 0}}, "cp.async.wait_group $n;"));
 }

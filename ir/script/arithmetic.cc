@@ -224,6 +224,7 @@ Result<Object> Evaluator::chain(const syntax::Chain& node) {
           TRY(result.is_dynamic() ? evaluate_lazily(*link.operand) : evaluate(*link.operand));
       if (compares) {
         const Object previous = std::exchange(left, next);
+        TRY(check_repeatable(previous, previous.span));
         next = TRY(combine(link.op, previous, left, span));
       }
       result = result.is_dynamic() ? TRY(connect(connective, result, next, span)) : next;

@@ -223,25 +223,31 @@ Result<Object> call_operator(Evaluator& script, const Operator& row, const Invoc
                            : std::visit([](const auto& literal) { return Operand(literal); },
                                         *parameter.fallback));
   }
-  // Beside a tile, a tensor is a tile too, and a float literal is rounded once, to the tile's type.
+  // Beside a tile, a tensor is a tile too, and a literal is converted once, to the tile's type.
   const Expr* first = operands.empty() ? nullptr : operands[0].expr();
-  if (const auto tile = first != nullptr ? first->as<TensorRegion>() : std::nullopt) {
+  const auto tile = first != nullptr ? first->as<TensorRegion>() : std::nullopt;
+  const DType element = tile ? tile->source().tensor_type().dtype() : DType();
+  if (tile) {
     for (std::size_t slot = 1; slot < operands.size(); ++slot) {
       const Accepts accepts = row.parameters[slot].accepts;
       if (accepts == Accepts::Any && args[slot].is_tensor())
         operands[slot] = TRY(operand_for(script, args[slot], Accepts::Region));
-      if ((accepts != Accepts::Number && accepts != Accepts::Any) || !args[slot].is<double>())
-        continue;
-      operands[slot] =
-          script.builder().convert(operands[slot], tile->source().tensor_type().dtype());
+      const bool is_element =
+          (accepts == Accepts::Number || accepts == Accepts::Any) && !row.parameters[slot].fallback;
+      if (!is_element || !args[slot].is_literal()) continue;
+      operands[slot] = script.builder().convert(operands[slot], element);
     }
   }
   for (const Object& more : args.rest) {
     operands.push_back(TRY(operand_for(script, more, row.rest.value_or(Accepts::Any))));
   }
   NamedOperands attrs = TRY(script.named_operands(TRY(script.dict(args["attrs"]))));
-  for (auto& keyword : TRY(script.named_operands(args.keywords)))
-    attrs.push_back(std::move(keyword));
+  for (auto& [name, value] : TRY(script.named_operands(args.keywords))) {
+    const bool is_element =
+        tile && name == "padding" && std::holds_alternative<double>(value.value());
+    attrs.emplace_back(
+        name, is_element && element.is_float() ? script.builder().convert(value, element) : value);
+  }
   const std::vector<Type> ty_args = TRY(script.types(args["ty_args"]));
 
   Builder& out = script.builder_at(call.span);

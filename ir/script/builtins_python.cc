@@ -2,6 +2,8 @@
 
 #include <flatir/ir/script/evaluator.h>
 
+#include <cmath>
+
 namespace flatir::ir::script {
 namespace {
 
@@ -11,6 +13,7 @@ Result<Object> extreme(Evaluator& script, const Arguments& args) {
       args.rest.size() == 1 ? TRY(script.iterate(args.rest[0])) : script.sequence(args.rest);
   if (values.size == 0)
     return error(Code::Operands, "`{}` needs at least one value", args.call.callee);
+  TRY(script.charge(values.size, args.call.span));
   Object best = values[0];
   for (std::size_t i = 1; i < values.size; ++i)
     best = TRY(script.fold(Op, best, values[i], args.call.span));
@@ -32,8 +35,10 @@ Result<Object> to_tuple(Evaluator& script, const Arguments& args) {
 }
 
 Result<Object> to_int(Evaluator& script, const Arguments& args) {
-  if (const double* real = args[0].as<double>())
-    return Object(Value::from_double(int64, *real).integer());
+  if (const double* real = args[0].as<double>()) {
+    if (std::fabs(*real) < 0x1p64) return Object(static_cast<Wide>(*real));
+    return script.mismatch(args[0], "a number that fits in 64 bits");
+  }
   return Object(Wide{TRY(script.integer(args[0]))});
 }
 

@@ -1,6 +1,7 @@
 // Allocating, viewing and indexing tensors. A new tensor is bound at once, under the name that it
 // is being assigned to.
 
+#include <flatir/ir/conventions.h>
 #include <flatir/ir/script/evaluator.h>
 
 #include <algorithm>
@@ -8,8 +9,6 @@
 
 namespace flatir::ir::script {
 namespace {
-
-constexpr std::uint32_t kPoolAlignment = 1024;
 
 Result<Object> bind_new(Evaluator& script, const Arguments& args, TensorType type) {
   TRY(script.emitting("a new tensor", args.call.span));

@@ -72,7 +72,12 @@ Result<> Evaluator::assignment(const syntax::Assign& node, Span span) {
   if (is_emitting() && !alias && several != nullptr) {
     std::vector<Object> held;
     for (const Object& item : TRY(unpacked(value, several->items.size()))) {
-      held.push_back(TRY(hold(item, name_in(*several->items[held.size()]))));
+      const syntax::Expr& target = *several->items[held.size()];
+      // A slice is only a name for its elements, until it is stored.
+      const bool stores_slice = std::holds_alternative<syntax::Subscript>(target.form) &&
+                                item.is<Expr>() && item.as<Expr>()->is<TensorRegion>();
+      const Object read = stores_slice ? Object(builder().expr(TRY(number(item)))) : item;
+      held.push_back(TRY(hold(read, name_in(target))));
     }
     value = sequence(held);
   } else if (is_emitting() && !alias && node.targets.size() > 1) {
@@ -115,8 +120,20 @@ Result<> Evaluator::declaration(const syntax::Assign& node, Span span) {
   return {};
 }
 
+Result<> Evaluator::check_repeatable(const Object& operand, Span span) {
+  const auto has_effects = [&](Call call) {
+    const Operator* row = builder().operators().find(call.op_name());
+    return row == nullptr || row->effect != Effect::Pure;
+  };
+  if (!operand.is<Expr>() || !any_of<Call>(*operand.as<Expr>(), has_effects)) return {};
+  return error(Code::Unsupported, "the call in here would be made twice")
+      .at(at(span))
+      .help("assign its result to a name first");
+}
+
 Result<> Evaluator::update(const syntax::Update& node, Span span) {
   const Object place = TRY(evaluate(*node.target));
+  TRY(check_repeatable(place, node.target->span));
   Object value = TRY(combine(node.op, place, TRY(evaluate(*node.value)), span));
   value.span = span;
   if (std::holds_alternative<syntax::Subscript>(node.target->form))

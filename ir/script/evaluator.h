@@ -246,6 +246,8 @@ class Evaluator {
   Result<> unpack(const syntax::Expr& target, const Object& value);
   Result<Sequence> unpacked(const Object& value, std::size_t count);
   Result<> check_first_definition(Text name, Span span);
+  /// For an operand that the IR will hold twice.
+  Result<> check_repeatable(const Object& operand, Span span);
   bool is_assigned_again(Text name);
 
   // ---- evaluate_pieces.cc ----

@@ -84,8 +84,8 @@ def BarrierRing(pool, stages, arrivals=1):
             T.ptx.mbarrier.release_remote(at(stage), rank)
 
     @T.inline
-    def expect(stage, size):
-        T.ptx.mbarrier.arrive.expect_tx(at(stage), size)
+    def expect(stage, bytes):
+        T.ptx.mbarrier.arrive.expect_tx(at(stage), bytes)
 
     return dict(at=at, init=init, wait=wait, arrive=arrive, expect=expect)
 

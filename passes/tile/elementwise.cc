@@ -16,6 +16,15 @@ Expr apply_math(std::string_view name, Values x) {
   return builder_of(x[0]).call("tirx." + std::string(name), {x.begin(), x.end()});
 }
 
+/// In 16 bits, the exponential would overflow where the result does not.
+Expr silu(Values x) {
+  Builder& out = builder_of(x[0]);
+  const DType type = x[0].dtype();
+  const Expr wide =
+      type.element() == float64 ? x[0] : out.convert(x[0], float32.with_lanes(type.lanes));
+  return out.convert(wide / (1.0 + apply_math("exp", std::array{-wide})), type);
+}
+
 struct Formula {
   std::string_view name;
   /// Null for the operator of the same name.
@@ -35,7 +44,7 @@ constexpr auto kFormulas = std::to_array<Formula>({
     {"minimum", [](Values x) { return min(x[0], x[1]); }, false},
     {"fdiv", [](Values x) { return x[0] / x[1]; }},
     {"reciprocal", [](Values x) { return 1.0 / x[0]; }},
-    {"silu", [](Values x) { return x[0] / (1.0 + apply_math("exp", std::array{-x[0]})); }},
+    {"silu", silu},
     {"fma"},
     {"exp"},
     {"exp2"},
@@ -102,10 +111,31 @@ class Elementwise {
     return !operand.follows.empty() && operand.follows.back() + 1 == dst().axes.size();
   }
 
+  /// Whether that is certain. The elements are written in no fixed order.
+  [[nodiscard]] bool overlaps_partly(const Slice& source) const {
+    if (!source.tensor.is(dst().tensor)) return false;
+    const auto extent = [](const Slice& slice, std::size_t axis) {
+      const auto kept = std::ranges::find(slice.axes, axis);
+      return kept == slice.axes.end() ? 1 : slice.extents[kept - slice.axes.begin()].as_int();
+    };
+    bool differs = false;
+    for (std::size_t axis = 0; axis < source.begins.size(); ++axis) {
+      const auto shift = tile_.simplify(source.begins[axis] - dst().begins[axis]).as_int();
+      const std::optional<std::int64_t> read = extent(source, axis);
+      const std::optional<std::int64_t> written = extent(dst(), axis);
+      if (!shift || *shift >= written.value_or(1) || -*shift >= read.value_or(1)) return false;
+      differs = differs || *shift != 0 || read != written;
+    }
+    return differs;
+  }
+
   /// A slice of another shape than the destination's is broadcast, as NumPy would.
   Result<> add_slice(const Slice& slice) {
     if (slice.is_in(MemoryScope::Tmem))
       return refuse("`{}` is in tensor memory, which only copy_async reaches", slice.name());
+    if (!slices_.empty() && overlaps_partly(slice))
+      return refuse("a source overlaps the destination in `{}`, and is not the same slice",
+                    slice.name());
     Aligned& added = slices_.emplace_back(Aligned{slice});
     const bool same_rank = slice.axes.size() == dst().axes.size();
     for (std::size_t i = 0; i < slice.axes.size(); ++i) {
