@@ -85,9 +85,8 @@ bool matches(Value actual, Value expected, const Tolerance& tolerance) {
 std::string index_text(const runtime::Array& array, std::int64_t position) {
   std::vector<std::int64_t> index = array.shape();
   if (array.dtype().is_vector()) index.push_back(array.dtype().lanes);
-  for (auto extent = index.rbegin(); extent != index.rend(); ++extent) {
-    position /= std::exchange(*extent, position % *extent);
-  }
+  for (std::size_t axis = index.size(); axis-- > 0;)
+    position /= std::exchange(index[axis], position % index[axis]);
   return fmt::format("[{}]", fmt::join(index, ", "));
 }
 

@@ -142,7 +142,7 @@ Result<std::vector<Placing>> run_heats(Track& track, std::span<const Candidate> 
     for (const std::size_t i : order)
       placings[i].seconds += TRY(track.lap(candidates[i].gemm, rules.lap_seconds)) / rules.heats;
   }
-  std::ranges::stable_sort(placings, {}, &Placing::seconds);
+  std::ranges::sort(placings, {}, &Placing::seconds);
   return placings;
 }
 

@@ -27,7 +27,7 @@ gemms=$here/source/bench/gemm
 small_gemm=(M=300 N=264 K=328 A=randn B=randn D=zeros)
 declare -A sweeps=(
   [sm_80]='--sweep TILE_M=64,128 --sweep TILE_K=32,64 --sweep STAGES=3,4'
-  [sm_90a]='--sweep TILE_N=64,128,256 --sweep CLUSTER=1,2 --sweep GROUP=4,8'
+  [sm_90a]='--sweep TILE=None,(128,256,1),(128,192,2),(128,128,2) --sweep GROUP=4,8'
   [sm_100a]='--sweep TILE_N=128,256 --sweep STAGES=4,6 --sweep GROUP=4,8'
 )
 
