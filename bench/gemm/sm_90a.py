@@ -48,10 +48,11 @@ def launch(A, B, D, blocks, TILE_M, TILE_N, CLUSTER, TILE_K, STAGES, GROUP):
     tiles = pool.alloc((RING, TILE_M + TILE_N, TILE_K), A.dtype, swizzle=SWIZZLES[2])
     strips = pool.alloc((CONSUMERS, 2, 64, STRIP), D.dtype, swizzle=SWIZZLES[STRIP // 32])
     full = BarrierRing(pool, RING)
-    empty = BarrierRing(pool, RING, arrivals=CONSUMERS * CLUSTER)
+    used = BarrierRing(pool, RING, arrivals=CONSUMERS)
+    empty = BarrierRing(pool, RING, arrivals=CLUSTER) if CLUSTER > 1 else used
     if warpgroup == 1 and thread == 0:
-        full.init()
-        empty.init()
+        for ring in (full, used, empty) if CLUSTER > 1 else (full, used):
+            ring.init()
         T.ptx.fence.mbarrier_init()
     if CLUSTER > 1:
         T.cuda.cluster_sync()
@@ -90,6 +91,16 @@ def launch(A, B, D, blocks, TILE_M, TILE_N, CLUSTER, TILE_K, STAGES, GROUP):
                 )
                 load.advance()
 
+    # Signalling another block takes a fence, which an idle warp spares the consumers.
+    @T.inline
+    def relay(peer):
+        done = PipelineState(RING)
+        for _ in scheduler.tiles_of(block):
+            for _ in T.serial(steps, unroll=False):
+                used.wait(done)
+                empty.arrive(done.stage, rank=peer)
+                done.advance()
+
     @T.inline
     def consume(consumer):
         use = PipelineState(RING)
@@ -100,11 +111,6 @@ def launch(A, B, D, blocks, TILE_M, TILE_N, CLUSTER, TILE_K, STAGES, GROUP):
         top: T.int32 = -1
         left: T.int32 = 0
         turn: T.int32 = 0
-
-        @T.inline
-        def release():
-            if thread < CLUSTER:
-                empty.arrive(previous, rank=thread if CLUSTER > 1 else None)
 
         @T.inline
         def multiply(step):
@@ -118,8 +124,8 @@ def launch(A, B, D, blocks, TILE_M, TILE_N, CLUSTER, TILE_K, STAGES, GROUP):
             T.ptx.wgmma.commit_group()
             # One product stays in flight, so the tensor cores never wait for this warp.
             T.ptx.wgmma.wait_group(1)
-            if step > 0:
-                release()
+            if step > 0 and thread == 0:
+                used.arrive(previous)
             previous = use.stage
             use.advance()
 
@@ -156,8 +162,8 @@ def launch(A, B, D, blocks, TILE_M, TILE_N, CLUSTER, TILE_K, STAGES, GROUP):
             for step in T.serial(STRIPS, steps, unroll=False):
                 multiply(step)
             T.ptx.wgmma.wait_group(0)
-            if steps > 0:
-                release()
+            if steps > 0 and thread == 0:
+                used.arrive(previous)
             Tx.wg.cast(result, sums)
         for i in T.serial(STRIPS, unroll=True):
             store(i)
@@ -169,6 +175,8 @@ def launch(A, B, D, blocks, TILE_M, TILE_N, CLUSTER, TILE_K, STAGES, GROUP):
             T.ptx.setmaxnreg.dec(40)
         if warp == 0 and T.ptx.elect_sync():
             produce()
+        elif CLUSTER > 1 and 32 <= thread < 32 + CLUSTER:
+            relay(thread - 32)
     else:
         if CONSUMERS > 1:
             T.ptx.setmaxnreg.inc(232)
