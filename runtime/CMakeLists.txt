@@ -6,3 +6,7 @@ flatir_library(runtime
   PRIVATE flatir::cuda_headers ${CMAKE_DL_LIBS})
 
 flatir_tests(runtime SOURCES tests/builder_test.cc tests/interpreter_test.cc)
+
+# Under the sanitizers, GCC 12 takes a variant's other alternatives for uninitialised.
+set_source_files_properties(executable.cc PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
