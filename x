@@ -28,6 +28,9 @@ preset=${PRESET:-release}
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 out=build/$preset
 
+# The sanitizers swell each frame, and the tests go to the limits of nesting.
+[[ $preset != sanitizers ]] || ulimit -s 262144
+
 install_missing() {
   command -v dpkg-query >/dev/null || return 0
   local package missing=() as_root=()

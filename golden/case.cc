@@ -209,7 +209,8 @@ Result<> read_ceilings(Table table, Run& run) {
 }
 
 Result<std::vector<Run>> read_run(Table table, const Setup& inherited) {
-  Run run{.location = table.location(), .setup = TRY(read_setup(table, inherited))};
+  Run run{.location = table.location()};
+  run.setup = TRY(read_setup(table, inherited));
   for (const auto& [name, value] : *TRY(table.nested<toml::table>("inputs", "a table"))) {
     run.inputs.emplace(name.str(), TRY(read_input(table, value)));
   }

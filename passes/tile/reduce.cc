@@ -16,7 +16,9 @@ namespace {
 class Reduction {
  public:
   static Result<Reduction> of(Tile& tile) {
-    const Reduction self{tile, TRY(tile.slice(0)), TRY(tile.slice(1))};
+    const Slice result = TRY(tile.slice(0));
+    const Slice source = TRY(tile.slice(1));
+    const Reduction self{tile, result, source};
     const auto& [_, dst, src] = self;
     Expr axes = tile.call.args()[2];
     if (axes.is<Tuple>() && axes.to<Tuple>().fields().size() == 1)
