@@ -181,8 +181,10 @@ def f(A: T.Tensor((4,), T.int32), stage: T.int32):
     T.ptx.cp_async.commit_group()
     T.ptx.cp_async.wait_group(0))";
   runtime::Array a = array(ir::int32, {1, 2, 3, 4});
+  const engine::RunOptions simulated{.device = engine::DeviceChoice::Simulator,
+                                     .simulator = {.check = true}};
   const auto at = [&](int stage) {
-    return error_of(kStaged, {a.view(), ir::Value::from_integer(ir::int32, stage)}, checking());
+    return error_of(kStaged, {a.view(), ir::Value::from_integer(ir::int32, stage)}, simulated);
   };
   EXPECT_EQ(at(1), "no error");
   EXPECT_THAT(at(2), HasSubstr("E0403"));
