@@ -93,8 +93,8 @@ Result<Scores> race_all(const Options& options, const Card& card) {
       }
       for (const std::string& skipped : standing->skipped)
         fmt::print(stderr, "skipped {}\n", skipped);
-      for (const auto& [name, seconds] : standing->placings) {
-        if (entrants.size() > 1)
+      if (entrants.size() > 1) {
+        for (const auto& [name, seconds] : standing->placings)
           fmt::print(stderr, "{:8.1f} TFLOP/s  {}\n", shape.operations() / seconds / 1e12, name);
       }
       const Score& score = run.scores.emplace_back(Score::of(shape, *standing));

@@ -88,9 +88,8 @@ struct Loaded {
   ir::DType dtype;
 };
 
-Result<Loaded> load(const Card& card, const Entrant& entrant, const Result<ir::Module>& outcome,
+Result<Loaded> load(const Card& card, const Entrant& entrant, const ir::Module& compiled,
                     Shape shape) {
-  const ir::Module compiled = TRY(Result<ir::Module>(outcome));
   const ir::Function function = TRY(gemm_of(compiled));
   const ir::DType dtype = function.params()[0].tensor_type().dtype();
   const auto kind = card.takes_cubins ? ir::Image::Kind::Cubin : ir::Image::Kind::Ptx;
@@ -176,7 +175,8 @@ Result<Standing> race(const Card& card, std::span<const Entrant> entrants, Shape
       entrants, shape, {.arch = card.device.info().own_arch(), .assemble = card.takes_cubins});
   for (std::size_t i = 0; i < entrants.size(); ++i) {
     const Entrant& entrant = entrants[i];
-    Result<Loaded> loaded = load(card, entrant, modules[i], shape);
+    Result<Loaded> loaded =
+        modules[i] ? load(card, entrant, *modules[i], shape) : modules[i].error();
     if (!loaded && standing.skipped.size() + 1 == entrants.size()) return std::move(loaded).error();
     if (!loaded) {
       standing.skipped.push_back(fmt::format("{}: {}", entrant.text(), loaded.error().message));
