@@ -25,7 +25,8 @@ endif()
 
 flatir_tests(engine
   SOURCES
-    tests/running.cc tests/conformance_test.cc tests/extension_test.cc tests/launch_test.cc
+    tests/running.cc tests/conformance_test.cc tests/extension_test.cc tests/frozen_test.cc
+    tests/launch_test.cc
     tests/replay_test.cc tests/tile_copy_test.cc tests/tile_gemm_test.cc tests/tile_math_test.cc
     tests/values_test.cc
   LIBRARIES flatir_fuzzing flatir::cuda_headers)
