@@ -27,6 +27,7 @@ END
 preset=${PRESET:-release}
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 out=build/$preset
+reconfigure=false
 
 # The sanitizers swell each frame, and the tests go to the limits of nesting.
 [[ $preset != sanitizers ]] || ulimit -s 262144
@@ -53,7 +54,7 @@ configure() {
     python3-flatbuffers
   local options
   read -ra options <<<"${CMAKE_ARGS:-}"
-  if [[ ! -f $out/build.ninja ]] || ((${#options[@]})); then
+  if [[ ! -f $out/build.ninja ]] || $reconfigure || ((${#options[@]})); then
     cmake --preset "$preset" "${options[@]}"
   fi
 }
@@ -91,6 +92,14 @@ install_linters() {
   install_missing git clang-format-19 clang-tidy-19 shellcheck
   install_venv
   PATH=$PWD/build/venv/bin:$PATH
+}
+
+# CMake looks for OpenBLAS only while configuring, which may have happened before it was installed.
+bench() {
+  install_missing libopenblas-dev
+  reconfigure=true
+  build flatir_bench
+  "$out/flatir_bench" "$@"
 }
 
 peers() {
@@ -151,7 +160,7 @@ case $command in
   demo) build flatir_demo; "$out/flatir_demo" "$@" ;;
   build) build "$@" ;;
   test) build_with_python; ctest --preset "$preset" --parallel "$jobs" "$@" ;;
-  bench) install_missing libopenblas-dev; build flatir_bench; "$out/flatir_bench" "$@" ;;
+  bench) bench "$@" ;;
   gemm) build flatir_gemm; "$out/flatir_gemm" "$@" ;;
   peers) peers "$@" ;;
   fuzz) fuzz "$@" ;;
