@@ -1,6 +1,7 @@
 # Every folder declares its library and its tests through these functions.
 
 include(GNUInstallDirs)
+include(GoogleTest)
 
 function(flatir_compile_options target)
   target_compile_features(${target} PUBLIC cxx_std_20)
@@ -36,6 +37,8 @@ function(flatir_library folder)
 endfunction()
 
 # flatir_tests(<folder> SOURCES ... [LIBRARIES <library>...]) builds <folder>_tests.
+#
+# CTest runs each test by itself, as <folder>.<suite>.<test>, and so can tell which were skipped.
 function(flatir_tests folder)
   if(NOT FLATIR_TESTS)
     return()
@@ -47,8 +50,9 @@ function(flatir_tests folder)
   target_compile_options(${folder}_tests PRIVATE -O0)
   target_link_libraries(${folder}_tests PRIVATE
     $<TARGET_NAME_IF_EXISTS:flatir::${folder}> ${arg_LIBRARIES} flatir::testing)
-  add_test(NAME ${folder} COMMAND ${folder}_tests)
-  set_tests_properties(${folder} PROPERTIES ENVIRONMENT FLATIR_CACHE=${PROJECT_BINARY_DIR}/cache)
+  gtest_discover_tests(${folder}_tests TEST_PREFIX ${folder}. NO_PRETTY_VALUES
+    DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+    PROPERTIES ENVIRONMENT FLATIR_CACHE=${PROJECT_BINARY_DIR}/cache)
 endfunction()
 
 # flatir_program(<name> SOURCES ... LIBRARIES <library>...) builds into the top of the build folder.
