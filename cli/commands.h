@@ -142,6 +142,7 @@ struct TestOptions {
   bool compare = false;
   bool list = false;
   bool verbose = false;
+  bool deny_warnings = false;
 };
 Answer test(Console& console, const TestOptions& options);
 

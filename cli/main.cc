@@ -165,6 +165,7 @@ void add_test(CLI::App& command, TestOptions& options) {
   command.add_flag("--check", options.check, "Check bounds, races and ordering in every run");
   command.add_flag("--compare", options.compare,
                    "Run again on the simulator, and compare bit for bit");
+  command.add_flag("--deny-warnings", options.deny_warnings, "Fail a case that has a warning");
   command.add_option("-j,--jobs", options.jobs, "Cases at a time; by default one on each core");
   command.add_option("--timeout", options.timeout, "Seconds for each case; 300 by default")
       ->check(CLI::PositiveNumber);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
+#include <set>
 
 namespace flatir::cli {
 namespace {
@@ -29,20 +30,25 @@ Result<Shard> parse_shard(std::string_view text) {
   return shard;
 }
 
+/// Cases are dealt to the shards in turn. Snapshots come and go as other shards bless and prune, so
+/// they must not take a turn: neither an orphan, nor a second path to a case, as a wildcard gives.
 Result<std::vector<golden::CaseFiles>> chosen_cases(const TestOptions& options) {
   const Shard shard = TRY(parse_shard(options.shard));
   std::vector<golden::CaseFiles> chosen;
-  std::size_t matching = 0;
+  std::set<std::string> matching;
+  std::size_t turn = 0;
   for (const std::string& path : options.paths) {
     for (golden::CaseFiles& files : TRY(golden::find_cases(path))) {
       const auto is_in_name = [&](const std::string& part) {
         return files.name.find(part) != std::string::npos;
       };
       if (!options.filters.empty() && std::ranges::none_of(options.filters, is_in_name)) continue;
-      if (matching++ % shard.count == shard.index - 1) chosen.push_back(std::move(files));
+      if (!matching.insert(files.stem).second) continue;
+      const std::size_t owner = files.is_orphan() ? 1 : (turn++ % shard.count) + 1;
+      if (owner == shard.index) chosen.push_back(std::move(files));
     }
   }
-  if (matching == 0) return error(Code::Case, "no case matches --filter");
+  if (matching.empty()) return error(Code::Case, "no case matches --filter");
   return chosen;
 }
 
@@ -57,6 +63,7 @@ std::string progress_text(const golden::Verdict& verdict, bool verbose, bool col
   text += fmt::format(" {} ({:.2f} s)\n", verdict.name, verdict.seconds);
   for (const std::string& note : verdict.notes) text += "     " + note + '\n';
   for (const std::string& run : verdict.runs) text += verbose ? "     " + run + '\n' : "";
+  for (const std::string& warning : verdict.warnings) text += warning;
   return status == Status::Failed ? text + golden::explain(verdict, colour) + '\n' : text;
 }
 
@@ -78,10 +85,11 @@ Answer test(Console& /*console*/, const TestOptions& options) {
     return Console::write(fmt::format("[{:>{}}/{}] {}", ++done, total.size(), total,
                                       progress_text(verdict, options.verbose, colour)));
   };
-  const std::vector<golden::Verdict> verdicts = TRY(golden::run_cases(
-      cases,
-      {device_choice(options.device), options.check, options.compare, options.bless, options.prune},
-      {options.jobs, std::chrono::duration<double>(options.timeout), progress}));
+  const std::vector<golden::Verdict> verdicts = TRY(
+      golden::run_cases(cases,
+                        {device_choice(options.device), options.check, options.compare,
+                         options.bless, options.prune, options.deny_warnings},
+                        {options.jobs, std::chrono::duration<double>(options.timeout), progress}));
 
   if (!options.junit.empty()) TRY(write_file(options.junit, golden::junit_report(verdicts)));
   if (!options.html.empty()) TRY(write_file(options.html, golden::html_report(verdicts)));

@@ -1,13 +1,17 @@
 flatir_library(golden
   SOURCES
-    inputs.cc compare.cc diff.cc reference.cc case.cc
+    inputs.cc compare.cc diff.cc reference.cc weak.cc case.cc
     discover.cc suite.cc snapshot.cc run.cc jobs.cc report.cc bisect.cc
   PUBLIC flatir::engine
   PRIVATE tomlplusplus::tomlplusplus)
 
-flatir_tests(golden SOURCES tests/cases_test.cc tests/harness_test.cc tests/values_test.cc)
+flatir_tests(golden
+  SOURCES tests/files_test.cc tests/harness_test.cc tests/values_test.cc tests/warnings_test.cc)
 
 if(FLATIR_TESTS)
+  add_test(NAME golden_cases COMMAND flatir test ${CMAKE_CURRENT_SOURCE_DIR}/cases --deny-warnings)
+  set_tests_properties(golden_cases PROPERTIES ENVIRONMENT FLATIR_CACHE=${PROJECT_BINARY_DIR}/cache)
+
   # The test `install` builds it. This only tells the linter its flags.
   add_library(example_project OBJECT EXCLUDE_FROM_ALL ../docs/examples/project/gemm_test.cc)
   flatir_compile_options(example_project)

@@ -1,4 +1,5 @@
 #include <flatir/golden/case.h>
+#include <flatir/golden/snapshot.h>
 
 #include <fmt/format.h>
 #include <toml++/toml.h>
@@ -6,6 +7,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <functional>
+#include <ranges>
 #include <utility>
 
 namespace flatir::golden {
@@ -31,15 +33,17 @@ std::string spelled(const toml::node& node) {
 /// A table that remembers which keys were asked for, so that it can refuse the others.
 class Table {
  public:
-  Table(const toml::table& table, const std::string& path) : table_(table), path_(path) {}
+  Table(const toml::table& table, const std::string& path, std::vector<Diagnostic>& warnings)
+      : table_(table), path_(path), warnings_(warnings) {}
 
   [[nodiscard]] Location at(const toml::node& node) const {
     return {path_, span_of(node.source())};
   }
   [[nodiscard]] Location location() const { return at(table_); }
-  [[nodiscard]] Table child(const toml::table& table) const { return {table, path_}; }
+  [[nodiscard]] Table child(const toml::table& table) const { return {table, path_, warnings_}; }
+  /// The system resolves `..`, which after a linked folder does not undo the step before it.
   [[nodiscard]] std::string resolve(const std::string& relative) const {
-    return (std::filesystem::path(path_).parent_path() / relative).lexically_normal();
+    return std::filesystem::path(path_).parent_path() / relative;
   }
 
   const toml::node* find(std::string_view key) {
@@ -79,6 +83,15 @@ class Table {
     return error(Code::Case, "expected {}", wanted).at(at(node));
   }
 
+  /// Warns of the key, if the table has it.
+  void has_no_effect(std::string_view key, std::string_view reason) const {
+    const auto found = table_.find(key);
+    if (found == table_.end()) return;
+    warnings_.push_back(case_warning({path_, span_of(found->first.source())},
+                                     fmt::format("`{}` has no effect, since {}", key, reason))
+                            .help("remove it"));
+  }
+
   [[nodiscard]] Result<> finish() const {
     for (const auto& [key, value] : table_) {
       if (std::ranges::count(known_, key.str()) != 0) continue;
@@ -92,6 +105,7 @@ class Table {
  private:
   const toml::table& table_;
   const std::string& path_;
+  std::vector<Diagnostic>& warnings_;
   std::vector<std::string_view> known_;
 };
 
@@ -107,13 +121,24 @@ Result<ir::Arch> read_arch(const Table& table, const toml::node& node) {
   return table.wrong(node, R"("sm_80", "sm_90a" or "sm_100a")");
 }
 
+Result<std::string> read_definition(const Table& table, const toml::node& node) {
+  if (node.is_string() || node.is_number() || node.is_boolean() || node.is_array())
+    return spelled(node);
+  return table.wrong(node, "a number, a string, a list, true or false");
+}
+
 Result<Setup> read_setup(Table& table, Setup setup) {
   for (const auto& [name, value] : *TRY(table.nested<toml::table>("define", "a table"))) {
-    setup.definitions[std::string(name.str())] = spelled(value);
+    setup.definitions[std::string(name.str())] = TRY(read_definition(table, value));
   }
   setup.function = TRY(table.text("function")).value_or(setup.function);
   if (const toml::node* arch = table.find("arch")) setup.arch = TRY(read_arch(table, *arch));
   setup.check = TRY(table.get<bool>("check", "true or false")).value_or(setup.check);
+  for (const toml::node& name : *TRY(table.nested<toml::array>("allow", "a list"))) {
+    if (std::ranges::count(kAllowable, spelled(name)) == 0)
+      return table.wrong(name, fmt::format("a warning's name: {}", fmt::join(kAllowable, ", ")));
+    setup.allowed.insert(spelled(name));
+  }
   return setup;
 }
 
@@ -139,8 +164,9 @@ Result<Output> read_output(Table table, std::string_view name) {
     references.emplace_back(HostFunction{*function});
   if (const toml::node* factors = table.find("matmul"))
     references.emplace_back(TRY(read_matmul(table, *factors)));
-  const auto rtol = TRY(table.get<double>("rtol", "a tolerance"));
-  const auto atol = TRY(table.get<double>("atol", "a tolerance"));
+  constexpr std::string_view kTolerance = "a tolerance: 0 or more, and a float if it is above 2^53";
+  const auto rtol = TRY(table.get<double>("rtol", kTolerance));
+  const auto atol = TRY(table.get<double>("atol", kTolerance));
   const auto ulps = TRY(table.get<std::uint32_t>("ulps", "a count"));
   TRY(table.finish());
   if (references.size() != 1) {
@@ -149,7 +175,11 @@ Result<Output> read_output(Table table, std::string_view name) {
   }
   if (ulps && (rtol || atol))
     return error(Code::Case, "give either `ulps`, or `rtol` and `atol`").at(table.location());
-  return Output{std::string(name), references[0], rtol, atol,
+  return Output{table.location(),
+                std::string(name),
+                references[0],
+                rtol,
+                atol,
                 ulps ? std::optional(Ulps{*ulps}) : std::nullopt};
 }
 
@@ -186,7 +216,7 @@ Result<std::vector<Run>> read_sweep(Table table, const Run& base) {
   for (const auto& [key, choices] : *TRY(table.nested<toml::table>("define", "a table"))) {
     const std::string name(key.str());
     TRY(sweep_over(runs, table, name, choices, [&](Run& run, const toml::node& value) -> Result<> {
-      run.setup.definitions[name] = spelled(value);
+      run.setup.definitions[name] = TRY(read_definition(table, value));
       return {};
     }));
   }
@@ -206,6 +236,47 @@ Result<> read_ceilings(Table table, Run& run) {
     run.ceilings[i] = TRY(table.get<std::int64_t>(kMeasures[i], "a count"));
   }
   return table.finish();
+}
+
+bool is_random(const Input& input) {
+  return std::holds_alternative<Normal>(input) || std::holds_alternative<Integers>(input);
+}
+
+bool uses_seed(const Run& run) {
+  return std::ranges::any_of(run.inputs | std::views::values, is_random) ||
+         std::ranges::any_of(run.outputs, [](const Output& output) {
+           const auto* values = std::get_if<Input>(&output.reference);
+           return values != nullptr && is_random(*values);
+         });
+}
+
+/// `table` is a run that has been read as `points`.
+Result<> warn_of_idle_keys(Table table, std::span<const Run> points) {
+  constexpr std::string_view kSwept = "the sweep replaces it";
+  const toml::table& sweep = *TRY(table.nested<toml::table>("sweep", "a table"));
+  if (sweep.contains("arch")) table.has_no_effect("arch", kSwept);
+  for (const std::string_view group : {"define", "inputs"}) {
+    const Table fixed = table.child(*TRY(table.nested<toml::table>(group, "a table")));
+    if (const toml::table* swept = sweep[group].as_table()) {
+      for (const auto& [name, values] : *swept) fixed.has_no_effect(name.str(), kSwept);
+    }
+  }
+  if (std::ranges::none_of(points, uses_seed)) table.has_no_effect("seed", "no input is random");
+  if (points.front().error) table.has_no_effect("bit_exact", "the run expects an error");
+  return {};
+}
+
+void warn_of_idle_keys(const Table& table, const Case& read) {
+  const auto has_snapshot = [&](std::string_view prefix) {
+    return std::ranges::any_of(read.snapshots,
+                               [&](const std::string& what) { return what.starts_with(prefix); });
+  };
+  if (!has_snapshot(kAfterPass))
+    table.has_no_effect("passes", R"(it applies only to "after-PASS" snapshots)");
+  if (!read.runs.empty()) return;
+  if (read.setup.check) table.has_no_effect("check", "the case has no run");
+  if (!read.error && !has_snapshot(kAfterPass) && !has_snapshot("cuda"))
+    table.has_no_effect("arch", "the case compiles nothing");
 }
 
 Result<std::vector<Run>> read_run(Table table, const Setup& inherited) {
@@ -240,7 +311,9 @@ Result<std::vector<Run>> read_run(Table table, const Setup& inherited) {
     return error(Code::Case, "a run that expects an error has no warning or ceiling to check")
         .at(run.location);
   }
-  return read_sweep(sweep, run);
+  std::vector<Run> points = TRY(read_sweep(sweep, run));
+  TRY(warn_of_idle_keys(table, points));
+  return points;
 }
 
 Result<Case> read_case(Table table) {
@@ -253,8 +326,7 @@ Result<Case> read_case(Table table) {
     if (!listed->is_array()) return table.wrong(*listed, "a list");
     read.snapshots.clear();
     for (const toml::node& item : *listed->as_array()) {
-      const std::string& name = read.snapshots.emplace_back(spelled(item));
-      if (name != "tree" && name != "script" && name != "cuda" && !name.starts_with("after-")) {
+      if (!is_snapshot_kind(read.snapshots.emplace_back(spelled(item)))) {
         return table.wrong(item, R"("tree", "script", "cuda" or "after-PASS")");
       }
     }
@@ -271,15 +343,25 @@ Result<Case> read_case(Table table) {
     return error(Code::Case, "this case checks nothing")
         .help("give it `snapshots`, an `error` or a [[run]]");
   }
+  warn_of_idle_keys(table, read);
   return read;
 }
 
 }  // namespace
 
+Diagnostic case_warning(Location location, std::string message) {
+  Diagnostic warning(Code::Case, std::move(message));
+  warning.severity = Severity::Warning;
+  return std::move(warning).at(std::move(location));
+}
+
 Result<Case> parse_case(std::string_view toml, const std::string& path) {
   try {
     const toml::table root = toml::parse(toml);
-    return read_case(Table(root, path));
+    std::vector<Diagnostic> warnings;
+    Case read = TRY(read_case(Table(root, path, warnings)));
+    read.warnings = std::move(warnings);
+    return read;
   } catch (const toml::parse_error& failure) {
     return error(Code::Case, "{}", failure.description()).at({path, span_of(failure.source())});
   }

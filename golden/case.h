@@ -6,7 +6,14 @@
 #include <flatir/golden/inputs.h>
 #include <flatir/ir/script.h>
 
+#include <set>
+
 namespace flatir::golden {
+
+/// The warning that a function could meet a reference without computing anything.
+inline constexpr std::string_view kWeakReference = "weak-reference";
+/// What `allow` can silence.
+inline constexpr auto kAllowable = std::to_array({kWeakReference});
 
 /// What the script is read and compiled with. A run inherits its case's.
 struct Setup {
@@ -15,13 +22,15 @@ struct Setup {
   std::optional<ir::Arch> arch;
   /// Whether the simulator also looks for races and missing waits.
   bool check = false;
+  /// The names of the warnings to leave out.
+  std::set<std::string, std::less<>> allowed;
 };
 
 /// A host function of the script, which takes its arguments by the kernel's names.
 struct HostFunction {
   std::string name;
 };
-/// The product of two inputs in float64.
+/// The product of two inputs: exact for integers, and else in float64.
 struct Matmul {
   struct Factor {
     std::string name;
@@ -32,6 +41,8 @@ struct Matmul {
 using Reference = std::variant<Input, HostFunction, Matmul>;
 
 struct Output {
+  /// Where the case file has it.
+  Location location;
   std::string name;
   Reference reference;
   /// Each that is left out is the dtype's default.
@@ -77,7 +88,11 @@ struct Case {
   std::optional<std::string> error;
   /// With each sweep written out.
   std::vector<Run> runs;
+  /// One for each key that has no effect.
+  std::vector<Diagnostic> warnings;
 };
+
+[[nodiscard]] Diagnostic case_warning(Location location, std::string message);
 
 /// Refuses unknown keys, and whatever would check nothing. Paths are resolved against `path`.
 Result<Case> parse_case(std::string_view toml, const std::string& path);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 namespace flatir::golden {
@@ -17,6 +18,26 @@ ir::Wide ordinal(Value value) {
   const std::uint64_t sign = std::uint64_t{1} << (value.type.bits() - 1);
   const ir::Wide magnitude = value.bits & ~sign;
   return (value.bits & sign) != 0 ? -1 - magnitude : magnitude;
+}
+
+/// A double would take neighbouring 64-bit integers for the same number.
+long double exactly(Value value) {
+  static_assert(std::numeric_limits<long double>::digits >= 64);
+  return value.type.is_float() ? value.to_double() : static_cast<long double>(value.integer());
+}
+
+template <class Real>
+bool is_close(Real actual, Real expected, Close close) {
+  // An infinite `rtol` times zero would be NaN.
+  const Real relative = expected == 0 ? 0 : close.rtol * std::fabs(expected);
+  return std::fabs(actual - expected) <= close.atol + relative;
+}
+
+bool integer_matches(long double actual, long double expected, const Tolerance& tolerance) {
+  if (!std::isfinite(expected)) return false;
+  return match(
+      tolerance, [&](Ulps ulps) { return std::fabs(actual - expected) <= ulps.count; },
+      [&](Close close) { return is_close(actual, expected, close); });
 }
 
 ErrorMap map_of(const std::vector<bool>& wrong, const runtime::Array& array) {
@@ -64,10 +85,8 @@ Close default_tolerance(ir::DType dtype) {
 }
 
 bool matches(Value actual, Value expected, const Tolerance& tolerance) {
-  if (!actual.type.is_float()) {
-    return expected.type.is_float() ? actual.to_double() == expected.to_double()
-                                    : actual.integer() == expected.integer();
-  }
+  if (!actual.type.is_float())
+    return integer_matches(exactly(actual), exactly(expected), tolerance);
   const Value rounded = expected.type == actual.type ? expected : cast(expected, actual.type);
   const double a = actual.to_double();
   const double b = rounded.to_double();
@@ -79,7 +98,7 @@ bool matches(Value actual, Value expected, const Tolerance& tolerance) {
         const ir::Wide apart = ordinal(actual) - ordinal(rounded);
         return std::max(apart, -apart) <= ulps.count;
       },
-      [&](Close close) { return std::fabs(a - b) <= close.atol + close.rtol * std::fabs(b); });
+      [&](Close close) { return is_close(a, b, close); });
 }
 
 std::string index_text(const runtime::Array& array, std::int64_t position) {
@@ -95,13 +114,13 @@ std::optional<Mismatch> compare(const runtime::Array& actual, const runtime::Arr
   std::vector<bool> wrong(actual.size());
   std::int64_t count = 0;
   std::int64_t worst = 0;
-  double worst_error = -1;
+  long double worst_error = -1;
   for (std::int64_t i = 0; i < actual.size(); ++i) {
     if (matches(actual[i], expected[i], tolerance)) continue;
     wrong[i] = true;
     ++count;
-    const double apart = std::fabs(actual[i].to_double() - expected[i].to_double());
-    if (const double size = std::isnan(apart) ? HUGE_VAL : apart; size > worst_error) {
+    const long double apart = std::fabs(exactly(actual[i]) - exactly(expected[i]));
+    if (const long double size = std::isnan(apart) ? HUGE_VALL : apart; size > worst_error) {
       worst_error = size;
       worst = i;
     }

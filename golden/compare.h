@@ -8,7 +8,7 @@
 
 namespace flatir::golden {
 
-/// Floats may lie this many representable numbers apart. At 0, even `-0.0` and `0.0` differ.
+/// Values may lie this many representable numbers apart. At 0, even `-0.0` and `0.0` differ.
 struct Ulps {
   std::uint64_t count = 0;
 };
@@ -17,10 +17,10 @@ struct Close {
   double rtol;
   double atol;
 };
-/// Under either, integers must be equal, and a NaN matches any NaN.
+/// Either applies to integers too. A NaN matches any NaN, and an infinity only itself.
 using Tolerance = std::variant<Ulps, Close>;
 
-/// That of PyTorch's `assert_close`.
+/// That of PyTorch's `assert_close`, under which integers must be equal.
 [[nodiscard]] Close default_tolerance(ir::DType dtype);
 
 /// `expected` is first rounded to the type of `actual`, where it has another.

@@ -1,3 +1,4 @@
+#include <flatir/golden/snapshot.h>
 #include <flatir/golden/suite.h>
 
 #include <algorithm>
@@ -19,22 +20,42 @@ std::optional<fs::path> stem_of(fs::path file) {
   return file.replace_extension();
 }
 
+/// Drops each `.` but keeps `..`, which after a linked folder does not undo the step before it.
+fs::path without_dots(const fs::path& path) {
+  fs::path kept;
+  for (const fs::path& step : path) {
+    if (step != ".") kept /= step;
+  }
+  return kept;
+}
+
+/// Whether `inner` is `outer` or lies beneath it, once links are followed.
+bool lies_within(const fs::path& inner, const fs::path& outer) {
+  std::error_code failure;
+  const fs::path way = fs::relative(inner, outer, failure);
+  return !way.empty() && *way.begin() != "..";
+}
+
 void add(std::map<std::string, CaseFiles>& cases, const fs::path& file, const fs::path& root) {
   const std::optional<fs::path> stem = stem_of(file);
   if (!stem) return;
+  const bool is_snapshot = file.extension() == ".snap";
+  const std::string what = is_snapshot ? file.stem().extension().string().substr(1) : "";
+  if (is_snapshot && !is_own_snapshot(file, what)) return;
+
   const std::string name = stem->lexically_relative(root);
-  CaseFiles& files =
-      cases.try_emplace(name, CaseFiles{name, stem->lexically_normal()}).first->second;
+  const auto [place, is_new] = cases.try_emplace(name, CaseFiles{name, without_dots(*stem)});
+  CaseFiles& files = place->second;
+  if (is_new) files.outside = !lies_within(file.parent_path(), root);
   files.has_script |= file.extension() == ".py";
   files.has_toml |= file.extension() == ".toml";
-  if (file.extension() == ".snap")
-    files.snapshots.push_back(file.stem().extension().string().substr(1));
+  if (is_snapshot) files.snapshots.push_back(what);
 }
 
 }  // namespace
 
 std::string CaseFiles::path() const {
-  if (has_toml || has_script) return stem + (has_toml ? ".toml" : ".py");
+  if (!is_orphan()) return stem + (has_toml ? ".toml" : ".py");
   return snapshot_path(snapshots.front());
 }
 

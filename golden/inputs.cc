@@ -178,8 +178,7 @@ Result<Value> one_number(const Input& input, ir::Var var) {
   return cast(numbers->values[0], var.dtype());
 }
 
-}  // namespace
-
+/// Whether each parameter has an input, and each input a parameter or a shape symbol.
 Result<> check_names(const ir::Function& function, const Inputs& inputs) {
   std::vector<std::string_view> known;
   for (const ir::Var param : function.params()) known.push_back(param.name());
@@ -198,6 +197,14 @@ Result<> check_names(const ir::Function& function, const Inputs& inputs) {
   }
   return {};
 }
+
+template <class T>
+Result<T> with_code(Code code, Result<T> result) {
+  if (!result && result.error().code == Code::Argument) result.error().code = code;
+  return result;
+}
+
+}  // namespace
 
 Result<Input> parse_input(std::string_view text) {
   constexpr std::string_view kIntegers = "integers(";
@@ -244,8 +251,8 @@ std::optional<runtime::Argument> Arguments::Named::view() {
 }
 
 Result<Arguments> Arguments::make(const ir::Function& function, const Inputs& inputs,
-                                  std::uint64_t seed) {
-  TRY(check_names(function, inputs));
+                                  std::uint64_t seed, Code malformed) {
+  TRY(with_code(malformed, check_names(function, inputs)));
   std::vector<std::pair<ir::Var, Value>> symbols;
   for (const ir::Var symbol : function.symbols()) {
     const auto given = inputs.find(symbol.name());
@@ -261,8 +268,9 @@ Result<Arguments> Arguments::make(const ir::Function& function, const Inputs& in
       named.value = TRY(one_number(input, param));
     } else if (const auto shape = own_shape(input, param.tensor_type());
                shape || std::holds_alternative<File>(input)) {
-      named.value = TRY(make_array(input, param.tensor_type().dtype(),
-                                   shape.value_or(std::vector<std::int64_t>()), named.name));
+      named.value = TRY(with_code(
+          malformed, make_array(input, param.tensor_type().dtype(),
+                                shape.value_or(std::vector<std::int64_t>()), named.name)));
     }
     known.push_back(named.view());
   }
@@ -270,16 +278,18 @@ Result<Arguments> Arguments::make(const ir::Function& function, const Inputs& in
   Result<std::vector<std::vector<std::int64_t>>> shapes =
       runtime::infer_shapes(function, known, symbols);
   if (!shapes) {
-    if (shapes.error().message.starts_with("the shape of"))
+    if (shapes.error().message.starts_with("the shape of")) {
+      shapes.error().code = malformed;
       shapes.error().hint = "give the symbol a value, as in n=1024";
+    }
     return std::move(shapes.error());
   }
   for (std::size_t i = 0; i < known.size(); ++i) {
     if (known[i]) continue;
     Named& named = made.named_[i];
     const DType dtype = function.params()[i].tensor_type().dtype();
-    named.value =
-        TRY(make_array(inputs.find(named.name)->second, dtype, (*shapes)[i], named.name, seed));
+    named.value = TRY(with_code(malformed, make_array(inputs.find(named.name)->second, dtype,
+                                                      (*shapes)[i], named.name, seed)));
   }
   return made;
 }

@@ -44,9 +44,11 @@ Result<runtime::Array> make_array(const Input& input, ir::DType dtype,
 /// The arguments of one call, which own their tensors.
 class Arguments {
  public:
-  /// Every parameter needs an input. Those that have no shape take it from the others.
+  /// Every parameter needs an input. Those that have no shape take it from the others. Inputs that
+  /// describe no tensor at all fail with `malformed`, and those that the function would refuse with
+  /// Code::Argument.
   static Result<Arguments> make(const ir::Function& function, const Inputs& inputs,
-                                std::uint64_t seed = 0);
+                                std::uint64_t seed = 0, Code malformed = Code::Argument);
 
   [[nodiscard]] Result<Arguments> clone() const;
   /// The arguments of another function, by the names of its parameters. Valid while these live.
@@ -65,9 +67,6 @@ class Arguments {
 
   std::vector<Named> named_;
 };
-
-/// Whether each parameter has an input, and each input a parameter or a shape symbol.
-Result<> check_names(const ir::Function& function, const Inputs& inputs);
 
 /// The function of that name, or else the only one that the module exports beside `others`.
 Result<ir::Function> entry_function(const ir::Module& module, std::string_view name,

@@ -34,6 +34,7 @@ void transfer(Wire& wire, Verdict& verdict) {
   wire.scalar(verdict.skipped);
   each(verdict.notes, text);
   each(verdict.runs, text);
+  each(verdict.warnings, text);
   each(verdict.problems, [&](Problem& problem) {
     text(problem.text);
     text(problem.map.legend);

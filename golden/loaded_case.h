@@ -4,6 +4,7 @@
 
 #include <flatir/golden/case.h>
 #include <flatir/golden/suite.h>
+#include <flatir/golden/weak.h>
 
 namespace flatir::golden {
 
@@ -32,15 +33,21 @@ class Trial {
 
   /// Compares what a call left in `after` with the references, and the inputs with themselves.
   Result<std::vector<Problem>> judge(Arguments& after, std::span<const ir::Value> returned);
+  /// What `judge` compares, and how much that proves.
+  Result<std::vector<Comparison>> comparisons(std::span<const ir::Value> returned);
 
  private:
-  Trial(const Run& run, ir::Module module, ir::Function function, Arguments initial)
+  Trial(const Run& run, ir::Module script, ir::Module module, ir::Function function,
+        Arguments initial)
       : run_(&run),
+        script_(std::move(script)),
         module_(std::move(module)),
         function_(std::move(function)),
         initial_(std::move(initial)) {}
 
   const Run* run_;
+  /// The whole of it, with the references.
+  ir::Module script_;
   ir::Module module_;
   ir::Function function_;
   Arguments initial_;
@@ -48,8 +55,12 @@ class Trial {
   std::vector<runtime::Array> expected_;
 };
 
-/// Whether the run was done, rather than skipped for the card's sake.
-bool check_run(const LoadedCase& loaded, const Run& run, const Options& options, Verdict& verdict);
+/// Adds warnings that fail the case only under `deny_warnings`. One that the verdict has already is
+/// left out, so each point of a sweep may bring the same.
+void warn(const LoadedCase& loaded, std::span<const Diagnostic> warnings, const Options& options,
+          Verdict& verdict);
+
+void check_runs(const LoadedCase& loaded, const Options& options, Verdict& verdict);
 
 void check_snapshots(const LoadedCase& loaded, const CaseFiles& files, const Options& options,
                      Verdict& verdict);
@@ -57,8 +68,8 @@ void check_snapshots(const LoadedCase& loaded, const CaseFiles& files, const Opt
 void check_orphans(const CaseFiles& files, std::span<const std::string> wanted,
                    const Options& options, Verdict& verdict);
 
-/// Whether a diagnostic says this, not counting the script's name or the lines that it would
-/// quote. A mistake in the case itself says nothing.
+/// Whether a diagnostic says this, not counting its places or the lines that it would quote. A
+/// mistake in the case itself says nothing, nor does a bug in flatir.
 [[nodiscard]] bool mentions(const Diagnostic& diagnostic, std::string_view text);
 
 }  // namespace flatir::golden

@@ -13,6 +13,8 @@ inline constexpr std::uint64_t kMaxHostSteps = 200'000'000;
 Result<runtime::Array> expected_value(const Output& output, const Run& run,
                                       const ir::Module& module, Arguments& initial);
 
+[[nodiscard]] Tolerance tolerance_of(const Output& output, ir::DType dtype);
+
 /// Fills an output with values that cannot pass for the expected ones.
 void poison(runtime::Array& output, const runtime::Array& expected);
 

@@ -1,6 +1,8 @@
 #include <flatir/golden/report.h>
 #include <flatir/ir/script/text.h>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace flatir::golden {
@@ -13,6 +15,7 @@ constexpr std::string_view kStyle = R"(
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem; }
 details { border-left: 4px solid #2a8f4a; margin: .5rem 0; padding: .2rem .8rem; background: #8881; }
 .failed { border-color: #d33; } .skipped { border-color: #999; }
+.passed:has(.warning) { border-color: #d90; } .warning { background: #d902; }
 summary { cursor: pointer; font-weight: 600; } small { font-weight: 400; opacity: .7; }
 pre { font: 13px/1.4 ui-monospace, monospace; white-space: pre-wrap; margin: .8rem 0; }
 del { background: #d333; text-decoration: none; } ins { background: #2a43; text-decoration: none; }
@@ -108,9 +111,13 @@ std::string explain(const Verdict& verdict, bool colour) {
 
 std::string tally(std::span<const Verdict> verdicts) {
   const std::size_t skipped = count(verdicts, Status::Skipped);
-  return fmt::format("{} passed, {} failed{}", count(verdicts, Status::Passed),
-                     count(verdicts, Status::Failed),
-                     skipped == 0 ? "" : fmt::format(", {} skipped", skipped));
+  std::size_t warnings = 0;
+  for (const Verdict& verdict : verdicts) warnings += verdict.warnings.size();
+  std::string text = fmt::format("{} passed, {} failed", count(verdicts, Status::Passed),
+                                 count(verdicts, Status::Failed));
+  if (skipped != 0) text += fmt::format(", {} skipped", skipped);
+  if (warnings != 0) text += fmt::format(", {} warning{}", warnings, warnings == 1 ? "" : "s");
+  return text;
 }
 
 std::string junit_report(std::span<const Verdict> verdicts) {
@@ -123,6 +130,10 @@ std::string junit_report(std::span<const Verdict> verdicts) {
     if (verdict.status() == Status::Failed)
       cases += fmt::format("<failure>{}</failure>", escape(explain(verdict)));
     if (verdict.status() == Status::Skipped) cases += "<skipped/>";
+    if (!verdict.warnings.empty()) {
+      cases += fmt::format("<system-err>{}</system-err>",
+                           escape(fmt::to_string(fmt::join(verdict.warnings, ""))));
+    }
     cases += "</testcase>\n";
   }
   return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
@@ -144,7 +155,10 @@ std::string html_report(std::span<const Verdict> verdicts) {
       if (verdict.status() != status) continue;
       cases += fmt::format(
           "<details class=\"{0}\"{1}><summary>{2} <small>{0} in {3:.2f} s</small></summary>\n",
-          word, status == Status::Failed ? " open" : "", escape(verdict.name), verdict.seconds);
+          word, status == Status::Failed || !verdict.warnings.empty() ? " open" : "",
+          escape(verdict.name), verdict.seconds);
+      for (const std::string& warning : verdict.warnings)
+        cases += "<pre class=\"warning\">" + escape(warning) + "</pre>\n";
       for (const auto& [text, map] : verdict.problems) {
         cases += "<pre>" + highlight(escape(text), {"<del>", "</del>", "<ins>", "</ins>"}) +
                  "</pre>\n" + heat_map(map);

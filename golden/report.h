@@ -7,7 +7,7 @@ namespace flatir::golden {
 /// Each problem of a case, and then the command that reruns it. Empty unless it failed.
 [[nodiscard]] std::string explain(const Verdict& verdict, bool colour = false);
 
-/// "3 passed, 1 failed", and how many were skipped if any were.
+/// "3 passed, 1 failed", and the numbers of skipped cases and of warnings if there are any.
 [[nodiscard]] std::string tally(std::span<const Verdict> verdicts);
 
 [[nodiscard]] std::string junit_report(std::span<const Verdict> verdicts);

@@ -12,12 +12,6 @@ namespace {
 using engine::DeviceChoice;
 using runtime::Array;
 
-Tolerance tolerance_of(const Output& output, ir::DType dtype) {
-  if (output.ulps) return *output.ulps;
-  const Close usual = default_tolerance(dtype);
-  return Close{output.rtol.value_or(usual.rtol), output.atol.value_or(usual.atol)};
-}
-
 Problem problem_of(std::string_view heading, Mismatch mismatch) {
   return {fmt::format("{}: {}", heading, mismatch.summary), std::move(mismatch.map)};
 }
@@ -58,13 +52,17 @@ class Attempt {
   Result<> perform() {
     Trial trial = TRY(Trial::prepare(loaded_, run_));
     const bool simulated = options_.device != DeviceChoice::Cuda;
-    engine::RunOptions how{.device = options_.device,
-                           .compile = {.arch = run_.setup.arch},
-                           .max_host_steps = kMaxHostSteps};
+    // Only the simulator can give the warning that a run expects.
+    engine::RunOptions how{
+        .device = simulated && run_.warning ? DeviceChoice::Simulator : options_.device,
+        .compile = {.arch = run_.setup.arch},
+        .max_host_steps = kMaxHostSteps};
     how.simulator.check = simulated && (run_.setup.check || options_.check);
     how.simulator.count = simulated && any_ceiling(std::span(run_.ceilings).subspan(kResources));
     Result<engine::Program> program = engine::Program::load(trial.module(), how);
-    card_cannot_ = !simulated && !program && program.error().code == Code::Architecture;
+    // Code that does not even compile for its own target is wrong on any card.
+    card_cannot_ = !simulated && !program && program.error().code == Code::Architecture &&
+                   engine::lower(trial.module(), how.compile).has_value();
     if (!program) return program.error();
     device_ = program->device();
 
@@ -72,7 +70,8 @@ class Attempt {
     engine::Outcome outcome = TRY(call(*program, trial, after));
     if (run_.error) return {};
     problems_ = TRY(trial.judge(after, outcome.returned));
-    if (!program->on_gpu()) check_warnings(outcome.diagnostics);
+    comparisons_ = TRY(trial.comparisons(outcome.returned));
+    if (!program->on_gpu()) check_simulator_warnings(outcome.diagnostics);
     if (how.simulator.count && how.simulator.check && !run_.setup.check) {
       // Bounds checks cost instructions, which the case did not reckon with.
       how.simulator.check = false;
@@ -88,6 +87,9 @@ class Attempt {
 
   [[nodiscard]] bool card_cannot() const { return card_cannot_; }
   [[nodiscard]] const std::string& device() const { return device_; }
+  [[nodiscard]] std::span<const Comparison> comparisons() const { return comparisons_; }
+  /// Those that do not fail the run. The simulator's do, and are among its problems.
+  [[nodiscard]] std::span<const Diagnostic> warnings() const { return warnings_; }
   std::vector<Problem> take_problems() { return std::move(problems_); }
 
  private:
@@ -100,7 +102,7 @@ class Attempt {
     return outcome;
   }
 
-  void check_warnings(std::span<const Diagnostic> warnings) {
+  void check_simulator_warnings(std::span<const Diagnostic> warnings) {
     for (const Diagnostic& warning : warnings) {
       if (!run_.warning || !mentions(warning, *run_.warning))
         problems_.push_back({render(warning, loaded_.sources)});
@@ -111,6 +113,12 @@ class Attempt {
 
   Result<> check_ceilings(const engine::Program& program, const Trial& trial,
                           std::span<const engine::LineStats> stats) {
+    if (any_ceiling(run_.ceilings) && program.executable().module().images().empty()) {
+      warnings_.push_back(
+          case_warning(run_.location, "`at_most` has no effect, since the run has no kernel")
+              .help("remove it"));
+      return {};
+    }
     std::vector<engine::KernelResources> kernels;
     if (any_ceiling(std::span(run_.ceilings).first(kResources))) {
       // What the simulator ran has no cubin, and may hold bounds checks.
@@ -170,7 +178,47 @@ class Attempt {
   bool card_cannot_ = false;
   std::string device_;
   std::vector<Problem> problems_;
+  std::vector<Comparison> comparisons_;
+  std::vector<Diagnostic> warnings_;
 };
+
+/// Whether the run was done, rather than skipped for the card's sake.
+bool check_run(const LoadedCase& loaded, const Run& run, const Options& options,
+               std::vector<Comparison>& comparisons, Verdict& verdict) {
+  const std::string heading = fmt::format("the run at line {}{}", run.location.span.line,
+                                          run.point.empty() ? "" : " with " + run.point);
+  // A fault that only the simulator can find is undefined behaviour on a card.
+  if (run.error && run.setup.check && options.device == DeviceChoice::Cuda) {
+    verdict.notes.push_back(heading + " was skipped: it needs the simulator's checks");
+    return false;
+  }
+  Attempt attempt(loaded, run, options);
+  const Result<> performed = attempt.perform();
+  std::vector<Problem> problems = attempt.take_problems();
+  const bool as_expected =
+      run.error ? !performed && mentions(performed.error(), *run.error) : performed.has_value();
+  if (!as_expected && attempt.card_cannot()) {
+    verdict.notes.push_back(fmt::format("{} was skipped: {}", heading, performed.error().message));
+    return false;
+  }
+  if (as_expected && run.error)
+    warn(loaded, weak_error(performed.error(), *run.error, run.location), options, verdict);
+  if (!as_expected) {
+    const std::string got = performed ? "it succeeds" : render(performed.error(), loaded.sources);
+    problems.push_back(
+        {run.error ? fmt::format("expected an error with \"{}\", but:\n{}", *run.error, got)
+                   : got});
+  }
+  std::ranges::copy(attempt.comparisons(), std::back_inserter(comparisons));
+  warn(loaded, attempt.warnings(), options, verdict);
+  if (!attempt.device().empty())
+    verdict.runs.push_back(fmt::format("{} ran on {}", heading, attempt.device()));
+  for (Problem& problem : problems) {
+    problem.text.insert(0, "in " + heading + ":\n");
+    verdict.problems.push_back(std::move(problem));
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -189,12 +237,8 @@ Result<Trial> Trial::prepare(const LoadedCase& loaded, const Run& run) {
   if (std::ranges::count(references_of({&run, 1}), function.name()) != 0) {
     return error(Code::Case, "`{}` cannot be its own reference", function.name());
   }
-  if (Result<> named = check_names(function, inputs); !named) {
-    named.error().code = Code::Case;
-    return named.error();
-  }
-  Trial trial(run, TRY(engine::narrowed_to(run.setup.function, module)), function,
-              TRY(Arguments::make(function, inputs, run.seed)));
+  Trial trial(run, module, TRY(engine::narrowed_to(run.setup.function, module)), function,
+              TRY(Arguments::make(function, inputs, run.seed, Code::Case)));
   for (const Output& output : run.outputs) {
     if (!run.inputs.contains(output.name))
       std::ranges::fill(TRY(trial.initial_.tensor(output.name))->bytes(), std::byte{0});
@@ -237,36 +281,29 @@ Result<std::vector<Problem>> Trial::judge(Arguments& after, std::span<const ir::
   return problems;
 }
 
-bool check_run(const LoadedCase& loaded, const Run& run, const Options& options, Verdict& verdict) {
-  const std::string heading = fmt::format("the run at line {}{}", run.location.span.line,
-                                          run.point.empty() ? "" : " with " + run.point);
-  // A fault that only the simulator can find is undefined behaviour on a card.
-  if (run.error && run.setup.check && options.device == DeviceChoice::Cuda) {
-    verdict.notes.push_back(heading + " was skipped: it needs the simulator's checks");
-    return false;
+Result<std::vector<Comparison>> Trial::comparisons(std::span<const ir::Value> returned) {
+  bool has_empty_tensor = false;
+  for (const std::string& name : initial_.tensor_names())
+    has_empty_tensor |= TRY(initial_.tensor(name))->size() == 0;
+  std::vector<Comparison> made;
+  if (run_->returns) made.push_back({run_, "", weakness_of_returns(*run_, returned)});
+  for (std::size_t i = 0; i < run_->outputs.size(); ++i) {
+    const Output& output = run_->outputs[i];
+    const Array& before = *TRY(initial_.tensor(output.name));
+    std::optional<Weakness> weakness = TRY(circularity_of(output, script_, function_));
+    if (!weakness) weakness = weakness_of(*run_, output, before, expected_[i]);
+    made.push_back({run_, output.name, std::move(weakness), has_empty_tensor});
   }
-  Attempt attempt(loaded, run, options);
-  const Result<> performed = attempt.perform();
-  std::vector<Problem> problems = attempt.take_problems();
-  const bool as_expected =
-      run.error ? !performed && mentions(performed.error(), *run.error) : performed.has_value();
-  if (!as_expected && attempt.card_cannot()) {
-    verdict.notes.push_back(fmt::format("{} was skipped: {}", heading, performed.error().message));
-    return false;
+  return made;
+}
+
+void check_runs(const LoadedCase& loaded, const Options& options, Verdict& verdict) {
+  std::vector<Comparison> comparisons;
+  verdict.skipped = !loaded.asked.runs.empty();
+  for (const Run& run : loaded.asked.runs) {
+    if (check_run(loaded, run, options, comparisons, verdict)) verdict.skipped = false;
   }
-  if (!as_expected) {
-    const std::string got = performed ? "it succeeds" : render(performed.error(), loaded.sources);
-    problems.push_back(
-        {run.error ? fmt::format("expected an error with \"{}\", but:\n{}", *run.error, got)
-                   : got});
-  }
-  if (!attempt.device().empty())
-    verdict.runs.push_back(fmt::format("{} ran on {}", heading, attempt.device()));
-  for (Problem& problem : problems) {
-    problem.text.insert(0, "in " + heading + ":\n");
-    verdict.problems.push_back(std::move(problem));
-  }
-  return true;
+  warn(loaded, weak_references(comparisons), options, verdict);
 }
 
 }  // namespace flatir::golden

@@ -1,46 +1,64 @@
 #include <flatir/engine/chosen.h>
 #include <flatir/golden/loaded_case.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <utility>
 
 namespace flatir::golden {
 namespace {
 
-void check_error(const LoadedCase& loaded, const std::string& expected, Verdict& verdict) {
+void check_error(const LoadedCase& loaded, const std::string& expected, const Options& options,
+                 Verdict& verdict) {
   const auto compile = [&]() -> Result<ir::Module> {
     return engine::compile(TRY(loaded.chosen(loaded.asked.setup)),
                            {.arch = loaded.asked.setup.arch});
   };
   const Result<ir::Module> compiled = compile();
-  if (!compiled && mentions(compiled.error(), expected)) return;
+  if (!compiled && mentions(compiled.error(), expected))
+    return warn(loaded, weak_error(compiled.error(), expected, {}), options, verdict);
   verdict.problems.push_back({fmt::format(
       "expected an error with \"{}\", but {}", expected,
       compiled ? "the script compiles" : "got\n" + render(compiled.error(), loaded.sources))});
 }
 
 void check_case(const CaseFiles& files, const Options& options, Verdict& verdict) {
-  if (!files.has_script && !files.has_toml) return check_orphans(files, {}, options, verdict);
+  if (files.is_orphan()) return check_orphans(files, {}, options, verdict);
   Sources sources;
   const Result<LoadedCase> loaded = LoadedCase::load(files, sources);
   if (!loaded) return verdict.problems.push_back({render(loaded.error(), sources)});
 
   const Case& asked = loaded->asked;
-  if (asked.error) check_error(*loaded, *asked.error, verdict);
-  verdict.skipped = !asked.runs.empty();
-  for (const Run& run : asked.runs) {
-    if (check_run(*loaded, run, options, verdict)) verdict.skipped = false;
-  }
+  warn(*loaded, asked.warnings, options, verdict);
+  if (asked.error) check_error(*loaded, *asked.error, options, verdict);
+  check_runs(*loaded, options, verdict);
   check_snapshots(*loaded, files, options, verdict);
   check_orphans(files, asked.snapshots, options, verdict);
 }
 
 }  // namespace
 
+void warn(const LoadedCase& loaded, std::span<const Diagnostic> warnings, const Options& options,
+          Verdict& verdict) {
+  for (Diagnostic warning : warnings) {
+    if (options.deny_warnings) warning.notes.emplace_back("--deny-warnings makes this a failure");
+    std::string text = render(warning, loaded.sources);
+    if (!options.deny_warnings) {
+      if (std::ranges::count(verdict.warnings, text) == 0)
+        verdict.warnings.push_back(std::move(text));
+    } else if (std::ranges::count(verdict.problems, text, &Problem::text) == 0) {
+      verdict.problems.push_back({std::move(text)});
+    }
+  }
+}
+
 bool mentions(const Diagnostic& diagnostic, std::string_view text) {
-  if (diagnostic.code == Code::Case || diagnostic.code == Code::Io) return false;
-  Diagnostic nameless = diagnostic;
-  for (Label& label : nameless.labels) label.location.file.clear();
-  return render(nameless).find(text) != std::string::npos;
+  constexpr std::array kNotAboutTheScript{Code::Case, Code::Io, Code::Internal};
+  if (std::ranges::count(kNotAboutTheScript, diagnostic.code) != 0) return false;
+  Diagnostic placeless = diagnostic;
+  for (Label& label : std::exchange(placeless.labels, {}))
+    placeless.notes.push_back(std::move(label.text));
+  return render(placeless).find(text) != std::string::npos;
 }
 
 Result<LoadedCase> LoadedCase::load(const CaseFiles& files, Sources& sources) {
@@ -69,11 +87,12 @@ Result<ir::Module> LoadedCase::chosen(const Setup& setup) const {
 
 std::string Options::flags() const {
   using enum engine::DeviceChoice;
-  return fmt::format("{}{}{}",
+  return fmt::format("{}{}{}{}",
                      device == Auto   ? ""
                      : device == Cuda ? " --device cuda"
                                       : " --device sim",
-                     check ? " --check" : "", compare ? " --compare" : "");
+                     check ? " --check" : "", compare ? " --compare" : "",
+                     deny_warnings ? " --deny-warnings" : "");
 }
 
 Verdict run_case(const CaseFiles& files, const Options& options) {

@@ -17,9 +17,13 @@ struct CaseFiles {
   std::string stem;
   bool has_script = false;
   bool has_toml = false;
-  /// The WHAT of each snapshot on disk.
+  /// The WHAT of each snapshot on disk. Other tools' `.snap` files are not among them.
   std::vector<std::string> snapshots;
+  /// Whether a linked folder leads to it from the suite, which does not hold it.
+  bool outside = false;
 
+  /// Whether it is only snapshots, whose case is gone.
+  [[nodiscard]] bool is_orphan() const { return !has_script && !has_toml; }
   /// What to give `flatir test` to run this case alone.
   [[nodiscard]] std::string path() const;
   [[nodiscard]] std::string snapshot_path(std::string_view what) const;
@@ -39,6 +43,8 @@ struct Options {
   bool bless = false;
   /// Deletes snapshots that no case asks for, which are otherwise failures.
   bool prune = false;
+  /// Makes each warning a problem.
+  bool deny_warnings = false;
 
   /// Those that bear on a verdict, as the command line spells them, each after a space.
   [[nodiscard]] std::string flags() const;
@@ -64,6 +70,8 @@ struct Verdict {
   /// Whether the case has runs, and the card could do none of them.
   bool skipped = false;
   double seconds = 0;
+  /// What deserves a look without failing the case, such as a reference that zeros would meet.
+  std::vector<std::string> warnings;
 
   [[nodiscard]] Status status() const {
     return !problems.empty() ? Status::Failed : skipped ? Status::Skipped : Status::Passed;

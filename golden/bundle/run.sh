@@ -71,7 +71,7 @@ run_all() {
     --device "$device" a=2 'X=[1,2]' 'Y=[3,4]' --out Y=- || return
   for cases in golden/cases bench/gemm; do
     step "$cases, compared with the simulator" 15 "$here/flatir" test "$here/source/$cases" \
-      --device "$device" --compare --verbose --jobs 4 --timeout 60
+      --device "$device" --compare --deny-warnings --verbose --jobs 4 --timeout 60
   done
 
   local target sweep race

@@ -1,7 +1,6 @@
 // The harness must fail whenever a suite is wrong, so each test here breaks one on purpose.
 
-#include <flatir/golden/report.h>
-#include <flatir/support/tests/testing.h>
+#include <flatir/golden/tests/harness.h>
 
 #include <filesystem>
 
@@ -9,43 +8,7 @@ namespace flatir::testing {
 namespace {
 
 using namespace golden;
-
-std::string script(std::string_view body,
-                   std::string_view reference = "for i in range(n): B[i] = A[i] * 2") {
-  return fmt::format(R"(
-@T.function
-def twice[n](A: T.Tensor((n,), T.int32), B: T.Tensor((n,), T.int32)):
-    {}
-@T.function
-def plain[n](B: T.Tensor((n,), T.int32), A: T.Tensor((n,), T.int32)):
-    {}
-)",
-                     body, reference);
-}
-
-constexpr std::string_view kRight = "for i in range(n): B[i] = A[i] + A[i]";
-constexpr std::string_view kRun =
-    "[[run]]\ninputs.A = [1, 2, 3]\noutputs.B = { function = 'plain' }\n";
-
-class Harness : public ::testing::Test {
- protected:
-  /// All that is wrong with the folder, or "".
-  std::string problems(const Options& options = {}) {
-    const Result<std::vector<CaseFiles>> cases = find_cases(folder.path());
-    if (!cases) return render(cases.error());
-    std::string text;
-    for (const CaseFiles& files : *cases) text += explain(run_case(files, options));
-    return text;
-  }
-
-  std::string problems_of(std::string_view source, std::string_view toml) {
-    folder.write("k.py", source);
-    folder.write("k.toml", fmt::format("snapshots = []\n{}", toml));
-    return problems();
-  }
-
-  ScratchFolder folder;
-};
+using ::testing::AllOf;
 
 TEST_F(Harness, ABareScriptIsCheckedByItsTree) {
   folder.write("a/k.py", script(kRight));
@@ -54,7 +17,7 @@ TEST_F(Harness, ABareScriptIsCheckedByItsTree) {
   EXPECT_EQ(problems(), "");
 
   folder.write("a/k.py", script("for i in range(n): B[i] = A[i] - A[i]"));
-  const std::string text = problems();
+  const std::string text = problems({});
   EXPECT_THAT(text, HasSubstr("k.tree.snap differs at functions['twice'].body[0].body[0].value\n"));
   EXPECT_THAT(text, HasSubstr("value: Add(ty=int32)\n+ "));
   EXPECT_THAT(text, ::testing::EndsWith("rerun with: flatir test " + folder / "a/k.py\n"));
@@ -69,6 +32,18 @@ TEST_F(Harness, OnlyTheKernelsOwnErrorIsTheOneExpected) {
       HasSubstr("no parameter `Bb`"));
   EXPECT_THAT(problems_of(script(kRight), "[[run]]\nerror = 'x'\nat_most.registers = 1"),
               HasSubstr("no warning or ceiling"));
+}
+
+TEST_F(Harness, InputsThatMakeNoTensorAreNotTheExpectedError) {
+  const auto expecting = [&](std::string_view inputs) {
+    return problems_of(
+        script(kRight),
+        fmt::format("function = 'twice'\n[[run]]\ninputs = {{ {} }}\nerror = 'E0401'", inputs));
+  };
+  EXPECT_THAT(expecting("A = 'randn', B = 0"), HasSubstr("the shape of `A` is unknown"));
+  EXPECT_THAT(expecting("A = [0.5], B = 0"), HasSubstr("cannot hold 0.5"));
+  EXPECT_THAT(expecting("n = 4, A = [[1, 2], [3, 4]], B = 0"), HasSubstr("but its list has"));
+  EXPECT_EQ(expecting("A = [1], B = [1, 2]"), "");
 }
 
 TEST_F(Harness, CeilingsHoldUnderAForcedCheck) {
@@ -151,6 +126,8 @@ TEST_F(Harness, RefusesCasesThatAreMisspeltOrCheckNothing) {
       {std::string(kRun) + "check = 1", "expected true or false"},
       {"[[run]]\noutputs.B = { values = 1, rtoll = 1 }", "unknown key `rtoll`"},
       {"[[run]]\noutputs.B = { rtol = 1 }", "needs exactly one of"},
+      {"allow = ['weak']", "expected a warning's name: weak-reference"},
+      {"define.K.x = 1", "expected a number, a string, a list"},
       {"error = ''", "a string that is not empty"},
       {"error = 'E0201'", "but the script compiles"},
       {"x = ", "E0601"},
@@ -168,6 +145,40 @@ TEST_F(Harness, AnExpectedErrorMustBeTheRightOne) {
   EXPECT_EQ(problems_of(source, run(1, "RuntimeError: too short")), "");
   EXPECT_THAT(problems_of(source, run(1, "n > 1")), HasSubstr("expected an error with \"n > 1\""));
   EXPECT_THAT(problems_of(source, run(2, "too short")), HasSubstr("it succeeds"));
+}
+
+TEST_F(Harness, ALineNumberIsNotPartOfAnError) {
+  const std::string source = std::string(60, '\n') + script("B[0] = unknown");
+  EXPECT_THAT(problems_of(source, "error = '64'"),
+              AllOf(HasSubstr("expected an error"), HasSubstr("k.py:64:")));
+  EXPECT_EQ(problems_of(source, "error = '`unknown`'"), "");
+}
+
+TEST_F(Harness, HonoursTolerancesOnIntegers) {
+  const auto off_by_three = [&](std::string_view tolerance) {
+    return problems_of(
+        script("for i in range(n): B[i] = A[i] * 2 + 3"),
+        fmt::format("[[run]]\ninputs.A = [50, 60]\noutputs.B = {{ function = 'plain'{} }}",
+                    tolerance));
+  };
+  for (const char* enough :
+       {", atol = 3", ", ulps = 3", ", rtol = 0.04", ", atol = 2, rtol = 0.01"})
+    EXPECT_EQ(off_by_three(enough), "") << enough;
+  for (const char* tight : {"", ", atol = 2.9", ", ulps = 2", ", rtol = 0.02"})
+    EXPECT_THAT(off_by_three(tight), HasSubstr("2 of 2 elements differ")) << tight;
+}
+
+TEST_F(Harness, MultipliesIntegersExactly) {
+  const auto product = [&](std::string_view factor, std::string_view result) {
+    return problems_of(
+        fmt::format("M = T.Tensor((1, 1), T.int64)\n@T.function\ndef f(A: M, D: M): D[0, 0] = {}",
+                    result),
+        fmt::format("[[run]]\ninputs.A = {}\noutputs.D.matmul = ['A', 'A']", factor));
+  };
+  // (2^30 + 1)^2 = 2^60 + 2^31 + 1, of which float64 drops the 1.
+  EXPECT_EQ(product("1073741825", "1152921506754330625"), "");
+  EXPECT_THAT(product("1073741825", "1152921506754330624"), HasSubstr("1 of 1 elements differ"));
+  EXPECT_THAT(product("4294967296", "0"), HasSubstr("the product at [0, 0] does not fit in int64"));
 }
 
 TEST_F(Harness, NamesTheFailingPointOfASweep) {

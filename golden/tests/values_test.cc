@@ -70,7 +70,25 @@ TEST(Compare, CountsUlpsAndTolerances) {
   EXPECT_FALSE(matches(half(NAN), half(1), Close{1e9, 1e9}));
   EXPECT_TRUE(matches(half(103), half(100), Close{0.02, 1}));
   EXPECT_FALSE(matches(half(104), half(100), Close{0.02, 1}));
-  EXPECT_FALSE(matches(Value{ir::int32, 1}, Value{ir::int32, 2}, Close{9, 9}));
+  EXPECT_TRUE(matches(half(0), half(0), Close{HUGE_VAL, 0}));
+}
+
+TEST(Compare, TellsNeighbouring64BitIntegersApart) {
+  const auto whole = [](std::int64_t value) { return Value::from_integer(ir::int64, value); };
+  EXPECT_FALSE(matches(whole(INT64_MAX), whole(INT64_MAX - 1), default_tolerance(ir::int64)));
+  EXPECT_TRUE(matches(whole(INT64_MAX), whole(INT64_MAX - 2), Close{0, 2}));
+  EXPECT_FALSE(matches(whole(INT64_MAX), whole(INT64_MAX - 3), Close{0, 2}));
+  EXPECT_FALSE(matches(whole(INT64_MAX), whole(INT64_MIN), Ulps{1}));
+  EXPECT_TRUE(matches(Value{ir::uint64, UINT64_MAX - 1}, Value{ir::uint64, UINT64_MAX}, Ulps{1}));
+  EXPECT_FALSE(matches(Value{ir::uint64, UINT64_MAX - 2}, Value{ir::uint64, UINT64_MAX}, Ulps{1}));
+
+  constexpr std::int64_t kHalf = (std::int64_t{1} << 61) + 1;
+  EXPECT_TRUE(matches(whole(kHalf), whole(2 * kHalf), Close{0.5, 0}));
+  EXPECT_FALSE(matches(whole(kHalf - 1), whole(2 * kHalf), Close{0.5, 0}));
+
+  const auto real = [](double value) { return Value::from_double(ir::float64, value); };
+  EXPECT_FALSE(matches(whole(kHalf), real(0x1p61), Ulps{}));
+  EXPECT_FALSE(matches(whole(1), real(HUGE_VAL), Close{1, 1}));
 }
 
 TEST(Compare, MapsWhereAMatrixIsWrong) {

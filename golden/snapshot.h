@@ -1,0 +1,19 @@
+#pragma once
+
+// Internal: how flatir's snapshots, named NAME.WHAT.snap, are told from other files.
+
+#include <string>
+#include <string_view>
+
+namespace flatir::golden {
+
+/// The WHAT of a snapshot after a pass is this and the pass's name.
+inline constexpr std::string_view kAfterPass = "after-";
+
+[[nodiscard]] bool is_snapshot_kind(std::string_view what);
+
+/// Whether the file begins as flatir's snapshots of that kind do. Other tools write `.snap` files
+/// too.
+[[nodiscard]] bool is_own_snapshot(const std::string& path, std::string_view what);
+
+}  // namespace flatir::golden
