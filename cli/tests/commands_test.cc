@@ -411,6 +411,30 @@ TEST_F(Commands, TestBlessesFiltersAndShards) {
   EXPECT_THAT(sh("flatir test lib --filter none"), fails("no case matches"));
 }
 
+TEST_F(Commands, PruningMovesNoCaseToAnotherShard) {
+  ASSERT_THAT(sh("for k in a b c d; do cp lib/norm.py lib/$k.py; done; flatir test lib --bless; "
+                 "rm lib/a.py"),
+              prints(HasSubstr("5 passed")));
+  const auto second = prints("lib/c.py\nlib/norm.py\n");
+  EXPECT_THAT(sh("flatir test lib --list --shard 2/2"), second);
+  EXPECT_THAT(sh("flatir test lib/* --list --shard 2/2"), second);
+  EXPECT_THAT(sh("flatir test lib --prune --shard 1/2"), prints(HasSubstr("pruned lib/a.tree")));
+  EXPECT_THAT(sh("flatir test lib --list --shard 1/2"), prints("lib/b.py\nlib/d.py\n"));
+  EXPECT_THAT(sh("flatir test lib --list --shard 2/2"), second);
+}
+
+TEST_F(Commands, TestShowsWarningsOrDeniesThem) {
+  folder.write("lib/norm.toml", "passes = ['inline']");
+  const auto warns = HasSubstr("warning[E0601]: `passes` has no effect");
+  EXPECT_THAT(sh("flatir test lib --bless --junit r.xml --html r.html"),
+              prints(AllOf(warns, HasSubstr("1 passed, 0 failed, 1 warning\n"))));
+  EXPECT_THAT(text("r.xml"), AllOf(warns, HasSubstr(R"(failures="0")")));
+  EXPECT_THAT(text("r.html"), warns);
+  EXPECT_THAT(sh("flatir test lib --deny-warnings --junit r.xml"),
+              prints(AllOf(warns, HasSubstr("flatir test lib/norm.toml --deny-warnings\n")), 1));
+  EXPECT_THAT(text("r.xml"), AllOf(warns, HasSubstr(R"(failures="1")")));
+}
+
 TEST_F(Commands, AHangOrACrashFailsOnlyItsOwnCase) {
   folder.write("lib/hang.toml",
                "script = 'norm.py'\nsnapshots = []\n[[run]]\nfunction = 'spin'\nreturns = 1");
