@@ -24,7 +24,8 @@ target_compile_definitions(flatir_gemm PRIVATE ${gemm_folder})
 set_source_files_properties(race/main.cc race/scores.cc PROPERTIES COMPILE_OPTIONS -O0)
 
 flatir_tests(bench SOURCES tests/kernels_test.cc tests/race_test.cc LIBRARIES flatir_race)
-add_test(NAME gemm_cases COMMAND flatir test ${CMAKE_CURRENT_SOURCE_DIR}/gemm --device sim)
+add_test(NAME gemm_cases
+         COMMAND flatir test ${CMAKE_CURRENT_SOURCE_DIR}/gemm --device sim --deny-warnings)
 add_test(NAME gemm_benchmark COMMAND flatir_gemm --shape 256)
 set_tests_properties(gemm_cases gemm_benchmark PROPERTIES
   ENVIRONMENT FLATIR_CACHE=${PROJECT_BINARY_DIR}/cache)

@@ -6,7 +6,7 @@ find_package(flatir REQUIRED)
 find_package(GTest REQUIRED)
 enable_testing()
 
-flatir_add_golden_tests(kernels kernels/ --check)
+flatir_add_golden_tests(kernels kernels/ --check --deny-warnings)
 
 add_executable(gemm_test gemm_test.cc)
 target_link_libraries(gemm_test PRIVATE flatir::golden GTest::gmock_main)
