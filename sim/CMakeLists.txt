@@ -1,8 +1,8 @@
 flatir_library(sim
   SOURCES
     driver.cc driver_launch.cc driver_tensor_map.cc launch_ptx.cc simulator.cc
-    check/checker.cc check/ledger.cc check/order.cc
-    isa/arithmetic.cc isa/assemble.cc isa/assembly.cc isa/barrier.cc isa/bitwise.cc
+    check/annotations.cc check/checker.cc check/ledger.cc check/order.cc
+    isa/annotation.cc isa/arithmetic.cc isa/assemble.cc isa/assembly.cc isa/barrier.cc isa/bitwise.cc
     isa/bulk_copy.cc isa/collective.cc isa/comparison.cc isa/control.cc isa/conversion.cc
     isa/copy.cc isa/decoder.cc isa/floating.cc isa/flow.cc isa/matrix.cc isa/mbarrier.cc
     isa/memory.cc isa/mma.cc isa/reduction.cc isa/tcgen05.cc isa/tensor_memory.cc

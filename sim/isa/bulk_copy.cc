@@ -230,6 +230,13 @@ struct BulkCopy {
       }
       if (inside && !add_run(warp, lane, plan, Window::Global, run)) return false;
     }
+    if (stores && !plan.runs.empty() && plan.runs[0].bytes % kChunk != 0) {
+      warp.warn(
+          Kind::Misuse, warp.site(lane, plan.runs[0].address),
+          fmt::format("the tensor's rows end {} bytes past a multiple of 16, and a card is "
+                      "reported to store on to the next; pad them, or store the tail otherwise",
+                      plan.runs[0].bytes % kChunk));
+    }
     plan.is_clipped = plan.runs.size() != rows || width != map.box[0];
     return true;
   }

@@ -146,5 +146,6 @@ std::span<const Family> tensormap_families();
 std::span<const Family> mma_families();
 std::span<const Family> wgmma_families();
 std::span<const Family> tcgen05_families();
+std::span<const Family> annotation_families();
 
 }  // namespace flatir::sim

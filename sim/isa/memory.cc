@@ -109,9 +109,30 @@ void load_parameter(Decoder& d, const Address& from, const std::vector<Reg>& out
   d.copy(out, words);
 }
 
+struct ByteRun {
+  u32 offset;
+  u32 bytes;
+};
+
+/// The parts of a load that the kernel uses. A compiler widens a load of three elements to one of
+/// four, and the spare one may be anything.
+std::vector<ByteRun> used_parts(Decoder& d, u32 count, u32 element_bytes) {
+  const std::vector<ptx::Term>& targets = d.peek().terms;
+  std::vector<ByteRun> runs;
+  for (u32 at = 0; at < count && at < targets.size(); ++at) {
+    if (d.frame.is_named_once(targets[at].name)) continue;
+    if (runs.empty() || runs.back().offset + runs.back().bytes != at * element_bytes)
+      runs.push_back({at * element_bytes, 0});
+    runs.back().bytes += element_bytes;
+  }
+  if (runs.empty()) runs.push_back({0, count * element_bytes});
+  return runs;
+}
+
 void load(Decoder& d) {
   const Form form(d);
   const Type type = d.type(kMovedTypes);
+  const std::vector<ByteRun> used = used_parts(d, form.count, type.bits / 8);
   const std::vector<Reg> out = d.destinations(type, form.count, true);
   const Address from = d.address(form.window);
   std::vector<Reg> words = out;
@@ -136,8 +157,11 @@ void load(Decoder& d) {
       count_access(warp, warp.active, places.address, bytes, false);
       if (Checker* checker = warp.checker) {
         if (strong) checker->order.strong_read(warp, places.address, strength);
-        checker->touch_lanes(checker->by(warp, warp.active, {.strong = strong}), places.address,
-                             bytes);
+        for (const auto [offset, length] : used) {
+          PerLane<u64> starts = places.address;
+          for (u64& start : starts) start += offset;
+          checker->touch_lanes(checker->by(warp, warp.active, {.strong = strong}), starts, length);
+        }
       }
       return Step::Next;
     });

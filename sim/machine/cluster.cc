@@ -140,6 +140,7 @@ void Cluster::start(u64 cluster_index) {
     block.tensor.freed.clear();
     block.tensor.relinquished = false;
     block.spare_registers = 0;
+    block.annotations = {};
   }
   for (Warp& warp : warps) start(warp);
   if (checker) checker->start();
@@ -279,6 +280,7 @@ Cluster::Status Cluster::finish() {
     stores.perform_through(stores.issued());
   }
   for (const Block& block : blocks) {
+    block.annotations.finish(report);
     for (const TensorMemory::Allocation& leak : block.tensor.allocated) {
       report.fail(
           Kind::TensorMemory,

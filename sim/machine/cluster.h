@@ -1,5 +1,6 @@
 #pragma once
 
+#include <flatir/sim/check/annotations.h>
 #include <flatir/sim/check/clock.h>
 #include <flatir/sim/machine/tensor_core.h>
 #include <flatir/sim/machine/warp.h>
@@ -80,6 +81,7 @@ struct Block {
   TensorMemory tensor;
   /// Registers for each lane that `setmaxnreg.dec` has given back.
   s32 spare_registers = 0;
+  Annotations annotations;
 };
 
 /// Asynchronous work that ends by signalling an mbarrier.

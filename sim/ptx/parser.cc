@@ -9,6 +9,9 @@
 namespace flatir::sim::ptx {
 namespace {
 
+/// A comment that starts so holds a statement for the simulator alone.
+constexpr std::string_view kAnnotation = "//flatir annotate.";
+
 /// No variable may have more elements, so that sizes cannot overflow.
 constexpr std::uint64_t kMaxElements = std::uint64_t{1} << 36;
 
@@ -94,7 +97,9 @@ class Lexer {
   void skip_blanks() {
     while (!rest_.empty()) {
       std::size_t length = 1;
-      if (rest_.starts_with("//")) {
+      if (rest_.starts_with(kAnnotation)) {
+        length = kAnnotation.find(' ');
+      } else if (rest_.starts_with("//")) {
         length = rest_.find('\n');
       } else if (rest_.starts_with("/*")) {
         length = std::min(rest_.find("*/", 2), rest_.size()) + 2;
