@@ -30,7 +30,14 @@ Result<ir::Module> Console::open(const Source& source, Names* used) {
   const std::string file = std::filesystem::path(shown).filename();
   paths_[file] = shown;
   const std::string& text = sources_[shown] = bytes.view();
-  return ir::parse_script(text, {file, definitions, used, source.reading.function});
+  std::vector<Diagnostic> warnings;
+  Result<ir::Module> module = ir::parse_script(text, {.file = file,
+                                                      .definitions = definitions,
+                                                      .used_definitions = used,
+                                                      .entry = source.reading.function,
+                                                      .warnings = &warnings});
+  for (const Diagnostic& warning : warnings) report(warning);
+  return module;
 }
 
 Result<ir::Module> Console::load(const Source& source) {
@@ -52,7 +59,8 @@ void Console::say(std::string_view line) {
   std::fwrite(text.data(), 1, text.size(), stderr);
 }
 
-void Console::report(Diagnostic diagnostic) const {
+void Console::report(Diagnostic diagnostic) {
+  has_warned_ = has_warned_ || diagnostic.severity == Severity::Warning;
   for (Label& label : diagnostic.labels) {
     if (const auto path = paths_.find(label.location.file); path != paths_.end())
       label.location.file = path->second;

@@ -26,7 +26,9 @@ class Console {
   static Result<> write(std::string_view text);
   /// To standard error.
   static void say(std::string_view line);
-  void report(Diagnostic diagnostic) const;
+  void report(Diagnostic diagnostic);
+  /// Whether any warning has been reported.
+  [[nodiscard]] bool has_warned() const { return has_warned_; }
 
   /// The files that `report` quotes.
   Sources& sources() { return sources_; }
@@ -37,6 +39,7 @@ class Console {
   /// Locations hold only a script's own name, so that no path is ever stored.
   std::map<std::string, std::string> paths_;
   Sources sources_;
+  bool has_warned_ = false;
 };
 
 /// Splits each NAME=VALUE. `what` names the option in errors, which are errors of usage.

@@ -57,7 +57,7 @@ Answer run(Console& console, const RunOptions& options) {
   const engine::Outcome outcome =
       program.run(call.symbol, TRY(call.arguments.views(call.function)));
   for (const Diagnostic& diagnostic : outcome.diagnostics) console.report(diagnostic);
-  if (outcome.failed() || (options.deny_warnings && !outcome.diagnostics.empty())) return false;
+  if (outcome.failed() || (options.deny_warnings && console.has_warned())) return false;
 
   std::vector<std::string> returned;
   for (const ir::Value value : outcome.returned) returned.push_back(to_string(value));

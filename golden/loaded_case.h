@@ -13,6 +13,8 @@ struct LoadedCase {
   /// The key of the script in `sources`, which also holds the case file.
   std::string script;
   Sources sources;
+  /// Of every reading of the script so far, since each setup may reach other lines.
+  mutable std::vector<Diagnostic> script_warnings{};
 
   static Result<LoadedCase> load(const CaseFiles& files, Sources& sources);
 

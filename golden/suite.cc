@@ -33,6 +33,7 @@ void check_case(const CaseFiles& files, const Options& options, Verdict& verdict
   if (asked.error) check_error(*loaded, *asked.error, options, verdict);
   check_runs(*loaded, options, verdict);
   check_snapshots(*loaded, files, options, verdict);
+  warn(*loaded, loaded->script_warnings, options, verdict);
   check_orphans(files, asked.snapshots, options, verdict);
 }
 
@@ -74,9 +75,10 @@ Result<LoadedCase> LoadedCase::load(const CaseFiles& files, Sources& sources) {
 }
 
 Result<ir::Module> LoadedCase::module(const Setup& setup) const {
-  ir::Module parsed = TRY(ir::parse_script(
-      sources.at(script),
-      {.file = script, .definitions = setup.definitions, .entry = setup.function}));
+  ir::Module parsed = TRY(ir::parse_script(sources.at(script), {.file = script,
+                                                                .definitions = setup.definitions,
+                                                                .entry = setup.function,
+                                                                .warnings = &script_warnings}));
   TRY(check(parsed));
   return parsed;
 }

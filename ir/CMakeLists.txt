@@ -2,7 +2,7 @@ flatir_library(ir
   SOURCES
     dtype.cc value.cc node.cc views.cc layout.cc
     writer.cc tree.cc module.cc equality.cc
-    verifier.cc typing.cc check.cc conventions.cc
+    verifier.cc typing.cc check.cc conventions.cc tile.cc
     builder.cc builder_expr.cc builder_stmt.cc launch.cc
     operator.cc
     operators/copies.cc operators/core.cc operators/math.cc operators/ptx.cc
@@ -14,6 +14,7 @@ flatir_library(ir
     script/evaluate_module.cc script/evaluate_pieces.cc
     script/library.cc script/builtins_python.cc script/builtins_types.cc script/builtins_expr.cc
     script/builtins_tensors.cc script/builtins_stmt.cc script/builtins_operators.cc
+    script/tile_operands.cc
     script/print.cc script/print_expr.cc script/print_stmt.cc
   PUBLIC flatir::support
   PRIVATE flatir::schema flatir::xxhash Threads::Threads)

@@ -24,6 +24,8 @@ struct ScriptOptions {
   /// If not empty, the factory to call, or else a function that the script must define.
   std::string entry;
   const Registry* operators = &Registry::builtin();
+  /// If set, collects a warning for each place whose meaning is likely to surprise its author.
+  std::vector<Diagnostic>* warnings = nullptr;
 };
 
 /// Every function that the script defines, each verified on its own. `check` compares them.

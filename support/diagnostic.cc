@@ -79,9 +79,9 @@ std::optional<std::string_view> source_line(const Sources& sources, const Locati
   std::string_view text = source->second;
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   for (std::uint32_t line = 1; line < location.span.line; ++line) {
-    const std::size_t end = text.find('\n');
+    const std::size_t end = text.find_first_of("\r\n");
     if (end == std::string_view::npos) return std::nullopt;
-    text.remove_prefix(end + 1);
+    text.remove_prefix(end + (text.substr(end, 2) == "\r\n" ? 2 : 1));
   }
   return text.substr(0, text.find_first_of("\r\n"));
 }

@@ -26,10 +26,12 @@ Signature signature_of(const Operator& row) {
 Result<Operand> operand_for(Evaluator& script, const Object& given, Accepts accepts) {
   if (accepts == Accepts::Number || accepts == Accepts::Float) return script.number(given);
   if (accepts == Accepts::Tensor) return Operand(TRY(script.tensor(given)));
-  const Operand value = TRY(script.operand(given));
+  const bool takes_tensor = accepts == Accepts::Any || accepts == Accepts::Region;
+  const Operand value = TRY(script.operand(takes_tensor ? given : script.as_scalar(given)));
   if (accepts != Accepts::Region || value.expr() == nullptr) return value;
   Builder& out = script.builder_at(given.span);
   if (const auto element = value.expr()->as<TensorLoad>()) {
+    TRY(refuse_step(script, *element, given.span));
     const Operands begins = element->indices().to_vector<Operand>();
     return Operand(out.region(element->source(), begins, Operands(begins.size(), 1)));
   }
@@ -223,31 +225,12 @@ Result<Object> call_operator(Evaluator& script, const Operator& row, const Invoc
                            : std::visit([](const auto& literal) { return Operand(literal); },
                                         *parameter.fallback));
   }
-  // Beside a tile, a tensor is a tile too, and a literal is converted once, to the tile's type.
-  const Expr* first = operands.empty() ? nullptr : operands[0].expr();
-  const auto tile = first != nullptr ? first->as<TensorRegion>() : std::nullopt;
-  const DType element = tile ? tile->source().tensor_type().dtype() : DType();
-  if (tile) {
-    for (std::size_t slot = 1; slot < operands.size(); ++slot) {
-      const Accepts accepts = row.parameters[slot].accepts;
-      if (accepts == Accepts::Any && args[slot].is_tensor())
-        operands[slot] = TRY(operand_for(script, args[slot], Accepts::Region));
-      const bool is_element =
-          (accepts == Accepts::Number || accepts == Accepts::Any) && !row.parameters[slot].fallback;
-      if (!is_element || !args[slot].is_literal()) continue;
-      operands[slot] = script.builder().convert(operands[slot], element);
-    }
-  }
   for (const Object& more : args.rest) {
     operands.push_back(TRY(operand_for(script, more, row.rest.value_or(Accepts::Any))));
   }
   NamedOperands attrs = TRY(script.named_operands(TRY(script.dict(args["attrs"]))));
-  for (auto& [name, value] : TRY(script.named_operands(args.keywords))) {
-    const bool is_element =
-        tile && name == "padding" && std::holds_alternative<double>(value.value());
-    attrs.emplace_back(
-        name, is_element && element.is_float() ? script.builder().convert(value, element) : value);
-  }
+  std::ranges::move(TRY(script.named_operands(args.keywords)), std::back_inserter(attrs));
+  TRY(complete_tile_call(script, row, args, operands, attrs));
   const std::vector<Type> ty_args = TRY(script.types(args["ty_args"]));
 
   Builder& out = script.builder_at(call.span);

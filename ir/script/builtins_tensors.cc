@@ -107,7 +107,7 @@ Result<Object> view(Evaluator& script, const Arguments& args) {
 
 Result<Object> pointer_to(Evaluator& script, const Arguments& args) {
   const Var tensor = TRY(script.tensor(args[0]));
-  const Operands indices = TRY(script.operands(args[1]));
+  const Operands indices = TRY(script.numbers(Evaluator::items(args[1])));
   return Object(script.builder_at(args.call.span).address_of(tensor, indices));
 }
 
@@ -207,18 +207,19 @@ Result<Object> subscript_tensor(Evaluator& script, Var tensor, const Object& ind
   Operands begins;
   Operands extents;
   std::size_t slices = 0;
+  std::vector<std::int64_t> indexed;
   for (const Object& part : indices) {
     const Slice* slice = part.as<Slice>();
     if (slice == nullptr) {
+      indexed.push_back(std::ssize(begins));
       begins.push_back(TRY(script.number(part)));
       extents.emplace_back(1);
       continue;
     }
     ++slices;
     const Sequence bounds = slice->parts;
-    const Operand end =
-        bounds[1].is<None>() ? shape[begins.size()] : TRY(script.operand(bounds[1]));
-    begins.push_back(bounds[0].is<None>() ? 0 : TRY(script.operand(bounds[0])));
+    const Operand end = bounds[1].is<None>() ? shape[begins.size()] : TRY(script.number(bounds[1]));
+    begins.push_back(bounds[0].is<None>() ? 0 : TRY(script.number(bounds[0])));
     const Expr extent = script.builder_at(part.span).extent_between(begins.back(), end);
     extents.emplace_back(extent);
     if (bounds[2].is<None>()) continue;
@@ -229,8 +230,11 @@ Result<Object> subscript_tensor(Evaluator& script, Var tensor, const Object& ind
     return stepped_load(script, tensor, begins, extent, bounds[2], span);
   }
   Builder& out = script.builder_at(span);
-  return slices > 0 ? Object(out.region(tensor, begins, extents))
-                    : Object(out.load(tensor, begins));
+  if (slices == 0) return Object(out.load(tensor, begins));
+  const TensorRegion box = out.region(tensor, begins, extents);
+  if (OpenFunction* function = script.open_function(); function != nullptr && !indexed.empty())
+    function->indexed_axes[box.id()] = std::move(indexed);
+  return Object(box);
 }
 
 std::vector<Builtin> tensor_builtins() {

@@ -112,7 +112,7 @@ OnAxis on_axis(const Object& stride) {
 }  // namespace
 
 Result<TensorType> tensor_type(Evaluator& script, const Arguments& args, MemoryScope usual_scope) {
-  const Operands shape = TRY(script.operands(args["shape"]));
+  const Operands shape = TRY(script.shape(args["shape"]));
   const DType dtype = args["dtype"].is<None>() ? float32 : TRY(script.dtype(args["dtype"]));
   TensorOptions options{.scope = TRY(script.scope(args["scope"], usual_scope))};
   if (!args["layout"].is<None>()) options.layout = TRY(script.layout(args["layout"]));

@@ -40,11 +40,22 @@ Diagnostic Evaluator::mismatch(const Object& found, std::string_view wanted) con
   const Path* path = found.as<Path>();
   if (path != nullptr && find_builtin(path->name) == nullptr &&
       find_operator(path->name, *options_.operators).row == nullptr) {
-    return error(Code::UnknownName, "`{}` is not known as {}", path->name, wanted)
+    return error(Code::UnknownName, "`{}` is not known as {}", written(found), wanted)
         .at(at(found.span))
-        .help(suggest(path->name, *options_.operators));
+        .help(suggest(path->name, written(found), *options_.operators));
   }
   return error(Code::Type, "expected {}, found {}", wanted, describe(found)).at(at(found.span));
+}
+
+std::string Evaluator::written(const Object& path) const {
+  const auto [line, column, end_line, end_column] = path.span;
+  const Sources sources{{options_.file, std::string(source_)}};
+  const Text text =
+      line != 0 && line == end_line ? source_line(sources, at(path.span)).value_or("") : Text();
+  const Text spelled =
+      text.substr(std::min<std::size_t>(column - 1, text.size()), end_column - column);
+  // A bare name says less than what it stands for.
+  return std::string(spelled.find('.') != Text::npos ? spelled : path.as<Path>()->name);
 }
 
 /// A node that was made outside the open function is copied into it.
@@ -87,8 +98,19 @@ Result<Operand> Evaluator::operand(const Object& object) {
       [&](const auto&) -> Result<Operand> { return mismatch(object, "a value"); });
 }
 
+Object Evaluator::as_scalar(const Object& object) const {
+  const Expr* tensor = object.as<Expr>();
+  if (tensor == nullptr || function_ == nullptr || tensor->nodes().builder != &function_->builder ||
+      !function_->one_element_params.contains(tensor->id())) {
+    return object;
+  }
+  Object scalar = Cell{tensor->to<Var>()};
+  scalar.span = object.span;
+  return scalar;
+}
+
 Result<Operand> Evaluator::number(const Object& object) {
-  const Operand value = TRY(operand(object));
+  const Operand value = TRY(operand(as_scalar(object)));
   const auto region = value.expr() != nullptr ? value.expr()->as<TensorRegion>() : std::nullopt;
   if (!region) return value;
   const List<Expr> extents = region->extents();
@@ -106,13 +128,19 @@ Result<Operand> Evaluator::number(const Object& object) {
   return Operand(out.load(region->source(), indices));
 }
 
+Result<Operands> Evaluator::numbers(std::span<const Object> objects) {
+  Operands values;
+  for (const Object& object : objects) values.push_back(TRY(number(object)));
+  return values;
+}
+
 Result<Expr> Evaluator::expr(const Object& object) {
   const Operand value = TRY(operand(object));
   return builder().expr(value);
 }
 
 Result<Expr> Evaluator::condition(const Object& object) {
-  const Expr value = TRY(expr(object));
+  const Expr value = TRY(expr(as_scalar(object)));
   if (!value.dtype().is_integer()) return value;
   return builder_at(object.span).binary(BinaryOp::NE, value, 0);
 }
@@ -204,6 +232,23 @@ Result<Sequence> Evaluator::iterate(const Object& object) {
 std::span<const Object> Evaluator::items(const Object& object) {
   if (const Sequence* listed = object.as<Sequence>()) return *listed;
   return {&object, object.is<None>() ? 0U : 1U};
+}
+
+Result<Operands> Evaluator::shape(const Object& object) {
+  Operands extents;
+  for (Object extent : items(object)) {
+    if (const Text* text = extent.as<Text>()) {
+      const Result<syntax::Tree> tree = syntax::parse(*text, options_.file, /*spans=*/false);
+      const syntax::Expr* only = tree ? syntax::only_expression(*tree) : nullptr;
+      if (only == nullptr) return mismatch(extent, "an extent");
+      Result<Object> value = evaluate(*only);
+      if (!value) return std::move(value).error().or_at(at(extent.span));
+      if (!value->is<Wide>() && !value->is<Expr>()) return mismatch(extent, "an extent");
+      extent.value = value->value;
+    }
+    extents.push_back(TRY(operand(extent)));
+  }
+  return extents;
 }
 
 Result<Operands> Evaluator::operands(std::span<const Object> objects) {

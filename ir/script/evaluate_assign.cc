@@ -62,9 +62,10 @@ Existing existing(const Scope* from, Text name) {
 Result<> Evaluator::assignment(const syntax::Assign& node, Span span) {
   const syntax::Expr& first = *node.targets[0];
   if (node.annotation != nullptr && is_emitting()) return declaration(node, span);
-  if (node.value == nullptr) return {};
+  if (node.value == nullptr || symbol_declarations_.contains(&node)) return {};
 
   Object value = TRY(evaluate(*node.value, name_in(first)));
+  if (names_scalar_param(name_in(first))) value = as_scalar(value);
   const Text builtin = is_emitting() ? builtin_called(*node.value) : Text();
   const bool alias = builtin == "T.meta_var" || (!builtin.empty() && value.is<Cell>());
   // In `a, b = b, a` and `a = b = a + 1`, the first store must not change what the second reads.
@@ -171,11 +172,20 @@ Result<> Evaluator::assign_name(Text name, Span target, const Object& value, boo
   }
   const Binding* old = existing(scope_, name).binding;
   if (old != nullptr && old->value.is<Cell>() && !alias) return store(old->value, value, span);
-  TRY(check_first_definition(name, target));
-
   const Expr* dynamic = value.as<Expr>();
   const bool is_number =
       value.is_literal() || value.is<Cell>() || (dynamic != nullptr && dynamic->dtype());
+  // This is how Apache TVM prints a store to a parameter of one element.
+  if (is_number && !alias && names_scalar_param(name)) return store(old->value, value, span);
+
+  TRY(check_first_definition(name, target));
+  if (old != nullptr && old->value.is_tensor() && is_number && old->is_bound) {
+    warn(error(Code::Reassignment, "this hides the tensor `{}`, and stores nothing to it", name)
+             .at(at(target))
+             .help(fmt::format("store to an element, as in `{}[0] = ...`, or use another name",
+                               name)));
+  }
+
   if (alias) {
     define(name, value, target);
   } else if (is_number && is_assigned_again(name)) {
@@ -246,9 +256,12 @@ Result<Sequence> Evaluator::unpacked(const Object& value, std::size_t count) {
 
 Result<> Evaluator::check_first_definition(Text name, Span span) {
   const auto [old, replaceable] = existing(scope_, name);
+  if (name == "_") return {};
   // Apache TVM lets a new variable hide the old one.
-  if (replaceable || name == "_" || function_->decorator.role == Decorator::Role::PrimFunc)
+  if (replaceable || follows_tvm()) {
+    warn_if_hidden(name, span);
     return {};
+  }
   return error(Code::Reassignment, "`{}` is assigned again", name)
       .at(at(span))
       .at(at(old->defined), "it is defined here")
@@ -261,8 +274,38 @@ Result<> Evaluator::check_first_definition(Text name, Span span) {
                                             : int32)));
 }
 
+/// In Python the new value would outlive the body that assigns it. Here the old one comes back.
+void Evaluator::warn_if_hidden(Text name, Span span) {
+  if (!scope_->is_inner_body || scope_->names.contains(name) || !span) return;
+  const Scope* owner = scope_;
+  bool in_caller = false;
+  for (; owner != nullptr && !owner->names.contains(name); owner = owner->parent)
+    in_caller = in_caller || owner->is_call;
+  if (owner == nullptr || in_caller) return;
+  const Binding& old = owner->names.at(name);
+  if (!owner->in_function && !old.value.is_literal() && !old.value.is<Sequence>()) return;
+  const bool is_number = old.value.is_literal() || old.value.is<Cell>() ||
+                         (old.value.is<Expr>() && old.value.as<Expr>()->dtype());
+  const DType dtype = is_number ? expr(old.value).map(&Expr::dtype).value_or(int32) : DType();
+  warn(error(Code::Reassignment, "the new value of `{}` ends with this body", name)
+           .at(at(span))
+           .at(at(old.defined), "this value is seen again afterwards, and in each iteration")
+           .help(is_number ? fmt::format("use another name; or to change it, first declare a "
+                                         "mutable scalar, as in `{0}_now: T.{1} = {0}`",
+                                         name, to_string(dtype))
+                           : "use another name; or keep what changes in a mutable scalar, such as "
+                             "an index that picks among tensors"));
+}
+
+bool Evaluator::names_scalar_param(Text name) const {
+  const Binding* binding = existing(scope_, name).binding;
+  if (binding == nullptr || !binding->value.is_tensor()) return false;
+  const Object scalar = as_scalar(binding->value);
+  return scalar.is<Cell>() && scalar.as<Cell>()->tensor.name() == name;
+}
+
 bool Evaluator::is_assigned_again(Text name) {
-  if (function_->decorator.role != Decorator::Role::PrimFunc) return false;
+  if (!follows_tvm()) return false;
   if (!scope_->assignments) count_assignments(scope_->block, scope_->assignments.emplace());
   return (*scope_->assignments)[name] > 1;
 }

@@ -91,7 +91,8 @@ Result<Object> Evaluator::call(const Object& callee, Invocation call) {
   if (const Path* path = callee.as<Path>()) {
     if (const Builtin* builtin = find_builtin(path->name)) return run(*builtin);
     if (const auto [row, scope] = find_operator(path->name, *options_.operators); row != nullptr) {
-      call.callee = path->name;
+      call.callee = row->name.starts_with(op::kTilePrefix) ? text(tile_spelling(row->name, scope))
+                                                           : path->name;
       if (!scope.empty()) call.arguments.push_back({attr::kScope, scope});
       return call_operator(*this, *row, call);
     }
@@ -162,7 +163,9 @@ Result<Object> Evaluator::call_function(const Closure& callee, const Invocation&
     const Nested scope(*this, callee.scope, {});
     wanted = TRY(header(*callee.def));
   }
-  Operands args = TRY(operands(arguments.slots));
+  Operands args;
+  for (const Object& given : arguments.slots)
+    args.push_back(TRY(operand(wanted.params[args.size()].dtype() ? as_scalar(given) : given)));
   Builder& out = builder_at(call.span);
   for (std::size_t i = 0; i < args.size(); ++i) {
     const DType dtype = wanted.params[i].dtype();
@@ -172,15 +175,19 @@ Result<Object> Evaluator::call_function(const Closure& callee, const Invocation&
   return Object(out.call(out.global_var(callee.name()), args, wanted.return_type));
 }
 
-Text Evaluator::builtin_called(const syntax::Expr& node) {
+Object Evaluator::callee_of(const syntax::Expr& node) {
   const auto* called = std::get_if<syntax::Call>(&node.form);
   if (called == nullptr) return {};
   const syntax::Expr* root = called->callee;
   while (const auto* access = std::get_if<syntax::Attribute>(&root->form)) root = access->object;
   if (!std::holds_alternative<syntax::Name>(root->form)) return {};
   // Names and attributes have no effects, so evaluating them again is harmless.
-  const Result<Object> callee = evaluate(*called->callee);
-  return callee && callee->is<Path>() ? callee->as<Path>()->name : Text();
+  return evaluate(*called->callee).value_or(Object());
+}
+
+Text Evaluator::builtin_called(const syntax::Expr& node) {
+  const Object callee = callee_of(node);
+  return callee.is<Path>() ? callee.as<Path>()->name : Text();
 }
 
 }  // namespace flatir::ir::script

@@ -49,11 +49,9 @@ Result<> Evaluator::read_definitions() {
   for (const auto& [name, written] : options_.definitions) {
     Object value = Text(written);
     const Result<syntax::Tree> tree = syntax::parse(written, name);
-    const auto* only = tree && tree->body.size() == 1
-                           ? std::get_if<syntax::Evaluate>(&tree->body[0].form)
-                           : nullptr;
-    if (only != nullptr && !std::holds_alternative<syntax::Name>(only->value->form)) {
-      const Result<Object> evaluated = evaluate(*only->value);
+    const syntax::Expr* only = tree ? syntax::only_expression(*tree) : nullptr;
+    if (only != nullptr && !std::holds_alternative<syntax::Name>(only->form)) {
+      const Result<Object> evaluated = evaluate(*only);
       if (evaluated) value = TRY(own(*evaluated, name));
     }
     read[name] = {value};
@@ -182,6 +180,7 @@ Result<Evaluator::Header> Evaluator::header(const syntax::Def& def) {
     return var;
   };
   for (const syntax::Parameter& symbol : def.symbols) TRY(declare(symbol));
+  TRY(declare_symbols(def.body));
 
   Header result{std::vector<Var>(def.parameters.size())};
   // Scalars go first, since a tensor's shape may name one that comes after it.
@@ -205,6 +204,26 @@ Result<Evaluator::Header> Evaluator::header(const syntax::Def& def) {
   return result;
 }
 
+/// Apache TVM declares the symbols of a header at the start of the body, as `n = T.int32()`.
+Result<> Evaluator::declare_symbols(syntax::Block body) {
+  for (const syntax::Stmt& statement : body) {
+    const auto* bare = std::get_if<syntax::Evaluate>(&statement.form);
+    if (bare != nullptr && builtin_called(*bare->value) == "T.func_attr") continue;
+    const auto* assign = std::get_if<syntax::Assign>(&statement.form);
+    if (assign == nullptr || assign->annotation != nullptr || assign->targets.size() != 1) break;
+    const auto* name = std::get_if<syntax::Name>(&assign->targets[0]->form);
+    const auto* called = std::get_if<syntax::Call>(&assign->value->form);
+    if (name == nullptr || called == nullptr || !called->arguments.empty() ||
+        !callee_of(*assign->value).is<DType>()) {
+      break;
+    }
+    define(name->text, TRY(evaluate(*assign->value, name->text)), statement.span,
+           /*is_bound=*/true);
+    symbol_declarations_.insert(assign);
+  }
+  return {};
+}
+
 Result<> Evaluator::build(const Closure& closure) {
   if (const auto [twin, is_new] = function_spans_.emplace(closure.name(), closure.span); !is_new) {
     return error(Code::Redefinition, "the function `{}` is defined twice", closure.name())
@@ -221,7 +240,13 @@ Result<> Evaluator::build(const Closure& closure) {
   if (closure.decorator.persistent) out.set_attr("tirx.persistent_kernel", true);
   const Nested scope(*this, closure.scope, {});
   const Header declared = TRY(header(*closure.def));
-  for (const Var param : declared.params) out.param(param);
+  for (const Var param : declared.params) {
+    out.param(param);
+    if (follows_tvm() && param.is_tensor() &&
+        param.tensor_type().static_shape() == std::vector<std::int64_t>{1}) {
+      function.one_element_params.insert(param.id());
+    }
+  }
   out.set_return_type(declared.return_type);
   function_->return_type = declared.return_type;
 

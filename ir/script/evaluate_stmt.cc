@@ -74,6 +74,7 @@ Result<Evaluator::Flow> Evaluator::execute(const syntax::Stmt& node) {
 Result<SeqStmt> Evaluator::body(syntax::Block block, syntax::Exprs targets,
                                 std::span<const Var> vars) {
   const Nested scope(*this, scope_, block);
+  scope_->is_inner_body = !scope_->parent->block.empty();
   for (std::size_t i = 0; i < std::min(targets.size(), vars.size()); ++i) {
     const auto* name = std::get_if<syntax::Name>(&targets[i]->form);
     if (name == nullptr) return error(Code::Syntax, "expected a name").at(at(targets[i]->span));
@@ -159,7 +160,10 @@ Result<Evaluator::Flow> Evaluator::unroll(const syntax::For& node, Sequence item
                        Frame{frame_.role, Frame::Loop::Unrolled, frame_.call_is_conditional});
   for (const Object& item : items) {
     std::optional<Nested> iteration;
-    if (is_emitting()) iteration.emplace(*this, scope_, node.body);
+    if (is_emitting()) {
+      iteration.emplace(*this, scope_, node.body);
+      scope_->is_inner_body = true;
+    }
     TRY(unpack(*node.target, item));
     const Flow flow = TRY(execute(node.body));
     if (flow == Flow::Return) return flow;
@@ -184,7 +188,7 @@ Result<> Evaluator::emit_loops(const syntax::For& node, Loops loops, std::vector
         .at(at(level.step.span))
         .help("count up, and compute the index from the loop's variable");
   }
-  const Operands bounds = TRY(operands(std::array{level.begin, level.end, level.step}));
+  const Operands bounds = TRY(numbers(std::array{level.begin, level.end, level.step}));
   const LoopOptions options{bounds[2], level.kind, TRY(named_operands(level.annotations))};
   Result<> inner;
   builder_at(span).for_range(name_of(targets, vars.size()), bounds[0], bounds[1], options,

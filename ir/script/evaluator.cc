@@ -2,10 +2,11 @@
 
 namespace flatir::ir::script {
 
-Evaluator::Evaluator(const ScriptOptions& options, std::size_t source_size)
+Evaluator::Evaluator(const ScriptOptions& options, std::string_view source)
     : options_(options),
+      source_(source),
       outer_("", *options.operators),
-      max_steps_(kMaxSteps + 8 * source_size),
+      max_steps_(kMaxSteps + 8 * source.size()),
       scope_(&scopes_.emplace_back()) {
   outer_.set_file(options.file);
 }
@@ -20,6 +21,16 @@ Result<OpenFunction*> Evaluator::emitting(Text what, Span span) {
   return error(Code::Misplaced, "{} can only stand in a function", what)
       .at(at(span))
       .help(function_ != nullptr ? "mark this helper @T.inline" : "mark the function @T.function");
+}
+
+void Evaluator::warn(Diagnostic warning) {
+  const Span place = warning.labels.empty() ? Span() : warning.labels[0].location.span;
+  if (options_.warnings == nullptr ||
+      !warned_.emplace(place.line, place.column, warning.message).second) {
+    return;
+  }
+  warning.severity = Severity::Warning;
+  options_.warnings->push_back(std::move(warning));
 }
 
 Result<> Evaluator::charge(std::size_t steps, Span span) {

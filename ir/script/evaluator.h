@@ -28,6 +28,8 @@ struct Scope {
   syntax::Block block;
   bool in_function = false;
   bool is_call = false;
+  /// Whether it is the body of a branch, a loop or a region, whose names Python would keep.
+  bool is_inner_body = false;
   /// Whether a closure refers to it, so that it must outlive its block.
   bool captured = false;
   std::unordered_map<Text, Binding> names;
@@ -48,13 +50,17 @@ struct OpenFunction {
   std::vector<PoolState> pools;
   std::set<Text> attr_keys;
   Type return_type;
+  /// By a slice's id, the axes that its subscript gave an index for.
+  std::unordered_map<std::uint32_t, std::vector<std::int64_t>> indexed_axes;
+  /// The ids of the parameters that Apache TVM would print as scalars.
+  std::set<std::uint32_t> one_element_params;
 };
 
 /// Walks the syntax tree. Constants are computed as Python would, and everything else becomes IR.
 /// Each group of members is defined in the file that its heading names.
 class Evaluator {
  public:
-  Evaluator(const ScriptOptions& options, std::size_t source_size);
+  Evaluator(const ScriptOptions& options, std::string_view source);
 
   Result<Module> run(syntax::Block script);
 
@@ -68,6 +74,14 @@ class Evaluator {
   [[nodiscard]] Location at(Span span) const {
     return {options_.file, span ? span : piece_call_.span};
   }
+  /// Null outside a function.
+  [[nodiscard]] OpenFunction* open_function() const { return function_; }
+  /// Whether the open function is a `T.prim_func`, which has Apache TVM's meaning.
+  [[nodiscard]] bool follows_tvm() const {
+    return function_ != nullptr && function_->decorator.role == Decorator::Role::PrimFunc;
+  }
+  /// Keeps one warning for each place, however often the script is expanded there.
+  void warn(Diagnostic warning);
   Result<> charge(std::size_t steps, Span span);
 
   template <class T>
@@ -92,6 +106,10 @@ class Evaluator {
   Result<Operand> operand(const Object& object);
   /// Likewise, but a slice of one row is a vector.
   Result<Operand> number(const Object& object);
+  Result<Operands> numbers(std::span<const Object> objects);
+  /// Apache TVM prints the element of a one-element parameter as the bare name. This gives that
+  /// element for such a parameter, and any other object as it is.
+  [[nodiscard]] Object as_scalar(const Object& object) const;
   Result<Expr> expr(const Object& object);
   Result<Expr> condition(const Object& object);
   Result<bool> truth(const Object& object) const;
@@ -106,6 +124,8 @@ class Evaluator {
   Result<Sequence> iterate(const Object& object);
   /// Each of these takes a tuple, one item alone, or None for no items.
   static std::span<const Object> items(const Object& object);
+  /// Extents, of which Apache TVM prints some as strings, such as "n * 2".
+  Result<Operands> shape(const Object& object);
   Result<Operands> operands(std::span<const Object> objects);
   Result<Operands> operands(const Object& object) { return operands(items(object)); }
   Result<std::vector<Type>> types(const Object& object);
@@ -181,6 +201,8 @@ class Evaluator {
 
   template <class View>
   Result<View> adopt(View node, Span span);
+  /// A path as the script spells it, which may differ from its usual name.
+  [[nodiscard]] std::string written(const Object& path) const;
 
   // ---- evaluate_expr.cc ----
 
@@ -209,6 +231,8 @@ class Evaluator {
   Result<Object> expand(const Closure& closure, const Invocation& call);
   Result<Object> call_function(const Closure& callee, const Invocation& call);
   Result<const Closure*> close_over(const syntax::Def& def, Span span, Decorator decorator);
+  /// What a call names outright, by a name and attributes; or else None.
+  Object callee_of(const syntax::Expr& node);
   /// The built-in that a call names outright, or nothing.
   Text builtin_called(const syntax::Expr& node);
 
@@ -246,8 +270,11 @@ class Evaluator {
   Result<> unpack(const syntax::Expr& target, const Object& value);
   Result<Sequence> unpacked(const Object& value, std::size_t count);
   Result<> check_first_definition(Text name, Span span);
+  void warn_if_hidden(Text name, Span span);
   /// For an operand that the IR will hold twice.
   Result<> check_repeatable(const Object& operand, Span span);
+  /// Whether it is the own name of a parameter that `as_scalar` takes.
+  [[nodiscard]] bool names_scalar_param(Text name) const;
   bool is_assigned_again(Text name);
 
   // ---- evaluate_pieces.cc ----
@@ -266,12 +293,15 @@ class Evaluator {
   Result<> define_module(const syntax::Class& node, Span span);
   /// Defines the symbols and parameters in the current scope.
   Result<Header> header(const syntax::Def& def);
+  Result<> declare_symbols(syntax::Block body);
   Result<> build(const Closure& closure);
   Result<> read_definitions();
   Result<Object> own(const Object& constant, Text name);
   Result<> call_factory();
 
   const ScriptOptions& options_;
+  std::string_view source_;
+  std::set<std::tuple<std::uint32_t, std::uint32_t, std::string>> warned_;
   std::pmr::monotonic_buffer_resource arena_;
   Builder outer_;
   std::size_t steps_ = 0;
@@ -283,6 +313,8 @@ class Evaluator {
   Scope* scope_;
   /// Where each name whose body has ended was last defined, to explain a later use.
   std::unordered_map<Text, Span> ended_;
+  /// The statements that a function's header has read already.
+  std::set<const syntax::Assign*> symbol_declarations_;
   Frame frame_;
   Object returned_;
   OpenFunction* function_ = nullptr;

@@ -135,17 +135,31 @@ std::optional<Object> predefined(Text name) {
   return std::nullopt;
 }
 
-std::string suggest(Text unknown, const Registry& operators) {
+std::string suggest(Text unknown, Text written, const Registry& operators) {
+  const auto owner = [](Text path) { return path.substr(0, path.rfind('.') + 1); };
   std::vector<std::string> known;
   for (const Builtin& builtin : builtins()) known.push_back(builtin.name);
-  for (const Operator* row : operators.all()) known.push_back(path_of_operator(row->name));
+  for (const Operator* row : operators.all()) {
+    known.push_back(path_of_operator(row->name));
+    if (!row->name.starts_with(op::kTilePrefix)) continue;
+    for (const Text scope : kTileScopes)
+      known.push_back(fmt::format("T.{}.{}", scope, row->name.substr(op::kTilePrefix.size())));
+  }
   const auto distance = [&](Text name) { return edit_distance(unknown.substr(0, 100), name); };
-  const std::string& closest = *std::ranges::min_element(known, {}, distance);
-  return distance(closest) <= 2 ? fmt::format("did you mean `{}`?", closest) : "";
+  const Text closest = *std::ranges::min_element(known, {}, distance);
+  if (distance(closest) > 2) return "";
+  const bool is_sibling = owner(closest) == owner(unknown) && !owner(written).empty();
+  return fmt::format("did you mean `{}{}`?", owner(is_sibling ? written : closest),
+                     closest.substr(owner(closest).size()));
 }
 
 std::string path_of_operator(Text name) {
   return name.starts_with("tirx.") ? "T" + std::string(name.substr(4)) : std::string(name);
+}
+
+std::string tile_spelling(Text name, Text scope) {
+  return fmt::format("Tx.{}{}{}", scope == "warpgroup" ? "wg" : scope, scope.empty() ? "" : ".",
+                     name.substr(op::kTilePrefix.size()));
 }
 
 NamedOperator find_operator(Text path, const Registry& operators) {

@@ -77,8 +77,9 @@ std::vector<Builtin> operator_builtins();
 /// The names that a script may use without importing them, since printed imports are comments.
 [[nodiscard]] std::optional<Object> predefined(Text name);
 
-/// A hint that names the closest built-in or operator, or nothing.
-[[nodiscard]] std::string suggest(Text unknown, const Registry& operators);
+/// A hint that names the closest built-in or operator, or nothing. `written` is how the script
+/// spells the unknown path.
+[[nodiscard]] std::string suggest(Text unknown, Text written, const Registry& operators);
 
 /// The operator of a path, and for `T.cta.copy` and its kin the scope that the path names.
 struct NamedOperator {
@@ -88,9 +89,16 @@ struct NamedOperator {
 [[nodiscard]] NamedOperator find_operator(Text path, const Registry& operators);
 /// "T.cuda.cta_sync" for "tirx.cuda.cta_sync".
 [[nodiscard]] std::string path_of_operator(Text name);
+/// "Tx.wg.copy" for "tirx.tile.copy" at the scope "warpgroup".
+[[nodiscard]] std::string tile_spelling(Text name, Text scope);
 
 /// Calls an operator, or gives the head of its region.
 Result<Object> call_operator(Evaluator& script, const Operator& row, const Invocation& call);
+/// Fails for `A[a:b:2]`, which is a vector, where a slice is needed.
+Result<> refuse_step(const Evaluator& script, TensorLoad load, Span span);
+/// Completes the operands and attributes of a call whose first operand is a slice.
+Result<> complete_tile_call(Evaluator& script, const Operator& row, const Arguments& args,
+                            Operands& operands, NamedOperands& attrs);
 /// "inf", "-inf" or "nan".
 Result<Value> special_float(DType dtype, Text name);
 /// `T.float32(x)`.

@@ -3,6 +3,7 @@
 #include <flatir/ir/script/library.h>
 #include <flatir/ir/script/printer.h>
 #include <flatir/ir/script/text.h>
+#include <flatir/ir/tile.h>
 
 #include <fmt/format.h>
 
@@ -49,6 +50,23 @@ bool is_literal(Expr expr, const Parameter::Literal& literal) {
       [&](const std::string& text) {
         return expr.is<StringImm>() && expr.to<StringImm>().value() == text;
       });
+}
+
+/// Whether an index for each axis of extent 1 would make the call broadcast otherwise.
+bool needs_unit_slices(Call call) {
+  if (call.args().empty() || !call.args()[0].is<TensorRegion>()) return false;
+  std::vector<TensorRegion> slices;
+  SliceAxes indexed;
+  for (const Expr operand : call.args()) {
+    if (!operand.is<TensorRegion>()) continue;
+    const List<Expr> extents = slices.emplace_back(operand.to<TensorRegion>()).extents();
+    indexed.emplace_back();
+    for (std::int64_t axis = 0; axis < std::ssize(extents); ++axis) {
+      if (is_int32(extents[axis], 1)) indexed.back().push_back(axis);
+    }
+  }
+  const Squeezing squeezing = squeezing_of(slices, indexed, /*from_tvm=*/false);
+  return !squeezing.axes.empty() || squeezing.differs_from_numpy;
 }
 
 }  // namespace
@@ -199,7 +217,7 @@ std::optional<std::string> Printer::slice(Expr begin, Expr extent, Expr whole) {
   return fmt::format("{}:{} + {}", expr(begin), operand(begin, Precedence::Sum), expr(extent));
 }
 
-std::string Printer::region(TensorRegion node) {
+std::string Printer::region(TensorRegion node, bool unit_slices) {
   const List<Expr> begins = node.begins();
   const List<Expr> extents = node.extents();
   const bool is_point =
@@ -207,7 +225,7 @@ std::string Printer::region(TensorRegion node) {
   Parts parts;
   for (std::size_t i = 0; i < begins.size(); ++i) {
     // One slice is needed to tell a region from a load.
-    if (is_int32(extents[i], 1) && !(is_point && i + 1 == begins.size())) {
+    if (is_int32(extents[i], 1) && !unit_slices && !(is_point && i + 1 == begins.size())) {
       parts.push_back(expr(begins[i]));
     } else if (auto bounds = slice(begins[i], extents[i], node.source().tensor_type().shape()[i])) {
       parts.push_back(*std::move(bounds));
@@ -276,9 +294,12 @@ std::string Printer::operator_call(Call node, const Operator& row) {
 
   // An operand with a default goes by keyword, and only if it differs; the first always shows.
   Parts parts;
+  const bool unit_slices = needs_unit_slices(node);
   for (std::size_t i = 0; i < args.size(); ++i) {
     const Parameter* parameter = i > 0 && !row.rest ? &row.parameters[i] : nullptr;
-    if (parameter == nullptr || !parameter->fallback) {
+    if (args[i].is<TensorRegion>() && unit_slices) {
+      parts.push_back(region(args[i].to<TensorRegion>(), unit_slices));
+    } else if (parameter == nullptr || !parameter->fallback) {
       parts.push_back(argument(args[i]));
     } else if (!is_literal(args[i], *parameter->fallback)) {
       parts.push_back(parameter->name + "=" + argument(args[i]));
@@ -289,11 +310,7 @@ std::string Printer::operator_call(Call node, const Operator& row) {
   std::string callee = path_of_operator(row.name);
   const Attrs attrs = node.attrs();
   const bool is_tile = row.name.starts_with(op::kTilePrefix);
-  if (is_tile) {
-    const std::string_view scope = attrs.string(attr::kScope).value_or("");
-    callee = fmt::format("Tx.{}{}{}", scope == "warpgroup" ? "wg" : scope, scope.empty() ? "" : ".",
-                         row.name.substr(op::kTilePrefix.size()));
-  }
+  if (is_tile) callee = tile_spelling(row.name, attrs.string(attr::kScope).value_or(""));
   Parts others;
   for (std::size_t i = 0; i < attrs.size(); ++i) {
     const std::string_view key = attrs.keys()[i].value();

@@ -69,7 +69,8 @@ class Printer {
   Code unary(Unary node);
   std::string tensor(Var var);
   std::string element(Var var, List<Expr> indices);
-  std::string region(TensorRegion node);
+  /// An axis of extent 1 is written as an index, or with `unit_slices` as a slice.
+  std::string region(TensorRegion node, bool unit_slices = false);
   std::optional<std::string> slice(Expr begin, Expr extent, Expr whole);
   std::string lambda(const std::vector<Var>& vars, Expr body);
   std::string call(Call node);

@@ -41,7 +41,7 @@ Result<Module> on_large_stack(const std::function<Result<Module>()>& work) {
 Result<Module> parse_script(std::string_view source, const ScriptOptions& options) {
   return on_large_stack([&]() -> Result<Module> {
     const script::syntax::Tree tree = TRY(script::syntax::parse(source, options.file));
-    return script::Evaluator(options, source.size()).run(tree.body);
+    return script::Evaluator(options, source).run(tree.body);
   });
 }
 

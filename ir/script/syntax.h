@@ -238,6 +238,12 @@ struct Tree {
 /// Without `spans`, the tree says nothing of where its parts stand.
 Result<Tree> parse(std::string_view source, const std::string& file, bool spans = true);
 
+/// The expression that is all of a tree, or null.
+[[nodiscard]] inline const Expr* only_expression(const Tree& tree) {
+  const auto* only = tree.body.size() == 1 ? std::get_if<Evaluate>(&tree.body[0].form) : nullptr;
+  return only != nullptr ? only->value : nullptr;
+}
+
 /// From the start of `first` to the end of `last`.
 [[nodiscard]] inline Span join(Span first, Span last) {
   return {first.line, first.column, last.end_line, last.end_column};

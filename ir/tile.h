@@ -1,0 +1,48 @@
+#pragma once
+
+// Internal: what the script reader, the printer and the lowerings agree on about the operands of a
+// tile operation.
+
+#include <flatir/ir/views.h>
+
+namespace flatir::ir {
+
+namespace attr {
+/// The dtype to convert the operands to, in place of the destination's.
+inline constexpr std::string_view kCompute = "compute";
+/// For each slice among the operands, a tuple of the axes that broadcasting leaves out.
+inline constexpr std::string_view kSqueeze = "squeeze";
+}  // namespace attr
+
+/// A dtype that an attribute gives as a type or by its name; false for anything else.
+[[nodiscard]] DType dtype_named_by(Expr attribute);
+
+/// What a reduction into this dtype works in, unless it is told otherwise.
+[[nodiscard]] DType reduction_dtype(DType destination);
+
+/// What one axis of a slice is to broadcasting.
+enum class AxisRole : std::uint8_t { Long, Unit, Squeezed };
+
+/// For each long axis of a source, the destination's axis that it goes with. With as many long axes
+/// in both they go in order, and else the shapes are aligned at their ends, as in NumPy.
+[[nodiscard]] std::optional<std::vector<std::size_t>> broadcast_axes(
+    std::span<const AxisRole> destination, std::span<const AxisRole> source);
+
+/// For each slice of an operation, some of its axes.
+using SliceAxes = std::vector<std::vector<std::int64_t>>;
+
+/// What the spelling of slices adds to their nodes, in which `A[:, 0]` and `A[:, 0:1]` are equal.
+struct Squeezing {
+  /// The value for attr::kSqueeze, or empty if the operation means the same without one.
+  SliceAxes axes;
+  /// Whether NumPy would pair other axes, and the extents would allow that too.
+  bool differs_from_numpy = false;
+};
+
+/// The destination comes first. An index drops its axis, but for two cases in which printouts write
+/// an index for an axis that stays: an axis of extent 1, and any axis if the script is `from_tvm`.
+/// Where that reading does not fit the extents, one that does is taken.
+[[nodiscard]] Squeezing squeezing_of(std::span<const TensorRegion> slices, const SliceAxes& indexed,
+                                     bool from_tvm);
+
+}  // namespace flatir::ir
