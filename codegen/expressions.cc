@@ -1,5 +1,6 @@
 #include <flatir/codegen/function_emitter.h>
 #include <flatir/codegen/prelude.h>
+#include <flatir/ir/checks.h>
 #include <flatir/ir/conventions.h>
 
 #include <algorithm>
@@ -241,10 +242,15 @@ Text FunctionEmitter::call(Call node) {
         std::array{expression(args[0]), constant_text(Value::from_integer(args[0].dtype(), 1))});
   }
   if (name == op::kAssume) return call_text("void", std::array{expression(args[0])});
-  if (name == op::kCheckedIndex) {
-    return by_lane(node.dtype(), std::array{args[0], args[1]}, [&](Texts x) {
-      return call_text("checked_index", std::array{x[0], x[1], Text{failure_name_},
-                                                   Text{std::to_string(first_site_ + node.id())}});
+  if (can_fail(node)) {
+    // The prelude has a function of the same name. The text is for the host, which reports.
+    std::vector<Expr> numbers = args.to_vector();
+    std::erase_if(numbers, [](Expr operand) { return operand.is<StringImm>(); });
+    return by_lane(node.dtype(), numbers, [&](Texts x) {
+      std::vector<Text> operands(x.begin(), x.end());
+      operands.push_back({failure_name_});
+      operands.push_back({std::to_string(first_site_ + node.id())});
+      return call_text(name.substr(name.find('.') + 1), operands);
     });
   }
   return call_operator(node);

@@ -13,7 +13,7 @@ namespace flatir::codegen {
 struct Unit {
   const ir::Module& module;
   const CudaOptions& options;
-  Names globals;
+  Names globals{nullptr};
   Instructions instructions{globals};
   /// The C++ names of the device functions, by their names in the module.
   std::map<std::string, std::string, std::less<>> functions;

@@ -54,10 +54,13 @@ bool is_usable_name(std::string_view name) {
 
 std::string Names::claim(std::string_view hint) {
   const std::string stem = identifier(hint);
-  int& suffix = suffixes_[stem];
+  const bool is_outer_stem = outer_ != nullptr && outer_->suffixes_.contains(stem);
+  int& suffix =
+      suffixes_.try_emplace(stem, is_outer_stem ? outer_->suffixes_.at(stem) : 0).first->second;
   const int previous = suffix;
   std::string name = stem;
-  while (taken_.contains(name) || is_reserved(name)) {
+  while (taken_.contains(name) || (outer_ != nullptr && outer_->taken_.contains(name)) ||
+         is_reserved(name)) {
     name = stem + (stem.ends_with('_') ? "" : "_") + std::to_string(++suffix);
   }
   taken_.insert(name);

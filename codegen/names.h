@@ -15,6 +15,9 @@ namespace flatir::codegen {
 
 class Names {
  public:
+  /// It also keeps clear of the names that `outer` has, which must claim no more.
+  explicit Names(const Names* outer = nullptr) : outer_(outer) {}
+
   /// A name like `hint` that nothing in scope has.
   std::string claim(std::string_view hint);
 
@@ -29,6 +32,7 @@ class Names {
     int previous_suffix;
   };
 
+  const Names* outer_;
   std::unordered_set<std::string> taken_;
   /// Where to go on counting, so that many variables of one name cost linear time.
   std::unordered_map<std::string, int> suffixes_;

@@ -311,6 +311,62 @@ __device__ __forceinline__ T checked_index(T index, T extent, uint64_t* failure,
   return index;
 }
 )"},
+    {"checked_that", R"(
+template <class T>
+__device__ __forceinline__ T checked_that(bool holds, T value, uint64_t* failure, uint64_t site) {
+  if (!holds) fail_at(failure, site);
+  return value;
+}
+)"},
+    {"checked_add", R"(
+template <class T>
+__device__ __forceinline__ T checked_add(T a, T b, uint64_t* failure, uint64_t site) {
+  const T sum = T(uint64_t(a) + uint64_t(b));
+  return checked_that(((a ^ sum) & (b ^ sum)) >= 0, sum, failure, site);
+}
+)"},
+    {"checked_sub", R"(
+template <class T>
+__device__ __forceinline__ T checked_sub(T a, T b, uint64_t* failure, uint64_t site) {
+  const T difference = T(uint64_t(a) - uint64_t(b));
+  return checked_that(((a ^ b) & (a ^ difference)) >= 0, difference, failure, site);
+}
+)"},
+    {"checked_mul", R"(
+template <class T>
+__device__ __forceinline__ T checked_mul(T a, T b, uint64_t* failure, uint64_t site) {
+  const int64_t low = int64_t(uint64_t(a) * uint64_t(b));
+  const bool fits = sizeof(T) < 8 ? T(low) == low : __mul64hi(a, b) == low >> 63;
+  return checked_that(fits, T(low), failure, site);
+}
+)"},
+    {"flag_mask", R"(
+// The bits of one word that lie in a run of flags.
+__device__ __forceinline__ uint32_t flag_mask(int word, int first, int count) {
+  const int low = max(first - 32 * word, 0), high = min(first + count - 32 * word, 32);
+  return high > low ? ~0u >> (32 - (high - low)) << low : 0;
+}
+)"},
+    {"mark_written", R"(
+template <int Count>
+__device__ __forceinline__ void mark_written(uint32_t* flags, int first) {
+#pragma unroll
+  for (int i = 0; i < (Count + 62) / 32; ++i) {
+    if (const uint32_t mask = flag_mask((first >> 5) + i, first, Count)) flags[(first >> 5) + i] |= mask;
+  }
+}
+)"},
+    {"is_written", R"(
+template <int Count>
+__device__ __forceinline__ bool is_written(const uint32_t* flags, int first) {
+  uint32_t missing = 0;
+#pragma unroll
+  for (int i = 0; i < (Count + 62) / 32; ++i) {
+    if (const uint32_t mask = flag_mask((first >> 5) + i, first, Count)) missing |= mask & ~flags[(first >> 5) + i];
+  }
+  return missing == 0;
+}
+)"},
 });
 
 using Needed = std::array<bool, kDefinitions.size()>;

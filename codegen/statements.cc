@@ -49,7 +49,7 @@ FunctionEmitter::FunctionEmitter(Unit& unit, Function function, std::uint64_t fi
     : unit_(unit),
       function_(std::move(function)),
       first_site_(first_site),
-      names_(unit.globals),
+      names_(&unit.globals),
       bindings_(function_.tree().size()),
       effects_(function_.tree().size()) {
   for (std::size_t id = 0; id < effects_.size(); ++id) {
@@ -218,16 +218,10 @@ void FunctionEmitter::allocate(Var tensor, std::string_view initial) {
 
 /// Joins a scalar's allocation and its first store into one declaration.
 bool FunctionEmitter::initialize_scalar(Stmt first, Stmt second) {
-  const auto allocation = first.as<Bind>();
-  const auto assignment = second.as<TensorStore>();
-  if (!allocation || !assignment || !assignment->dest().is(allocation->var()) ||
-      !as_call(allocation->value(), op::kAllocTensor) || !is_scalar(allocation->var()) ||
-      assignment->indices()[0].as_int() != 0 ||
-      any_of<Var>(assignment->value(), [&](Var var) { return var.is(allocation->var()); })) {
-    return false;
-  }
+  const std::optional<Var> scalar = initialized_scalar(first, second);
+  if (!scalar || !is_scalar(*scalar)) return false;
   mark(second);
-  allocate(allocation->var(), expression(assignment->value()).code);
+  allocate(*scalar, expression(second.to<TensorStore>().value()).code);
   return true;
 }
 
@@ -251,7 +245,9 @@ void FunctionEmitter::store(TensorStore statement) {
 
 void FunctionEmitter::loop(For statement) {
   const DType type = statement.var().dtype();
-  const auto varies = [&](Expr bound) { return has_effects(bound) || contains<TensorLoad>(bound); };
+  const auto varies = [&](Expr bound) {
+    return has_effects(bound) || contains<TensorLoad>(bound) || any_of<Call>(bound, can_fail);
+  };
   // The bounds are evaluated once, and in order.
   const bool ordered = has_effects(statement.begin()) || has_effects(statement.end()) ||
                        has_effects(statement.step());

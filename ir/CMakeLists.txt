@@ -5,7 +5,7 @@ flatir_library(ir
     verifier.cc typing.cc check.cc conventions.cc tile.cc
     builder.cc builder_expr.cc builder_stmt.cc launch.cc
     operator.cc
-    operators/copies.cc operators/core.cc operators/math.cc operators/ptx.cc
+    operators/checks.cc operators/copies.cc operators/core.cc operators/math.cc operators/ptx.cc
     operators/tensor_cores.cc operators/threads.cc operators/tile.cc
     dump.cc
     script/text.cc script/lexer.cc script/parse_expr.cc script/parse_stmt.cc script/read.cc

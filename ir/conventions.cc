@@ -23,6 +23,20 @@ std::vector<Expr> symbol_arguments(const Function& callee, List<Expr> args) {
   return values;
 }
 
+std::optional<Var> initialized_scalar(Stmt first, Stmt second) {
+  const auto bind = first.as<Bind>();
+  const auto store = second.as<TensorStore>();
+  if (!bind || !store || !store->dest().is(bind->var()) ||
+      !as_call(bind->value(), op::kAllocTensor))
+    return std::nullopt;
+  const Var scalar = bind->var();
+  const TensorType type = scalar.tensor_type();
+  const bool initializes = type.scope() == MemoryScope::Local && type.shape().size() == 1 &&
+                           type.shape()[0].as_int() == 1 && store->indices()[0].as_int() == 0 &&
+                           !any_of<Var>(store->value(), [&](Var var) { return var.is(scalar); });
+  return initializes ? std::optional(scalar) : std::nullopt;
+}
+
 std::vector<SharedTensor> shared_tensors(const Function& kernel) {
   std::vector<SharedTensor> tensors;
   const std::optional<Expr> listed = kernel.attrs().find(attr::kSharedTensors);

@@ -21,6 +21,10 @@ namespace flatir::ir {
          (!indices.empty() && as_call(indices.back(), op::kAlignedRamp));
 }
 
+/// The local tensor of one element that the first statement allocates, if the second gives it its
+/// first value.
+[[nodiscard]] std::optional<Var> initialized_scalar(Stmt first, Stmt second);
+
 /// Of shared memory as a whole: the period of the widest swizzle.
 inline constexpr std::uint32_t kPoolAlignment = 1024;
 

@@ -1,25 +1,12 @@
 #pragma once
 
-#include <flatir/ir/builtins.h>
+#include <flatir/ir/checks.h>
 #include <flatir/ir/module.h>
 
 namespace flatir::ir {
 
 /// The file that generated code names in its `#line` directives, whose line numbers are sites.
 inline constexpr std::string_view kSiteFile = "/flatir/sites";
-
-/// Whether the node is an assertion or a checked index, which device code reports by its site.
-[[nodiscard]] inline bool can_fail(Node node) {
-  return node.is<AssertStmt>() || as_call(node, op::kCheckedIndex);
-}
-
-/// What to report when such a node fails.
-[[nodiscard]] inline Diagnostic failure_of(Node node) {
-  if (node.is<AssertStmt>()) return node.to<AssertStmt>().failure();
-  return error(Code::Fault, "an index is outside `{}`",
-               node.to<Call>().args()[2].to<StringImm>().value())
-      .at(node.location());
-}
 
 /// Numbers the nodes of a module in order, so that device code can say where it came from without
 /// holding a line number, which would change whenever the script gained a comment.

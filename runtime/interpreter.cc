@@ -323,6 +323,10 @@ Result<Datum> Frame::evaluate_call(Call call) {
       return index.lane(lane);
     });
   }
+  if (name == op::kCheckedThat) {
+    const bool holds = TRY(test(args[0]));
+    return holds ? evaluate(args[2]) : failure_of(call);
+  }
   if (name == op::kTensorData || name == op::kAddressOf) {
     const auto var = args[0].to<Var>();
     const TensorRef& tensor = (*this)[var].value().tensor();

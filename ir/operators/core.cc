@@ -63,11 +63,6 @@ Result<> check_aligned_ramp(Node node) {
   return error(Code::Type, "an aligned ramp is a vector of its base's type, with 2^k lanes");
 }
 
-Result<> check_checked_index(Node node) {
-  if (node.to<Call>().dtype().is_integer()) return {};
-  return error(Code::Type, "an index must be an integer");
-}
-
 Result<> check_reinterpret(Node node) {
   const auto bytes = [](Type type) {
     return type.is<PtrType>() ? 8 : type.prim().is_bool() ? 0 : type.prim().bytes();
@@ -122,16 +117,10 @@ std::vector<Operator> core_rows() {
        .parameters = {{"condition", Bool}, {"true_value", Number}, {"false_value", Number}},
        .result = returns::LikeOperand{1},
        .effect = Effect::Pure},
-      // A fact for passes to rely on. The host checks it; a kernel does not.
+      // A fact for passes to rely on. The host checks it, and a kernel under `--check`.
       {.name = string(op::kAssume),
        .parameters = {{"condition", Bool}},
        .effect = Effect::Declares},
-      // The index, if it is at least 0 and below the extent; else a fault, in a kernel too.
-      {.name = string(op::kCheckedIndex),
-       .parameters = {{"index", Number}, {"extent", Number}, {"tensor", Text}},
-       .result = returns::LikeOperand{0},
-       .effect = Effect::Declares,
-       .check = check_checked_index},
       {.name = string(op::kDeviceEntry),
        .form = Operator::Form::Region,
        .rest = Integer,

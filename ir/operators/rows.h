@@ -8,6 +8,7 @@
 namespace flatir::ir {
 
 std::vector<Operator> core_rows();
+std::vector<Operator> check_rows();
 std::vector<Operator> math_rows();
 std::vector<Operator> thread_rows();
 std::vector<Operator> tile_rows();
