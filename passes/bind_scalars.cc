@@ -1,6 +1,6 @@
 // Under T.prim_func every `x = e` is a mutable scalar. As a binding, its range can be known.
 
-#include <flatir/ir/builtins.h>
+#include <flatir/ir/conventions.h>
 #include <flatir/passes/passes.h>
 #include <flatir/passes/rewriter.h>
 #include <flatir/passes/uses.h>
@@ -23,18 +23,10 @@ std::unordered_set<std::uint32_t> assigned_once(const Function& function) {
   const std::vector<Uses> uses = count_uses(function);
   walk<SeqStmt>(function.body(), [&](SeqStmt body) {
     for (std::size_t i = 1; i < body.seq().size(); ++i) {
-      const auto bind = body[i - 1].as<Bind>();
-      const auto store = body[i].as<TensorStore>();
-      if (!bind || !store || !store->dest().is(bind->var()) ||
-          !as_call(bind->value(), op::kAllocTensor))
-        continue;
-      const Var scalar = bind->var();
-      const TensorType type = scalar.tensor_type();
-      if (type.scope() == MemoryScope::Local &&
-          type.static_shape() == std::vector<std::int64_t>{1} && uses[scalar.id()].stores == 1 &&
-          uses[scalar.id()].other == 0 && is_first_element(store->indices()) &&
-          !any_of<Var>(store->value(), [&](Var var) { return var.is(scalar); })) {
-        found.insert(scalar.id());
+      const std::optional<Var> scalar = initialized_scalar(body[i - 1], body[i]);
+      if (scalar && !scalar->tensor_type().layout() && uses[scalar->id()].stores == 1 &&
+          uses[scalar->id()].other == 0) {
+        found.insert(scalar->id());
       }
     }
   });

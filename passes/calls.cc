@@ -40,7 +40,7 @@ class Inliner {
       return Outcome::Replaced;
     });
     rewriter.on([this](Builder& out, Stmt stmt) {
-      const std::optional<Call> call = value_of(stmt);
+      const std::optional<Call> call = whole_value_call(stmt);
       const std::optional<Expr> result = call && enabled_ ? expand(out, *call) : std::nullopt;
       if (!result) return Outcome::Keep;
       if (stmt.is<Evaluate>() && !contains<Call>(*result)) return Outcome::Replaced;
@@ -53,15 +53,6 @@ class Inliner {
   }
 
  private:
-  static std::optional<Call> value_of(Stmt stmt) {
-    return match(
-        stmt, [](Evaluate evaluate) { return evaluate.value().as<Call>(); },
-        [](Bind bind) { return bind.value().as<Call>(); },
-        [](TensorStore store) { return store.value().as<Call>(); },
-        [](Return exit) { return exit.value().as<Call>(); },
-        [](Stmt) { return std::optional<Call>(); });
-  }
-
   /// Emits the callee's statements, and gives what it returns.
   std::optional<Expr> expand(Builder& out, Call call) {
     if (!call.op().is<GlobalVar>()) return std::nullopt;

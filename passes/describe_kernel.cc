@@ -55,12 +55,21 @@ class Demands {
       const bool read_only =
           row != nullptr && i < row->parameters.size() && row->parameters[i].read_only;
       if (arg.type().is<PtrType>() || arg.type().is<TensorType>()) {
-        demand(arg, {call.op().is<Op>() ? 16 : 1, !read_only});
+        demand(arg, {row != nullptr ? alignment_for(*row, call, arg) : 1, !read_only});
       } else if (arg.type().is_opaque(opaque::kTensorMap) && !read_only) {
         demands_[arg.id()].written = true;
         anything_written_ = anything_written_ || !is_param(arg);
       }
     }
+  }
+
+  /// An instruction moves 16 bytes, unless it says how many. Its lowering has picked the address to
+  /// suit what is known of the tensor, so it needs no more of the tensor than that.
+  std::int64_t alignment_for(const Operator& row, Call call, Expr pointer) {
+    const std::optional<std::size_t> bytes = row.position("bytes");
+    const std::optional<Var> root = facts_.origin(pointer).root;
+    return std::min<std::int64_t>({16, bytes ? call.args()[*bytes].as_int().value_or(16) : 16,
+                                   root ? root->tensor_type().data_alignment() : 16});
   }
 
   [[nodiscard]] bool is_param(Expr expr) const {

@@ -15,6 +15,8 @@ struct Row {
   /// One or the other.
   Result<Function> (*function)(const Function&, const Context&) = nullptr;
   Result<Module> (*module)(const Module&, const Context&) = nullptr;
+  /// What takes the place of `function` in a pipeline that checks.
+  Result<Function> (*checking)(const Function&, const Context&) = nullptr;
 };
 
 // clang-format off
@@ -26,10 +28,15 @@ constexpr auto kRows = std::to_array<Row>({
     {"bind-scalars", "turn scalars that are assigned once into bindings", bind_scalars},
     {"fold-constants", "compute what is constant, and propagate it", fold_constants},
     {"bind-threads", "derive launches and thread indices from the thread hierarchy", bind_threads},
-    {"dispatch-tiles", "lower tile operations by scope, layout and dispatch", dispatch_tiles},
+    {"refuse-faults", "refuse a kernel that is certain to fault", refuse_evident_faults},
+    {"index-fragments", "leave a store to a fragment's element to its owners", index_fragments, nullptr, index_checked_fragments},
+    {"dispatch-tiles", "lower tile operations by scope, layout and dispatch", dispatch_tiles, nullptr, dispatch_checked_tiles},
     {"split", "move each device region into a kernel that the host launches", nullptr, split_host_device},
     {"allocate-shared", "place a kernel's shared tensors in one array", allocate_shared},
     {"check-bounds", "check each index that cannot be proved to be in range", check_bounds},
+    {"check-arithmetic", "check each operation, step and assumption that could fault", check_arithmetic},
+    {"check-memory", "check that views stay in their memory, and that locals are written", check_memory},
+    {"check-calls", "check the extents that device code passes to a function", nullptr, check_calls},
     {"unroll", "unroll the loops that ask for it", unroll},
     {"vectorize", "vectorize the loops that ask for it, where that is safe", vectorize},
     {"flatten", "apply layouts, leaving one offset for each access", flatten},
@@ -46,7 +53,7 @@ constexpr auto kRows = std::to_array<Row>({
 
 constexpr auto kEssential = std::to_array<std::string_view>(
     {"lower-operators", "inline-device", "bind-scalars", "fold-constants", "bind-threads",
-     "dispatch-tiles", "split", "allocate-shared", "flatten", "pin-accumulators",
+     "index-fragments", "dispatch-tiles", "split", "allocate-shared", "flatten", "pin-accumulators",
      "describe-kernels"});
 
 Pass pass_of(const Row& row, ModuleRewrite (*over)(FunctionRewrite)) {
@@ -102,17 +109,20 @@ Pipeline Pipeline::standard(bool check_bounds) {
   Pipeline pipeline;
   const auto add = [&](auto over, std::initializer_list<std::string_view> names) {
     for (const std::string_view name : names) {
-      pipeline.passes.push_back(pass_of(*std::ranges::find(kRows, name, &Row::name), over));
+      Row row = *std::ranges::find(kRows, name, &Row::name);
+      if (name.starts_with("check-") && !check_bounds) continue;
+      if (row.checking != nullptr && check_bounds) row.function = row.checking;
+      pipeline.passes.push_back(pass_of(row, over));
     }
   };
-  add(each_function, {"lower-operators", "inline-device", "bind-scalars", "fold-constants",
-                      "bind-threads", "dispatch-tiles", "split", "dead-functions"});
+  add(each_function, {"lower-operators", "check-calls", "inline-device", "bind-scalars",
+                      "fold-constants", "bind-threads", "refuse-faults", "index-fragments",
+                      "dispatch-tiles", "split", "dead-functions"});
   // Host functions stay as they are from here, so that the interpreter reports each of their
   // faults.
-  add(each_device_function, {"allocate-shared", "unroll", "vectorize"});
-  if (check_bounds) add(each_device_function, {"check-bounds"});
   add(each_device_function,
-      {"flatten", "simplify", "narrow", "cse", "dce", "pin-accumulators", "describe-kernels"});
+      {"allocate-shared", "unroll", "vectorize", "check-arithmetic", "check-bounds", "flatten",
+       "check-memory", "simplify", "narrow", "cse", "dce", "pin-accumulators", "describe-kernels"});
   return pipeline;
 }
 

@@ -180,10 +180,11 @@ class Splitter {
     }
     if (stem.empty() || std::isdigit(stem[0]) != 0) stem.insert(0, "f");
     stem += stem.ends_with('_') ? suffix : "_" + std::string(suffix);
-    std::string name = stem;
-    for (int number = 2; module_.contains(name) || !names_.insert(name).second; ++number) {
-      name = fmt::format("{}_{}", stem, number);
-    }
+    std::string name;
+    do {
+      const int number = ++numbers_[stem];
+      name = number == 1 ? stem : fmt::format("{}_{}", stem, number);
+    } while (module_.contains(name) || !names_.insert(name).second);
     return name;
   }
 
@@ -191,6 +192,8 @@ class Splitter {
   const Context& context_;
   std::vector<Function> added_;
   std::set<std::string> names_;
+  /// The last number tried for each stem, so that many kernels of one function cost linear time.
+  std::map<std::string, int> numbers_;
   std::map<std::string, std::string> device_copies_;
   std::vector<std::string> in_progress_;
 };

@@ -26,6 +26,9 @@ struct Uses {
 /// Whether a `break` or `continue` within this body belongs to the loop around it.
 [[nodiscard]] bool leaves_early(ir::Node body);
 
+/// The call that is the whole value of a statement.
+[[nodiscard]] std::optional<ir::Call> whole_value_call(ir::Stmt stmt);
+
 /// How often a loop runs, if its bounds and step are constants and the step is positive.
 [[nodiscard]] std::optional<ir::Wide> trip_count(ir::Expr begin, ir::Expr end, ir::Expr step);
 

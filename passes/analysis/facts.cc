@@ -1,4 +1,4 @@
-#include <flatir/ir/builtins.h>
+#include <flatir/ir/checks.h>
 #include <flatir/ir/equality.h>
 #include <flatir/ir/layout.h>
 #include <flatir/passes/facts.h>
@@ -109,6 +109,9 @@ Range Facts::compute_call(Call call) {
   if (name == op::kClusterBlockIdx) return below(16);
   if (name == op::kIfThenElse) return range(args[1]).unite(range(args[2]));
   if (name == op::kCheckedIndex) return range(args[0]).intersect(below(range(args[1]).max));
+  if (name == op::kCheckedThat) return range(args[2]);
+  if (const CheckedArithmetic* checked = find_checked_arithmetic(name))
+    return apply(checked->op, range(args[0]), range(args[1]), call.dtype());
   return Range::of(call.dtype());
 }
 

@@ -37,6 +37,15 @@ bool leaves_early(Node body) {
   return found;
 }
 
+std::optional<Call> whole_value_call(Stmt stmt) {
+  return match(
+      stmt, [](Evaluate evaluate) { return evaluate.value().as<Call>(); },
+      [](Bind bind) { return bind.value().as<Call>(); },
+      [](TensorStore store) { return store.value().as<Call>(); },
+      [](Return exit) { return exit.value().as<Call>(); },
+      [](Stmt) { return std::optional<Call>(); });
+}
+
 std::optional<Wide> trip_count(Expr begin, Expr end, Expr step) {
   if (!begin.is<IntImm>() || !end.is<IntImm>() || !step.is<IntImm>()) return std::nullopt;
   const auto value = [](Expr bound) { return bound.to<IntImm>().value().integer(); };

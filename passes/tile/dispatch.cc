@@ -44,12 +44,12 @@ constexpr std::string_view kElementwise =
 
 /// The first that applies is used.
 constexpr auto kLowerings = std::to_array<Lowering>({
-    {kElementwise, "vec_auto", lower_by_threads, {}, "clip padding"},
+    {kElementwise, "vec_auto", lower_by_threads, {}, "clip padding compute squeeze"},
     {"copy", "ldmatrix ldstmatrix", lower_ldmatrix},
     {"copy", "stmatrix ldstmatrix", lower_stmatrix, kHopperOn},
-    {kElementwise, "fragment", lower_by_fragments, {}, "clip padding"},
-    {"sum max min", "fragment", lower_fragment_reduction},
-    {"sum max min", "memory", lower_memory_reduction},
+    {kElementwise, "fragment", lower_by_fragments, {}, "clip padding compute squeeze"},
+    {"sum max min", "fragment", lower_fragment_reduction, {}, "compute"},
+    {"sum max min", "memory", lower_memory_reduction, {}, "compute"},
     {"copy_async", "cp.async ldgsts", lower_cp_async, {}, "clip"},
     {"copy_async", "tma tma_auto tma_explicit", lower_tma, kHopperOn,
      "mbar cta_mask cta_group clip cache_hint prefetch_tensormap"},
@@ -66,13 +66,14 @@ Result<SeqStmt> attempt(const Lowering& lowering, Tile& tile) {
       return refuse("it has no option `{}`", key.value());
     }
   }
+  tile.slices.clear();
   Result<> lowered;
   const SeqStmt body = tile.out.body([&] { lowered = lowering.lower(tile); });
   TRY(std::move(lowered));
   return body;
 }
 
-Result<SeqStmt> dispatch(Tile tile, Arch arch) {
+Result<> dispatch(Tile tile, Arch arch) {
   const std::optional<std::string_view> wanted = tile.call.attrs().string(attr::kDispatch);
   Diagnostic failure = refuse("no lowering fits this {} at {} scope", tile.name(), tile.scope());
   std::string others;
@@ -83,7 +84,11 @@ Result<SeqStmt> dispatch(Tile tile, Arch arch) {
       continue;
     }
     Result<SeqStmt> body = attempt(lowering, tile);
-    if (body && lowering.archs.contains(arch)) return body;
+    if (body && lowering.archs.contains(arch)) {
+      TRY(enforce_rules(tile));
+      tile.out.emit(*body);
+      return {};
+    }
     if (body) failure.code = Code::Architecture;
     failure.notes.push_back(
         fmt::format("\"{}\": {}", lowering.name(),
@@ -113,9 +118,7 @@ Call with_stable_operands(Rewriter& rewriter, Call call) {
   return out.remake(call, call.type(), stabilize).to<Call>();
 }
 
-}  // namespace
-
-Result<Function> dispatch_tiles(const Function& function, const Context& context) {
+Result<Function> lower_tiles(const Function& function, const Context& context, bool checks) {
   const auto in_tmem = [](TensorType type) { return type.scope() == MemoryScope::Tmem; };
   if (!uses_operator(function, op::kTilePrefix) && !function.has<TensorType>(in_tmem))
     return function;
@@ -131,14 +134,14 @@ Result<Function> dispatch_tiles(const Function& function, const Context& context
 
   Rewriter rewriter(function, context);
   Facts& facts = rewriter.facts();
-  KernelTiles kernel;
+  KernelTiles kernel{.checks = checks};
 
   rewriter.on([&](Rewriter&, RegionStmt region) {
     if (region.op().name() != op::kDeviceEntry) return Outcome::Keep;
     Builder& out = rewriter.out();
-    kernel = {.first_device_id = out.var("", out.void_type()).id()};
+    kernel = {.first_device_id = out.var("", out.void_type()).id(), .checks = checks};
     const RegionStmt lowered = rewriter.rebuild(region);
-    const KernelTiles made = std::exchange(kernel, {});
+    const KernelTiles made = std::exchange(kernel, {.checks = checks});
     for (const auto& [key, map] : made.tensor_maps) rewriter.append(map);
     if (made.prefetched.empty()) {
       rewriter.append(lowered);
@@ -164,16 +167,22 @@ Result<Function> dispatch_tiles(const Function& function, const Context& context
   rewriter.on([&](Builder& out, Evaluate statement) {
     const auto call = statement.value().as<Call>();
     if (!call || !call->op_name().starts_with(op::kTilePrefix)) return Outcome::Keep;
-    Result<SeqStmt> body =
+    Result<> lowered =
         dispatch({out, facts, with_stable_operands(rewriter, *call), kernel}, context.arch);
-    if (body) {
-      out.emit(*body);
-    } else {
-      out.fail(std::move(body).error());
-    }
+    if (!lowered) out.fail(std::move(lowered).error());
     return Outcome::Replaced;
   });
   return rewriter.run();
+}
+
+}  // namespace
+
+Result<Function> dispatch_tiles(const Function& function, const Context& context) {
+  return lower_tiles(function, context, /*checks=*/false);
+}
+
+Result<Function> dispatch_checked_tiles(const Function& function, const Context& context) {
+  return lower_tiles(function, context, /*checks=*/true);
 }
 
 }  // namespace flatir::passes

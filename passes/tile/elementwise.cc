@@ -1,5 +1,6 @@
 // Copies, casts and arithmetic. The two lowerings differ only in which thread takes which elements.
 
+#include <flatir/ir/tile.h>
 #include <flatir/passes/tile/fragment.h>
 
 #include <algorithm>
@@ -12,8 +13,15 @@ namespace {
 
 using Values = std::span<const Expr>;
 
+/// The operators take no fp8. A double holds its products and sums, so the result rounds once.
 Expr apply_math(std::string_view name, Values x) {
-  return builder_of(x[0]).call("tirx." + std::string(name), {x.begin(), x.end()});
+  Builder& out = builder_of(x[0]);
+  const DType type = x[0].dtype();
+  const DType wide = type.bits() > 8 ? type : x.size() > 1 ? float64 : float32;
+  Operands operands;
+  for (const Expr operand : x)
+    operands.emplace_back(out.convert(operand, wide.with_lanes(type.lanes)));
+  return out.convert(out.call("tirx." + std::string(name), operands), type);
 }
 
 /// In 16 bits, the exponential would overflow where the result does not.
@@ -64,6 +72,7 @@ class Elementwise {
   static Result<Elementwise> of(Tile& tile) {
     Elementwise self(tile);
     TRY(self.add_slice(TRY(tile.slice(0))));
+    self.working_ = TRY(tile.working_dtype(self.dtype()));
     for (std::size_t i = 1; i < tile.call.args().size(); ++i) {
       const Expr operand = tile.call.args()[i];
       if (operand.is<TensorRegion>()) {
@@ -77,9 +86,9 @@ class Elementwise {
     }
     if (self.sources_.empty()) self.sources_.emplace_back(tile.out.expr(0));
     if (!self.padding_.dtype().is_scalar()) return refuse("the padding must be a number");
-    if (self.formula_.needs_floats && !self.dtype().is_float())
-      return refuse("it works on floats, not {}", to_string(self.dtype()));
-    if (tile.name() == "copy") TRY(tile.require_alike(self.dst(), self.slices_.back().slice));
+    if (self.formula_.needs_floats && !self.working_.is_float())
+      return refuse("it works on floats, not {}", to_string(self.working_));
+    if (tile.name() == "copy") TRY(require_one_dtype(self.dst(), self.slices_.back().slice));
     return self;
   }
 
@@ -111,46 +120,43 @@ class Elementwise {
     return !operand.follows.empty() && operand.follows.back() + 1 == dst().axes.size();
   }
 
-  /// Whether that is certain. The elements are written in no fixed order.
-  [[nodiscard]] bool overlaps_partly(const Slice& source) const {
-    if (!source.tensor.is(dst().tensor)) return false;
-    const auto extent = [](const Slice& slice, std::size_t axis) {
-      const auto kept = std::ranges::find(slice.axes, axis);
-      return kept == slice.axes.end() ? 1 : slice.extents[kept - slice.axes.begin()].as_int();
+  /// Of the slice that is added next.
+  [[nodiscard]] Result<std::vector<AxisRole>> roles_of(const Slice& slice) const {
+    std::vector<AxisRole> roles(slice.begins.size(), AxisRole::Unit);
+    for (const std::size_t axis : slice.axes) roles[axis] = AxisRole::Long;
+    const std::optional<Expr> squeeze = tile_.call.attrs().find(attr::kSqueeze);
+    if (!squeeze) return roles;
+    const auto fields = [](Expr tuple) {
+      return tuple.is<Tuple>() ? std::optional(tuple.to<Tuple>().fields()) : std::nullopt;
     };
-    bool differs = false;
-    for (std::size_t axis = 0; axis < source.begins.size(); ++axis) {
-      const auto shift = tile_.simplify(source.begins[axis] - dst().begins[axis]).as_int();
-      const std::optional<std::int64_t> read = extent(source, axis);
-      const std::optional<std::int64_t> written = extent(dst(), axis);
-      if (!shift || *shift >= written.value_or(1) || -*shift >= read.value_or(1)) return false;
-      differs = differs || *shift != 0 || read != written;
+    const auto lists = fields(*squeeze);
+    const auto axes =
+        lists && slices_.size() < lists->size() ? fields((*lists)[slices_.size()]) : std::nullopt;
+    if (!axes) return refuse("`squeeze` must have a tuple of axes for each slice");
+    for (const Expr given : *axes) {
+      const auto axis = static_cast<std::size_t>(given.as_int().value_or(-1));
+      if (axis >= roles.size() || roles[axis] == AxisRole::Long)
+        return refuse("`squeeze` names an axis of `{}` whose extent is not 1", slice.name());
+      roles[axis] = AxisRole::Squeezed;
     }
-    return differs;
+    return roles;
   }
 
-  /// A slice of another shape than the destination's is broadcast, as NumPy would.
+  /// A slice of another shape than the destination's is broadcast.
   Result<> add_slice(const Slice& slice) {
     if (slice.is_in(MemoryScope::Tmem))
       return refuse("`{}` is in tensor memory, which only copy_async reaches", slice.name());
-    if (!slices_.empty() && overlaps_partly(slice))
-      return refuse("a source overlaps the destination in `{}`, and is not the same slice",
-                    slice.name());
+    const std::vector<AxisRole> roles = TRY(roles_of(slice));
+    if (slices_.empty()) dst_roles_ = roles;
     Aligned& added = slices_.emplace_back(Aligned{slice});
-    const bool same_rank = slice.axes.size() == dst().axes.size();
-    for (std::size_t i = 0; i < slice.axes.size(); ++i) {
-      const std::size_t from_end = slice.begins.size() - slice.axes[i];
-      const std::size_t partner =
-          same_rank
-              ? i
-              : std::ranges::find(dst().axes, dst().begins.size() - from_end) - dst().axes.begin();
-      if (partner == dst().axes.size() ||
-          !tile_.are_equal({&slice.extents[i], 1}, {&dst().extents[partner], 1})) {
-        return refuse("the shapes {} and {} differ", dst().shape_text(), slice.shape_text());
-      }
-      added.follows.push_back(partner);
+    const auto partners = broadcast_axes(dst_roles_, roles);
+    Point wanted;
+    for (const std::size_t axis : partners.value_or(std::vector<std::size_t>())) {
+      added.follows.push_back(std::ranges::find(dst().axes, axis) - dst().axes.begin());
+      wanted.push_back(dst().extents[added.follows.back()]);
     }
-    return {};
+    if (partners && tile_.are_equal(slice.extents, wanted)) return {};
+    return refuse("the shapes {} and {} differ", dst().shape_text(), slice.shape_text());
   }
 
   [[nodiscard]] Result<Expr> read(const Aligned& operand, const Point& point, int width) const {
@@ -172,11 +178,11 @@ class Elementwise {
       const auto* slice = std::get_if<std::size_t>(&source);
       const Expr value =
           slice != nullptr ? TRY(read(slices_[*slice], point, width)) : std::get<Expr>(source);
-      values.push_back(tile_.out.convert(value, place.dtype()));
+      values.push_back(tile_.out.convert(value, working_.with_lanes(place.dtype().lanes)));
     }
     return tile_.when(tile_.inside(dst(), point), [&]() -> Result<> {
-      Element{place} =
-          formula_.apply != nullptr ? formula_.apply(values) : apply_math(formula_.name, values);
+      Element{place} = formula_.apply != nullptr ? tile_.checked(formula_.apply(values))
+                                                 : apply_math(formula_.name, values);
       return {};
     });
   }
@@ -185,6 +191,9 @@ class Elementwise {
   const Formula& formula_;
   /// What a clipped slice reads outside its tensor.
   Expr padding_;
+  /// What the operands are converted to.
+  DType working_;
+  std::vector<AxisRole> dst_roles_;
   std::vector<Aligned> slices_;
   /// A number, or a position in `slices_`.
   std::vector<std::variant<Expr, std::size_t>> sources_;

@@ -42,6 +42,13 @@ class FragmentWalk {
 
 }  // namespace
 
+std::optional<std::int64_t> threads_per_step(std::string_view axis) {
+  for (const auto& [name, threads] : kThreadAxes) {
+    if (name == axis) return threads;
+  }
+  return std::nullopt;
+}
+
 bool is_fragment(const Slice& slice) {
   const std::optional<LayoutNode> layout = slice.type().layout();
   return layout && any_of<Iter>(*layout, [](Iter iter) { return iter.axis() != axis::kMemory; });
@@ -94,16 +101,14 @@ Result<Fragment> Fragment::of(Tile& tile, const Slice& slice) {
   Digits owners;
   const auto count_threads = [&](Layout::Iter& iter) -> Result<> {
     if (iter.axis == axis::kMemory) return {};
-    const bool warps = iter.axis == axis::kWarp || iter.axis == axis::kWarpInWarpgroup;
-    const bool known = warps || iter.axis == axis::kLane || iter.axis == axis::kThreadInWarpgroup ||
-                       iter.axis == axis::kThread;
-    if (!known || iter.stride > 1024 ||
+    const std::optional<std::int64_t> step = threads_per_step(iter.axis);
+    if (!step || iter.stride > 1024 ||
         tile.addressing.coordinate(slice.type(), slice.begins, iter.axis).as_int() != 0) {
       return refuse("the slice of `{}` does not start at thread 0 on the axis `{}`", slice.name(),
                     iter.axis);
     }
-    iter = owners.emplace_back(Layout::Iter{iter.extent, iter.stride * (warps ? kWarpThreads : 1),
-                                            std::string(kThreadAxis)});
+    iter = owners.emplace_back(
+        Layout::Iter{iter.extent, iter.stride * *step, std::string(kThreadAxis)});
     return {};
   };
   for (Digits& dimension : fragment.dimensions) {

@@ -9,6 +9,17 @@ namespace flatir::passes {
 /// The one axis into which a fragment turns lanes, warps and the rest.
 inline constexpr std::string_view kThreadAxis = "thread";
 
+/// The axes that count threads, each with the number of threads in one of its steps.
+inline constexpr std::array<std::pair<std::string_view, std::int64_t>, 5> kThreadAxes{
+    {{ir::axis::kLane, 1},
+     {ir::axis::kThreadInWarpgroup, 1},
+     {ir::axis::kThread, 1},
+     {ir::axis::kWarp, kWarpThreads},
+     {ir::axis::kWarpInWarpgroup, kWarpThreads}}};
+
+/// Nothing for an axis that does not count threads.
+[[nodiscard]] std::optional<std::int64_t> threads_per_step(std::string_view axis);
+
 /// Whether the layout spreads the elements over threads.
 [[nodiscard]] bool is_fragment(const Slice& slice);
 

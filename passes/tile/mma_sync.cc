@@ -80,6 +80,7 @@ Result<> lower_mma_sync(Tile& tile) {
                                      {{"scope", tile.scope()}});
     Tile first{tile.out, tile.facts, start.to<Call>(), tile.kernel};
     TRY(lower_by_fragments(first));
+    if (adds) TRY(tile.slice(3));
   }
   // With K outermost, no instruction waits for the one just before it.
   return for_each_held(tile, {depth, d.rows, d.columns}, 1, [&](const Point& block) -> Result<> {

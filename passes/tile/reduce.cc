@@ -1,6 +1,7 @@
 // Sums, maxima and minima of rows. Each thread folds its part of a row, and the lanes that share
 // the row then exchange their results.
 
+#include <flatir/ir/tile.h>
 #include <flatir/passes/tile/fragment.h>
 
 #include <algorithm>
@@ -23,7 +24,7 @@ class Reduction {
     Expr axes = tile.call.args()[2];
     if (axes.is<Tuple>() && axes.to<Tuple>().fields().size() == 1)
       axes = axes.to<Tuple>().fields()[0];
-    if (!src.has_rows() || (axes.as_int() != -1 && axes.as_int() != std::ssize(src.begins) - 1))
+    if (src.axes.empty() || (axes.as_int() != -1 && axes.as_int() != src.axes.back()))
       return refuse("it reduces along the last axis, whose extent must not be 1");
     if (!tile.are_equal(dst.extents, std::span(src.extents).first(src.extents.size() - 1)))
       return refuse("the rows of {} do not fill {}", src.shape_text(), dst.shape_text());
@@ -42,7 +43,8 @@ class Reduction {
       const std::function<Result<>(const Visit&)>& for_each_column) const {
     Builder& out = tile.out;
     const DType stored = dst.type().dtype();
-    const DType dtype = stored.bits() >= 32 ? stored : stored.is_float() ? float32 : int32;
+    const DType dtype = TRY(tile.working_dtype(reduction_dtype(stored)));
+    if (dtype.bits() < 32) return refuse("a reduction works in at least 32 bits");
     const Scalar total = out.scalar("total", dtype, identity(dtype));
     TRY(for_each_column([&](const Point& column) -> Result<> {
       Point point = row;
@@ -59,7 +61,13 @@ class Reduction {
     const TensorLoad place = out.load(dst.tensor, TRY(tile.indices(dst, row, 1)));
     const bool accumulates = tile.call.args()[3].as_int() != 0;
     return tile.when(writes, [&]() -> Result<> {
-      Element{place} = accumulates ? combine(out.convert(place, dtype), total) : Expr(total);
+      Expr result = accumulates ? combine(out.convert(place, dtype), total) : Expr(total);
+      // Floats saturate on their way to an integer, however many steps that takes.
+      if (src.type().dtype().is_float() && dtype.is_integer() && stored.is_integer() &&
+          stored.bits() < dtype.bits()) {
+        result = max(min(result, max_of(stored)), std::max(min_of(stored), min_of(dtype)));
+      }
+      Element{place} = result;
       return {};
     });
   }
@@ -70,15 +78,18 @@ class Reduction {
 
  private:
   [[nodiscard]] Expr combine(Expr a, Expr b) const {
-    return tile.name() == "sum" ? a + b : tile.name() == "max" ? max(a, b) : min(a, b);
+    return tile.name() == "sum"   ? tile.checked(a + b)
+           : tile.name() == "max" ? max(a, b)
+                                  : min(a, b);
   }
 
   [[nodiscard]] Operand identity(DType dtype) const {
     if (tile.name() == "sum") return 0;
     const bool lowest = tile.name() == "max";
     if (dtype.is_float()) return lowest ? -HUGE_VAL : HUGE_VAL;
-    const DType stored = dst.type().dtype();
-    return lowest ? min_of(stored) : max_of(stored);
+    const DType stored = dst.type().dtype().is_float() ? dtype : dst.type().dtype();
+    return lowest ? std::max(min_of(stored), min_of(dtype))
+                  : std::min(max_of(stored), max_of(dtype));
   }
 };
 

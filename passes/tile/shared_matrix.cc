@@ -72,7 +72,8 @@ Result<SharedMatrix> describe_matrix(Tile& tile, const Slice& slice, bool transp
     return refuse("`{}` is not aligned to {} bytes", name, period * kElementBytes);
   }
   const Expr start = tile.addressing.coordinate(slice.type(), slice.begins, axis::kMemory);
-  const Range phase = tile.facts.range(tile.simplify(start % period));
+  const Expr corner = tile.offset_for_proofs(slice, Point(2, tile.out.expr(0)));
+  const Range phase = tile.facts.range(tile.simplify(corner % period));
   const std::int64_t slack = mn_major || swizzle.length == 0 ? 0 : strip - kMmaDepth;
 
   bool walkable = rows.is_walkable(0, rows.actual.size()) && phase.modulo(kChunk) == 0 &&

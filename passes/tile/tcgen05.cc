@@ -15,12 +15,18 @@ constexpr std::int64_t kTmemLanes = 128;
 constexpr std::int64_t kLaneStride = 1 << 16;
 constexpr std::int64_t kMaxRegistersPerCopy = 128;
 
-/// Whether the slice is a matrix whose rows and columns each take single steps along one axis.
-bool runs_along(const SliceLayout& layout, std::string_view rows, std::string_view columns) {
+/// The number of columns, if the slice has a row for each lane of tensor memory, and its rows and
+/// columns each take single steps along one axis.
+std::optional<std::int64_t> columns_of(const SliceLayout& layout, std::string_view rows,
+                                       std::string_view columns) {
   const auto steps = [](const std::vector<Layout::Iter>& iters, std::string_view axis) {
     return iters.size() == 1 && iters[0].stride == 1 && iters[0].axis == axis;
   };
-  return layout.size() == 2 && steps(layout[0], rows) && steps(layout[1], columns);
+  if (layout.empty() || !steps(layout[0], rows) || layout[0][0].extent != kTmemLanes)
+    return std::nullopt;
+  if (layout.size() == 1) return 1;
+  return layout.size() == 2 && steps(layout[1], columns) ? std::optional(layout[1][0].extent)
+                                                         : std::nullopt;
 }
 
 struct TmemMatrix {
@@ -32,14 +38,15 @@ Result<TmemMatrix> describe_tmem(Tile& tile, const Slice& slice) {
   const auto base = tile.kernel.tmem_addresses.find(slice.tensor.id());
   if (base == tile.kernel.tmem_addresses.end())
     return refuse("`{}` is not in tensor memory", slice.tensor.name());
-  const SliceLayout layout = TRY(tile.layout(slice));
-  if (!runs_along(layout, axis::kTmemLane, axis::kTmemColumn) ||
-      layout[0][0].extent != kTmemLanes || slice.type().dtype().bytes() != 4) {
+  const auto columns = columns_of(TRY(tile.layout(slice)), axis::kTmemLane, axis::kTmemColumn);
+  if (!columns || slice.type().dtype().bytes() != 4) {
     return refuse("the slice of `{}` must be {} rows on TLane by columns of 32 bits on TCol",
                   slice.tensor.name(), kTmemLanes);
   }
+  if (tile.addressing.coordinate(slice.type(), slice.begins, axis::kTmemLane).as_int() != 0)
+    return refuse("the slice of `{}` must start at lane 0", slice.name());
   const Expr column = tile.addressing.coordinate(slice.type(), slice.begins, axis::kTmemColumn);
-  return TmemMatrix{layout[1][0].extent, base->second + tile.out.convert(column, uint32)};
+  return TmemMatrix{*columns, base->second + tile.out.convert(column, uint32)};
 }
 
 Descriptors tcgen05_descriptors(Builder& out, std::string_view name, const SharedMatrix& matrix) {
@@ -102,9 +109,10 @@ Result<> lower_tmem_copy(Tile& tile) {
   if (dst.type().dtype() != src.type().dtype()) return refuse("the dtypes differ");
   const TmemMatrix tmem = TRY(describe_tmem(tile, loads ? src : dst));
   const SliceLayout layout = TRY(tile.layout(registers));
-  if (!runs_along(layout, axis::kThreadInWarpgroup, axis::kMemory) ||
-      layout[0][0].extent != kTmemLanes || layout[1][0].extent != tmem.columns ||
-      swizzle_of(registers.type())) {
+  if (columns_of(layout, axis::kThreadInWarpgroup, axis::kMemory) != tmem.columns ||
+      swizzle_of(registers.type()) ||
+      tile.addressing.coordinate(registers.type(), registers.begins, axis::kThreadInWarpgroup)
+              .as_int() != 0) {
     return refuse("the slice of `{}` must be {} rows on tid_in_wg by {} adjacent registers",
                   registers.tensor.name(), kTmemLanes, tmem.columns);
   }

@@ -1,6 +1,7 @@
-#include <flatir/ir/builtins.h>
 #include <flatir/ir/equality.h>
 #include <flatir/ir/script.h>
+#include <flatir/ir/tile.h>
+#include <flatir/passes/check/checks.h>
 #include <flatir/passes/tile/tile.h>
 
 #include <algorithm>
@@ -33,10 +34,21 @@ std::optional<std::vector<Layout::Iter>> restrict(Tile& tile, std::span<const La
 
 }  // namespace
 
+std::optional<std::int64_t> threads_in(std::string_view scope) {
+  if (scope == "thread") return 1;
+  if (scope == "warp") return kWarpThreads;
+  return scope == "warpgroup" ? std::optional(kWarpgroupThreads) : std::nullopt;
+}
+
 Point Slice::at(std::span<const Expr> point) const {
   std::vector<Expr> indices = begins;
   for (std::size_t i = 0; i < axes.size(); ++i) indices[axes[i]] = begins[axes[i]] + point[i];
   return indices;
+}
+
+Expr Slice::extent(std::size_t axis) const {
+  const auto kept = std::ranges::find(axes, axis);
+  return kept == axes.end() ? builder_of(tensor).expr(1) : extents[kept - axes.begin()];
 }
 
 std::string Slice::shape_text() const {
@@ -57,7 +69,7 @@ Result<std::int64_t> Tile::threads() const {
   if (!facts.block()) return refuse("the size of the block is not a constant");
   const auto [x, y, z] = facts.block().value();
   const auto block = static_cast<std::int64_t>(std::min<Wide>(Wide{x} * y * z, INT32_MAX));
-  const std::int64_t count = scope() == "warp" ? 32 : scope() == "warpgroup" ? 128 : block;
+  const std::int64_t count = threads_in(scope()).value_or(block);
   if (block % count != 0)
     return refuse("a block of {} threads is not made of whole {}s", block, scope());
   return count;
@@ -77,14 +89,25 @@ Result<Slice> Tile::slice(std::size_t operand, bool clip) {
     const Expr whole = slice.type().shape()[axis];
     if (!slice.clipped &&
         (begin.max < 0 || begin.min + facts.range(extent).min > facts.range(whole).max)) {
-      return refuse("the slice of `{}` leaves its axis {}, of extent {}", slice.tensor.name(), axis,
-                    print_script(whole));
+      return refuse("{}", leaves_tensor(slice.tensor, axis));
     }
     if (extent.as_int() == 1) continue;
     slice.axes.push_back(axis);
     slice.extents.push_back(extent);
   }
-  return slice;
+  return slices[operand] = slice;
+}
+
+Expr Tile::offset_for_proofs(Slice slice, const Point& point) {
+  for (std::size_t axis = 0; axis < slice.begins.size(); ++axis) {
+    Expr& begin = slice.begins[axis];
+    const Expr last = simplify(slice.type().shape()[axis] - slice.extent(axis));
+    if (facts.proves(begin >= 0 && begin <= last)) continue;
+    const Var bounded = out.var("begin", begin.type());
+    facts.define(bounded, std::exchange(begin, bounded));
+    facts.assume(bounded >= 0 && bounded <= out.convert(last, bounded.dtype()));
+  }
+  return addressing.coordinate(slice.type(), slice.at(point), axis::kMemory);
 }
 
 Result<SliceLayout> Tile::layout(const Slice& slice) {
@@ -115,6 +138,10 @@ bool Tile::are_equal(std::span<const Expr> a, std::span<const Expr> b) {
 Result<> Tile::require_alike(const Slice& dst, const Slice& src) {
   if (!are_equal(dst.extents, src.extents))
     return refuse("the shapes {} and {} differ", dst.shape_text(), src.shape_text());
+  return require_one_dtype(dst, src);
+}
+
+Result<> require_one_dtype(const Slice& dst, const Slice& src) {
   if (dst.type().dtype() == src.type().dtype()) return {};
   return refuse("the dtypes {} and {} differ; a cast converts", to_string(dst.type().dtype()),
                 to_string(src.type().dtype()));
@@ -160,6 +187,7 @@ Result<> Tile::loop(std::string_view name, Expr extent, const std::function<Resu
   LoopOptions options;
   if (extent.as_int().value_or(INT64_MAX) <= kMaxUnrolled)
     options.annotations.emplace_back(attr::kPragmaUnroll, true);
+  if (kernel.checks) options.annotations.emplace_back(attr::kCheckedSlices, true);
   Result<> outcome;
   out.for_range(name, zero, extent, options, [&](Var index) {
     const Facts::Scope inside(&facts);
@@ -200,6 +228,18 @@ Result<> Tile::when(Expr condition, const std::function<Result<>()>& body) {
   Result<> outcome;
   out.if_scope(condition, [&] { outcome = body(); });
   return outcome;
+}
+
+Result<DType> Tile::working_dtype(DType usual) const {
+  const std::optional<Expr> named = call.attrs().find(attr::kCompute);
+  if (!named) return usual;
+  const DType chosen = dtype_named_by(*named);
+  if (!chosen.is_scalar() || chosen.is_bool()) return refuse("`compute` must name a number type");
+  return chosen.with_lanes(usual.lanes);
+}
+
+Expr Tile::checked(Expr arithmetic) {
+  return kernel.checks ? Checks(out, facts).arithmetic(arithmetic) : arithmetic;
 }
 
 Result<> Tile::with_widest(int widest, int narrowest, const std::function<Result<>(int)>& attempt) {

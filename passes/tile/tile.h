@@ -28,6 +28,8 @@ struct Slice {
   [[nodiscard]] bool is_in(ir::MemoryScope scope) const { return type().scope() == scope; }
   /// Whether its last dimension is the tensor's.
   [[nodiscard]] bool has_rows() const { return !axes.empty() && axes.back() + 1 == begins.size(); }
+  /// On any axis of the tensor.
+  [[nodiscard]] ir::Expr extent(std::size_t axis) const;
   /// The tensor's indices for a point of the slice.
   [[nodiscard]] Point at(std::span<const ir::Expr> point) const;
   [[nodiscard]] std::string shape_text() const;
@@ -46,6 +48,10 @@ struct KernelTiles {
   std::map<std::vector<std::int64_t>, ir::Bind> tensor_maps;
   /// The maps that the kernel should fetch as it starts, by id.
   std::map<std::uint32_t, ir::Var> prefetched;
+  /// Whether the rules that cannot be proved are checked at run time.
+  bool checks = false;
+  /// How many values the simulator has been asked to compare between threads.
+  int marks = 0;
 };
 
 /// One tile operation, already in the builder.
@@ -56,6 +62,8 @@ struct Tile {
   KernelTiles& kernel;
   Addressing addressing{out, facts};
   Simplifier simplify{out, facts};
+  /// The slices that the lowering has asked for, by their position among the operands.
+  std::map<std::size_t, Slice> slices{};
 
   /// "copy", "gemm" and so on.
   [[nodiscard]] std::string_view name() const;
@@ -70,6 +78,9 @@ struct Tile {
   Result<Slice> slice(std::size_t operand) { return slice(operand, call.attrs().flag("clip")); }
   Result<Slice> slice(std::size_t operand, bool clip);
   Result<SliceLayout> layout(const Slice& slice);
+  /// Where a point lies in memory before any swizzle, given that the slice is within its tensor.
+  /// Only the facts may be asked about it, since it may hold variables that nothing defines.
+  ir::Expr offset_for_proofs(Slice slice, const Point& point);
   bool are_equal(std::span<const ir::Expr> a, std::span<const ir::Expr> b);
   /// Refuses unless the two have one shape and one dtype.
   Result<> require_alike(const Slice& dst, const Slice& src);
@@ -92,13 +103,30 @@ struct Tile {
   /// Emits `attempt` for the widest of `widest`, half of that and so on down to `narrowest` that
   /// it does not refuse.
   Result<> with_widest(int widest, int narrowest, const std::function<Result<>(int)>& attempt);
+  /// The dtype that `compute=` gives, or else the usual one.
+  [[nodiscard]] Result<ir::DType> working_dtype(ir::DType usual) const;
+  /// An operation on elements, which under `--check` reports its overflow.
+  ir::Expr checked(ir::Expr arithmetic);
   void emit_call(std::string_view op, const ir::Operands& args) {
     out.evaluate(out.call(op, args));
   }
 };
 
 inline constexpr int kWarpThreads = 32;
+inline constexpr int kWarpgroupThreads = 128;
 inline constexpr int kWidestAccessBytes = 16;
+
+/// How many threads a scope has. Those of a block or a cluster depend on the launch.
+[[nodiscard]] std::optional<std::int64_t> threads_in(std::string_view scope);
+
+Result<> require_one_dtype(const Slice& dst, const Slice& src);
+
+/// The fault of a slice that is not within its tensor.
+[[nodiscard]] std::string leaves_tensor(ir::Var tensor, std::size_t axis);
+
+/// For an operation that has been lowered: refuses it if it is certain to break a rule that all
+/// lowerings share, and under `--check` emits the checks of the rest.
+Result<> enforce_rules(Tile& tile);
 
 /// Why a lowering does not apply.
 template <class... Args>

@@ -152,8 +152,7 @@ Result<> lower_tma(Tile& tile) {
                                                            : "load",
                                               global.begins.size());
   return for_each_box(tile, shared, box, {}, [&](const Point& corner) -> Result<> {
-    const Expr start = tile.addressing.coordinate(shared.type(), shared.at(corner), axis::kMemory);
-    if (tile.facts.range(start).modulo(box.alignment) != 0) {
+    if (tile.facts.range(tile.offset_for_proofs(shared, corner)).modulo(box.alignment) != 0) {
       return refuse("each box of the slice of `{}` must start at a multiple of {} elements",
                     shared.name(), box.alignment);
     }

@@ -1,8 +1,7 @@
 // PTX cannot show that an index left its tensor while staying within the allocation around it.
 
-#include <flatir/ir/builtins.h>
+#include <flatir/passes/check/checks.h>
 #include <flatir/passes/passes.h>
-#include <flatir/passes/rewriter.h>
 
 namespace flatir::passes {
 
@@ -46,16 +45,18 @@ TensorLoad checked_access(Builder& out, Facts& facts, Var tensor, List<Expr> ind
 Result<Function> check_bounds(const Function& function, const Context& context) {
   Rewriter rewriter(function, context);
   Facts& facts = rewriter.facts();
+  const CheckedLoops tile_loops(rewriter);
   rewriter.on([&](Builder& out, TensorLoad load) {
-    return checked_access(out, facts, load.source(), load.indices());
+    return tile_loops.inside() ? load : checked_access(out, facts, load.source(), load.indices());
   });
   rewriter.on([&](Builder& out, TensorStore store) {
+    if (tile_loops.inside()) return Outcome::Keep;
     Element(checked_access(out, facts, store.dest(), store.indices())) = store.value();
     return Outcome::Replaced;
   });
   // Instructions reach shared memory by pointers. A global one may lie outside, to be clipped.
   rewriter.on([&](Builder& out, Call call) -> std::optional<Expr> {
-    if (call.op_name() != op::kAddressOf) return std::nullopt;
+    if (call.op_name() != op::kAddressOf || tile_loops.inside()) return std::nullopt;
     const auto tensor = call.args()[0].as<Var>();
     if (!tensor || !is_shared(tensor->tensor_type().scope())) return std::nullopt;
     Operands args{*tensor};

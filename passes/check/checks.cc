@@ -1,0 +1,89 @@
+#include <flatir/passes/check/checks.h>
+
+#include <algorithm>
+
+namespace flatir::passes {
+
+using namespace ir;
+using enum BinaryOp;
+
+Expr Checks::that(Expr condition, std::string_view fault, Expr value) {
+  condition = simplify_(condition);
+  if (condition.as_int() == 1) return value;
+  return out_.call(op::kCheckedThat, {condition, fault, value});
+}
+
+void Checks::require(Expr condition, std::string_view fault) {
+  const Expr check = that(condition, fault, out_.expr(0));
+  if (check.is<Call>()) out_.evaluate(check);
+}
+
+Expr Checks::arithmetic(Expr expr) {
+  const auto binary = expr.as<Binary>();
+  if (!binary || !binary->a().dtype().is_integer()) return expr;
+  const BinaryOp op = binary->op();
+  const DType type = binary->a().dtype().element();
+  const auto range = [&](Expr operand) {
+    const auto uniform = operand.as<Broadcast>();
+    const Expr scalar = uniform ? uniform->value() : operand;
+    return scalar.dtype().is_scalar() ? facts_.range(scalar) : Range::of(type);
+  };
+  if (!may_fault(op, range(binary->a()), range(binary->b()), type)) return expr;
+
+  const auto* overflows = std::ranges::find(kCheckedArithmetic, op, &CheckedArithmetic::op);
+  if (overflows != kCheckedArithmetic.end())
+    return out_.call(overflows->name, {binary->a(), binary->b()});
+  return once(binary->a(), [&](Expr a) {
+    return once(binary->b(), [&](Expr b) {
+      if (op == LShift || op == RShift) {
+        return out_.binary(op, a,
+                           that(all(b >= 0) && all(b < type.bits()),
+                                "this shift is out of range for " + to_string(type), b));
+      }
+      Expr divisor = that(all(b != 0), "this divides by zero", b);
+      if (type.is_signed() && op != Mod && op != FloorMod) {
+        divisor = that(all(a != min_of(type) || b != -1),
+                       "this quotient overflows " + to_string(type), divisor);
+      }
+      return out_.binary(op, a, divisor);
+    });
+  });
+}
+
+Expr Checks::once(Expr value, const std::function<Expr(Expr)>& use) {
+  if (!facts_.reads_memory(value)) return use(value);
+  const Var var = out_.var("operand", value.type());
+  facts_.define(var, value);
+  return out_.let(var, value, use(var));
+}
+
+std::vector<Expr> Checks::lanes(Expr value) {
+  if (value.dtype().is_scalar()) return {value};
+  const auto ramp = value.as<Ramp>();
+  std::vector<Expr> each;
+  for (int lane = 0; lane < value.dtype().lanes; ++lane) {
+    each.push_back(ramp ? simplify_(ramp->base() + ramp->stride() * lane)
+                        : out_.shuffle({value}, {lane}));
+  }
+  return each;
+}
+
+Expr Checks::all(Expr condition) {
+  if (condition.dtype().is_scalar()) return condition;
+  const Var each = out_.var("holds", condition.type());
+  Expr holds = out_.expr(true);
+  for (const Expr lane : lanes(each)) holds = holds && lane;
+  return out_.let(each, condition, holds);
+}
+
+CheckedLoops::CheckedLoops(Rewriter& rewriter) {
+  rewriter.on([this](Rewriter& self, For loop) {
+    if (inside_ || !loop.annotations().flag(attr::kCheckedSlices)) return Outcome::Keep;
+    inside_ = true;
+    self.append(self.rebuild(loop));
+    inside_ = false;
+    return Outcome::Replaced;
+  });
+}
+
+}  // namespace flatir::passes

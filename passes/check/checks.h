@@ -1,0 +1,52 @@
+#pragma once
+
+// Internal: what the passes behind `--check` share.
+
+#include <flatir/ir/checks.h>
+#include <flatir/passes/rewriter.h>
+#include <flatir/passes/simplify/simplifier.h>
+
+namespace flatir::passes {
+
+/// Builds the checks that the facts do not make needless.
+class Checks {
+ public:
+  Checks(ir::Builder& out, Facts& facts) : out_(out), facts_(facts), simplify_(out, facts) {}
+
+  /// The value, behind a check that the condition holds.
+  ir::Expr that(ir::Expr condition, std::string_view fault, ir::Expr value);
+  /// The same check as a statement.
+  void require(ir::Expr condition, std::string_view fault);
+  /// An operation that reports an overflow, a division by zero or a shift out of range. Any other
+  /// expression comes back as it is.
+  ir::Expr arithmetic(ir::Expr expr);
+
+  /// What `use` makes of a stand-in for `value`, which it may use many times.
+  ir::Expr once(ir::Expr value, const std::function<ir::Expr(ir::Expr)>& use);
+  /// Each lane of a vector, or a scalar alone.
+  std::vector<ir::Expr> lanes(ir::Expr value);
+  /// Whether the condition holds in every lane.
+  ir::Expr all(ir::Expr condition);
+
+ private:
+  ir::Builder& out_;
+  Facts& facts_;
+  Simplifier simplify_;
+};
+
+/// Tells whether a rewrite is within a loop whose slices have been checked whole. A check of each
+/// element there would find nothing more, and would slow NVRTC down tenfold.
+class CheckedLoops {
+ public:
+  explicit CheckedLoops(Rewriter& rewriter);
+  CheckedLoops(const CheckedLoops&) = delete;
+  CheckedLoops& operator=(const CheckedLoops&) = delete;
+  ~CheckedLoops() = default;
+
+  [[nodiscard]] bool inside() const { return inside_; }
+
+ private:
+  bool inside_ = false;
+};
+
+}  // namespace flatir::passes

@@ -1,0 +1,286 @@
+// What an index alone does not show: that a view stays within its allocation, and that a local has
+// been written before it is read. It works on flat tensors, and counts in bytes so that views of
+// any dtype, and the registers of instructions, go by one rule.
+
+#include <flatir/ir/conventions.h>
+#include <flatir/passes/check/checks.h>
+#include <flatir/passes/passes.h>
+
+#include <unordered_set>
+
+namespace flatir::passes {
+
+using namespace ir;
+
+namespace {
+
+constexpr int kRegisterBytes = 4;
+
+bool holds_registers(const Parameter& parameter) {
+  return parameter.accepts == Accepts::RegistersIn || parameter.accepts == Accepts::RegistersOut ||
+         parameter.accepts == Accepts::RegistersInOut;
+}
+
+/// The locals that need no flags: scalars with an initial value, and those whose address goes where
+/// it cannot be followed, so that anything may have written them.
+std::unordered_set<std::uint32_t> untracked_locals(const Function& function,
+                                                   const Registry& operators) {
+  std::unordered_set<std::uint32_t> untracked;
+  Facts facts(operators);
+  walk(function.body(), [&](Node node) {
+    if (const auto bind = node.as<Bind>()) facts.define(bind->var(), bind->value());
+    const List<Stmt> body = node.is<SeqStmt>() ? node.to<SeqStmt>().seq() : List<Stmt>();
+    for (std::size_t i = 1; i < body.size(); ++i) {
+      if (const auto scalar = initialized_scalar(body[i - 1], body[i]))
+        untracked.insert(scalar->id());
+    }
+    const auto call = node.as<Call>();
+    // A view or a pointer is followed further.
+    if (!call || (facts.origin(*call).root && !call->dtype())) return;
+    const Operator* row = operators.find(call->op_name());
+    for (std::size_t i = 0; i < call->args().size(); ++i) {
+      const std::optional<Var> root = facts.origin(call->args()[i]).root;
+      if (root &&
+          (row == nullptr || i >= row->parameters.size() || !holds_registers(row->parameters[i]))) {
+        untracked.insert(root->id());
+      }
+    }
+  });
+  return untracked;
+}
+
+class MemoryChecker {
+ public:
+  MemoryChecker(const Function& function, const Context& context)
+      : rewriter_(function, context),
+        out_(rewriter_.out()),
+        facts_(rewriter_.facts()),
+        checks_(out_, facts_),
+        simplify_(out_, facts_),
+        untracked_(untracked_locals(function, *context.operators)) {}
+
+  Result<Function> run() {
+    return rewriter_.on([&](Rewriter&, Bind bind) { return rewrite_bind(bind); })
+        .on([&](Builder&, TensorLoad load) { return rewrite_load(load); })
+        .on([&](Builder&, TensorStore store) { return rewrite_store(store); })
+        .on([&](Builder&, Evaluate statement) { return rewrite_instruction(statement); })
+        .run();
+  }
+
+ private:
+  struct Allocation {
+    Var tensor;
+    std::int64_t bytes;
+    /// A bit for each byte that has been written, if it is a local that is tracked.
+    std::optional<Var> flags{};
+  };
+  struct Place {
+    Allocation allocation;
+    Expr offset;
+  };
+
+  Expr wide(const Operand& number) { return out_.convert(number, int64); }
+
+  Place advanced(Place place, Expr elements, DType dtype) {
+    place.offset = simplify_(place.offset + wide(elements) * dtype.bytes());
+    return place;
+  }
+
+  /// Of a tensor or a pointer, if it lies in an allocation of local or shared memory.
+  std::optional<Place> place_of(Expr expr) {
+    if (expr.is<Var>()) {
+      const auto known = places_.find(expr.id());
+      return known != places_.end() ? std::optional(known->second) : std::nullopt;
+    }
+    const auto call = expr.as<Call>();
+    if (!call || expr.dtype() || !facts_.origin(expr).root) return std::nullopt;
+    const std::optional<Place> base = place_of(call->args()[0]);
+    if (!base || call->args().size() == 1) return base;
+    const Expr tensor = call->op_name() == op::kDeclTensor ? expr : call->args()[0];
+    return advanced(*base, call->args()[1], tensor.type().to<TensorType>().dtype());
+  }
+
+  /// `allocate-shared` has made each shared allocation a view of one array.
+  bool is_allocation(Expr value) {
+    const auto view = as_call(value, op::kDeclTensor);
+    const auto pointer = view ? view->args()[0].as<Call>() : std::nullopt;
+    return pointer && all_shared_ && !pointer->args().empty() &&
+           pointer->args()[0].is(*all_shared_);
+  }
+
+  Outcome rewrite_bind(Bind original) {
+    if (original.var().dtype()) return Outcome::Keep;
+    const Bind bind = rewriter_.rebuild(original);
+    const Var var = bind.var();
+    if (std::optional<Place> place = place_of(bind.value())) {
+      if (!place->offset.is<IntImm>()) place->offset = out_.bind("offset", place->offset);
+      places_.emplace(var.id(), *place);
+    }
+    rewriter_.append(bind);
+
+    const bool allocates = as_call(bind.value(), op::kAllocTensor).has_value();
+    if (!allocates && !is_allocation(bind.value())) return Outcome::Replaced;
+    const TensorType type = var.tensor_type();
+    const std::optional<Layout> layout = Layout::of(type);
+    if (allocates && type.scope() != MemoryScope::Local) {
+      all_shared_ = var;
+    } else if (layout && layout->span() > 0 && layout->span() <= INT32_MAX) {
+      Allocation allocation{var, layout->span() * type.dtype().bytes()};
+      if (allocates && !untracked_.contains(original.var().id()))
+        allocation.flags = allocate_flags(allocation);
+      places_.insert_or_assign(var.id(), Place{allocation, wide(0)});
+    }
+    return Outcome::Replaced;
+  }
+
+  Var allocate_flags(const Allocation& allocation) {
+    const std::int64_t words = (allocation.bytes + 31) / 32;
+    const Tensor flags =
+        out_.alloc_local(fmt::format("{}_written", allocation.tensor.name()), {words}, uint32);
+    LoopOptions options;
+    if (words <= 64) options.annotations.emplace_back(attr::kPragmaUnroll, true);
+    out_.for_range("word", 0, words, options, [&](Var word) { flags[word] = 0; });
+    return flags;
+  }
+
+  /// The offset of so many bytes, checked to lie within their allocation.
+  Expr within(const Place& place, std::int64_t bytes) {
+    const auto& [allocation, offset] = place;
+    return checks_.that(
+        offset >= 0 && offset <= allocation.bytes - bytes,
+        fmt::format("this reaches outside the memory of `{}`", allocation.tensor.name()), offset);
+  }
+
+  /// Calls `visit` with the place and the size of each run of bytes that an access touches.
+  void for_each_run(Var tensor, Expr index,
+                    const std::function<void(const Place&, std::int64_t)>& visit) {
+    const Place& start = places_.at(tensor.id());
+    const DType dtype = tensor.tensor_type().dtype();
+    const auto ramp = index.as<Ramp>();
+    const auto aligned = as_call(index, op::kAlignedRamp);
+    if (aligned || (ramp && ramp->stride().as_int() == 1)) {
+      visit(advanced(start, aligned ? aligned->args()[0] : ramp->base(), dtype),
+            std::int64_t{dtype.bytes()} * index.dtype().lanes);
+      return;
+    }
+    for (const Expr lane : checks_.lanes(index)) visit(advanced(start, lane, dtype), dtype.bytes());
+  }
+
+  /// Whether its accesses need more than the check of their indices.
+  bool is_watched(Var tensor) {
+    const auto place = places_.find(tensor.id());
+    if (place == places_.end() || tensor.tensor_type().shape().size() != 1) return false;
+    const auto& [allocation, offset] = place->second;
+    const Range end = facts_.range(offset + wide(tensor.tensor_type().shape()[0]) *
+                                                tensor.tensor_type().dtype().bytes());
+    return allocation.flags || facts_.range(offset).min < 0 || end.max > allocation.bytes;
+  }
+
+  /// A stand-in for an index, which is a ramp if the index is one.
+  Expr repeatable(Expr index, const std::function<Expr(Expr)>& name) {
+    if (!facts_.reads_memory(index)) return index;
+    if (const auto ramp = index.as<Ramp>(); ramp && ramp->stride().is<IntImm>())
+      return out_.ramp(name(ramp->base()), ramp->stride(), index.dtype().lanes);
+    return name(index);
+  }
+
+  Expr is_written(const Place& place, std::int64_t bytes) {
+    const Expr first = within(place, bytes);
+    if (!place.allocation.flags) return first >= 0;
+    return out_.call(op::kIsWritten, {out_.data(*place.allocation.flags), first, bytes});
+  }
+
+  void mark_written(const Place& place, std::int64_t bytes) {
+    const Expr first = within(place, bytes);
+    if (place.allocation.flags) {
+      out_.evaluate(
+          out_.call(op::kMarkWritten, {out_.data(*place.allocation.flags), first, bytes}));
+    } else if (facts_.has_effects(first)) {
+      out_.evaluate(first);
+    }
+  }
+
+  static std::string unwritten(Var tensor) {
+    return fmt::format("this reads an element of `{}` that nothing wrote", tensor.name());
+  }
+
+  std::optional<Expr> rewrite_load(TensorLoad load) {
+    const Var tensor = load.source();
+    if (!is_watched(tensor)) return std::nullopt;
+    std::vector<std::pair<Var, Expr>> bound;
+    const auto bind = [&](Expr value) -> Expr {
+      facts_.define(bound.emplace_back(out_.var("index", value.type()), value).first, value);
+      return bound.back().first;
+    };
+    const Expr index = repeatable(load.indices()[0], bind);
+    Expr written = out_.expr(true);
+    for_each_run(tensor, index, [&](const Place& place, std::int64_t bytes) {
+      written = written && is_written(place, bytes);
+    });
+    Expr value = checks_.that(written, unwritten(tensor), out_.load(tensor, {index}));
+    for (const auto& [var, bound_value] : bound) value = out_.let(var, bound_value, value);
+    return value;
+  }
+
+  Outcome rewrite_store(TensorStore store) {
+    const Var tensor = store.dest();
+    if (!is_watched(tensor)) return Outcome::Keep;
+    const auto bind = [&](Expr value) -> Expr {
+      const Var var = out_.bind("stored", value);
+      facts_.define(var, value);
+      return var;
+    };
+    // The value may read what is about to be marked.
+    const Expr value = facts_.reads_memory(store.value()) ? bind(store.value()) : store.value();
+    const Expr index = repeatable(store.indices()[0], bind);
+    for_each_run(tensor, index,
+                 [&](const Place& place, std::int64_t bytes) { mark_written(place, bytes); });
+    out_.store(tensor, {index}, value);
+    return Outcome::Replaced;
+  }
+
+  /// An instruction reads and writes as many registers as its row says. One that can accumulate
+  /// reads its result only if it does.
+  Outcome rewrite_instruction(Evaluate statement) {
+    const auto call = statement.value().as<Call>();
+    const Operator* row = call ? out_.operators().find(call->op_name()) : nullptr;
+    if (row == nullptr) return Outcome::Keep;
+    const std::optional<std::size_t> accum = row->position("accum");
+    for (const bool writes : {false, true}) {
+      for (std::size_t i = 0; i < row->parameters.size(); ++i) {
+        const Parameter& parameter = row->parameters[i];
+        const auto place = parameter.count ? place_of(call->args()[i]) : std::nullopt;
+        if (!place || parameter.accepts == (writes ? Accepts::RegistersIn : Accepts::RegistersOut))
+          continue;
+        const std::int64_t bytes = parameter.count(call->args()) * kRegisterBytes;
+        if (writes) {
+          mark_written(*place, bytes);
+          continue;
+        }
+        const bool optional = accum && parameter.accepts == Accepts::RegistersInOut;
+        const Expr written = is_written(*place, bytes);
+        checks_.require(optional ? !call->args()[*accum] || written : written,
+                        unwritten(place->allocation.tensor));
+      }
+    }
+    return Outcome::Keep;
+  }
+
+  Rewriter rewriter_;
+  Builder& out_;
+  Facts& facts_;
+  Checks checks_;
+  Simplifier simplify_;
+  /// By the input's ids.
+  std::unordered_set<std::uint32_t> untracked_;
+  std::unordered_map<std::uint32_t, Place> places_;
+  std::optional<Var> all_shared_;
+};
+
+}  // namespace
+
+Result<Function> check_memory(const Function& function, const Context& context) {
+  return MemoryChecker(function, context).run();
+}
+
+}  // namespace flatir::passes
