@@ -1,16 +1,21 @@
 flatir_library(engine
-  SOURCES bisect.cc chosen.cc compile.cc findings.cc program.cc
+  SOURCES bisect.cc check_kernels.cc chosen.cc compile.cc findings.cc program.cc
   PUBLIC flatir::passes flatir::runtime flatir::sim
   PRIVATE flatir::codegen)
 
 if(FLATIR_TESTS)
-  add_library(flatir_fuzzing STATIC tests/fuzz/campaign.cc tests/fuzz/generator.cc)
+  add_library(flatir_fuzzing STATIC tests/fuzz/campaign.cc tests/fuzz/generator.cc tests/fuzz/tape.cc)
   flatir_compile_options(flatir_fuzzing)
   target_link_libraries(flatir_fuzzing PUBLIC flatir::engine)
 
-  flatir_program(flatir_fuzz SOURCES tests/fuzz/main.cc LIBRARIES flatir_fuzzing)
+  set(tile_fuzzing
+    arithmetic.cc campaign.cc judge.cc kernel.cc model.cc operands.cc plants.cc program.cc
+    steps_async.cc steps_fragments.cc steps_memory.cc steps_tensor_cores.cc)
+  list(TRANSFORM tile_fuzzing PREPEND tests/fuzz/tiles/)
+  flatir_program(flatir_fuzz SOURCES tests/fuzz/main.cc ${tile_fuzzing} LIBRARIES flatir_fuzzing)
   add_test(NAME fuzz_host COMMAND flatir_fuzz host 5000)
   add_test(NAME fuzz_kernels COMMAND flatir_fuzz kernel 300)
+  add_test(NAME fuzz_tiles COMMAND flatir_fuzz tiles 600)
 
   # It prints the CUDA, in which one maximum is left, and then the result.
   flatir_program(custom_pass SOURCES ../docs/examples/custom_pass.cc LIBRARIES flatir::engine)

@@ -127,29 +127,6 @@ Result<bool> check(const Campaign& campaign, const Tape& tape, std::uint64_t see
   return true;
 }
 
-/// Drops runs of choices, and then zeroes them, for as long as the tape still fails.
-Tape shrink(Tape tape, int attempts, const std::function<bool(const Tape&)>& fails) {
-  for (bool smaller = true; smaller;) {
-    smaller = false;
-    for (std::size_t run = 128; run > 0; run /= 2) {
-      for (std::size_t end = tape.size(); end > 0; end -= std::min(end, run)) {
-        const std::size_t begin = end - std::min(end, run);
-        Tape dropped = tape;
-        dropped.erase(dropped.begin() + begin, dropped.begin() + end);
-        Tape zeroed = tape;
-        std::fill(zeroed.begin() + begin, zeroed.begin() + end, 0);
-        for (const Tape& candidate : {dropped, zeroed}) {
-          if (candidate == tape || attempts-- <= 0 || !fails(candidate)) continue;
-          tape = candidate;
-          smaller = true;
-          break;
-        }
-      }
-    }
-  }
-  return tape;
-}
-
 }  // namespace
 
 Report run(Campaign campaign) {

@@ -16,25 +16,6 @@ constexpr int kThreads = 3;
 constexpr int kRow = 16;
 constexpr std::uint32_t kScalarKinds = static_cast<std::uint32_t>(ScalarKind::Float8E5M2) + 1;
 
-class Choices {
- public:
-  explicit Choices(const Tape& tape) : tape_(tape) {}
-
-  /// Past its end, the tape is all zeros.
-  int below(std::size_t count) {
-    return next_ < tape_.size() ? static_cast<int>(tape_[next_++] % count) : 0;
-  }
-  bool one_in(int count) { return below(count) == count - 1; }
-  template <class Range>
-  auto pick(const Range& options) {
-    return options[below(options.size())];
-  }
-
- private:
-  const Tape& tape_;
-  std::size_t next_ = 0;
-};
-
 /// Mostly small numbers, so that few programs overflow, and sometimes the ends of the type.
 Value interesting(DType type, std::uint64_t choice) {
   const std::uint64_t which = choice / 32;
@@ -396,13 +377,6 @@ Result<Function> generate_helper(const Helper& helper, Choices& choices,
 }
 
 }  // namespace
-
-Tape random_tape(std::uint64_t seed) {
-  std::mt19937_64 random(seed);
-  Tape tape(100 + (random() % 300));
-  for (std::uint32_t& choice : tape) choice = random() >> 40;
-  return tape;
-}
 
 Result<Program> generate(const Tape& tape, Form form) {
   Choices choices(tape);

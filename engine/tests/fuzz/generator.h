@@ -1,15 +1,10 @@
 #pragma once
 
+#include <flatir/engine/tests/fuzz/tape.h>
 #include <flatir/ir/module.h>
 #include <flatir/runtime/array.h>
 
 namespace flatir::fuzz {
-
-/// The choices that make a program. Any tape gives a well-typed one, and a shorter tape or a
-/// smaller number gives a simpler one, which is what lets a failure shrink.
-using Tape = std::vector<std::uint32_t>;
-
-[[nodiscard]] Tape random_tape(std::uint64_t seed);
 
 /// The function "main" works on one row of each tensor for each of a few threads.
 enum class Form : std::uint8_t { HostLoop, Kernel };
