@@ -62,18 +62,17 @@ std::string name_of(const Plant& plant) {
 }
 
 Verdict judge_error(const Program& program, const Diagnostic& error, bool compiling) {
-  const bool ambiguous = error.code == Code::NoLowering &&
-                         render(error).find("ambiguous") != std::string::npos &&
-                         std::ranges::any_of(program.ambiguous_lines,
-                                             [&](int line) { return points_at(error, line); });
-  if (ambiguous) return {Discarded, "a broadcast is ambiguous"};
   if (!program.plant || (compiling && !points_at(error, program.plant->line)))
     return failed(program, gist(error), error);
 
   const Plant& plant = *program.plant;
-  const bool fitting =
-      compiling ? plant.rule->has_line && error.code >= Code::Type && error.code < Code::Argument
-                : std::ranges::count(plant.rule->codes, error.code) > 0;
+  const Rule& rule = *plant.rule;
+  const bool refused =
+      compiling && rule.has_line && error.code >= Code::Type && error.code < Code::Argument;
+  const bool found =
+      std::ranges::count(rule.codes, error.code) > 0 &&
+      (error.code != Code::Simulation || error.message.find(rule.finding) != std::string::npos);
+  const bool fitting = refused || found;
   if (fitting && (!plant.rule->has_line || points_at(error, plant.line)))
     return {compiling ? Refused : Found};
   return failed(
@@ -106,8 +105,12 @@ Verdict judge_values(const Program& program, const std::vector<Array>& arrays) {
 
 Result<Verdict> judge(const Program& program) {
   if (!program.fits_shared_memory) return Verdict{Discarded, "shared memory is too small"};
-  const Result<Module> module = parse_script(program.script, {.file = kFile});
+  std::vector<Diagnostic> warnings;
+  const Result<Module> module =
+      parse_script(program.script, {.file = kFile, .warnings = &warnings});
   if (!module) return judge_error(program, module.error(), true);
+  if (std::ranges::count(warnings, Code::Operands, &Diagnostic::code) != 0)
+    return Verdict{Discarded, "a warning says that it does not broadcast as NumPy would"};
   Result<engine::Program> loaded = engine::Program::load(
       *module, {.device = engine::DeviceChoice::Simulator,
                 .compile = {.arch = program.arch, .cache_folder = ""},
@@ -128,9 +131,8 @@ Result<Verdict> judge(const Program& program) {
 
   if (outcome.failed()) return judge_error(program, outcome.diagnostics.front(), false);
   if (program.plant) return Verdict{Failed, name_of(*program.plant) + " is missed"};
-  // The compiler may warn of narrowing, but the simulator must have nothing to say.
-  const auto warning = std::ranges::find(outcome.diagnostics, Code::Simulation, &Diagnostic::code);
-  if (warning != outcome.diagnostics.end()) return failed(program, gist(*warning), *warning);
+  if (!outcome.diagnostics.empty())
+    return failed(program, gist(outcome.diagnostics.front()), outcome.diagnostics.front());
   return judge_values(program, arrays);
 }
 

@@ -42,12 +42,6 @@ std::string text_of(const Range& range, std::optional<int> edge) {
   return edge && start == "0" && end == std::to_string(*edge) ? ":" : start + ":" + end;
 }
 
-/// Whether an extent of 1 follows a longer dimension.
-bool has_late_one(const Slice& slice) {
-  const auto is_long = [](const Range& range) { return range.extent > 1; };
-  return !std::all_of(std::ranges::find_if(slice.ranges, is_long), slice.ranges.end(), is_long);
-}
-
 }  // namespace
 
 std::string Team::member() const {
@@ -256,7 +250,6 @@ int Kernel::emit(const Operation& operation) {
   const int place =
       line(fmt::format("{}{}({})", scope.prefix, operation.name, fmt::join(arguments, ", ")),
            operation.team.headers);
-  if (has_late_one(operation.destination)) program_.ambiguous_lines.insert(place);
   note("operation " + operation.name);
   note(fmt::format("scope {}", scope.group));
   return place;
@@ -318,8 +311,6 @@ Program Kernel::finish() {
   const int first_line = 1 + static_cast<int>(std::ranges::count(program_.script, '\n'));
   for (const std::string& statement : body_) program_.script += "    " + statement + "\n";
   if (program_.plant) program_.plant->line += first_line;
-  for (const int place : std::exchange(program_.ambiguous_lines, {}))
-    program_.ambiguous_lines.insert(first_line + place);
 
   for (std::size_t i = 0; i < arguments_.size(); ++i) {
     program_.tensors[i].after = arguments_[i]->cells;

@@ -123,42 +123,31 @@ bool sums_exactly(std::span<const Value> terms) {
   return total < (1 << 20);
 }
 
-std::optional<Value> fold(std::string_view name, std::span<const Value> terms, bool in_floats,
-                          DType result) {
-  if (name == "sum") {
-    if (!sums_exactly(terms)) return std::nullopt;
-    double sum = 0;
-    for (const Value term : terms) sum += term.to_double();
-    return cast(Value::from_double(in_floats ? float64 : int64, sum), result);
-  }
-  const bool greatest = name == "max";
-  if (in_floats) {
-    Value best = Value::from_double(float64, greatest ? -HUGE_VAL : HUGE_VAL);
-    for (const Value term : terms) {
-      // No float holds every 64-bit integer.
-      if (term.type.is_integer() && std::abs(term.to_double()) > 0x1p52) return std::nullopt;
-      best = *evaluate(greatest ? BinaryOp::Max : BinaryOp::Min, best, cast(term, float64));
-    }
-    return cast(best, result);
-  }
-  const auto [least, most] = std::ranges::minmax(terms, {}, &Value::integer);
-  return cast(greatest ? most : least, result);
+std::optional<Value> fold(std::string_view name, std::span<const Value> terms, Value start) {
+  const BinaryOp op = name == "sum" ? BinaryOp::Add : name == "max" ? BinaryOp::Max : BinaryOp::Min;
+  if (op == BinaryOp::Add && !sums_exactly(terms)) return std::nullopt;
+  for (const Value term : terms) start = *evaluate(op, start, term);
+  return start;
 }
 
 std::optional<Cells> reduce(const Formula& formula, Actor actor) {
   const auto& source = std::get<Slice>(formula.sources[0]);
   const DType result = formula.destination.tensor->dtype;
-  const bool in_floats = result.is_float() || source.tensor->dtype.is_float();
+  const DType work = result.bits() >= 32 ? result : result.is_float() ? float32 : int32;
+  const double first = formula.name == "sum" ? 0 : formula.name == "max" ? -HUGE_VAL : HUGE_VAL;
+  const Value start = cast(Value::from_double(result.is_float() ? work : result, first), work);
   const Cells given = read(source, actor);
   Cells cells = read(formula.destination, actor);
   const std::size_t length = given.size() / cells.size();
   for (std::size_t row = 0; row < cells.size(); ++row) {
     std::vector<Value> terms;
-    if (formula.accumulate) terms.push_back(cells[row].low);
-    for (std::size_t i = 0; i < length; ++i) terms.push_back(given[(row * length) + i].low);
-    const std::optional<Value> folded = fold(formula.name, terms, in_floats, result);
+    if (formula.accumulate) terms.push_back(cast(cells[row].low, work));
+    for (std::size_t i = 0; i < length; ++i)
+      terms.push_back(cast(given[(row * length) + i].low, work));
+    const std::optional<Value> folded = fold(formula.name, terms, start);
     if (!folded) return std::nullopt;
-    cells[row] = exactly(*folded);
+    const bool saturates = source.tensor->dtype.is_float() && work != result;
+    cells[row] = exactly(cast(saturates ? cast(*folded, float64) : *folded, result));
   }
   return cells;
 }

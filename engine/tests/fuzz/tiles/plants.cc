@@ -241,9 +241,9 @@ struct OperationRule {
 const std::vector<OperationRule>& operation_rules() {
   static const std::vector<OperationRule> kRules{
       {{"slice out of range", {Code::Fault}}, leave_tensor, 5},
-      {{"overlap", {Code::Fault}}, overlap, 6},
+      {{"overlap", {Code::Fault, Code::Simulation}, true, "overlaps"}, overlap, 6},
       {{"threads missing", {Code::Fault, Code::Simulation}}, leave_threads_out, 2},
-      {{"operands differ", {Code::Fault}}, vary_operand, 4},
+      {{"operands differ", {Code::Fault, Code::Simulation}, true, "differ"}, vary_operand, 4},
       {{"unwritten source", {Code::Fault, Code::Simulation}}, read_unwritten, 3},
       {{"loop step", {Code::Fault}}, step_below_one, 1},
       {{"unequal shapes", {Code::Fault}}, shorten, 2},

@@ -17,6 +17,8 @@ struct Rule {
   /// Whether the fault is one line's, so that compiling may refuse it and the error must point
   /// there.
   bool has_line = true;
+  /// What a finding of the simulator must say.
+  std::string_view finding;
 };
 
 /// A rule that a program breaks on purpose.
@@ -47,8 +49,6 @@ struct Program {
   bool check = false;
   int simulator_seed = 0;
   std::optional<Plant> plant;
-  /// The lines on which a broadcast may be refused as ambiguous.
-  std::set<int> ambiguous_lines;
   bool fits_shared_memory = true;
   /// What it exercises, such as "lowering wgmma" and "dtype int8".
   std::set<std::string> features;
