@@ -1,6 +1,7 @@
 // The commands that only look at a module: check, print, dump and info.
 
 #include <flatir/cli/console.h>
+#include <flatir/engine/check_kernels.h>
 #include <flatir/ir/dump.h>
 #include <flatir/ir/script.h>
 
@@ -9,7 +10,7 @@
 namespace flatir::cli {
 
 Answer check(Console& console, const Source& source) {
-  TRY(console.load(source));
+  TRY(engine::check_kernels(TRY(console.load(source))));
   return true;
 }
 

@@ -1,11 +1,8 @@
 // Each command, through the real program and a shell, as a user runs it.
 
+#include <flatir/cli/tests/shell.h>
 #include <flatir/support/npy.h>
-#include <flatir/support/tests/testing.h>
 
-#include <sys/wait.h>
-
-#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <set>
@@ -13,7 +10,6 @@
 namespace flatir::testing {
 namespace {
 
-using ::testing::AllOf;
 using ::testing::StartsWith;
 
 constexpr std::string_view kScale = R"(from tvm_tirx.script import tirx as T
@@ -113,47 +109,12 @@ again:
   st.global.f32 [at], x;
 })";
 
-struct Ran {
-  int status;
-  std::string out;
-  std::string err;
-};
-
-void PrintTo(const Ran& ran, std::ostream* out) {
-  *out << "status " << ran.status << "\nstdout: " << ran.out << "\nstderr: " << ran.err;
-}
-
-auto prints(auto out, int status = 0) {
-  return AllOf(::testing::Field(&Ran::status, status), ::testing::Field(&Ran::out, out));
-}
-
-auto fails(const std::string& message, int status = 1) {
-  return AllOf(prints("", status), ::testing::Field(&Ran::err, HasSubstr(message)));
-}
-
-class Commands : public ::testing::Test {
+class Commands : public Shell {
  protected:
   Commands() {
     folder.write("scale.py", kScale);
     folder.write("lib/norm.py", kLibrary);
   }
-
-  /// The program stands one folder above this test, in the build and in the GPU bundle.
-  Ran sh(std::string_view command) {
-    const std::string programs =
-        std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-    folder.write("command.sh", command);
-    const int status = std::system(
-        fmt::format("cd '{}' && PATH='{}':$PATH bash -o pipefail command.sh </dev/null >out 2>err",
-                    folder.path(), programs)
-            .c_str());
-    return {WEXITSTATUS(status), text("out"), text("err")};
-  }
-  std::string text(std::string_view name) {
-    return std::string(must(read_file(folder / name)).view());
-  }
-
-  ScratchFolder folder;
 };
 
 TEST_F(Commands, WrongUsageIsStatusTwo) {
