@@ -41,6 +41,8 @@ def sm_100a(dtype="float16", TILE_N=256, TILE_K=64, STAGES=6, GROUP=8, MAX_BLOCK
         summed = BarrierRing(pool, 2)
         drained = BarrierRing(pool, 2, arrivals=2)
         tmem_base = pool.alloc((1,), "uint32")
+        # A pair allocates together, so each block must know that the other has started.
+        T.cuda.cluster_sync()
         if thread == 0:
             for ring in (full, empty, summed, drained):
                 ring.init()

@@ -36,6 +36,8 @@ def blackwell_pair(M=4096, N=4096, K=4096, dtype="float16", STAGES=6, GROUP=8, P
         tmem_base = pool.alloc((1,), "uint32")
         pool.commit()
 
+        # A pair allocates together, so each block must know that the other has started.
+        T.cuda.cluster_sync()
         if warpgroup == 0 and warp == 0:
             if lane == 0:
                 for i in T.unroll(STAGES):

@@ -101,6 +101,8 @@ def by_pairs(M: int, N: int, K: int, dtype: str, swizzle: int, rows: int) -> obj
         b = pool.alloc((64, 64), dtype, layout=b_layout)
         pool.commit()
 
+        # A pair allocates together, so each block must know that the other has started.
+        T.cuda.cluster_sync()
         if warp == 0:
             if lane == 0:
                 T.ptx.mbarrier.init(full.ptr_to([0]), 1)

@@ -56,6 +56,16 @@ def unbounded(threads: T.int32):
   EXPECT_GT(must(assemble(kernel("sm_80", {{"TILE_N", "256"}, {"STAGES", "3"}}))).spilled_bytes, 0);
 }
 
+TEST(Pairs, MeetBeforeTheyAllocateTensorMemory) {
+  for (const char* path : {"bench/gemm/sm_100a.py", "bench/kernels/blackwell_pair.py",
+                           "golden/cases/tvm/pair_gemm.py"}) {
+    const ir::Module module = must(ir::parse_script(must(read_file(source_path(path))).view()));
+    const std::string text = must(ir::print_script(module));
+    ASSERT_THAT(text, HasSubstr("tcgen05.alloc")) << path;
+    EXPECT_LT(text.find("cluster_sync"), text.find("tcgen05.alloc")) << path;
+  }
+}
+
 TEST(Inspection, CountsWhatAGemmMustDo) {
   const Inspection inspection =
       must(inspect({source_path("bench/kernels/blackwell_tile.py")}, {128, 256, 192}));

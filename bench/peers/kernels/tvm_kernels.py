@@ -69,6 +69,8 @@ def pair_gemm(
     multiplied.init(1)
     drained.init(256)
     pool.commit()
+    # A pair allocates together, so each block must know that the other has started.
+    T.cuda.cluster_sync()
     if group == 0 and warp == 0:
         T.ptx.tcgen05.alloc(T.address_of(base), n_cols=64, cta_group=2)
         T.ptx.tcgen05.relinquish_alloc_permit(cta_group=2)

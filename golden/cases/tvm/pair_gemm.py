@@ -28,6 +28,7 @@ def pair_gemm(A: T.Buffer((256, 64), "float16"), B: T.Buffer((192, 64), "float16
             T.ptx.mbarrier.init(T.address_of(drained_buf[i]), 256)
     with T.attr({"tirx.dyn_smem_bytes": T.int64(21504)}):
         T.evaluate(0)
+    T.cuda.cluster_sync()
     if group == 0 and warp == 0:
         T.ptx.tcgen05.alloc(T.address_of(base), 64, 2)
         T.ptx.tcgen05.relinquish_alloc_permit(2)

@@ -55,6 +55,8 @@ extern "C" __global__ void __cluster_dims__(BLOCKS, 1, 1)
                 operand == 0 ? bool(A_MN) : bool(B_MN)};
   };
 
+  // A pair allocates together, so each block must know that the other has started.
+  if (BLOCKS == 2) cluster_sync();
   if (warp == 0) {
     if (elect()) {
       for (u32 stage = 0; stage < kStages; ++stage) init(full(stage), 1), init(empty(stage), 1);
