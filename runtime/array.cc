@@ -17,6 +17,8 @@ struct Spelling {
   /// Older DLPack headers lack the codes of bool and fp8.
   std::uint8_t dlpack_code;
   char npy_kind;
+  /// What ml_dtypes writes instead, and `numpy.load` cannot read.
+  std::optional<char> foreign_kind;
 };
 
 constexpr auto kSpellings = std::to_array<Spelling>({
@@ -34,7 +36,7 @@ constexpr auto kSpellings = std::to_array<Spelling>({
     {kDLFloat, 'f'},
     {kDLFloat, 'f'},
     {10, 'V'},
-    {12, 'V'},
+    {12, 'V', 'f'},
 });
 
 const Spelling& spelling(DType dtype) { return kSpellings[static_cast<std::size_t>(dtype.scalar)]; }
@@ -101,7 +103,9 @@ Result<Array> Array::of(DType dtype, const std::vector<double>& numbers,
 
 Result<Array> Array::from_npy(const NpyArray& file, DType expected) {
   const auto stored_as = [&](DType dtype) {
-    return spelling(dtype).npy_kind == file.kind &&
+    const bool raw = file.kind == 'V' && !file.ordered_void;
+    const Spelling& known = spelling(dtype);
+    return file.kind == (raw ? known.npy_kind : known.foreign_kind.value_or(known.npy_kind)) &&
            static_cast<std::size_t>(dtype.bytes()) == file.item_size;
   };
   DType dtype =
@@ -130,6 +134,8 @@ Result<Array> Array::clone() const {
 NpyArray Array::to_npy() const {
   NpyArray file{spelling(dtype_).npy_kind, static_cast<std::size_t>(dtype_.element().bytes()),
                 shape_, Bytes(nullptr, {reinterpret_cast<const char*>(data_.get()), bytes_})};
+  // As ml_dtypes writes it, so that it cannot be read back as the other fp8.
+  file.ordered_void = dtype_.element() == ir::float8_e4m3fn;
   if (dtype_.is_vector()) file.shape.push_back(dtype_.lanes);
   return file;
 }

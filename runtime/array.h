@@ -26,7 +26,7 @@ class Array {
   /// Converts each number as a Cast does. With no shape given, it has one dimension.
   static Result<Array> of(ir::DType dtype, const std::vector<double>& numbers,
                           std::optional<std::vector<std::int64_t>> shape = std::nullopt);
-  /// A file's void items are taken as `expected` if they have its size. A vector type takes the
+  /// Raw void items are taken as `expected` if they have its size. A vector type takes the
   /// last dimension as its lanes.
   static Result<Array> from_npy(const NpyArray& file, ir::DType expected = {});
 

@@ -81,6 +81,7 @@ Result<> parse_descriptor(std::string_view descriptor, Header& header) {
   NpyArray& array = header.array;
   if (rest.find_first_of("biufV") == 0) {
     array.kind = rest.front();
+    array.ordered_void = array.kind == 'V' && descriptor.find_first_of("<>") == 0;
     const auto [end, failure] = std::from_chars(rest.begin() + 1, rest.end(), array.item_size);
     if (failure == std::errc{} && end == rest.end() && array.item_size <= 8 &&
         std::has_single_bit(array.item_size)) {
@@ -203,7 +204,8 @@ Result<NpyArray> read_npy(const std::string& path) {
 }
 
 std::string serialize_npy(const NpyArray& array) {
-  const char order = array.item_size == 1 || array.kind == 'V' ? '|' : '<';
+  const bool ordered = array.kind == 'V' ? array.ordered_void : array.item_size > 1;
+  const char order = ordered ? '<' : '|';
   std::string header = fmt::format(
       "{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}{}), }}", order, array.kind,
       array.item_size, fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "");

@@ -12,11 +12,13 @@ namespace flatir {
 /// The contents of a NumPy `.npy` file, in this machine's byte order and in C order.
 struct NpyArray {
   /// NumPy's letter: 'b'ool, 'i'nt, 'u'nsigned, 'f'loat, or 'V'oid. NumPy has no bfloat16 or fp8,
-  /// so those travel as void items of two bytes and one, which is how ml_dtypes saves them.
+  /// so those travel as void items of two bytes and one. ml_dtypes saves float8_e5m2 as 'f' of one.
   char kind = 'f';
   std::size_t item_size = 4;
   std::vector<std::int64_t> shape;
   Bytes data;
+  /// Whether void items state a byte order, as in '<V1'. Those of ml_dtypes do; raw bytes do not.
+  bool ordered_void = false;
 };
 
 /// Reads any header version, either byte order, and C or Fortran order. The array shares the
