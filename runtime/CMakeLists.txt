@@ -1,7 +1,7 @@
 flatir_library(runtime
   SOURCES
-    arguments.cc array.cc device.cc executable.cc interpreter.cc launcher.cc libcuda.cc memory.cc
-    replay.cc staging.cc tensor_map.cc
+    arguments.cc array.cc assertions.cc device.cc executable.cc interpreter.cc launch.cc launcher.cc
+    libcuda.cc loaded_image.cc memory.cc replay.cc staging.cc stream.cc tensor_map.cc workspace.cc
   PUBLIC flatir::ir dlpack::dlpack
   PRIVATE flatir::cuda_headers ${CMAKE_DL_LIBS})
 

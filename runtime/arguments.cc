@@ -19,6 +19,11 @@ struct Given {
   std::vector<std::int64_t> shape;
   /// In elements, with one for each iter when the parameter has a strided layout.
   std::vector<std::int64_t> strides;
+
+  /// If not, the stride of the axis means nothing, and libraries put anything there.
+  [[nodiscard]] bool steps_along(std::size_t axis) const {
+    return shape[axis] != 1 && std::ranges::count(shape, 0) == 0;
+  }
 };
 
 /// Whether the layout is just one stride in memory for each dimension.
@@ -49,10 +54,10 @@ class Binder {
       for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
         TRY(bind_symbol(type.shape()[axis], tensor.shape[axis], tensor.param));
       }
-      const List<Iter> iters = type.layout() ? type.layout().value().tile().shard() : List<Iter>();
-      for (std::size_t i = 0; i < iters.size() && iters.size() == tensor.strides.size(); ++i) {
-        TRY(bind_symbol(iters[i].stride(), tensor.strides[i], tensor.param, /*compare=*/false));
-      }
+    }
+    // A stride that means nothing gives a symbol its value only if no other does.
+    for (const bool meaningful : {true, false}) {
+      for (const Given& tensor : tensors_) TRY(bind_strides(tensor, meaningful));
     }
     for (const Given& tensor : tensors_) TRY(bind_tensor(tensor));
     return check_overlap();
@@ -80,6 +85,26 @@ class Binder {
     return {};
   }
 
+  Result<> bind_strides(const Given& tensor, bool meaningful) {
+    const TensorType type = tensor.param.tensor_type();
+    const List<Iter> iters = type.layout() ? type.layout().value().tile().shard() : List<Iter>();
+    if (iters.size() != tensor.strides.size()) return {};
+    // The stride that would put this axis just outside the next.
+    Wide packed = 1;
+    for (std::size_t axis = iters.size(); axis-- > 0;) {
+      const Expr declared = iters[axis].stride();
+      Wide stride = tensor.strides[axis];
+      if (!tensor.steps_along(axis) && (stride < packed || !fits(stride, declared.dtype())))
+        stride = std::min(packed, max_of(declared.dtype()));
+      if (tensor.steps_along(axis) == meaningful) {
+        TRY(bind_symbol(declared, static_cast<std::int64_t>(stride), tensor.param,
+                        /*compare=*/false));
+      }
+      packed = std::max<Wide>(stride * tensor.shape[axis], 1);
+    }
+    return {};
+  }
+
   Result<> bind_tensor(const Given& given) {
     const TensorType type = given.param.tensor_type();
     TensorRef tensor = TRY(callee_.describe(type));
@@ -91,9 +116,8 @@ class Binder {
         tensor.layout && tensor.layout->shard.size() == given.strides.size() && is_strided(type);
     const std::vector<std::int64_t> wanted =
         strides_of(strided ? tensor.layout.value() : Layout::row_major(tensor.shape));
-    // The strides of an empty tensor, and of an axis of one element, mean nothing.
-    for (std::size_t axis = 0; tensor.bytes != 0 && axis < given.strides.size(); ++axis) {
-      if (tensor.shape[axis] == 1 || given.strides[axis] == wanted[axis]) continue;
+    for (std::size_t axis = 0; axis < given.strides.size(); ++axis) {
+      if (!given.steps_along(axis) || given.strides[axis] == wanted[axis]) continue;
       return refuse(given.param, fmt::format("has strides {}, but must have {}",
                                              shape_text(given.strides), shape_text(wanted)))
           .help("pass a contiguous copy");
@@ -152,6 +176,16 @@ Result<Value> convert_number(Var param, Value given) {
   return converted;
 }
 
+std::optional<Memory::Kind> memory_kind(int dlpack_device) {
+  switch (dlpack_device) {
+    case kDLCPU: return Memory::Kind::Cpu;
+    case kDLCUDA: return Memory::Kind::Device;
+    case kDLCUDAHost: return Memory::Kind::Pinned;
+    case kDLCUDAManaged: return Memory::Kind::Managed;
+    default: return std::nullopt;
+  }
+}
+
 Result<Given> convert_tensor(Var param, const DLTensor& tensor) {
   const auto refuse = [&](std::string_view has, std::string_view wanted) {
     return error(Code::Argument, "`{}` {}, but must {}", param.name(), has, wanted);
@@ -167,10 +201,11 @@ Result<Given> convert_tensor(Var param, const DLTensor& tensor) {
     return refuse(fmt::format("has rank {} and shape {}", tensor.ndim, shape_text(given.shape)),
                   fmt::format("have rank {}", type.shape().size()));
   }
-  // Code 3 is pinned host memory, which DLPack has renamed.
   const auto device = static_cast<int>(tensor.device.device_type);
-  if (device != kDLCPU && device != kDLCUDA && device != 3) {
-    return refuse(fmt::format("is on DLPack device type {}", device), "be on cpu (1) or cuda (2)");
+  const std::optional<Memory::Kind> kind = memory_kind(device);
+  if (!kind) {
+    return refuse(fmt::format("is on DLPack device type {}", device),
+                  "be on cpu (1), cuda (2), cuda_host (3) or cuda_managed (13)");
   }
 
   Layout layout = Layout::row_major(given.shape);
@@ -183,7 +218,7 @@ Result<Given> convert_tensor(Var param, const DLTensor& tensor) {
   if (bytes != 0 && tensor.data == nullptr) return refuse("has a null pointer", "have elements");
   std::byte* start =
       bytes == 0 ? nullptr : static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
-  given.data.memory = std::make_shared<Memory>(Memory{start, bytes, device == kDLCUDA});
+  given.data.memory = std::make_shared<Memory>(Memory{start, bytes, *kind});
   return given;
 }
 

@@ -1,6 +1,31 @@
 #include <flatir/runtime/driver_calls.h>
 
+#include <algorithm>
+
 namespace flatir::runtime {
+namespace {
+
+/// The errors after which, as <cuda.h> says, any further work returns the same error.
+constexpr std::array kLoseContext{
+    CUDA_ERROR_ILLEGAL_ADDRESS,       CUDA_ERROR_LAUNCH_TIMEOUT,      CUDA_ERROR_ASSERT,
+    CUDA_ERROR_HARDWARE_STACK_ERROR,  CUDA_ERROR_ILLEGAL_INSTRUCTION, CUDA_ERROR_MISALIGNED_ADDRESS,
+    CUDA_ERROR_INVALID_ADDRESS_SPACE, CUDA_ERROR_INVALID_PC,          CUDA_ERROR_LAUNCH_FAILED};
+
+constexpr std::string_view kLostContext =
+    "a kernel has trapped or faulted, so the GPU's context is lost to every library in this "
+    "process";
+
+}  // namespace
+
+Diagnostic with_lost_context(Diagnostic failure) {
+  return std::move(failure)
+      .note(std::string(kLostContext))
+      .help("start a new process to use the GPU again");
+}
+
+bool lost_context(const Diagnostic& failure) {
+  return std::ranges::count(failure.notes, kLostContext) != 0;
+}
 
 Result<> check_call(const Driver& driver, CUresult result, std::string_view action) {
   if (result == CUDA_SUCCESS) return {};
@@ -8,9 +33,11 @@ Result<> check_call(const Driver& driver, CUresult result, std::string_view acti
   const char* meaning = nullptr;
   driver.get_error_name(driver.context, result, &name);
   driver.get_error_string(driver.context, result, &meaning);
-  return error(Code::Driver, "cannot {}: {} ({})", action,
-               meaning != nullptr ? meaning : "unknown error",
-               name != nullptr ? name : std::to_string(result));
+  Diagnostic failure = error(Code::Driver, "cannot {}: {} ({})", action,
+                             meaning != nullptr ? meaning : "unknown error",
+                             name != nullptr ? name : std::to_string(result));
+  const bool lost = std::ranges::count(kLoseContext, result) != 0;
+  return lost ? with_lost_context(std::move(failure)) : failure;
 }
 
 std::optional<ir::Arch> DeviceInfo::own_arch() const {
@@ -43,12 +70,16 @@ Result<Device> Device::open(const Driver& driver, int ordinal) {
   TRY(call<&Driver::device_get_name>(driver, "name the GPU", name.data(),
                                      static_cast<int>(name.size() - 1), state->device));
   info.name = name.data();
+  info.ordinal = ordinal;
+  TRY(call<&Driver::driver_get_version>(driver, "query the driver", &info.cuda_version));
   int integrated = 0;
+  int managed_memory = 0;
   const auto attributes = std::to_array<std::pair<CUdevice_attribute, int*>>({
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &info.major},
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &info.minor},
       {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &info.sm_count},
       {CU_DEVICE_ATTRIBUTE_INTEGRATED, &integrated},
+      {CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, &managed_memory},
       {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, &info.max_grid[0]},
       {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, &info.max_grid[1]},
       {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, &info.max_grid[2]},
@@ -63,6 +94,7 @@ Result<Device> Device::open(const Driver& driver, int ordinal) {
                                             state->device));
   }
   info.integrated = integrated != 0;
+  info.managed_memory = managed_memory != 0;
   TRY(call<&Driver::primary_context_retain>(driver, "open the GPU", &state->context,
                                             state->device));
   return Device(std::move(state));

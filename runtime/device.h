@@ -15,6 +15,10 @@ namespace flatir::runtime {
 /// The table that libcuda fills. The library is looked for once, on first use.
 Result<const Driver*> cuda_driver();
 
+/// Whether the error says that a kernel has trapped or faulted on a card, which this process can
+/// then no longer use.
+[[nodiscard]] bool lost_context(const Diagnostic& failure);
+
 struct DeviceInfo {
   std::string name;
   int major = 0;
@@ -26,6 +30,12 @@ struct DeviceInfo {
   int max_threads = 0;
   int max_shared_bytes = 0;
   int sm_count = 0;
+  /// As CUDA counts its GPUs, and as DLPack's `device_id` does.
+  int ordinal = 0;
+  /// Whether kernels can use managed memory in place.
+  bool managed_memory = false;
+  /// The newest CUDA that the driver knows, such as 12080 for 12.8.
+  int cuda_version = 0;
 
   [[nodiscard]] bool runs(ir::Arch arch) const;
   /// The newest that it runs.
@@ -41,7 +51,7 @@ class Device {
   [[nodiscard]] const DeviceInfo& info() const;
 
  private:
-  friend class Launcher;
+  friend class LoadedImage;
   struct State;
   explicit Device(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 

@@ -22,6 +22,9 @@ struct Device::State {
 /// `action` completes "cannot ...".
 Result<> check_call(const Driver& driver, CUresult result, std::string_view action);
 
+/// Adds what follows from a kernel's fault on a card.
+[[nodiscard]] Diagnostic with_lost_context(Diagnostic failure);
+
 template <auto Entry, class... Args>
 Result<> call(const Driver& driver, std::string_view action, Args... args) {
   return check_call(driver, (driver.*Entry)(driver.context, args...), action);
@@ -42,6 +45,22 @@ class CurrentContext {
  private:
   const Driver& driver_;
   bool pushed_;
+};
+
+/// Lets this thread allocate and free until the end of the scope, even while a stream is being
+/// captured. CUDA forbids that by default, because a graph does not repeat such calls.
+class RelaxedCapture {
+ public:
+  explicit RelaxedCapture(const Driver& driver) : driver_(driver) { exchange(); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+  ~RelaxedCapture() { exchange(); }
+
+ private:
+  void exchange() { driver_.exchange_capture_mode(driver_.context, &other_); }
+
+  const Driver& driver_;
+  CUstreamCaptureMode other_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
 }  // namespace flatir::runtime

@@ -2,6 +2,7 @@
 #include <flatir/runtime/executable.h>
 #include <flatir/runtime/replay.h>
 
+#include <algorithm>
 #include <map>
 
 namespace flatir::runtime {
@@ -27,13 +28,33 @@ std::vector<std::int64_t> argument_sizes(const Frame& frame) {
   return sizes;
 }
 
+/// Applies what the call says of its tensors, beyond what their parameters ask.
+Result<> restrict_tensors(const Frame& frame, std::span<const Argument> arguments,
+                          const CallOptions& options, const LoadedImage* image) {
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const auto* tensor = std::get_if<DLTensor>(&arguments[i]);
+    if (tensor == nullptr) continue;
+    const ir::Var param = frame.function().params()[i];
+    Memory& memory = *frame[param].value().tensor().data.memory;
+    if (std::ranges::count(options.read_only, i) != 0) memory.read_only = param;
+    if (image != nullptr && memory.kind == Memory::Kind::Device &&
+        tensor->device.device_id != image->device().ordinal) {
+      return error(Code::Argument, "`{}` is on cuda:{}, but the module is loaded on cuda:{}",
+                   param.name(), tensor->device.device_id, image->device().ordinal)
+          .at(param.location());
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 struct Executable::State {
   ir::Module module;
   const ir::Registry* operators;
   std::map<std::string_view, ir::Function> exported;
-  std::unique_ptr<Launcher> launcher;
+  /// Null for a module that launches no kernel.
+  std::unique_ptr<LoadedImage> image;
   std::unique_ptr<Recordings> recordings = std::make_unique<Recordings>();
 
   static Result<std::shared_ptr<State>> of(ir::Module module, const ir::Registry& operators) {
@@ -54,7 +75,7 @@ Result<Executable> Executable::load(ir::Module module, const ir::Registry& opera
 Result<Executable> Executable::load(ir::Module module, Device device, const ir::Image& image,
                                     const ir::Registry& operators) {
   const std::shared_ptr<State> state = TRY(State::of(std::move(module), operators));
-  state->launcher = TRY(Launcher::load(std::move(device), state->module, image));
+  state->image = TRY(LoadedImage::load(std::move(device), state->module, image, operators));
   return Executable(state);
 }
 
@@ -75,27 +96,30 @@ Result<ir::Function> Executable::find(std::string_view symbol) const {
 Result<std::vector<ir::Value>> Executable::call(std::string_view symbol,
                                                 std::span<const Argument> arguments,
                                                 const CallOptions& options) const {
-  const Signature signature(symbol, arguments);
+  LoadedImage* image = state_->image.get();
+  const Signature signature(symbol, arguments, options.read_only);
   const bool repeatable =
-      state_->launcher && signature && !options.after_launch && options.max_host_steps == 0;
-  if (const auto recording = repeatable ? state_->recordings->find(signature) : nullptr) {
-    for (const ReadyLaunch& launch : recording->launches)
-      TRY(state_->launcher->replay(launch, signature.starts(), options.stream));
-    return recording->returned;
+      image != nullptr && signature && !options.after_launch && options.max_host_steps == 0;
+  std::optional<Launcher> launcher;
+  if (image != nullptr) {
+    launcher.emplace(*image, options,
+                     repeatable ? signature.starts() : std::span<const std::uint64_t>());
+    TRY(launcher->open());
+    if (const auto recording = repeatable ? state_->recordings->find(signature) : nullptr) {
+      TRY(launcher->replay(recording->launches));
+      return recording->returned;
+    }
   }
 
-  Machine machine{state_->module, *state_->operators, state_->launcher.get(), options};
-  if (repeatable) machine.launches.emplace();
-  machine.starts = signature.starts();
+  Machine machine{state_->module, *state_->operators, launcher ? &*launcher : nullptr, options};
   Frame frame(machine, TRY(find(symbol)));
   TRY(bind_arguments(frame,
                      std::vector<std::optional<Argument>>(arguments.begin(), arguments.end())));
+  TRY(restrict_tensors(frame, arguments, options, image));
   std::vector<ir::Value> numbers;
   flatten(TRY(frame.run()), numbers);
-  if (machine.launches) {
-    state_->recordings->add(signature,
-                            {argument_sizes(frame), *std::move(machine.launches), numbers});
-  }
+  if (auto launches = launcher && repeatable ? launcher->take_recording() : std::nullopt)
+    state_->recordings->add(signature, {argument_sizes(frame), *std::move(launches), numbers});
   return numbers;
 }
 

@@ -12,7 +12,7 @@
 namespace flatir::runtime {
 
 /// A number is converted to its parameter's type, if that loses nothing but a float's last digits.
-/// A tensor is on the CPU, or on the device for kernels alone to touch.
+/// A tensor is on the CPU, in managed memory, or on the device for kernels alone to touch.
 using Argument = std::variant<ir::Value, DLTensor>;
 
 /// Where a launch's tensor lay on the device.
@@ -28,12 +28,16 @@ struct PlacedTensor {
 };
 
 struct CallOptions {
-  /// A CUstream. Launches on device tensors stay queued on it, unless the kernel has assertions.
+  /// The CUstream for all launches and copies, which may be being captured. A launch on device
+  /// tensors stays queued on it, unless its kernel has assertions.
   void* stream = nullptr;
   /// How many statements the host may execute; 0 for any number.
   std::uint64_t max_host_steps = 0;
-  /// Hears of each launch once it has ended, well or not.
+  /// Hears of each launch once it has ended, well or not. So that faults show where they happen,
+  /// a failed assertion then always traps, and no device memory is reused.
   std::function<void(const ir::Function& kernel, std::span<const PlacedTensor>)> after_launch;
+  /// The positions of the arguments that must not be written. Code that may write one is refused.
+  std::span<const std::size_t> read_only;
 };
 
 /// A module that is ready to call. Host functions run in an interpreter that reports every fault.

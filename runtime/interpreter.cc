@@ -15,7 +15,6 @@ namespace {
 
 /// The interpreter recurses on nodes and on calls; this bounds the two together.
 constexpr int kMaxNesting = 2 * kMaxDepth;
-constexpr std::size_t kMaxRecordedLaunches = 64;
 constexpr std::int64_t kMaxHostAllocation = std::int64_t{1} << 34;
 
 /// Counts one level of nesting for as long as it lives.
@@ -46,12 +45,6 @@ Result<Datum> ramp(DType type, Value base, Value stride) {
     if (lane > 0) next = TRY(evaluate(BinaryOp::Add, next, stride));
     return next;
   });
-}
-
-Result<> check_on_host(Var var, const TensorRef& tensor) {
-  if (!tensor.data.memory->on_device) return {};
-  return error(Code::Argument, "`{}` is on the device (cuda), but host code needs it on the cpu",
-               var.name());
 }
 
 Diagnostic cannot_interpret(std::string_view name, const Operator* row) {
@@ -148,6 +141,22 @@ Result<Frame::Flow> Frame::execute_for(For loop) {
   return Flow::Next;
 }
 
+Result<const TensorRef*> Frame::on_host(Var var, Access access) {
+  const TensorRef& tensor = (*this)[var].value().tensor();
+  Memory& memory = *tensor.data.memory;
+  if (memory.kind == Memory::Kind::Device) {
+    return error(Code::Argument, "`{}` is on the device (cuda), but host code needs it on the cpu",
+                 var.name());
+  }
+  if (machine_.launcher != nullptr) TRY(machine_.launcher->bring_to_host(var, memory));
+  memory.note_host_use();
+  if (access == Access::Write) {
+    TRY(memory.check_writable());
+    memory.newer = Memory::Copy::Host;
+  }
+  return &tensor;
+}
+
 Result<std::int64_t> Frame::offset_of(Var var, const TensorRef& tensor, const Fields& indices,
                                       std::size_t lane) {
   std::int64_t position = 0;
@@ -166,8 +175,7 @@ Result<> Frame::execute_store(TensorStore store) {
   // As in Python, the value comes before the indices.
   const Datum value = TRY(evaluate(store.value()));
   const Fields indices = TRY(evaluate_all(store.indices()));
-  const TensorRef& tensor = (*this)[store.dest()].value().tensor();
-  TRY(check_on_host(store.dest(), tensor));
+  const TensorRef& tensor = *TRY(on_host(store.dest(), Access::Write));
   const DType stored = store.value().dtype();
   const int width = stored.element().bytes();
   std::vector<bool>& written = tensor.data.memory->written;
@@ -182,8 +190,7 @@ Result<> Frame::execute_store(TensorStore store) {
 
 Result<Datum> Frame::evaluate_load(TensorLoad load) {
   const Fields indices = TRY(evaluate_all(load.indices()));
-  const TensorRef& tensor = (*this)[load.source()].value().tensor();
-  TRY(check_on_host(load.source(), tensor));
+  const TensorRef& tensor = *TRY(on_host(load.source(), Access::Read));
   const DType element = tensor.dtype.element();
   const std::vector<bool>& written = tensor.data.memory->written;
   return lanewise(load.dtype(), [&](std::size_t lane) -> Result<Value> {
@@ -336,7 +343,8 @@ Result<Datum> Frame::evaluate_call(Call call) {
 
   const Operator* row = machine_.operators.find(name);
   if (row == nullptr || !row->evaluate) return cannot_interpret(name, row);
-  if (row->effect != Effect::Pure) machine_.launches.reset();
+  if (row->effect != Effect::Pure && machine_.launcher != nullptr)
+    machine_.launcher->stop_recording();
   const Fields operands = TRY(evaluate_all(args));
   return lanewise(call.dtype(), [&](std::size_t lane) {
     Lanes scalars;
@@ -377,15 +385,7 @@ Result<Datum> Frame::launch(Call call) {
   const Fields arguments = TRY(evaluate_all(call.args().drop(1)));
   Frame kernel(machine_, TRY(machine_.module[call.args()[0].to<GlobalVar>()]));
   TRY(bind_arguments(kernel, arguments));
-  TRY(machine_.launcher->launch(kernel.function(), launch, arguments, machine_.options));
-  if (auto& launches = machine_.launches) {
-    auto ready = machine_.launcher->record(kernel.function(), launch, arguments, machine_.starts);
-    if (ready && launches->size() < kMaxRecordedLaunches) {
-      launches->push_back(*std::move(ready));
-    } else {
-      launches.reset();
-    }
-  }
+  TRY(machine_.launcher->launch(kernel.function(), launch, arguments));
   return Datum(Fields());
 }
 
@@ -418,11 +418,11 @@ Result<Datum> Frame::make_tensor(Call call) {
     void* start = std::aligned_alloc(alignment, (tensor.bytes / alignment + 1) * alignment);
     if (start == nullptr)
       return error(Code::Limit, "there is no memory for {} bytes", tensor.bytes);
-    tensor.data.memory =
-        std::make_shared<Memory>(Memory{.start = static_cast<std::byte*>(start),
-                                        .size = tensor.bytes,
-                                        .storage = {start, std::free},
-                                        .written = std::vector<bool>(tensor.bytes)});
+    tensor.data.memory = std::make_shared<Memory>(Memory{.start = static_cast<std::byte*>(start),
+                                                         .size = tensor.bytes,
+                                                         .kind = Memory::Kind::Allocation,
+                                                         .storage = {start, std::free},
+                                                         .tracked = true});
   } else {
     tensor.data = std::get<Pointer>(TRY(evaluate(call.args()[0])));
     const Wide offset =

@@ -13,14 +13,10 @@ struct Machine {
   const ir::Module& module;
   const ir::Registry& operators;
   /// Null when there is no device.
-  const Launcher* launcher;
+  Launcher* launcher;
   const CallOptions& options;
   std::uint64_t steps = 0;
   int depth = 0;
-  /// The launches so far, for as long as replaying them could stand for the call.
-  std::optional<std::vector<ReadyLaunch>> launches;
-  /// While there are `launches`: where each argument of the call starts.
-  std::span<const std::uint64_t> starts;
 };
 
 /// One activation of a function.
@@ -60,6 +56,10 @@ class Frame {
   Result<Datum> launch(ir::Call call);
   Result<Datum> make_tensor(ir::Call call);
   Result<Datum> reinterpret(ir::Call call);
+
+  enum class Access : std::uint8_t { Read, Write };
+  /// The tensor of that name, made ready for host code to use.
+  Result<const TensorRef*> on_host(ir::Var var, Access access);
 
   /// The byte offset, within the tensor, of the element in one lane of the indices.
   static Result<std::int64_t> offset_of(ir::Var var, const TensorRef& tensor, const Fields& indices,

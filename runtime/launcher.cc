@@ -1,49 +1,18 @@
 #include <flatir/ir/builtins.h>
-#include <flatir/runtime/array.h>
 #include <flatir/runtime/launcher.h>
 #include <flatir/runtime/staging.h>
-#include <flatir/runtime/tensor_map.h>
 
 #include <algorithm>
-#include <list>
-#include <map>
 
 namespace flatir::runtime {
 namespace {
 
-/// What a block may use before the kernel has to ask for more.
-constexpr std::int64_t kDefaultSharedBytes = std::int64_t{48} * 1024;
+constexpr std::size_t kMaxRecordedLaunches = 64;
 
-/// A failed assertion writes its site here before it traps. It is host memory, because a trap
-/// leaves the device's unreadable; and a page of its own, because registration is by the page.
-struct alignas(4096) FailureWord {
-  volatile std::uint64_t site = 0;
-};
-
-Result<> check_limits(const Launch& launch, const DeviceInfo& device) {
-  const auto within = [&](std::string_view what, std::int64_t value, std::int64_t least,
-                          std::int64_t most) -> Result<> {
-    if (least <= value && value <= most) return {};
-    return error(Code::Launch, "{} is {}, but the limit on {} is {} to {}", what, value,
-                 device.name, least, most);
-  };
-  constexpr auto kGrid = std::to_array({"the grid's x", "the grid's y", "the grid's z"});
-  constexpr auto kBlock = std::to_array({"the block's x", "the block's y", "the block's z"});
-  for (std::size_t axis = 0; axis < 3; ++axis) {
-    TRY(within(kGrid[axis], launch.grid[axis], 0, device.max_grid[axis]));
-    TRY(within(kBlock[axis], launch.block[axis], 1, device.max_block[axis]));
-    const std::int64_t cluster = launch.cluster ? (*launch.cluster)[axis] : 1;
-    TRY(within("a cluster's extent", cluster, 1, 8));
-    if (launch.grid[axis] % cluster != 0) {
-      return error(Code::Launch, "{} is {}, which is not a whole number of clusters of {}",
-                   kGrid[axis], launch.grid[axis], cluster);
-    }
-  }
-  TRY(within("the number of threads in a block",
-             launch.block[0] * launch.block[1] * launch.block[2], 1, device.max_threads));
-  return within("the number of bytes of shared memory", launch.shared_bytes, 0,
-                device.max_shared_bytes);
-}
+/// Up to this size, what host code wrote into an allocation is stored by the stream a word at a
+/// time. Unlike a copy, that needs no wait, and can be replayed and captured.
+constexpr std::int64_t kMaxStoredBytes = 64;
+constexpr std::int64_t kWordBytes = sizeof(ReadyLaunch::Store::word);
 
 Result<> check_alignment(ir::Var param, const TensorRef& tensor, std::int64_t needed) {
   const auto address = reinterpret_cast<std::uintptr_t>(tensor.data.address());
@@ -53,232 +22,219 @@ Result<> check_alignment(ir::Var param, const TensorRef& tensor, std::int64_t ne
       .at(param.location());
 }
 
-Launch with_shared_memory_of(const ir::Function& kernel, Launch launch) {
-  launch.shared_bytes =
-      std::max(launch.shared_bytes, kernel.attrs().integer(ir::attr::kSharedBytes).value_or(0));
-  return launch;
-}
-
 /// The tensor that an argument is, or maps.
 const TensorRef* tensor_in(ir::Var param, const Datum& argument) {
   if (param.type().is_opaque(ir::opaque::kTensorMap)) return &argument.tensor_map().tensor;
   return param.is_tensor() ? &argument.tensor() : nullptr;
 }
 
-}  // namespace
-
-struct Launcher::State {
-  Device device;
-  const Driver& driver;
-  CUcontext context;
-  ir::Sites sites;
-  CUmodule module = nullptr;
-  std::map<std::string, CUfunction, std::less<>> kernels;
-  /// Only if device code has assertions.
-  std::unique_ptr<FailureWord> failure;
-  CUdeviceptr failure_address = 0;
-
-  Result<> start(CUfunction function, const Launch& launch, void** parameters,
-                 CUstream stream) const;
-  Result<> finish(CUstream stream) const;
-};
-
-Launcher::Launcher(std::unique_ptr<State> state) : state_(std::move(state)) {}
-
-Launcher::~Launcher() {
-  const Driver& driver = state_->driver;
-  const CurrentContext current(driver, state_->context);
-  if (state_->failure) driver.host_unregister(driver.context, state_->failure.get());
-  if (state_->module != nullptr) driver.module_unload(driver.context, state_->module);
-}
-
-Result<std::unique_ptr<Launcher>> Launcher::load(Device device, const ir::Module& module,
-                                                 const ir::Image& image) {
-  const std::vector<ir::Function> functions = TRY(module.functions());
-  const Driver& driver = *device.state_->driver;
-  CUcontext context = device.state_->context;
-  std::unique_ptr<Launcher> launcher(new Launcher(
-      std::make_unique<State>(State{std::move(device), driver, context, ir::Sites(functions)})));
-  State& state = *launcher->state_;
-
-  const CurrentContext current(driver, context);
-  const std::string terminated(image.data.view());
-  TRY(call<&Driver::module_load_data>(driver, "load the device code", &state.module,
-                                      terminated.c_str()));
-  bool asserts = false;
-  for (const ir::Function& function : functions) {
-    asserts = asserts || (function.on_device() && function.has<ir::Node>(ir::can_fail));
-    if (!function.is_kernel()) continue;
-    TRY(call<&Driver::module_get_function>(driver, "find a kernel", &state.kernels[function.name()],
-                                           state.module, function.name().c_str()));
-  }
-  if (asserts) {
-    state.failure = std::make_unique<FailureWord>();
-    TRY(call<&Driver::host_register>(driver, "map host memory", state.failure.get(),
-                                     sizeof(FailureWord), unsigned{CU_MEMHOSTREGISTER_DEVICEMAP}));
-    TRY(call<&Driver::host_get_device_pointer>(driver, "map host memory", &state.failure_address,
-                                               state.failure.get(), 0U));
-  }
-  return launcher;
-}
-
-const DeviceInfo& Launcher::device() const { return state_->device.info(); }
-
-Result<> Launcher::State::start(CUfunction function, const Launch& launch, void** parameters,
-                                CUstream stream) const {
-  if (launch.shared_bytes > kDefaultSharedBytes) {
-    TRY(call<&Driver::function_set_attribute>(driver, "reserve shared memory", function,
-                                              CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                              static_cast<int>(launch.shared_bytes)));
-  }
-  const auto narrow = [](std::int64_t extent) { return static_cast<unsigned>(extent); };
-  std::array<CUlaunchAttribute, 2> attributes{};
-  unsigned count = 0;
-  const auto add = [&](CUlaunchAttributeID id) -> CUlaunchAttributeValue& {
-    attributes[count].id = id;
-    return attributes[count++].value;
-  };
-  if (const auto& extents = launch.cluster) {
-    add(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {
-        narrow((*extents)[0]), narrow((*extents)[1]), narrow((*extents)[2])};
-  }
-  if (launch.starts_early) {
-    add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
-        .programmaticStreamSerializationAllowed = 1;
-  }
-  const CUlaunchConfig config{narrow(launch.grid[0]),      narrow(launch.grid[1]),
-                              narrow(launch.grid[2]),      narrow(launch.block[0]),
-                              narrow(launch.block[1]),     narrow(launch.block[2]),
-                              narrow(launch.shared_bytes), stream,
-                              attributes.data(),           count};
-  return call<&Driver::launch_kernel>(driver, "launch the kernel", &config, function, parameters,
-                                      static_cast<void**>(nullptr));
-}
-
-Result<> Launcher::State::finish(CUstream stream) const {
-  Result<> finished = call<&Driver::stream_synchronize>(driver, "finish the kernel", stream);
-  if (finished || !failure) return finished;
-  const std::optional<ir::Node> node = sites.find(failure->site);
-  failure->site = 0;
-  if (node && can_fail(*node)) return failure_of(*node);
-  return finished;
-}
-
-Result<> Launcher::launch(const ir::Function& kernel, Launch launch,
-                          std::span<const Datum> arguments, const CallOptions& options) const {
-  const State& state = *state_;
-  launch = with_shared_memory_of(kernel, launch);
-  TRY(check_limits(launch, state.device.info()));
-  if (std::ranges::count(launch.grid, 0) != 0) return {};
-
-  const CurrentContext current(state.driver, state.context);
-  Staging staging(state.driver, state.device.info().integrated);
-  const std::vector<std::int64_t> read_only = kernel.attrs().integers(ir::attr::kReadOnly);
-  const std::vector<std::int64_t> alignments = kernel.attrs().integers(ir::attr::kAlignments);
-  const ir::List<ir::Var> params = kernel.params();
-  for (std::size_t i = 0; i < params.size(); ++i) {
-    if (tensor_in(params[i], arguments[i]) == nullptr) continue;
-    const TensorRef& tensor = *tensor_in(params[i], arguments[i]);
-    if (i < alignments.size()) TRY(check_alignment(params[i], tensor, alignments[i]));
-    if (tensor.data.memory->on_device) continue;
-    const bool written = std::ranges::count(read_only, i) == 0;
-    staging.add(tensor.data.address(), tensor.bytes, written);
-    // The host cannot see which bytes a kernel writes.
-    if (written) tensor.data.memory->written.clear();
-  }
-  TRY(staging.upload());
-
+std::vector<PlacedTensor> placed_tensors(const ir::Function& kernel,
+                                         std::span<const Datum> arguments, const ReadyLaunch& ready,
+                                         const Bases& bases) {
   std::vector<PlacedTensor> placed;
-  placed.reserve(params.size());
-  std::vector<std::vector<std::byte>> numbers;
-  std::list<CUtensorMap> maps;
-  std::vector<void*> parameters;
-  for (std::size_t i = 0; i < params.size(); ++i) {
-    if (const TensorRef* tensor = tensor_in(params[i], arguments[i])) {
-      const std::uint64_t address = tensor->data.memory->on_device
-                                        ? reinterpret_cast<std::uintptr_t>(tensor->data.address())
-                                        : staging.address_of(tensor->data.address());
-      placed.push_back(
-          {params[i], address, tensor->bytes, tensor->dtype, tensor->shape, tensor->layout});
-      parameters.push_back(&placed.back().address);
-      if (params[i].is_tensor()) continue;
-      parameters.back() = &maps.emplace_back(
-          TRY(encode(state.driver, arguments[i].tensor_map(), address, params[i])));
-    } else if (params[i].dtype()) {
-      parameters.push_back(numbers.emplace_back(arguments[i].to_bytes()).data());
-    } else {
-      return error(Code::Unsupported, "a kernel cannot take {}", describe(params[i].type()));
-    }
-  }
-  // The driver reads only the parameters that a kernel declares.
-  CUdeviceptr failure_address = state.failure_address;
-  parameters.push_back(&failure_address);
-
-  const auto function = state.kernels.find(kernel.name());
-  auto* stream = static_cast<CUstream>(options.stream);
-  Result<> outcome = state.start(function->second, launch, parameters.data(), stream);
-  if (outcome && (!staging.empty() || state.failure || options.after_launch))
-    outcome = state.finish(stream);
-  if (options.after_launch) options.after_launch(kernel, placed);
-  return outcome ? staging.download() : outcome;
-}
-
-std::optional<ReadyLaunch> Launcher::record(const ir::Function& kernel, Launch launch,
-                                            std::span<const Datum> arguments,
-                                            std::span<const std::uint64_t> starts) const {
-  if (arguments.size() > ReadyLaunch::kMaxParameters) return std::nullopt;
-  ReadyLaunch ready{state_->kernels.find(kernel.name())->second,
-                    with_shared_memory_of(kernel, launch)};
-  if (std::ranges::count(launch.grid, 0) != 0) return ready;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const ir::Var param = kernel.params()[i];
     const TensorRef* tensor = tensor_in(param, arguments[i]);
-    if (tensor == nullptr) {
-      ready.parameters.emplace_back(arguments[i].to_bytes());
-      continue;
-    }
-    const Memory& memory = *tensor->data.memory;
-    const auto start = std::ranges::find(starts, reinterpret_cast<std::uintptr_t>(memory.start));
-    if (!memory.on_device || memory.size == 0 || start == starts.end()) return std::nullopt;
-    const ReadyLaunch::Place place{static_cast<std::size_t>(start - starts.begin()),
-                                   tensor->data.offset};
-    if (param.is_tensor()) {
-      ready.parameters.emplace_back(place);
-    } else {
-      ready.parameters.emplace_back(ReadyLaunch::Mapped{place, arguments[i].tensor_map(), param});
-    }
+    if (tensor == nullptr) continue;
+    const Relative address = param.is_tensor()
+                                 ? std::get<Relative>(ready.parameters[i])
+                                 : std::get<ReadyLaunch::Mapped>(ready.parameters[i]).address;
+    placed.push_back({param, bases.resolve(address), tensor->bytes, tensor->dtype, tensor->shape,
+                      tensor->layout});
   }
-  return ready;
+  return placed;
 }
 
-Result<> Launcher::replay(const ReadyLaunch& ready, std::span<const std::uint64_t> starts,
-                          void* stream) const {
-  if (std::ranges::count(ready.launch.grid, 0) != 0) return {};
-  const State& state = *state_;
-  const CurrentContext current(state.driver, state.context);
-  // On the stack and not cleared, since this is what each call of a hot loop costs.
-  std::array<CUdeviceptr, ReadyLaunch::kMaxParameters + 1> addresses;
-  std::array<CUtensorMap, ReadyLaunch::kMaxParameters> maps;
-  std::array<void*, ReadyLaunch::kMaxParameters + 1> parameters;
-  const auto address_of = [&](ReadyLaunch::Place place) {
-    return starts[place.argument] + place.offset;
-  };
-  std::size_t i = 0;
-  for (const ReadyLaunch::Parameter& parameter : ready.parameters) {
-    if (const auto* mapped = std::get_if<ReadyLaunch::Mapped>(&parameter)) {
-      maps[i] = TRY(encode(state.driver, mapped->map, address_of(mapped->place), mapped->param));
-      parameters[i] = &maps[i];
-    } else if (const auto* place = std::get_if<ReadyLaunch::Place>(&parameter)) {
-      parameters[i] = &(addresses[i] = address_of(*place));
-    } else {
-      parameters[i] = const_cast<std::byte*>(std::get<std::vector<std::byte>>(parameter).data());
-    }
-    ++i;
+}  // namespace
+
+Launcher::Launcher(LoadedImage& image, const CallOptions& options,
+                   std::span<const std::uint64_t> starts)
+    : image_(image),
+      options_(options),
+      current_(image.driver(), image.context()),
+      stream_(image.driver(), static_cast<CUstream>(options.stream)),
+      workspace_(options.after_launch ? nullptr : &image.blocks(), stream_),
+      bases_{starts, workspace_} {}
+
+Result<> Launcher::open() {
+  TRY(stream_.open());
+  const std::optional<Capture>& capture = stream_.capture();
+  if (!capture) return {};
+  if (options_.after_launch) return stream_.allow_waiting("`after_launch` is set");
+  return image_.blocks().enter(*capture);
+}
+
+bool Launcher::needs_staging(const Memory& memory) const {
+  switch (memory.kind) {
+    case Memory::Kind::Cpu:
+    case Memory::Kind::Pinned: return true;
+    case Memory::Kind::Managed: return !device().managed_memory;
+    case Memory::Kind::Device:
+    case Memory::Kind::Allocation: break;
   }
-  parameters[i] = &(addresses[i] = state.failure_address);
-  TRY(state.start(static_cast<CUfunction>(ready.kernel), ready.launch, parameters.data(),
-                  static_cast<CUstream>(stream)));
-  return state.failure ? state.finish(static_cast<CUstream>(stream)) : Result<>();
+  return false;
+}
+
+Result<> Launcher::bring_to_device(ir::Var param, const std::shared_ptr<Memory>& memory,
+                                   std::vector<ReadyLaunch::Store>& stores) {
+  const bool small = memory->size <= kMaxStoredBytes;
+  const std::int64_t bytes =
+      small ? (memory->size + kWordBytes - 1) / kWordBytes * kWordBytes : memory->size;
+  std::optional<std::size_t>& block = memory->block;
+  if (!block) block = TRY(workspace_.assign(memory, bytes));
+  if (memory->newer != Memory::Copy::Host) return {};
+  memory->newer = Memory::Copy::Neither;
+  // A kernel that reads what the host left out gets NaN, and the same at every run.
+  for (std::size_t at = 0; at < memory->written.size(); ++at) {
+    if (!memory->written[at]) memory->start[at] = std::byte{0xFF};
+  }
+  if (small) {
+    for (std::int64_t at = 0; at < bytes; at += kWordBytes) {
+      stores.push_back({{Relative::Base::Block, *block, static_cast<std::uint64_t>(at)}});
+      std::memcpy(&stores.back().word, memory->start + at, std::min(kWordBytes, memory->size - at));
+    }
+    return {};
+  }
+  TRY(stream_.allow_waiting(fmt::format("host code writes `{}`, which has more than {} bytes",
+                                        param.name(), kMaxStoredBytes)));
+  stop_recording();
+  TRY(stream_.upload(workspace_.address(*block), memory->start, bytes));
+  return stream_.wait();
+}
+
+Result<> Launcher::bring_to_host(ir::Var tensor, Memory& memory) {
+  const bool shared = memory.kind == Memory::Kind::Managed;
+  if (!shared && memory.newer != Memory::Copy::Device) return {};
+  stop_recording();
+  if (shared && (idle_ || !device().managed_memory)) return {};
+  TRY(stream_.allow_waiting(
+      fmt::format("host code uses `{}`, which kernels may have written", tensor.name())));
+  if (const std::optional<std::size_t> block = memory.block)
+    TRY(stream_.download(memory.start, workspace_.address(*block), memory.size));
+  TRY(stream_.wait());
+  memory.newer = Memory::Copy::Neither;
+  idle_ = true;
+  return {};
+}
+
+Relative Launcher::address_of(const TensorRef& tensor, const Staging& staging) {
+  using enum Relative::Base;
+  if (tensor.bytes == 0) return {};
+  const Memory& memory = *tensor.data.memory;
+  const auto offset = static_cast<std::uint64_t>(tensor.data.offset);
+  if (memory.block) return {Block, *memory.block, offset};
+
+  const bool staged = needs_staging(memory);
+  const auto start = reinterpret_cast<std::uintptr_t>(memory.start);
+  const std::size_t argument =
+      std::ranges::find(bases_.arguments, start) - bases_.arguments.begin();
+  if (!staged && argument < bases_.arguments.size()) return {Argument, argument, offset};
+  stop_recording();
+  return {.offset = staged ? staging.address_of(tensor) : start + offset};
+}
+
+Result<> Launcher::launch(const ir::Function& kernel, Launch launch,
+                          std::span<const Datum> arguments) {
+  launch.shared_bytes =
+      std::max(launch.shared_bytes, kernel.attrs().integer(ir::attr::kSharedBytes).value_or(0));
+  TRY(check_limits(launch, device()));
+  if (std::ranges::count(launch.grid, 0) != 0) return {};
+
+  ReadyLaunch ready{&image_.kernel(kernel), launch};
+  Staging staging(stream_, device().integrated);
+  const std::vector<std::int64_t> only_read = kernel.attrs().integers(ir::attr::kReadOnly);
+  const std::vector<std::int64_t> alignments = kernel.attrs().integers(ir::attr::kAlignments);
+  std::vector<Memory*> overwritten;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const ir::Var param = kernel.params()[i];
+    const TensorRef* tensor = tensor_in(param, arguments[i]);
+    if (tensor == nullptr && !param.dtype())
+      return error(Code::Unsupported, "a kernel cannot take {}", describe(param.type()));
+    if (tensor == nullptr || tensor->bytes == 0) continue;
+    Memory& memory = *tensor->data.memory;
+    const bool written = std::ranges::count(only_read, i) == 0;
+    if (written) TRY(memory.check_writable());
+    if (i < alignments.size()) TRY(check_alignment(param, *tensor, alignments[i]));
+    if (memory.kind == Memory::Kind::Allocation) {
+      TRY(bring_to_device(param, tensor->data.memory, ready.stores));
+      if (written) overwritten.push_back(&memory);
+    } else if (needs_staging(memory)) {
+      TRY(stream_.allow_waiting(fmt::format("`{}` is on the CPU", param.name())));
+      staging.add(*tensor, written);
+    }
+  }
+  for (Memory* memory : overwritten) memory->note_kernel_write();
+
+  if (Result<> ran = stage_and_run(kernel, arguments, ready, staging); !ran) {
+    // A copy may still be using the caller's memory, or the staging's.
+    if (!staging.empty()) std::ignore = stream_.wait();
+    return ran;
+  }
+  if (recorded_ && recorded_->size() == kMaxRecordedLaunches) stop_recording();
+  if (recorded_) recorded_->push_back(std::move(ready));
+  return {};
+}
+
+Result<> Launcher::stage_and_run(const ir::Function& kernel, std::span<const Datum> arguments,
+                                 ReadyLaunch& ready, Staging& staging) {
+  TRY(staging.upload());
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const ir::Var param = kernel.params()[i];
+    if (param.is_tensor()) {
+      ready.parameters.emplace_back(address_of(arguments[i].tensor(), staging));
+    } else if (param.dtype()) {
+      ready.parameters.emplace_back(arguments[i].to_bytes());
+    } else {
+      TensorMap map = arguments[i].tensor_map();
+      const Relative address = address_of(map.tensor, staging);
+      // A recording must not keep the memory alive.
+      map.tensor.data = {};
+      ready.parameters.emplace_back(ReadyLaunch::Mapped{address, std::move(map), param});
+    }
+  }
+  const Result<> ran = run(ready, !staging.empty() || options_.after_launch);
+  if (options_.after_launch)
+    options_.after_launch(kernel, placed_tensors(kernel, arguments, ready, bases_));
+  return ran ? staging.download() : ran;
+}
+
+Result<> Launcher::run(const ReadyLaunch& ready, bool waits) {
+  TRY(image_.allow_shared_bytes(*ready.kernel, ready.launch.shared_bytes));
+  // Nobody reads the report of a launch in a graph, so there a failure has to trap.
+  const Assertions assertions = stream_.capture() ? Assertions::None : ready.kernel->assertions;
+  Reports* reports = image_.reports();
+  const bool exits = assertions == Assertions::Exit && !options_.after_launch;
+  const std::size_t report = exits ? reports->claim() : Reports::kTrapping;
+
+  Result<> outcome =
+      enqueue(ready, bases_, reports != nullptr ? reports->address(report) : 0, stream_);
+  idle_ = outcome && (waits || assertions != Assertions::None);
+  if (idle_) outcome = stream_.wait();
+  if (reports == nullptr || (outcome && report == Reports::kTrapping)) return outcome;
+  return explain(std::move(outcome), reports->collect(report));
+}
+
+Result<> Launcher::explain(Result<> outcome, std::uint64_t site) const {
+  const std::optional<ir::Node> node = site != 0 ? image_.sites().find(site) : std::nullopt;
+  if (!node || !can_fail(*node)) {
+    if (site == 0 || !outcome) return outcome;
+    return error(Code::Fault, "a check in the kernel has failed");
+  }
+  Diagnostic failure = failure_of(*node);
+  // The simulator carries on after a trap, but a card gives the same error for ever.
+  const bool lost = !outcome && !stream_.capture() && !stream_.wait();
+  return lost ? with_lost_context(std::move(failure)) : failure;
+}
+
+std::optional<RecordedLaunches> Launcher::take_recording() {
+  if (!recorded_) return std::nullopt;
+  return RecordedLaunches{workspace_.sizes(), *std::move(recorded_)};
+}
+
+Result<> Launcher::replay(const RecordedLaunches& recording) {
+  for (const std::size_t bytes : recording.blocks) TRY(workspace_.add(bytes));
+  for (const ReadyLaunch& ready : recording.launches) TRY(run(ready, /*waits=*/false));
+  return {};
 }
 
 }  // namespace flatir::runtime

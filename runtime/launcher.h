@@ -1,73 +1,67 @@
 #pragma once
 
-// Internal: launches the kernels of one image.
+// Internal: the work that one call gives the device.
 
-#include <flatir/ir/site.h>
-#include <flatir/runtime/device.h>
 #include <flatir/runtime/executable.h>
-#include <flatir/runtime/memory.h>
+#include <flatir/runtime/launch.h>
 
 namespace flatir::runtime {
 
-struct Launch {
-  using Extents = std::array<std::int64_t, 3>;
+class Staging;
 
-  Extents grid{1, 1, 1};
-  Extents block{1, 1, 1};
-  std::optional<Extents> cluster;
-  std::int64_t shared_bytes = 0;
-  bool starts_early = false;
+/// All that a call did on the device.
+struct RecordedLaunches {
+  /// The size of each block of its workspace.
+  std::vector<std::size_t> blocks;
+  std::vector<ReadyLaunch> launches;
 };
 
-/// A launch that has passed its checks, with each tensor's place relative to an argument of the
-/// call.
-struct ReadyLaunch {
-  static constexpr std::size_t kMaxParameters = 32;
-
-  struct Place {
-    std::size_t argument;
-    std::int64_t offset;
-  };
-  struct Mapped {
-    Place place;
-    TensorMap map;
-    ir::Var param;
-  };
-  using Parameter = std::variant<std::vector<std::byte>, Place, Mapped>;
-
-  /// A CUfunction.
-  void* kernel;
-  Launch launch;
-  std::vector<Parameter> parameters;
-};
-
+/// Puts each tensor where a kernel or host code needs it, and launches. The device's context is
+/// current for as long as it lives.
 class Launcher {
  public:
-  static Result<std::unique_ptr<Launcher>> load(Device device, const ir::Module& module,
-                                                const ir::Image& image);
-  Launcher(const Launcher&) = delete;
-  Launcher& operator=(const Launcher&) = delete;
-  ~Launcher();
+  /// `starts` says where each argument starts, if the call could be replayed; else it is empty.
+  Launcher(LoadedImage& image, const CallOptions& options, std::span<const std::uint64_t> starts);
 
-  [[nodiscard]] const DeviceInfo& device() const;
+  /// Comes before anything else.
+  Result<> open();
+
+  [[nodiscard]] const DeviceInfo& device() const { return image_.device(); }
 
   /// The arguments already fit the kernel's parameters.
-  Result<> launch(const ir::Function& kernel, Launch launch, std::span<const Datum> arguments,
-                  const CallOptions& options) const;
+  Result<> launch(const ir::Function& kernel, Launch launch, std::span<const Datum> arguments);
+  /// Lets host code see what kernels have written to the memory of `tensor`.
+  Result<> bring_to_host(ir::Var tensor, Memory& memory);
 
-  /// For a launch that has succeeded, in a call whose arguments start at `starts`. Nothing unless
-  /// all its tensors lie in those.
-  [[nodiscard]] std::optional<ReadyLaunch> record(const ir::Function& kernel, Launch launch,
-                                                  std::span<const Datum> arguments,
-                                                  std::span<const std::uint64_t> starts) const;
-  Result<> replay(const ReadyLaunch& ready, std::span<const std::uint64_t> starts,
-                  void* stream) const;
+  /// The launches so far, if repeating them could stand for the call.
+  std::optional<RecordedLaunches> take_recording();
+  /// For a call that does something which a replay would leave out.
+  void stop_recording() { recorded_.reset(); }
+  Result<> replay(const RecordedLaunches& recording);
 
  private:
-  struct State;
-  explicit Launcher(std::unique_ptr<State> state);
+  /// Whether the memory is the caller's, and out of a kernel's reach.
+  [[nodiscard]] bool needs_staging(const Memory& memory) const;
+  /// Gives an allocation a block, and brings that up to date.
+  Result<> bring_to_device(ir::Var param, const std::shared_ptr<Memory>& memory,
+                           std::vector<ReadyLaunch::Store>& stores);
+  Relative address_of(const TensorRef& tensor, const Staging& staging);
+  Result<> stage_and_run(const ir::Function& kernel, std::span<const Datum> arguments,
+                         ReadyLaunch& ready, Staging& staging);
+  /// Queues the launch. It waits if `waits` is set, or to hear of the kernel's assertions.
+  Result<> run(const ReadyLaunch& ready, bool waits);
+  /// The assertion at that site if there is one, and else what the driver said.
+  [[nodiscard]] Result<> explain(Result<> outcome, std::uint64_t site) const;
 
-  std::unique_ptr<State> state_;
+  LoadedImage& image_;
+  const CallOptions& options_;
+  CurrentContext current_;
+  Stream stream_;
+  Workspace workspace_;
+  Bases bases_;
+  /// Whether the stream has been waited for since the last launch.
+  bool idle_ = false;
+  std::optional<std::vector<ReadyLaunch>> recorded_{std::in_place};
 };
 
 }  // namespace flatir::runtime

@@ -47,7 +47,21 @@ class Library {
     bind<21>(driver_.tensor_map_encode_tiled, FLATIR_SYMBOL(cuTensorMapEncodeTiled));
     bind<22>(driver_.launch_kernel, FLATIR_SYMBOL(cuLaunchKernelEx));
     bind<23>(driver_.stream_synchronize, FLATIR_SYMBOL(cuStreamSynchronize));
-    static_assert(kEntries == 24, "bind the new entry of Driver here");
+    bind<24>(driver_.driver_get_version, FLATIR_SYMBOL(cuDriverGetVersion));
+    bind<25>(driver_.queue_copy_to_device, FLATIR_SYMBOL(cuMemcpyHtoDAsync));
+    bind<26>(driver_.queue_copy_to_host, FLATIR_SYMBOL(cuMemcpyDtoHAsync));
+    bind<27>(driver_.queue_set_words, FLATIR_SYMBOL(cuMemsetD32Async));
+    bind<28>(driver_.event_create, FLATIR_SYMBOL(cuEventCreate));
+    bind<29>(driver_.event_destroy, FLATIR_SYMBOL(cuEventDestroy));
+    bind<30>(driver_.event_record, FLATIR_SYMBOL(cuEventRecord));
+    bind<31>(driver_.event_query, FLATIR_SYMBOL(cuEventQuery));
+    bind<32>(driver_.event_synchronize, FLATIR_SYMBOL(cuEventSynchronize));
+    bind<33>(driver_.stream_wait_event, FLATIR_SYMBOL(cuStreamWaitEvent));
+    bind<34>(driver_.stream_get_capture_info, "cuStreamGetCaptureInfo_v2");
+    bind<35>(driver_.exchange_capture_mode, FLATIR_SYMBOL(cuThreadExchangeStreamCaptureMode));
+    bind<36>(driver_.user_object_create, FLATIR_SYMBOL(cuUserObjectCreate));
+    bind<37>(driver_.graph_retain_user_object, FLATIR_SYMBOL(cuGraphRetainUserObject));
+    static_assert(kEntries == 38, "bind the new entry of Driver here");
   }
 
   [[nodiscard]] Result<const Driver*> driver() const {
@@ -60,7 +74,8 @@ class Library {
   template <std::size_t Slot, class... Args>
   void bind(CUresult (*&entry)(void*, Args...), const char* name) {
     symbols_[Slot] = ::dlsym(handle_, name);
-    if (symbols_[Slot] == nullptr) problem_ = fmt::format("it is too old to have {}", name);
+    if (symbols_[Slot] == nullptr)
+      problem_ = fmt::format("it has no {}, and flatir needs driver 525 or newer", name);
     entry = [](void* symbols, Args... args) {
       return reinterpret_cast<CUresult (*)(Args...)>(static_cast<void**>(symbols)[Slot])(args...);
     };

@@ -5,6 +5,28 @@
 
 namespace flatir::runtime {
 
+Result<> Memory::check_writable() const {
+  if (!read_only) return {};
+  Diagnostic refusal =
+      error(Code::Argument, "`{}` cannot be shared with code that may write it: it is read-only",
+            read_only->name())
+          .at(read_only->location())
+          .help("pass a writable copy");
+  // Python raises this kind, as DLPack's producers do.
+  refusal.error_kind = "BufferError";
+  return refusal;
+}
+
+void Memory::note_host_use() {
+  if (tracked) written.resize(size);
+}
+
+void Memory::note_kernel_write() {
+  newer = Copy::Device;
+  tracked = false;
+  written.clear();
+}
+
 std::vector<std::byte> Datum::to_bytes() const {
   const auto* lanes = std::get_if<Lanes>(this);
   const std::size_t count = lanes != nullptr ? lanes->size() : 1;

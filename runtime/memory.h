@@ -13,12 +13,38 @@ namespace flatir::runtime {
 
 /// One argument's memory, or one allocation.
 struct Memory {
+  enum class Kind : std::uint8_t {
+    // The caller's.
+    Cpu,
+    Pinned,
+    Managed,
+    Device,
+    /// A host function's own. It has a copy on each side that uses it.
+    Allocation,
+  };
+  enum class Copy : std::uint8_t { Neither, Host, Device };
+
+  /// For an allocation, the host's copy.
   std::byte* start = nullptr;
   std::int64_t size = 0;
-  bool on_device = false;
-  /// For an allocation: its bytes, and which of them something has written.
+  Kind kind = Kind::Cpu;
+  /// The parameter, if the caller lent its argument only for reading.
+  std::optional<ir::Var> read_only;
+
+  // The rest is for an allocation.
   std::shared_ptr<void> storage;
+  /// The device's copy, as the number of a block in the call's workspace.
+  std::optional<std::size_t> block;
+  /// Which copy has changes that the other lacks.
+  Copy newer = Copy::Neither;
+  /// Whether `written` is kept. The host cannot see which bytes a kernel writes.
+  bool tracked = false;
+  /// Which bytes something has written. It is empty until host code uses the memory.
   std::vector<bool> written;
+
+  [[nodiscard]] Result<> check_writable() const;
+  void note_host_use();
+  void note_kernel_write();
 };
 
 struct Pointer {

@@ -14,10 +14,12 @@ constexpr std::size_t kUnusable = SIZE_MAX / 2;
 
 }  // namespace
 
-Signature::Signature(std::string_view symbol, std::span<const Argument> arguments) {
-  const std::array sizes{symbol.size(), arguments.size()};
+Signature::Signature(std::string_view symbol, std::span<const Argument> arguments,
+                     std::span<const std::size_t> read_only) {
+  const std::array sizes{symbol.size(), arguments.size(), read_only.size()};
   append(&sizes, sizeof sizes);
   append(symbol.data(), symbol.size());
+  append(read_only.data(), read_only.size_bytes());
   if (arguments.size() > starts_.size()) size_ = kUnusable;
   for (; *this && count_ < arguments.size(); ++count_) {
     match(
@@ -40,16 +42,18 @@ void Signature::append(const void* data, std::size_t size) {
 }
 
 void Signature::append(const DLTensor& tensor) {
-  if (tensor.device.device_type != kDLCUDA || tensor.ndim < 0) {
+  const auto device = static_cast<int>(tensor.device.device_type);
+  if ((device != kDLCUDA && device != kDLCUDAManaged) || tensor.ndim < 0) {
     size_ = kUnusable;
     return;
   }
   const std::uint64_t start = reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset;
   const std::int64_t twin = std::ranges::find(starts(), start) - starts().begin();
-  const std::array<std::int64_t, 4> fields{
-      tensor.ndim, std::bit_cast<std::int32_t>(tensor.dtype), twin,
-      static_cast<std::int64_t>(start % kAlignment << 2) | (tensor.data == nullptr ? 2 : 0) |
-          (tensor.strides == nullptr ? 1 : 0)};
+  const std::array<std::int64_t, 5> fields{tensor.ndim, std::bit_cast<std::int64_t>(tensor.device),
+                                           std::bit_cast<std::int32_t>(tensor.dtype), twin,
+                                           static_cast<std::int64_t>(start % kAlignment << 2) |
+                                               (tensor.data == nullptr ? 2 : 0) |
+                                               (tensor.strides == nullptr ? 1 : 0)};
   append(&fields, sizeof fields);
   append(tensor.shape, tensor.ndim * sizeof *tensor.shape);
   if (tensor.strides != nullptr) append(tensor.strides, tensor.ndim * sizeof *tensor.strides);

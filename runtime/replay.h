@@ -4,7 +4,7 @@
 //
 // Host code can neither read device memory nor see an address. So once a call on device tensors has
 // passed every check, another with the same signature would pass them too, and make the same
-// launches but for where the tensors lie.
+// launches but for where the tensors and its workspace lie.
 
 #include <flatir/runtime/executable.h>
 #include <flatir/runtime/launcher.h>
@@ -15,10 +15,12 @@
 namespace flatir::runtime {
 
 /// All that a call's checks and launches depend on: the symbol, each number, and each tensor's
-/// type, shape, strides and alignment, and which earlier tensor it coincides with.
+/// device, type, shape, strides and alignment, whether it is read-only, and which earlier tensor it
+/// coincides with.
 class Signature {
  public:
-  Signature(std::string_view symbol, std::span<const Argument> arguments);
+  Signature(std::string_view symbol, std::span<const Argument> arguments,
+            std::span<const std::size_t> read_only);
 
   /// False if a tensor is not on the device, or there are very many.
   explicit operator bool() const { return size_ <= bytes_.size(); }
@@ -32,7 +34,7 @@ class Signature {
 
   std::array<char, 2048> bytes_;
   std::size_t size_ = 0;
-  std::array<std::uint64_t, ReadyLaunch::kMaxParameters> starts_;
+  std::array<std::uint64_t, 32> starts_;
   std::size_t count_ = 0;
 };
 
@@ -40,7 +42,7 @@ class Signature {
 struct Recording {
   /// The bytes that each argument spans.
   std::vector<std::int64_t> sizes;
-  std::vector<ReadyLaunch> launches;
+  RecordedLaunches launches;
   std::vector<ir::Value> returned;
 
   /// Whether one of these arguments starts inside another, which no signature tells.

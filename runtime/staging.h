@@ -1,42 +1,50 @@
 #pragma once
 
-// Internal: makes host tensors visible to one launch.
+// Internal: makes the caller's CPU tensors visible to one launch.
 
-#include <flatir/runtime/driver_calls.h>
 #include <flatir/runtime/memory.h>
+#include <flatir/runtime/stream.h>
 
 namespace flatir::runtime {
 
 /// Maps host memory into an integrated device, and copies it to any other. Tensors that overlap on
-/// the host overlap on the device too.
+/// the host overlap on the device too. The stream must have been waited for before this ends.
 class Staging {
  public:
-  Staging(const Driver& driver, bool integrated) : driver_(driver), integrated_(integrated) {}
+  Staging(const Stream& stream, bool integrated) : stream_(stream), integrated_(integrated) {}
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
   ~Staging();
 
-  void add(std::byte* start, std::int64_t bytes, bool written);
+  /// The tensor is not empty, and outlives the staging.
+  void add(const TensorRef& tensor, bool written);
   [[nodiscard]] bool empty() const { return ranges_.empty(); }
 
   Result<> upload();
-  /// After `upload`. An empty tensor has the address 0.
-  [[nodiscard]] CUdeviceptr address_of(const std::byte* host) const;
-  Result<> download() const;
+  /// After `upload`.
+  [[nodiscard]] CUdeviceptr address_of(const TensorRef& tensor) const;
+  /// Brings back the tensors that are written, and waits for them.
+  [[nodiscard]] Result<> download() const;
 
  private:
   struct Range {
     std::byte* start;
     std::byte* end;
-    bool written;
+    /// Whether the caller says that all of it is pinned.
+    bool pinned;
     CUdeviceptr address = 0;
     CUdeviceptr allocation = 0;
     bool registered = false;
   };
 
-  const Driver& driver_;
+  /// Whether the device could be given the host's own memory.
+  bool map(Range& range) const;
+  [[nodiscard]] const Range& range_of(const TensorRef& tensor) const;
+
+  const Stream& stream_;
   bool integrated_;
   std::vector<Range> ranges_;
+  std::vector<const TensorRef*> written_;
 };
 
 }  // namespace flatir::runtime

@@ -27,7 +27,8 @@ CUtensorMapSwizzle swizzle_of(int bytes) {
 
 /// Whether the layout is a stride for each dimension, and 1 for the last.
 bool has_plain_rows(const ir::Layout& layout, std::span<const std::int64_t> shape) {
-  return !layout.swizzle && layout.offset.empty() && layout.shard.back().stride == 1 &&
+  const bool adjacent = layout.shard.back().stride == 1 || shape.back() == 1;
+  return !layout.swizzle && layout.offset.empty() && adjacent &&
          std::ranges::equal(layout.shard, shape, {}, &ir::Layout::Iter::extent);
 }
 
@@ -59,7 +60,12 @@ Result<CUtensorMap> encode(const Driver& driver, const TensorMap& map, CUdevicep
   for (std::size_t inner = 0; inner < rank; ++inner) {
     const std::size_t axis = rank - 1 - inner;
     extents[inner] = tensor.shape[axis];
-    strides[inner] = layout.shard[axis].stride * tensor.dtype.bytes();
+    strides[inner] = (inner == 0 ? 1 : layout.shard[axis].stride) * tensor.dtype.bytes();
+    // No address depends on the stride of an axis of one element, so any that TMA takes will do.
+    if (inner > 0 && extents[inner] == 1) {
+      strides[inner] =
+          (strides[inner - 1] * extents[inner - 1] + kAlignment - 1) / kAlignment * kAlignment;
+    }
     box[inner] = std::clamp<std::int64_t>(map.box[axis], 0, UINT32_MAX);
     if (inner > 0 && strides[inner] % kAlignment != 0) {
       return refuse(fmt::format("the stride of its axis {} is {} bytes, which is no multiple of {}",

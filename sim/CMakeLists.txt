@@ -1,6 +1,6 @@
 flatir_library(sim
   SOURCES
-    driver.cc driver_launch.cc driver_tensor_map.cc launch_ptx.cc simulator.cc
+    driver.cc driver_launch.cc driver_streams.cc driver_tensor_map.cc launch_ptx.cc simulator.cc
     check/annotations.cc check/checker.cc check/ledger.cc check/order.cc
     isa/annotation.cc isa/arithmetic.cc isa/assemble.cc isa/assembly.cc isa/barrier.cc isa/bitwise.cc
     isa/bulk_copy.cc isa/collective.cc isa/comparison.cc isa/control.cc isa/conversion.cc

@@ -32,6 +32,11 @@ struct Device {
   GlobalMemory memory;
   std::list<LoadedModule> modules;
 
+  /// The events that exist. Their handles are numbers, counted from 1.
+  std::set<CUevent> events;
+  std::uintptr_t events_made = 0;
+  CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
   bool initialised = false;
   u32 context_references = 0;
   u32 context_depth = 0;
@@ -63,6 +68,20 @@ CUresult encode_tensor_map(Device& device, CUtensorMap* out, CUtensorMapDataType
                            const cuuint32_t* steps, CUtensorMapInterleave interleave,
                            CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion,
                            CUtensorMapFloatOOBfill fill);
+
+CUresult event_create(Device& device, CUevent* out, unsigned flags);
+CUresult event_destroy(Device& device, CUevent event);
+CUresult event_record(Device& device, CUevent event, CUstream stream);
+CUresult event_reached(Device& device, CUevent event);
+CUresult stream_wait_event(Device& device, CUstream stream, CUevent event, unsigned flags);
+CUresult stream_get_capture_info(Device& device, CUstream stream, CUstreamCaptureStatus* status,
+                                 cuuint64_t* id, CUgraph* graph, const CUgraphNode** dependencies,
+                                 std::size_t* count);
+CUresult exchange_capture_mode(Device& device, CUstreamCaptureMode* mode);
+CUresult user_object_create(Device& device, CUuserObject* out, void* data, CUhostFn destroy,
+                            unsigned references, unsigned flags);
+CUresult graph_retain_user_object(Device& device, CUgraph graph, CUuserObject object,
+                                  unsigned count, unsigned flags);
 
 inline constexpr Dim3 kMaxGrid{2147483647, 65535, 65535};
 inline constexpr Dim3 kMaxBlock{1024, 1024, 64};

@@ -55,6 +55,11 @@ CUresult init(Device& device, unsigned flags) {
   return CUDA_SUCCESS;
 }
 
+CUresult driver_get_version(Device&, int* out) {
+  *out = CUDA_VERSION;
+  return CUDA_SUCCESS;
+}
+
 CUresult check_ordinal(Device& device, int ordinal) {
   return ordinal == 0 ? CUDA_SUCCESS
                       : device.refuse(CUDA_ERROR_INVALID_DEVICE, "there is no device {}", ordinal);
@@ -90,6 +95,7 @@ std::optional<u32> attribute_of(const DeviceModel& model, CUdevice_attribute att
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR:
       return model.max_shared_bytes + kReservedSharedBytes;
     case CU_DEVICE_ATTRIBUTE_INTEGRATED: return model.integrated;
+    case CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY: return 0;
     case CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH: return model.major >= 9;
     case CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY:
     case CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED: return 1;
@@ -125,6 +131,7 @@ CUresult context_release(Device& device, CUdevice ordinal) {
   if (--device.context_references == 0) {
     device.modules.clear();
     device.memory = {};
+    device.events.clear();
   }
   return CUDA_SUCCESS;
 }
@@ -316,6 +323,28 @@ CUresult copy_to_host(Device& device, void* to, CUdeviceptr from, std::size_t by
                    [&](std::byte* data) { std::memmove(to, data, bytes); });
 }
 
+// Every stream is always idle here, so queued work is done at once.
+
+CUresult queue_copy_to_device(Device& device, CUdeviceptr to, const void* from, std::size_t bytes,
+                              CUstream) {
+  return copy_to_device(device, to, from, bytes);
+}
+
+CUresult queue_copy_to_host(Device& device, void* to, CUdeviceptr from, std::size_t bytes,
+                            CUstream) {
+  return copy_to_host(device, to, from, bytes);
+}
+
+CUresult queue_set_words(Device& device, CUdeviceptr to, unsigned word, std::size_t count,
+                         CUstream) {
+  if (to % sizeof word != 0)
+    return device.refuse(CUDA_ERROR_INVALID_VALUE, "{:#x} is not aligned to a word", to);
+  return copy_with(device, to, count * sizeof word, true, [&](std::byte* data) {
+    for (std::size_t i = 0; i < count; ++i)
+      std::memcpy(data + (i * sizeof word), &word, sizeof word);
+  });
+}
+
 CUresult host_register(Device& device, void* host, std::size_t bytes, unsigned flags) {
   if (host == nullptr || bytes == 0)
     return device.refuse(CUDA_ERROR_INVALID_VALUE, "an empty range cannot be registered");
@@ -339,8 +368,9 @@ CUresult host_unregister(Device& device, void* host) {
 
 CUresult host_get_device_pointer(Device& device, CUdeviceptr* out, void* host, unsigned flags) {
   const auto* mapping = device.memory.mapping_of(host, 1);
-  if (mapping == nullptr || flags != 0)
-    return device.refuse(CUDA_ERROR_INVALID_VALUE, "the pointer is not registered");
+  if (flags != 0) return device.refuse(CUDA_ERROR_INVALID_VALUE, "the flags must be 0");
+  // This is how a program asks whether memory is pinned, so it is no finding.
+  if (mapping == nullptr) return CUDA_ERROR_INVALID_VALUE;
   *out = mapping->address + static_cast<u64>(static_cast<std::byte*>(host) - mapping->data);
   return CUDA_SUCCESS;
 }
@@ -402,6 +432,20 @@ Driver driver_for(Device& device) {
       .tensor_map_encode_tiled = entry<encode_tensor_map>,
       .launch_kernel = entry<launch_kernel>,
       .stream_synchronize = entry<stream_synchronize>,
+      .driver_get_version = entry<driver_get_version, Needs::Nothing>,
+      .queue_copy_to_device = entry<queue_copy_to_device>,
+      .queue_copy_to_host = entry<queue_copy_to_host>,
+      .queue_set_words = entry<queue_set_words>,
+      .event_create = entry<event_create>,
+      .event_destroy = entry<event_destroy>,
+      .event_record = entry<event_record>,
+      .event_query = entry<event_reached>,
+      .event_synchronize = entry<event_reached>,
+      .stream_wait_event = entry<stream_wait_event>,
+      .stream_get_capture_info = entry<stream_get_capture_info>,
+      .exchange_capture_mode = entry<exchange_capture_mode, Needs::Initialisation>,
+      .user_object_create = entry<user_object_create>,
+      .graph_retain_user_object = entry<graph_retain_user_object>,
   };
 }
 

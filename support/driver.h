@@ -2,6 +2,8 @@
 
 #include <cuda.h>
 
+#include <cstddef>
+
 namespace flatir {
 
 /// The Driver API functions that flatir uses, each with a leading context pointer. libcuda or the
@@ -47,6 +49,27 @@ struct Driver {
   Entry<decltype(cuTensorMapEncodeTiled)> tensor_map_encode_tiled;
   Entry<decltype(cuLaunchKernelEx)> launch_kernel;
   Entry<decltype(cuStreamSynchronize)> stream_synchronize;
+
+  Entry<decltype(cuDriverGetVersion)> driver_get_version;
+
+  Entry<decltype(cuMemcpyHtoDAsync)> queue_copy_to_device;
+  Entry<decltype(cuMemcpyDtoHAsync)> queue_copy_to_host;
+  Entry<decltype(cuMemsetD32Async)> queue_set_words;
+
+  Entry<decltype(cuEventCreate)> event_create;
+  Entry<decltype(cuEventDestroy)> event_destroy;
+  Entry<decltype(cuEventRecord)> event_record;
+  Entry<decltype(cuEventQuery)> event_query;
+  Entry<decltype(cuEventSynchronize)> event_synchronize;
+  Entry<decltype(cuStreamWaitEvent)> stream_wait_event;
+
+  /// cuStreamGetCaptureInfo_v2. CUDA 13's header declares only _v3, which early CUDA 12 lacks.
+  Entry<CUresult(CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*, const CUgraphNode**,
+                 std::size_t*)>
+      stream_get_capture_info;
+  Entry<decltype(cuThreadExchangeStreamCaptureMode)> exchange_capture_mode;
+  Entry<decltype(cuUserObjectCreate)> user_object_create;
+  Entry<decltype(cuGraphRetainUserObject)> graph_retain_user_object;
 };
 
 }  // namespace flatir

@@ -39,7 +39,8 @@ class Race : public ::testing::Test {
             &Driver::context_push, &Driver::context_pop, &Driver::module_load_data,
             &Driver::module_unload, &Driver::module_get_function, &Driver::mem_alloc,
             &Driver::mem_free, &Driver::copy_to_device, &Driver::copy_to_host,
-            &Driver::launch_kernel, &Driver::stream_synchronize>();
+            &Driver::launch_kernel, &Driver::stream_synchronize, &Driver::driver_get_version,
+            &Driver::exchange_capture_mode>();
   }
 
   Result<Standing> run(const std::vector<std::string>& sweeps, std::int64_t l2_bytes = 0) {
