@@ -31,7 +31,7 @@ std::string checksum(std::string_view key, std::string_view payload) {
 
 Result<DeviceCode> Cache::compile(const std::string& source, const NvrtcOptions& options) const {
   if (folder_.empty()) return compile_cuda(source, options);
-  std::string key = TRY(nvrtc_identity());
+  std::string key = TRY(nvrtc_identity(options.cuda_major));
   for (const std::string& flag : nvrtc_flags(options)) key += ' ' + flag;
   key += '\n' + source;
   if (std::optional<DeviceCode> known = find(key)) return *std::move(known);

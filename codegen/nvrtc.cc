@@ -1,5 +1,6 @@
 #include <flatir/codegen/nvrtc.h>
 
+#include <cuda.h>
 #include <dlfcn.h>
 #include <nvrtc.h>
 
@@ -16,12 +17,20 @@ namespace fs = std::filesystem;
 /// The library that the build found. Elsewhere the dynamic loader looks for one of its name.
 constexpr const char* kBuiltWith = FLATIR_NVRTC_LIBRARY;
 
+/// Where to look, in order. A bare name also finds one that PyTorch, say, has loaded already.
+std::vector<std::string> candidates(int cuda_major) {
+  const std::string name = fmt::format("libnvrtc.so.{}", cuda_major);
+  if (cuda_major == built_cuda_major()) return {kBuiltWith, name};
+  return {name, fmt::format("/usr/local/cuda-{}/lib64/{}", cuda_major, name)};
+}
+
 class Nvrtc {
  public:
-  static Result<const Nvrtc*> get() {
-    static const Nvrtc library;
-    if (library.problem_.empty()) return &library;
-    return error(Code::Driver, "NVRTC cannot be loaded: {}", library.problem_)
+  /// The library is never closed, so opening it again costs only a look-up.
+  static Result<Nvrtc> open(int cuda_major) {
+    Nvrtc library(cuda_major);
+    if (library.problem_.empty()) return library;
+    return error(Code::Driver, "NVRTC {} cannot be loaded: {}", cuda_major, library.problem_)
         .help("install the CUDA toolkit, or put the folder of its libraries on LD_LIBRARY_PATH");
   }
 
@@ -43,13 +52,14 @@ class Nvrtc {
   decltype(&nvrtcGetCUBIN) cubin{};
 
  private:
-  Nvrtc() {
-    handle_ = ::dlopen(kBuiltWith, RTLD_LAZY);
-    if (handle_ == nullptr) handle_ = ::dlopen(fs::path(kBuiltWith).filename().c_str(), RTLD_LAZY);
-    if (handle_ == nullptr) {
-      problem_ = ::dlerror();
-      return;
+  explicit Nvrtc(int cuda_major) {
+    for (const std::string& path : candidates(cuda_major)) {
+      handle_ = ::dlopen(path.c_str(), RTLD_LAZY);
+      if (handle_ != nullptr) break;
+      if (problem_.empty()) problem_ = ::dlerror();
     }
+    if (handle_ == nullptr) return;
+    problem_.clear();
     bind(version, "nvrtcVersion");
     bind(create, "nvrtcCreateProgram");
     bind(destroy, "nvrtcDestroyProgram");
@@ -64,9 +74,7 @@ class Nvrtc {
     if (!problem_.empty() || ::dladdr(reinterpret_cast<void*>(version), &loaded) == 0) return;
 
     // NVRTC opens its built-ins by name, and finds those beside it only if they are loaded already.
-    int major = 0;
-    int minor = 0;
-    version(&major, &minor);
+    const auto [major, minor] = release();
     const std::string builtins = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
     ::dlopen(fs::path(loaded.dli_fname).replace_filename(builtins).c_str(), RTLD_LAZY);
   }
@@ -90,9 +98,20 @@ std::string fetch(nvrtcProgram program, Size size_of, Get get) {
   return bytes;
 }
 
+std::pair<int, int> oldest_release_for(ir::Arch arch) {
+  switch (arch) {
+    case ir::Arch::Sm80:
+    case ir::Arch::Sm90a: return {12, 0};
+    case ir::Arch::Sm100a: return {12, 8};
+  }
+  return {};
+}
+
 std::string without_terminator(const std::string& text) { return text.substr(0, text.find('\0')); }
 
 }  // namespace
+
+int built_cuda_major() { return CUDA_VERSION / 1000; }
 
 std::vector<std::string> nvrtc_flags(const NvrtcOptions& options) {
   return {fmt::format("-arch={}_{}", options.cubin ? "sm" : "compute",
@@ -100,25 +119,30 @@ std::vector<std::string> nvrtc_flags(const NvrtcOptions& options) {
           "-std=c++17",
           "-lineinfo",
           "-w",
-          "--minimal",
           "--ptxas-options=--verbose",
           options.fast_math ? "--use_fast_math" : "--fmad=false"};
 }
 
-Result<std::string> nvrtc_identity() {
+Result<std::string> nvrtc_identity(int cuda_major) {
   // The file's own name holds its version; its size and time tell two builds of one apart.
   std::error_code missing;
   const fs::path file = fs::canonical(kBuiltWith, missing);
-  if (!missing) {
+  if (!missing && cuda_major == built_cuda_major()) {
     return fmt::format("{} {} {}", file.filename().string(), fs::file_size(file, missing),
                        fs::last_write_time(file, missing).time_since_epoch().count());
   }
-  const auto [major, minor] = TRY(Nvrtc::get())->release();
+  const auto [major, minor] = TRY(Nvrtc::open(cuda_major)).release();
   return fmt::format("{}.{}", major, minor);
 }
 
 Result<DeviceCode> compile_cuda(const std::string& source, const NvrtcOptions& options) {
-  const Nvrtc& nvrtc = *TRY(Nvrtc::get());
+  const Nvrtc nvrtc = TRY(Nvrtc::open(options.cuda_major));
+  if (const auto [major, minor] = oldest_release_for(options.arch);
+      nvrtc.release() < std::pair(major, minor)) {
+    return error(Code::Driver, "{} needs NVRTC {}.{} or newer, and the one found is {}.{}",
+                 to_string(options.arch), major, minor, nvrtc.release().first,
+                 nvrtc.release().second);
+  }
   nvrtcProgram program = nullptr;
   if (nvrtc.create(&program, source.c_str(), "/flatir/prelude.cu", 0, nullptr, nullptr) !=
       NVRTC_SUCCESS) {
@@ -128,6 +152,7 @@ Result<DeviceCode> compile_cuda(const std::string& source, const NvrtcOptions& o
   const std::unique_ptr<nvrtcProgram, decltype(destroy)> owner(&program, destroy);
 
   std::vector<std::string> spelt = nvrtc_flags(options);
+  if (nvrtc.release() >= std::pair(12, 4)) spelt.emplace_back("--minimal");
   // With a driver present, newer releases keep a cache of their own, whose hits have no remarks.
   if (nvrtc.release() >= std::pair(12, 9)) spelt.emplace_back("--no-cache");
   std::vector<const char*> flags(spelt.size());

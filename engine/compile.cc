@@ -95,7 +95,8 @@ Result<Module> compile(const Module& module, const CompileOptions& options) {
 
   const codegen::DeviceCode code =
       TRY(codegen::Cache(options.cache_folder)
-              .compile(source, {lowered.arch, options.fast_math, options.assemble}));
+              .compile(source, {lowered.arch, options.fast_math, options.assemble,
+                                options.cuda_major.value_or(codegen::built_cuda_major())}));
   const std::string arch(to_string(lowered.arch));
   std::vector<Image> images{
       {Image::Kind::Cuda, arch, Bytes::copy_of(codegen::without_sites(source))},

@@ -22,6 +22,9 @@ struct CompileOptions {
   std::optional<passes::Pipeline> pipeline;
   /// Where NVRTC's results are kept between runs; empty for nowhere.
   std::string cache_folder = default_cache_folder();
+  /// The major version of CUDA whose NVRTC compiles. When absent, flatir's own; but a `Program` on
+  /// a GPU whose driver is too old for that takes 12.
+  std::optional<int> cuda_major;
 };
 
 struct Lowered {
