@@ -1,5 +1,5 @@
 flatir_library(engine
-  SOURCES bisect.cc check_kernels.cc chosen.cc compile.cc findings.cc program.cc
+  SOURCES bisect.cc check_kernels.cc chosen.cc compile.cc driver_version.cc findings.cc program.cc
   PUBLIC flatir::passes flatir::runtime flatir::sim
   PRIVATE flatir::codegen)
 
@@ -35,3 +35,20 @@ flatir_tests(engine
     tests/replay_test.cc tests/tile_copy_test.cc tests/tile_gemm_test.cc tests/tile_math_test.cc
     tests/values_test.cc
   LIBRARIES flatir_fuzzing flatir::cuda_headers)
+
+# Calls on a card, against a driver table that records them.
+flatir_tests(card
+  SOURCES
+    tests/running.cc tests/recording_driver.cc tests/driver_version_test.cc tests/stream_test.cc
+    tests/tensors_test.cc tests/workspace_test.cc
+  LIBRARIES flatir::engine flatir::codegen flatir::cuda_headers ${CMAKE_DL_LIBS})
+
+if(FLATIR_TESTS)
+  add_library(flatir_nvrtc_12 SHARED tests/nvrtc_12.cc)
+  target_link_libraries(flatir_nvrtc_12 PRIVATE -Wl,--no-as-needed flatir::nvrtc ${CMAKE_DL_LIBS})
+  set_target_properties(flatir_nvrtc_12 PROPERTIES
+    OUTPUT_NAME nvrtc SOVERSION 12 LIBRARY_OUTPUT_DIRECTORY nvrtc_12)
+  add_dependencies(card_tests flatir_nvrtc_12)
+  set_source_files_properties(tests/driver_version_test.cc PROPERTIES
+    COMPILE_DEFINITIONS FLATIR_NVRTC_12="$<TARGET_FILE:flatir_nvrtc_12>")
+endif()

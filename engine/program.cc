@@ -1,3 +1,4 @@
+#include <flatir/engine/driver_version.h>
 #include <flatir/engine/findings.h>
 #include <flatir/engine/program.h>
 
@@ -9,8 +10,9 @@ using namespace ir;
 
 namespace {
 
-Result<runtime::Device> open_gpu(int ordinal) {
-  return runtime::Device::open(*TRY(runtime::cuda_driver()), ordinal);
+Result<runtime::Device> open_gpu(const RunOptions& options) {
+  const Driver* driver = options.driver != nullptr ? options.driver : TRY(runtime::cuda_driver());
+  return runtime::Device::open(*driver, options.gpu_ordinal);
 }
 
 Result<bool> needs_device(const Module& module) {
@@ -29,6 +31,8 @@ struct Program::State {
   std::optional<sim::Simulator> simulator;
   std::optional<runtime::Executable> executable;
   std::optional<Sites> sites;
+  /// Whether the GPU was given up for its driver's age.
+  bool driver_too_old = false;
 
   Result<> load_on_host(const Module& compiled) {
     executable = TRY(runtime::Executable::load(compiled, *options.compile.operators));
@@ -44,7 +48,12 @@ struct Program::State {
     CompileOptions compiling = options.compile;
     if (!compiling.arch && module.images().empty()) compiling.arch = card.own_arch();
     if (compiling.arch && !card.runs(*compiling.arch)) return refuse(to_string(*compiling.arch));
-    const Module compiled = TRY(compile(module, compiling));
+    const bool older_nvrtc = !compiling.cuda_major && needs_older_nvrtc(card);
+    if (older_nvrtc) compiling.cuda_major = kOldestCudaMajor;
+    Result<Module> made = compile(module, compiling);
+    driver_too_old = older_nvrtc && !made && made.error().code == Code::Driver;
+    if (driver_too_old) return no_nvrtc_for(card, made.error());
+    const Module compiled = TRY(std::move(made));
     if (compiled.images().empty()) return load_on_host(compiled);
 
     const Arch arch = TRY(lower(compiled)).arch;
@@ -54,6 +63,10 @@ struct Program::State {
     const Image image = cubin && (arch != Arch::Sm80 || card.major == 8)
                             ? *cubin
                             : TRY(image_of(compiled, Image::Kind::Ptx));
+    if (Result<> loadable = check_driver(card, compiled, image.kind); !loadable) {
+      driver_too_old = true;
+      return loadable;
+    }
     executable = TRY(runtime::Executable::load(compiled, gpu, image, *compiling.operators));
     device = fmt::format("{} ({})", card.name, to_string(arch));
     card_arch = card.own_arch();
@@ -92,11 +105,15 @@ struct Program::State {
     if (options.device == DeviceChoice::Simulator || inspects || !TRY(needs_device(module)))
       return load_on_simulator(module);
 
-    const Result<runtime::Device> gpu = open_gpu(options.gpu_ordinal);
+    const Result<runtime::Device> gpu = open_gpu(options);
     Result<> loaded = gpu ? load_on_gpu(module, *gpu) : gpu.error();
-    const bool unfit = !gpu || (!loaded && (loaded.error().code == Code::Architecture ||
-                                            loaded.error().code == Code::Resources));
-    return unfit && options.device == DeviceChoice::Auto ? load_on_simulator(module) : loaded;
+    const bool unfit = !gpu || driver_too_old ||
+                       (!loaded && (loaded.error().code == Code::Architecture ||
+                                    loaded.error().code == Code::Resources));
+    if (!unfit || options.device != DeviceChoice::Auto) return loaded;
+    TRY(load_on_simulator(module));
+    if (driver_too_old) device += ", because " + loaded.error().message;
+    return {};
   }
 };
 
@@ -119,11 +136,17 @@ const runtime::Executable& Program::executable() const { return state_->executab
 
 Outcome Program::run(std::string_view symbol, std::span<const runtime::Argument> arguments,
                      void* stream) {
+  return run(symbol, arguments, stream, {});
+}
+
+Outcome Program::run(std::string_view symbol, std::span<const runtime::Argument> arguments,
+                     void* stream, std::span<const std::size_t> read_only) {
   Outcome outcome;
   std::vector<sim::LineCounts> counters;
   std::vector<Diagnostic> traps;
   runtime::CallOptions options{.stream = on_gpu() ? stream : nullptr,
-                               .max_host_steps = state_->options.max_host_steps};
+                               .max_host_steps = state_->options.max_host_steps,
+                               .read_only = read_only};
   if (state_->simulator) {
     options.after_launch = [&](const Function& kernel,
                                std::span<const runtime::PlacedTensor> tensors) {

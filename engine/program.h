@@ -7,10 +7,12 @@
 namespace flatir::engine {
 
 enum class DeviceChoice : std::uint8_t {
-  /// A GPU that can run the code, or else the simulator. Checking and counting need the simulator.
+  /// A GPU and driver that can run the code, or else the simulator. Checking and counting need the
+  /// simulator.
   Auto,
   Simulator,
-  /// Fails with Code::Driver if there is no GPU, and Code::Architecture if it cannot run the code.
+  /// Fails with Code::Driver if there is no GPU or its driver is too old, and Code::Architecture if
+  /// it cannot run the code.
   Cuda,
 };
 
@@ -29,6 +31,8 @@ struct RunOptions {
   std::uint64_t max_host_steps = 0;
   /// Which GPU, as CUDA counts them.
   int gpu_ordinal = 0;
+  /// The table that GPUs are reached through; null for libcuda's.
+  const Driver* driver = nullptr;
 };
 
 /// What the simulator counted on one line of the script.
@@ -69,6 +73,9 @@ class Program {
   /// Calls the function that is exported as `symbol`. On a GPU, it launches on the CUstream given.
   Outcome run(std::string_view symbol, std::span<const runtime::Argument> arguments,
               void* stream = nullptr);
+  /// The same, where the arguments at the positions `read_only` must not be written.
+  Outcome run(std::string_view symbol, std::span<const runtime::Argument> arguments, void* stream,
+              std::span<const std::size_t> read_only);
   /// The same, for callers that want only the first error.
   Result<std::vector<ir::Value>> call(std::string_view symbol,
                                       std::span<const runtime::Argument> arguments);
