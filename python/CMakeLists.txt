@@ -19,8 +19,10 @@ file(CREATE_LINK ${PROJECT_BINARY_DIR}/flatir ${package}/flatir SYMBOLIC)
 add_dependencies(flatir_python flatir)
 
 if(SKBUILD)
-  # Where pip puts NVRTC, for a machine that lacks the one that the build found.
-  set_target_properties(flatir flatir_python PROPERTIES INSTALL_RPATH $ORIGIN/../nvidia/cu13/lib)
+  # Where pip puts NVRTC 13 and 12, for a machine that lacks the one that the build found, or whose
+  # driver is too old for it.
+  set_target_properties(flatir flatir_python PROPERTIES
+    INSTALL_RPATH "$ORIGIN/../nvidia/cu13/lib;$ORIGIN/../nvidia/cuda_nvrtc/lib")
   install(TARGETS flatir flatir_python DESTINATION flatir COMPONENT wheel)
 endif()
 

@@ -7,6 +7,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <mutex>
@@ -21,20 +22,58 @@ using Number = std::variant<bool, std::int64_t, std::uint64_t, double>;
 using Exported = std::pair<nb::capsule, std::string>;
 using Given = std::variant<bool, std::int64_t, std::uint64_t, double, Exported>;
 
-runtime::Argument to_argument(const Given& given) {
-  using runtime::Argument;
+/// DLPack 1's DLManagedTensorVersioned, which older headers lack.
+struct VersionedTensor {
+  static constexpr std::uint64_t kReadOnly = 1;
+  static constexpr std::uint64_t kCopied = 2;
+
+  std::uint32_t major;
+  std::uint32_t minor;
+  void* manager;
+  void (*deleter)(VersionedTensor*);
+  std::uint64_t flags;
+  DLTensor tensor;
+};
+
+struct Borrowed {
+  runtime::Argument argument;
+  bool read_only = false;
+};
+
+/// The capsule is only borrowed from: it outlives the call, and frees its tensor itself.
+Result<Borrowed> borrow(const Exported& exported) {
+  const char* name = exported.first.name();
+  const std::string_view kind = name != nullptr ? name : "";
+  DLTensor tensor{};
+  bool read_only = false;
+  if (kind == "dltensor") {
+    tensor = static_cast<DLManagedTensor*>(exported.first.data())->dl_tensor;
+  } else if (kind == "dltensor_versioned") {
+    const auto* versioned = static_cast<VersionedTensor*>(exported.first.data());
+    if (versioned->major != 1) {
+      return error(Code::Argument, "is exported as DLPack {}.{}, and flatir reads version 1",
+                   versioned->major, versioned->minor);
+    }
+    tensor = versioned->tensor;
+    // What was written into a copy would be lost.
+    read_only = (versioned->flags & (VersionedTensor::kReadOnly | VersionedTensor::kCopied)) != 0;
+  } else {
+    return error(Code::Argument, "is exported as a capsule named \"{}\", not as a DLPack tensor",
+                 kind);
+  }
+  if (const auto dtype = ir::parse_dtype(exported.second))
+    tensor.dtype = runtime::to_dlpack(*dtype);
+  return Borrowed{tensor, read_only};
+}
+
+Result<Borrowed> to_argument(const Given& given) {
+  const auto number = [](ir::Value value) -> Result<Borrowed> { return Borrowed{value}; };
   return match(
-      given, [](bool value) { return Argument(ir::Value::from_bool(value)); },
-      [](std::int64_t value) { return Argument(ir::Value::from_integer(ir::int64, value)); },
-      [](std::uint64_t value) { return Argument(ir::Value::from_integer(ir::uint64, value)); },
-      [](double value) { return Argument(ir::Value::from_double(ir::float64, value)); },
-      [](const Exported& exported) {
-        // The capsule is only borrowed from: it outlives the call, and frees its tensor itself.
-        DLTensor tensor = static_cast<DLManagedTensor*>(exported.first.data("dltensor"))->dl_tensor;
-        if (const auto dtype = ir::parse_dtype(exported.second))
-          tensor.dtype = runtime::to_dlpack(*dtype);
-        return Argument(tensor);
-      });
+      given, [&](bool value) { return number(ir::Value::from_bool(value)); },
+      [&](std::int64_t value) { return number(ir::Value::from_integer(ir::int64, value)); },
+      [&](std::uint64_t value) { return number(ir::Value::from_integer(ir::uint64, value)); },
+      [&](double value) { return number(ir::Value::from_double(ir::float64, value)); },
+      [](const Exported& exported) { return borrow(exported); });
 }
 
 Number to_number(ir::Value value) {
@@ -60,18 +99,23 @@ class Program {
  public:
   Program(const Module& module, const std::optional<std::string>& arch, const std::string& device,
           int ordinal, bool check, bool fast_math, std::uint64_t max_steps)
-      : program_(or_raise(engine::Program::load(module.ir, run_options(arch, device, ordinal, check,
-                                                                       fast_math, max_steps)),
-                          module.sources)),
+      : options_(run_options(arch, device, ordinal, check, fast_math, max_steps)),
+        loaded_(new Loaded{or_raise(engine::Program::load(module.ir, options_), module.sources)}),
         sources_(module.sources) {}
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  ~Program() {
+    if (loaded_->process != ::getpid()) std::ignore = loaded_.release();
+  }
 
-  [[nodiscard]] const std::string& device() const { return program_.device(); }
-  [[nodiscard]] bool on_gpu() const { return program_.on_gpu(); }
-  [[nodiscard]] Module module() const { return {program_.executable().module(), sources_}; }
+  [[nodiscard]] const std::string& device() const { return loaded_->program.device(); }
+  [[nodiscard]] bool on_gpu() const { return loaded_->program.on_gpu(); }
+  [[nodiscard]] Module module() const { return {loaded_->program.executable().module(), sources_}; }
 
   [[nodiscard]] std::vector<std::string> exports() const {
     std::vector<std::string> symbols;
-    for (const ir::Function& function : or_raise(program_.executable().module().functions())) {
+    for (const ir::Function& function :
+         or_raise(loaded_->program.executable().module().functions())) {
       const auto symbol = function.global_symbol();
       if (symbol && !function.on_device()) symbols.emplace_back(*symbol);
     }
@@ -79,7 +123,7 @@ class Program {
   }
 
   [[nodiscard]] std::vector<std::string> parameters(const std::string& symbol) const {
-    const ir::Function function = or_raise(program_.executable().find(symbol));
+    const ir::Function function = or_raise(loaded_->program.executable().find(symbol));
     std::vector<std::string> names;
     for (const ir::Var param : function.params()) names.emplace_back(param.name());
     return names;
@@ -87,7 +131,7 @@ class Program {
 
   [[nodiscard]] std::string source(bool ptx) const {
     using enum ir::Image::Kind;
-    const auto image = engine::image_of(program_.executable().module(), ptx ? Ptx : Cuda);
+    const auto image = engine::image_of(loaded_->program.executable().module(), ptx ? Ptx : Cuda);
     return std::string(or_raise(image).data.view());
   }
 
@@ -95,12 +139,21 @@ class Program {
   std::pair<std::vector<Number>, std::vector<std::string>> call(const std::string& symbol,
                                                                 const std::vector<Given>& given,
                                                                 std::uintptr_t stream) {
-    std::vector<runtime::Argument> arguments(given.size());
-    std::ranges::transform(given, arguments.begin(), to_argument);
+    std::vector<runtime::Argument> arguments;
+    std::vector<std::size_t> read_only;
+    for (std::size_t i = 0; i < given.size(); ++i) {
+      Result<Borrowed> borrowed = to_argument(given[i]);
+      if (!borrowed) borrowed.error().message.insert(0, '`' + parameters(symbol).at(i) + "` ");
+      const Borrowed lent = or_raise(std::move(borrowed));
+      arguments.push_back(lent.argument);
+      if (lent.read_only) read_only.push_back(i);
+    }
+    if (loaded_->process != ::getpid()) load_after_fork();
+    Loaded& loaded = *loaded_;
     const nb::gil_scoped_release unlocked;
-    const std::scoped_lock one_at_a_time(running_);
+    const std::scoped_lock one_at_a_time(loaded.running);
     const engine::Outcome outcome =
-        program_.run(symbol, arguments, reinterpret_cast<void*>(stream));
+        loaded.program.run(symbol, arguments, reinterpret_cast<void*>(stream), read_only);
 
     std::vector<std::string> reports;
     for (const Diagnostic& found : outcome.diagnostics) reports.push_back(render(found, sources_));
@@ -112,9 +165,29 @@ class Program {
   }
 
  private:
-  engine::Program program_;
+  struct Loaded {
+    engine::Program program;
+    pid_t process = ::getpid();
+    std::mutex running;
+  };
+
+  /// The fork may have caught another thread in the middle of a call, and that thread does not
+  /// exist here. So the child never runs or frees what it inherited. The GIL is held.
+  void load_after_fork() {
+    if (on_gpu()) {
+      or_raise<std::monostate>(
+          error(Code::Driver, "a forked process cannot use the GPU that its parent has opened")
+              .help("start it with multiprocessing's \"spawn\" method"));
+    }
+    options_.device = engine::DeviceChoice::Simulator;
+    engine::Program again = or_raise(engine::Program::load(module().ir, options_), sources_);
+    std::ignore = loaded_.release();
+    loaded_ = std::make_unique<Loaded>(std::move(again));
+  }
+
+  engine::RunOptions options_;
+  std::unique_ptr<Loaded> loaded_;
   Sources sources_;
-  std::mutex running_;
 };
 
 }  // namespace

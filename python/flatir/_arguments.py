@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from typing import Any, Protocol, SupportsFloat
 
 _DLPACK_CUDA = 2
+_DLPACK_CUDA_MANAGED = 13
+_DLPACK_VERSION = (1, 0)
 # DLPack reserves 0, and calls CUDA's default stream 1.
 _DLPACK_DEFAULT_STREAM = 1
 # NumPy cannot export the types of ml_dtypes, so they travel as unsigned integers.
@@ -23,11 +25,13 @@ class Tensor(Protocol):
 Argument = Tensor | SupportsFloat
 
 
+def _device_of(argument: Any) -> tuple[int | None, int]:
+    return argument.__dlpack_device__() if hasattr(argument, "__dlpack_device__") else (None, 0)
+
+
 def gpu_of(argument: Any) -> int | None:
-    """The ordinal of the GPU that holds a tensor."""
-    if not hasattr(argument, "__dlpack_device__"):
-        return None
-    kind, ordinal = argument.__dlpack_device__()
+    """The ordinal of the GPU that holds a tensor. Managed memory belongs to none."""
+    kind, ordinal = _device_of(argument)
     return int(ordinal) if kind == _DLPACK_CUDA else None
 
 
@@ -46,18 +50,25 @@ def export(name: str, argument: Any, stream: int) -> float | tuple[object, str]:
         return _number(name, argument)
     dtype = getattr(getattr(argument, "dtype", None), "name", "")
     numpy = sys.modules.get("numpy")
-    foreign = (
-        numpy is not None and isinstance(argument, numpy.ndarray) and dtype in _FOREIGN_TO_NUMPY
-    )
+    in_numpy = numpy is not None and isinstance(argument, numpy.ndarray)
     try:
-        if foreign:
-            return argument.view(_FOREIGN_TO_NUMPY[dtype]).__dlpack__(), dtype
-        if gpu_of(argument) is None:
-            return argument.__dlpack__(), ""
+        if in_numpy and dtype in _FOREIGN_TO_NUMPY:
+            return _capsule(argument.view(_FOREIGN_TO_NUMPY[dtype])), dtype
+        # NumPy has no streams, even for managed memory that it has imported.
+        if in_numpy or _device_of(argument)[0] not in (_DLPACK_CUDA, _DLPACK_CUDA_MANAGED):
+            return _capsule(argument), ""
         # The producer makes this stream wait for whatever is still writing the tensor.
-        return argument.__dlpack__(stream=stream or _DLPACK_DEFAULT_STREAM), ""
+        return _capsule(argument, stream=stream or _DLPACK_DEFAULT_STREAM), ""
     except BufferError as refusal:
         raise BufferError(f"`{name}` cannot be shared: {refusal}") from None
+
+
+def _capsule(tensor: Any, **stream: int) -> object:
+    # Only a versioned capsule can say that its tensor is read-only. Older producers know no versions.
+    try:
+        return tensor.__dlpack__(max_version=_DLPACK_VERSION, **stream)
+    except TypeError:
+        return tensor.__dlpack__(**stream)
 
 
 def _number(name: str, argument: Any) -> float:

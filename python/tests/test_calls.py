@@ -1,10 +1,16 @@
 """Calling compiled modules."""
 
+import datetime
+import os
 import pickle
+import signal
 import sys
+import tempfile
 import threading
 import types
 import unittest
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -39,6 +45,22 @@ def handshake(flags: T.Tensor((2,), T.int32)):
     assert False, "no other thread ran"
 
 @T.function
+def wait_for_other(flags: T.Tensor((2,), T.int32)):
+    flags[0] = 1
+    while flags[1] == 0:
+        pass
+
+@T.function
+def wait_in_kernel(flags: T.Tensor((2,), T.int32), turns: T.int32):
+    T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=1))
+    flags[0] = 1
+    T.cuda.cta_sync()
+    for i in range(turns):
+        T.cuda.cta_sync()
+        if flags[1] == 1:
+            break
+
+@T.function
 def race(A: T.Tensor((1,), T.int32)):
     T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=64))
     A[0] = T.cuda.thread_idx("x")
@@ -56,6 +78,19 @@ class OnGpu:
 
     def __dlpack__(self, *, stream: Any = None) -> object:
         return stream
+
+
+class Exporter:
+    """A tensor whose library answers every request for a capsule in one way."""
+
+    def __init__(self, capsule: Callable[[], object]) -> None:
+        self.capsule = capsule
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return 1, 0
+
+    def __dlpack__(self, *, stream: Any = None) -> object:
+        return self.capsule()
 
 
 class Calls(unittest.TestCase):
@@ -102,6 +137,56 @@ class Calls(unittest.TestCase):
                 axpy(1.0, x, y)
         self.assertRaisesRegex(TypeError, r"axpy\(a, X, Y\) is given 1", axpy, x)
         self.assertRaisesRegex(TypeError, "pick a function", self.library)
+
+    def test_a_read_only_tensor_may_be_read_but_not_written(self) -> None:
+        axpy = flatir.compile(flatir.load(AXPY), device="sim")["axpy"]
+        ones = np.ones(4, np.float32)
+        with tempfile.NamedTemporaryFile() as file:
+            ones.tofile(file.name)
+            mapped = np.memmap(file.name, np.float32, "r")
+            for x in np.frombuffer(ones.tobytes(), np.float32), mapped:
+                y = np.arange(4, dtype=np.float32)
+                axpy(2.0, x, y)
+                self.assertEqual(y.tolist(), [2, 3, 4, 5])
+                self.assertRaisesRegex(BufferError, "`Y`.*read-only", axpy, 2.0, y, x)
+                self.assertEqual(x.tolist(), [1, 1, 1, 1])
+        flags = np.frombuffer(bytes(8), np.int32)
+        self.assertRaisesRegex(BufferError, "`flags`.*read-only", self.library["handshake"], flags)
+
+    def test_takes_either_kind_of_capsule(self) -> None:
+        axpy = flatir.compile(flatir.load(AXPY), device="sim")["axpy"]
+        x, y = np.ones(2, np.float32), np.zeros(2, np.float32)
+        axpy(1.0, x, Exporter(y.__dlpack__))
+        axpy(2.0, x, Exporter(lambda: y.__dlpack__(max_version=(1, 0))))
+        self.assertEqual(y.tolist(), [3, 3])
+        copied = Exporter(lambda: y.__dlpack__(max_version=(1, 0), copy=True))
+        self.assertRaisesRegex(BufferError, "`Y` cannot be shared", axpy, 1.0, x, copied)
+        other = Exporter(lambda: vars(datetime)["datetime_CAPI"])
+        self.assertRaisesRegex(flatir.Error, "`Y` .* not as a DLPack tensor", axpy, 1.0, x, other)
+
+    def test_a_forked_child_can_call_while_its_parent_does(self) -> None:
+        for symbol, more in ("wait_for_other", []), ("wait_in_kernel", [2**31 - 1]):
+            flags = np.zeros(2, np.int32)
+            busy = threading.Thread(target=self.library[symbol], args=[flags, *more])
+            busy.start()
+            while flags[0] == 0 and busy.is_alive():
+                pass
+            with warnings.catch_warnings():
+                # Newer Pythons warn of any fork among threads.
+                warnings.simplefilter("ignore", DeprecationWarning)
+                child = os.fork()
+            if child == 0:
+                try:
+                    # Only to end a hang.
+                    signal.alarm(60)
+                    flags[:] = 0, 1
+                    self.library[symbol](flags, *more)
+                    os._exit(0 if flags[0] == 1 else 1)
+                finally:
+                    os._exit(2)
+            flags[1] = 1
+            busy.join()
+            self.assertEqual(os.waitpid(child, 0)[1], 0, symbol)
 
     def test_numbers_keep_their_values(self) -> None:
         returned = self.library["echo"](2**64 - 1, 0.1, np.True_)
