@@ -192,8 +192,18 @@ bool check_run(const LoadedCase& loaded, const Run& run, const Options& options,
     verdict.notes.push_back(heading + " was skipped: it needs the simulator's checks");
     return false;
   }
-  Attempt attempt(loaded, run, options);
+  // After a trap, a card is of no more use to this process.
+  constexpr std::string_view kLost = "a run lost the card's context, so no later one used the card";
+  const bool card_lost = std::ranges::count(verdict.notes, kLost) != 0;
+  if (card_lost && options.device == DeviceChoice::Cuda) {
+    verdict.notes.push_back(heading + " was skipped: the card's context is lost");
+    return false;
+  }
+  Options usable = options;
+  if (card_lost) usable.device = DeviceChoice::Simulator;
+  Attempt attempt(loaded, run, usable);
   const Result<> performed = attempt.perform();
+  if (!performed && runtime::lost_context(performed.error())) verdict.notes.emplace_back(kLost);
   std::vector<Problem> problems = attempt.take_problems();
   const bool as_expected =
       run.error ? !performed && mentions(performed.error(), *run.error) : performed.has_value();
