@@ -67,6 +67,24 @@ void ScriptToCuda(benchmark::State& state, const char* path) {
     benchmark::DoNotOptimize(checked(engine::cuda_source(checked(parse_script(script.view())))));
 }
 
+/// From script to CUDA, for many kernels: each in a function of its own, or all in one.
+void ManyKernels(benchmark::State& state, bool in_one_function) {
+  std::string script;
+  for (std::int64_t i = 0; i < state.range(0); ++i) {
+    if (i == 0 || !in_one_function)
+      script += fmt::format("@T.function\ndef f{}(A: T.Tensor((64,)), B: T.Tensor((64,))):\n", i);
+    script += fmt::format(R"(    with T.device_entry():
+        t = T.thread_id([64])
+        Tx.cta.add(B, A, {}.0)
+        T.cuda.cta_sync()
+        A[t] = B[63 - t]
+)",
+                          i);
+  }
+  for (auto _ : state)
+    benchmark::DoNotOptimize(checked(engine::cuda_source(checked(parse_script(script)))));
+}
+
 void SimulateGemm(benchmark::State& state) {
   const std::int64_t size = state.range(0);
   const std::string text = std::to_string(size);
@@ -89,7 +107,7 @@ void OnePass(benchmark::State& state, const passes::Pass& pass) {
   if (pass.name == "specialize") context.values = {{"n", Value::from_integer(int32, 32)}};
   Module module = statements(state.range(0));
   passes::Pipeline earlier =
-      passes::Pipeline::standard(/*check_bounds=*/pass.name == "check-bounds");
+      passes::Pipeline::standard(/*check_bounds=*/pass.name.starts_with("check-"));
   const auto own = std::ranges::find(earlier.passes, pass.name, &passes::Pass::name);
   earlier.passes.erase(own == earlier.passes.end() ? earlier.passes.begin() : own,
                        earlier.passes.end());
@@ -109,6 +127,8 @@ BENCHMARK(Lower)->Unit(benchmark::kMicrosecond);
 BENCHMARK_CAPTURE(ScriptToCuda, blackwell_tile, FLATIR_DEMO_SCRIPT)->Apply(with_every_thread);
 BENCHMARK_CAPTURE(ScriptToCuda, sm_100a, FLATIR_GEMM_FOLDER "/sm_100a.py")
     ->Apply(with_every_thread);
+BENCHMARK_CAPTURE(ManyKernels, functions, false)->Arg(400)->Arg(4000)->Apply(with_every_thread);
+BENCHMARK_CAPTURE(ManyKernels, regions, true)->Arg(400)->Arg(4000)->Apply(with_every_thread);
 BENCHMARK(SimulateGemm)->Arg(128)->Arg(512)->Unit(benchmark::kMillisecond)->UseRealTime();
 
 const bool kPassesRegistered = [] {

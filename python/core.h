@@ -26,6 +26,8 @@ T or_raise(Result<T> result, const Sources& sources = {}) {
 struct Module {
   ir::Module ir;
   Sources sources;
+  /// From reading the script, as they are printed.
+  std::vector<std::string> warnings{};
 
   [[nodiscard]] Module derive(Result<ir::Module> changed) const {
     return {or_raise(std::move(changed), sources), sources};

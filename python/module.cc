@@ -1,3 +1,4 @@
+#include <flatir/engine/check_kernels.h>
 #include <flatir/engine/chosen.h>
 #include <flatir/ir/builder.h>
 #include <flatir/ir/dump.h>
@@ -22,8 +23,12 @@ Module open(const Bytes& bytes, const std::string& file, const std::string& entr
             const Definitions& definitions) {
   if (!ir::Module::recognises(bytes.view())) {
     const Sources sources{{file, std::string(bytes.view())}};
-    return {or_raise(ir::parse_script(bytes.view(), {file, definitions, nullptr, entry}), sources),
-            sources};
+    std::vector<Diagnostic> warnings;
+    const ir::ScriptOptions options{
+        .file = file, .definitions = definitions, .entry = entry, .warnings = &warnings};
+    Module module{or_raise(ir::parse_script(bytes.view(), options), sources), sources};
+    for (const Diagnostic& warning : warnings) module.warnings.push_back(render(warning, sources));
+    return module;
   }
   if (!definitions.empty() || !entry.empty()) {
     or_raise<Module>(error(Code::Definition, "{} is packed already, and has no factory", file));
@@ -96,7 +101,19 @@ void bind_module(nb::module_& core) {
              return nb::bytes(bytes.data(), bytes.size());
            })
       .def("stripped", [](const Module& self) { return self.derive(self.ir.stripped()); })
-      .def("check", [](const Module& self) { or_raise(ir::check(self.ir), self.sources); })
+      .def("check",
+           [](const Module& self) {
+             or_raise(ir::check(self.ir), self.sources);
+             or_raise(engine::check_kernels(self.ir), self.sources);
+           })
+      .def("warnings",
+           [](const Module& self) {
+             // A script may hold any bytes, and a diagnostic quotes them.
+             std::vector<nb::bytes> texts;
+             for (const std::string& text : self.warnings)
+               texts.emplace_back(text.data(), text.size());
+             return texts;
+           })
       .def("names", names_in)
       .def("only", [](const Module& self,
                       Name name) { return self.derive(ir::Module(or_raise(self.ir[name]))); })

@@ -135,8 +135,9 @@ Relative Launcher::address_of(const TensorRef& tensor, const Staging& staging) {
 
 Result<> Launcher::launch(const ir::Function& kernel, Launch launch,
                           std::span<const Datum> arguments) {
-  launch.shared_bytes =
-      std::max(launch.shared_bytes, kernel.attrs().integer(ir::attr::kSharedBytes).value_or(0));
+  // NVRTC may widen the load of a tensor's last elements to 16 bytes.
+  const std::int64_t needed = kernel.attrs().integer(ir::attr::kSharedBytes).value_or(0);
+  launch.shared_bytes = std::max(launch.shared_bytes, needed + (-needed & 15));
   TRY(check_limits(launch, device()));
   if (std::ranges::count(launch.grid, 0) != 0) return {};
 

@@ -25,7 +25,7 @@ class Error(Exception):
 
 
 class KernelWarning(UserWarning):
-    """Something that the simulator's checks found, which did not make the call fail."""
+    """Something that reading a script or simulating a kernel found, which is not an error."""
 
 
 @functools.cache

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from . import _core
+from ._errors import KernelWarning
 
 Arch = Literal["sm_80", "sm_90a", "sm_100a"]
 Path = str | os.PathLike[str]
@@ -84,7 +86,7 @@ class Module(_Code):
         return self._handle.dump("", hide, types)
 
     def check(self) -> None:
-        """Raises an `Error` if a function is damaged, or a call does not fit its callee."""
+        """Raises an `Error` for whatever `flatir check` refuses, such as a call that does not fit."""
         self._handle.check()
 
     def with_function(self, function: Function) -> Module:
@@ -112,6 +114,12 @@ def _spell(definitions: Mapping[str, object]) -> dict[str, str]:
     }
 
 
+def _with_warnings(handle: _core.Module) -> Module:
+    for text in handle.warnings():
+        warnings.warn(text.decode(errors="replace").rstrip(), KernelWarning, stacklevel=3)
+    return Module(handle)
+
+
 def parse(source: str | bytes, factory: str = "", /, **definitions: object) -> Module:
     """Reads a script, which is never run as Python, or the bytes of a packed module.
 
@@ -119,13 +127,15 @@ def parse(source: str | bytes, factory: str = "", /, **definitions: object) -> M
     for top-level constants.
     """
     data = source.encode() if isinstance(source, str) else source
-    return Module(_core.Module.read(data, "<script>", factory, _spell(definitions)))
+    return _with_warnings(_core.Module.read(data, "<script>", factory, _spell(definitions)))
 
 
 def load(path: Path, factory: str = "", /, **definitions: object) -> Module:
     """As `parse`, from a file. A packed module is mapped, and verified one function at a time."""
     path = os.fspath(path)
-    return Module(_core.Module.load(path, os.path.basename(path), factory, _spell(definitions)))
+    return _with_warnings(
+        _core.Module.load(path, os.path.basename(path), factory, _spell(definitions))
+    )
 
 
 def passes() -> dict[str, str]:

@@ -432,7 +432,8 @@ TEST(Programs, AKernelEditsATensorMap) {
                      .arguments = {given, Pointer{0}, Pointer{1}, Value::of(box)}})
         .text();
   };
-  EXPECT_EQ(with_box(2), "");
+  EXPECT_THAT(with_box(2),
+              ::testing::StartsWith("warning[misuse]: the tensor's rows end 12 bytes"));
   EXPECT_THAT(data, ElementsAre(0, 0, 0, 0, 1, 2, 3, 0, 0, 0, 0, 0, 5, 6, 7, 0));
   EXPECT_THAT(with_box(65538), HasSubstr("not a valid tensor map"));
 }
@@ -457,15 +458,16 @@ TEST(Programs, TmaClipsSwizzlesAndReduces) {
   // Rows hold 12 words, of which the map sees 10.
   const TensorMapArgument box{
       .type = "u32", .extents = {10, 2, 2}, .strides = {48, 96}, .box = {8, 4, 2}, .swizzle = 32};
-  ASSERT_EQ(simulate({.ptx = ptx,
-                      .shared_bytes = 2048,
-                      .buffers = {bytes_of(in), bytes_of(sum), bytes_of(raw)},
-                      .arguments = {box,
-                                    TensorMapArgument{
-                                        .buffer = 1, .type = "u32", .extents = {14}, .box = {32}},
-                                    Pointer{2}}})
-                .text(),
-            "");
+  ASSERT_THAT(
+      simulate({.ptx = ptx,
+                .shared_bytes = 2048,
+                .buffers = {bytes_of(in), bytes_of(sum), bytes_of(raw)},
+                .arguments = {box,
+                              TensorMapArgument{
+                                  .buffer = 1, .type = "u32", .extents = {14}, .box = {32}},
+                              Pointer{2}}})
+          .text(),
+      ::testing::MatchesRegex("warning.misuse.: the tensor's rows end 8 bytes[^\n]*\n[^\n]*\n"));
   // The manual's table for 32 bytes swaps neighbouring chunks in every second line of 128.
   const std::vector<u32> expected{0,   0,   0,   0,   0,   0,   0,   0,   104, 105, 106, 107, 108,
                                   109, 0,   0,   116, 117, 118, 119, 120, 121, 0,   0,   0,   0,
