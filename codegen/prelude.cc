@@ -299,9 +299,12 @@ __device__ __forceinline__ void pin_registers(void* registers) {
     {"fail_at", R"(
 // Tells the host which check failed. The host sets failure[1] if the thread may exit alone.
 __device__ __forceinline__ void fail_at(uint64_t* failure, uint64_t site) {
+  if (failure[1] != 0) {
+    *failure = site;
+    asm volatile("exit;" ::: "memory");
+  }
   *static_cast<volatile uint64_t*>(failure) = site;
   __threadfence_system();
-  if (failure[1] != 0) asm volatile("exit;");
   __trap();
 }
 )"},

@@ -196,6 +196,22 @@ def f(X: T.Tensor((8,), "int32"), Y: T.Tensor((4,), "int32")):
   EXPECT_THAT(run("-DFIRST=2 X=[0,1,2,3,4,5,6,7] Y=0 --out Y=-"), gives("Y = [2, 3, 4, 5]"));
 }
 
+TEST_F(ScriptValues, AFunctionThatAKernelInlinesMayShareATileOperation) {
+  script(R"(
+@T.ir_module
+class Module:
+    @T.function(private=True)
+    def double(A: T.Tensor((2,), "int32")):
+        Tx.cta.add(A, A, A)
+
+    @T.function
+    def f(A: T.Tensor((2,), "int32")):
+        T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=32))
+        Module.double(A)
+)");
+  expect_in_every_form("A=[1,2] --out A=-", "A = [2, 4]");
+}
+
 // ---- Names that are assigned again ----
 
 TEST_F(ScriptValues, AHiddenNameKeepsTvmsValueAndWarns) {

@@ -45,16 +45,18 @@ void add_failing(std::vector<Operator>& rows) {
   }
 }
 
-/// `flags` has a bit for each byte of a local tensor.
+/// `flags` has a bit for each byte of a local tensor. Nothing else of the kernel reads it.
 void add_written_flags(std::vector<Operator>& rows) {
   const std::vector<Parameter> bytes{{"flags", Pointer}, {"first", Integer}, {"count", Constant}};
   rows.push_back({.name = string(op::kMarkWritten),
                   .parameters = bytes,
+                  .effect = Effect::Declares,
                   .place = Place::Device,
                   .cuda = "mark_written<$count>($flags, $first)"});
   rows.push_back({.name = string(op::kIsWritten),
                   .parameters = bytes,
                   .result = boolean,
+                  .effect = Effect::Declares,
                   .place = Place::Device,
                   .cuda = "is_written<$count>($flags, $first)"});
 }

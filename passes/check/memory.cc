@@ -2,7 +2,6 @@
 // been written before it is read. It works on flat tensors, and counts in bytes so that views of
 // any dtype, and the registers of instructions, go by one rule.
 
-#include <flatir/ir/conventions.h>
 #include <flatir/passes/check/checks.h>
 #include <flatir/passes/passes.h>
 
@@ -21,7 +20,28 @@ bool holds_registers(const Parameter& parameter) {
          parameter.accepts == Accepts::RegistersInOut;
 }
 
-/// The locals that need no flags: scalars with an initial value, and those whose address goes where
+/// The scalars of a body whose first use is a store in that body itself.
+std::unordered_set<std::uint32_t> scalars_stored_first(SeqStmt body) {
+  std::unordered_set<std::uint32_t> unused;
+  std::unordered_set<std::uint32_t> stored;
+  for (const Stmt stmt : body.seq()) {
+    const auto store = stmt.as<TensorStore>();
+    const bool sets_first =
+        store && store->indices().size() == 1 && store->indices()[0].is<IntImm>();
+    if (!unused.empty())
+      walk<Var>(sets_first ? Node(store->value()) : Node(stmt),
+                [&](Var var) { unused.erase(var.id()); });
+    if (sets_first && unused.erase(store->dest().id()) != 0) stored.insert(store->dest().id());
+    const auto bind = stmt.as<Bind>();
+    if (bind && as_call(bind->value(), op::kAllocTensor) &&
+        bind->var().tensor_type().static_shape() == std::vector<std::int64_t>{1}) {
+      unused.insert(bind->var().id());
+    }
+  }
+  return stored;
+}
+
+/// The locals that need no flags: scalars that are stored first, and those whose address goes where
 /// it cannot be followed, so that anything may have written them.
 std::unordered_set<std::uint32_t> untracked_locals(const Function& function,
                                                    const Registry& operators) {
@@ -29,11 +49,7 @@ std::unordered_set<std::uint32_t> untracked_locals(const Function& function,
   Facts facts(operators);
   walk(function.body(), [&](Node node) {
     if (const auto bind = node.as<Bind>()) facts.define(bind->var(), bind->value());
-    const List<Stmt> body = node.is<SeqStmt>() ? node.to<SeqStmt>().seq() : List<Stmt>();
-    for (std::size_t i = 1; i < body.size(); ++i) {
-      if (const auto scalar = initialized_scalar(body[i - 1], body[i]))
-        untracked.insert(scalar->id());
-    }
+    if (node.is<SeqStmt>()) untracked.merge(scalars_stored_first(node.to<SeqStmt>()));
     const auto call = node.as<Call>();
     // A view or a pointer is followed further.
     if (!call || (facts.origin(*call).root && !call->dtype())) return;

@@ -167,6 +167,9 @@ Result<Function> lower_tiles(const Function& function, const Context& context, b
   rewriter.on([&](Builder& out, Evaluate statement) {
     const auto call = statement.value().as<Call>();
     if (!call || !call->op_name().starts_with(op::kTilePrefix)) return Outcome::Keep;
+    // Outside a kernel, the scope's threads are unknown. Its callers have inlined such a function.
+    if (kernel.first_device_id == 0 && !function.is_kernel() && call->attrs().find(attr::kScope))
+      return Outcome::Keep;
     Result<> lowered =
         dispatch({out, facts, with_stable_operands(rewriter, *call), kernel}, context.arch);
     if (!lowered) out.fail(std::move(lowered).error());

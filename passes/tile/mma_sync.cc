@@ -73,6 +73,9 @@ Result<> lower_mma_sync(Tile& tile) {
         a.slice.shape_text(), b.slice.shape_text(), d.slice.shape_text());
   }
 
+  TRY(tile.slice(3));
+  tile.slices.at(3).is_read = adds;
+
   // The instruction adds in place.
   if (!adds || !same(args[0], args[3])) {
     const Expr start = tile.out.call(adds ? "tirx.tile.copy" : "tirx.tile.zero",
@@ -80,7 +83,6 @@ Result<> lower_mma_sync(Tile& tile) {
                                      {{"scope", tile.scope()}});
     Tile first{tile.out, tile.facts, start.to<Call>(), tile.kernel};
     TRY(lower_by_fragments(first));
-    if (adds) TRY(tile.slice(3));
   }
   // With K outermost, no instruction waits for the one just before it.
   return for_each_held(tile, {depth, d.rows, d.columns}, 1, [&](const Point& block) -> Result<> {

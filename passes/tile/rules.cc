@@ -39,7 +39,7 @@ class Rules {
       for (const auto& [operand, slice] : tile_.slices) require_within(slice);
     }
     for (const auto& [operand, source] : tile_.slices) {
-      if (operand == 0 || !may_meet(source)) continue;
+      if (operand == 0 || !source.is_read || !may_meet(source)) continue;
       const bool one_tensor = source.tensor.is(dst_.tensor);
       const std::optional<bool> overlaps =
           one_tensor ? boxes_overlap(source) : elements_overlap(source);

@@ -22,6 +22,8 @@ struct Slice {
   std::vector<ir::Expr> extents;
   /// Whether it may reach past the tensor's edges.
   bool clipped = false;
+  /// False for a source that the operation ignores, which may therefore overlap the destination.
+  bool is_read = true;
 
   [[nodiscard]] std::string_view name() const { return tensor.name(); }
   [[nodiscard]] ir::TensorType type() const { return tensor.tensor_type(); }

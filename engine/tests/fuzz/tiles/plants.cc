@@ -220,6 +220,9 @@ std::optional<std::string> change_dtype(Kernel& kernel, Operation& operation, bo
     return candidate != dtype && candidate.bits() == dtype.bits();
   });
   slice.tensor = &twin_of(kernel, slice, other);
+  // Reading it unwritten would break a second rule.
+  if (slice.space() == Space::Local)
+    kernel.emit({{"zero", whole(*slice.tensor)}, "", operation.team});
   return fmt::format("`{}` is {}", slice.tensor->name, to_string(other));
 }
 
