@@ -172,7 +172,8 @@ Text FunctionEmitter::expression(Expr expr) {
       [&](Select select) {
         const std::array operands{select.condition(), select.true_value(), select.false_value()};
         const auto choose = [](Texts x) { return conditional_text(x[0], x[1], x[2]); };
-        if (dtype.is_vector() || !has_effects(select)) return by_lane(dtype, operands, choose);
+        if (dtype.is_vector() || !(has_effects(select) || any_of<Call>(select, can_fail)))
+          return by_lane(dtype, operands, choose);
         // Both values are evaluated, which a conditional would not do.
         return in_order(operands, [&](Texts x) { return call_text("choose", x); });
       },
@@ -227,9 +228,12 @@ Text FunctionEmitter::call(Call node) {
     });
   }
   if (name == op::kReinterpret) {
-    const bool pointers = node.type().is<PtrType>() && args[0].type().is<PtrType>();
-    const Text value = expression(args[0]);
-    if (pointers) return pointer_cast(type(node.type(), node), value);
+    Text value = expression(args[0]);
+    if (args[0].type().is<PtrType>()) {
+      if (node.type().is<PtrType>()) return pointer_cast(type(node.type(), node), value);
+      // The name of an array would give the bits of its elements.
+      value = pointer_cast("uint64_t", value);
+    }
     return call_text(fmt::format("bit_cast<{}>", type(node.type(), node)), std::array{value});
   }
   if (name == op::kIfThenElse) {

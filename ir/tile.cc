@@ -87,12 +87,12 @@ std::optional<std::vector<std::size_t>> broadcast_axes(std::span<const AxisRole>
 }
 
 Squeezing squeezing_of(std::span<const TensorRegion> slices, const SliceAxes& indexed,
-                       bool from_tvm) {
+                       bool printed) {
   SliceAxes dropped = indexed;
   for (std::size_t i = 0; i < slices.size(); ++i) {
     const List<Expr> shape = slices[i].source().tensor_type().shape();
     std::erase_if(dropped[i],
-                  [&](std::int64_t axis) { return from_tvm || shape[axis].as_int() == 1; });
+                  [&](std::int64_t axis) { return printed || shape[axis].as_int() == 1; });
   }
   const std::array pairings{Pairing::of(slices, dropped), Pairing::of(slices, indexed),
                             Pairing::of(slices, SliceAxes(slices.size()))};

@@ -39,10 +39,10 @@ struct Squeezing {
   bool differs_from_numpy = false;
 };
 
-/// The destination comes first. An index drops its axis, but for two cases in which printouts write
-/// an index for an axis that stays: an axis of extent 1, and any axis if the script is `from_tvm`.
+/// The destination comes first. An index drops its axis, but printers also write one for an axis
+/// that stays. So it keeps an axis of extent 1, and any axis in a script that may be `printed`.
 /// Where that reading does not fit the extents, one that does is taken.
 [[nodiscard]] Squeezing squeezing_of(std::span<const TensorRegion> slices, const SliceAxes& indexed,
-                                     bool from_tvm);
+                                     bool printed);
 
 }  // namespace flatir::ir

@@ -139,6 +139,12 @@ TEST_F(ScriptRules, OverlapIsSeenThroughViews) {
     Tx.cast(T.decl_buffer((8,), "float32", data=s.data, elem_offset=k), s[8:16]))",
          1);
   expect_found("A=1", 8, 9, "overlaps the destination", 9);
+  kernel(kOne, R"(x = T.alloc_local((8,), "int32")
+    Tx.copy(x, A[0:8])
+    Tx.copy(T.decl_buffer((3,), "int32", data=x.data, elem_offset=k), x[0:3])
+    Tx.copy(A[0:8], x))",
+         1);
+  expect_found("A=1", 3, 1, "overlaps the destination", 9);
   // Columns interleave without meeting.
   kernel(kOne, "Tx.copy(A.view(32, 2)[:, 0], A.view(32, 2)[:, 1])", 1);
   EXPECT_THAT(run("--check k=0 A=1"), prints(""));
@@ -194,6 +200,16 @@ TEST_F(ScriptRules, ALocalIsWrittenBeforeItIsRead) {
   expect_found("A=1", 8, 7, unwritten, 9);
   kernel(kOne, "x: T.int32[2]\n    x[0] = 1\n    x[k] += 1");
   expect_found("A=1", 0, 1, unwritten, 9);
+}
+
+TEST_F(ScriptRules, AShuffleReadsOnlyTheLaneThatItTakes) {
+  kernel(kOne, "v: T.int32\n    if t == 0:\n        v = 7\n    A[t] = T.cuda.shfl(v, k)", 32);
+  expect_found("A=1", 0, 1, "an element of `v` that nothing wrote", 10);
+  kernel(kOne, R"(x = T.alloc_local((32,), "int32", layout=TileLayout(S[32 : 1 @ laneid]))
+    x[t] = t
+    A[t] = T.cuda.shfl(x[5], k))",
+         32);
+  expect_found("A=1", 5, 4, "another thread holds", 9);
 }
 
 TEST_F(ScriptRules, AViewOfALocalSharesWhatIsWritten) {
@@ -265,6 +281,49 @@ TEST_F(ScriptRules, AViewStaysInItsMemory) {
   expect_found("A=1", 2, 3, "this reaches outside the memory of `x`", 9);
 }
 
+TEST_F(ScriptRules, AViewThatAnInstructionOrACalleeTakesFitsItsMemory) {
+  kernel(kOne, R"(s = T.alloc_shared((64,), "int32")
+    neighbour = T.alloc_shared((64,), "int32")
+    Tx.copy_async(T.decl_buffer((4,), "int32", data=s.data, elem_offset=k * 4), A[0:4])
+    T.ptx.cp_async.commit_group()
+    T.ptx.cp_async.wait_group(0))",
+         1);
+  expect_found("A=1", 15, 16, "this reaches outside the memory of `s`", 9);
+  script(R"(
+@T.function(private=True)
+def put(x: T.Tensor((4,), scope="shared"), k: T.int32):
+    if k < 0:
+        return
+    T.decl_buffer((128,), data=x.data)[k % 8] = 7.0
+
+@T.function
+def f(k: T.int32):
+    T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=1))
+    s = T.alloc_shared((16,))
+    neighbour = T.alloc_shared((64,))
+    put(T.decl_buffer((4,), data=s.data, elem_offset=k // 8 * 8), k)
+)");
+  expect_found("", 3, 4, "this reaches outside the memory of `x`", 6);
+  expect_found("", 8, 16, "this reaches outside the memory of `s`", 13);
+}
+
+TEST_F(ScriptRules, AViewStartsAtAnElement) {
+  kernel("A: T.Tensor((2, 4))", "T.decl_buffer((1,), data=A.ptr_to([0, k]))[0] = 7", 1);
+  expect_found("A=1", 3, 4, "an index is outside `A`", 7);
+  kernel(kOne, "x = T.alloc_local((2, 4))\n    T.decl_buffer((1,), data=x.ptr_to([0, k]))[0] = 7");
+  expect_found("A=1", 3, 4, "an index is outside `x`", 8);
+}
+
+TEST_F(ScriptRules, AKernelWithNoBlocksCannotFault) {
+  script(R"(
+@T.function
+def f(A: T.Tensor((4,), "int32")):
+    T.device_entry(launch=T.cuda.LaunchConfig(grid=4 % 2, block=1))
+    A[4] = 0
+)");
+  EXPECT_THAT(run("A=1 --out A=-"), gives("A = [1, 1, 1, 1]"));
+}
+
 TEST_F(ScriptRules, ACallPassesTheShapesThatItsCalleeTakes) {
   script(R"(
 @T.ir_module
@@ -310,6 +369,14 @@ TEST_F(ScriptRules, ArithmeticDoesNotFault) {
   expect_found("A=4611686018427387904", -2, 2, "this product overflows int64", 7);
   kernel(R"(A: T.Tensor((640,), "int8"))", "Tx.cta.mul(A, A, T.int8(k))");
   expect_found("A=64", -2, 2, "this product overflows int8", 7);
+  kernel(kOne, "for i in T.vectorized(4):\n        A[i] = k + i", 1);
+  expect_found("A=0", 2147483644, 2147483645, "this sum overflows int32");
+  kernel(kOne, "A[t] = T.abs(k - 1)");
+  expect_found("A=0", -2147483646, -2147483647, "this absolute value overflows int32", 7);
+  kernel(kOne, "A[t] = T.Select(k != 0, 8 // k, 0)");
+  expect_found("A=0", 1, 0, "this divides by zero", 7);
+  kernel(kOne, "A[t] = 8 // k if k != 0 else 0");
+  EXPECT_THAT(run("--check k=0 A=0"), prints(""));
   kernel(kOne, "A[t] = k % (t - 63)");
   expect_refused("E0403");
 }

@@ -69,6 +69,20 @@ TEST_F(ScriptValues, AnIndexThatPrintoutsWriteForAnAxisKeepsIt) {
   EXPECT_THAT(run("M=[1,2,3,4] Y=0 --out Y=-"), gives("Y = [[2, 2, 2], [4, 4, 4]]"));
 }
 
+TEST_F(ScriptValues, APrintoutOfVersionOneKeepsItsValue) {
+  script(R"(from __future__ import annotations
+
+# from tvm_tirx.script import tirx as T
+# from tvm.script.tirx import tile as Tx
+
+@T.function
+def f(M: T.Tensor((2, 2), T.int32), Y: T.Tensor((2, 2), T.int32)):
+    T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=32))
+    Tx.cta.cast(Y[:, :], M[:, 0])
+)");
+  EXPECT_THAT(run("M=[1,2,3,4] Y=0 --out Y=-"), warns("Y = [[1, 1], [3, 3]]", "NumPy"));
+}
+
 // ---- Narrowing ----
 
 TEST_F(ScriptValues, ANarrowedOperandKeepsItsValueAndWarns) {
@@ -196,6 +210,13 @@ def f(X: T.Tensor((8,), "int32"), Y: T.Tensor((4,), "int32")):
   EXPECT_THAT(run("-DFIRST=2 X=[0,1,2,3,4,5,6,7] Y=0 --out Y=-"), gives("Y = [2, 3, 4, 5]"));
 }
 
+TEST_F(ScriptValues, APointerToALocalArrayReinterpretsAsItsAddress) {
+  kernel(R"(A: T.Tensor((1,), "int64"))", R"(x = T.alloc_local((4,), "int32")
+    Tx.zero(x)
+    A[0] = T.reinterpret(x.ptr_to([3]), ty=T.int64) - T.reinterpret(x.data, ty=T.int64))");
+  EXPECT_THAT(run("A=0 --out A=-"), gives("A = [12]"));
+}
+
 TEST_F(ScriptValues, AFunctionThatAKernelInlinesMayShareATileOperation) {
   script(R"(
 @T.ir_module
@@ -243,7 +264,7 @@ TEST_F(ScriptValues, AHiddenNameKeepsTvmsValueAndWarns) {
 
 // ---- Apache TVM's printouts ----
 
-TEST_F(ScriptValues, TvmPrintsAParameterOfOneElementAsAScalar) {
+TEST_F(ScriptValues, TvmPrintsATensorOfOneElementAsAScalar) {
   script(R"(
 @T.prim_func
 def store(A: T.Buffer((4,), "float32"), B: T.Buffer((1,), "float32")):
@@ -262,6 +283,13 @@ def count(A: T.Buffer((4,), "int32"), N: T.Buffer((1,), "int32"), C: T.Buffer((1
             C = C + A[i] * A[N]
 )");
   expect_in_every_form("A=[1,2,3,4] N=2 C=0 --out C=-", "C = [11]");
+  script(R"(
+@T.prim_func
+def through_view(A: T.Buffer((2,), "int32"), B: T.Buffer((1, 1), "int32")):
+    v = B.view(1)
+    v = A[1]
+)");
+  expect_in_every_form("A=[1,2] B=0 --out B=-", "B = [[2]]");
 }
 
 TEST_F(ScriptValues, TvmDeclaresShapeSymbolsInTheBody) {
@@ -284,6 +312,14 @@ def evens(A: T.Buffer(("n * 2",), "int32"), B: T.Buffer((n,), "int32")):
         B[i] = A[i * 2]
 )");
   expect_in_every_form("A=[1,2,3,4] B=[0,0] --out B=-", "B = [1, 3]");
+  script(R"(
+@T.prim_func
+def same(A: T.Buffer(("n", "m"), "int32"), B: T.Buffer((n, m), "int32")):
+    n, m = T.int32(), T.int32()
+    for i, j in T.grid(n, m):
+        B[i, j] = A[i, j]
+)");
+  expect_in_every_form("A=[[1,2]] B=0 --out B=-", "B = [[1, 2]]");
 }
 
 // ---- Diagnostics ----

@@ -99,12 +99,13 @@ Result<Operand> Evaluator::operand(const Object& object) {
 }
 
 Object Evaluator::as_scalar(const Object& object) const {
-  const Expr* tensor = object.as<Expr>();
-  if (tensor == nullptr || function_ == nullptr || tensor->nodes().builder != &function_->builder ||
-      !function_->one_element_params.contains(tensor->id())) {
+  if (!object.is_tensor() || !follows_tvm()) return object;
+  const auto tensor = object.as<Expr>()->as<Var>();
+  if (!tensor || tensor->nodes().builder != &function_->builder ||
+      tensor->tensor_type().static_shape() != std::vector<std::int64_t>{1}) {
     return object;
   }
-  Object scalar = Cell{tensor->to<Var>()};
+  Object scalar = Cell{*tensor};
   scalar.span = object.span;
   return scalar;
 }

@@ -65,7 +65,7 @@ Result<> Evaluator::assignment(const syntax::Assign& node, Span span) {
   if (node.value == nullptr || symbol_declarations_.contains(&node)) return {};
 
   Object value = TRY(evaluate(*node.value, name_in(first)));
-  if (names_scalar_param(name_in(first))) value = as_scalar(value);
+  if (names_one_element(name_in(first))) value = as_scalar(value);
   const Text builtin = is_emitting() ? builtin_called(*node.value) : Text();
   const bool alias = builtin == "T.meta_var" || (!builtin.empty() && value.is<Cell>());
   // In `a, b = b, a` and `a = b = a + 1`, the first store must not change what the second reads.
@@ -175,8 +175,8 @@ Result<> Evaluator::assign_name(Text name, Span target, const Object& value, boo
   const Expr* dynamic = value.as<Expr>();
   const bool is_number =
       value.is_literal() || value.is<Cell>() || (dynamic != nullptr && dynamic->dtype());
-  // This is how Apache TVM prints a store to a parameter of one element.
-  if (is_number && !alias && names_scalar_param(name)) return store(old->value, value, span);
+  // This is how Apache TVM prints a store to a tensor of one element.
+  if (is_number && !alias && names_one_element(name)) return store(old->value, value, span);
 
   TRY(check_first_definition(name, target));
   if (old != nullptr && old->value.is_tensor() && is_number && old->is_bound) {
@@ -297,7 +297,7 @@ void Evaluator::warn_if_hidden(Text name, Span span) {
                              "an index that picks among tensors"));
 }
 
-bool Evaluator::names_scalar_param(Text name) const {
+bool Evaluator::names_one_element(Text name) const {
   const Binding* binding = existing(scope_, name).binding;
   if (binding == nullptr || !binding->value.is_tensor()) return false;
   const Object scalar = as_scalar(binding->value);

@@ -211,14 +211,18 @@ Result<> Evaluator::declare_symbols(syntax::Block body) {
     if (bare != nullptr && builtin_called(*bare->value) == "T.func_attr") continue;
     const auto* assign = std::get_if<syntax::Assign>(&statement.form);
     if (assign == nullptr || assign->annotation != nullptr || assign->targets.size() != 1) break;
-    const auto* name = std::get_if<syntax::Name>(&assign->targets[0]->form);
-    const auto* called = std::get_if<syntax::Call>(&assign->value->form);
-    if (name == nullptr || called == nullptr || !called->arguments.empty() ||
-        !callee_of(*assign->value).is<DType>()) {
-      break;
+    const syntax::Exprs names = syntax::items_of(assign->targets[0]);
+    const syntax::Exprs values = syntax::items_of(assign->value);
+    const auto declares = [&](const syntax::Expr* name, const syntax::Expr* value) {
+      const auto* called = std::get_if<syntax::Call>(&value->form);
+      return std::holds_alternative<syntax::Name>(name->form) && called != nullptr &&
+             called->arguments.empty() && callee_of(*value).is<DType>();
+    };
+    if (!std::ranges::equal(names, values, declares)) break;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      const Text name = std::get<syntax::Name>(names[i]->form).text;
+      define(name, TRY(evaluate(*values[i], name)), names[i]->span, /*is_bound=*/true);
     }
-    define(name->text, TRY(evaluate(*assign->value, name->text)), statement.span,
-           /*is_bound=*/true);
     symbol_declarations_.insert(assign);
   }
   return {};
@@ -240,13 +244,7 @@ Result<> Evaluator::build(const Closure& closure) {
   if (closure.decorator.persistent) out.set_attr("tirx.persistent_kernel", true);
   const Nested scope(*this, closure.scope, {});
   const Header declared = TRY(header(*closure.def));
-  for (const Var param : declared.params) {
-    out.param(param);
-    if (follows_tvm() && param.is_tensor() &&
-        param.tensor_type().static_shape() == std::vector<std::int64_t>{1}) {
-      function.one_element_params.insert(param.id());
-    }
-  }
+  for (const Var param : declared.params) out.param(param);
   out.set_return_type(declared.return_type);
   function_->return_type = declared.return_type;
 

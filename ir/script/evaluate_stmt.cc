@@ -5,13 +5,6 @@
 namespace flatir::ir::script {
 namespace {
 
-/// The names of `a, b` or of `a` alone.
-syntax::Exprs targets_of(const syntax::Expr* const& target) {
-  if (target == nullptr) return {};
-  const auto* several = std::get_if<syntax::Sequence>(&target->form);
-  return several != nullptr ? several->items : syntax::Exprs(&target, 1);
-}
-
 Text name_of(syntax::Exprs targets, std::size_t index) {
   const auto* name =
       index < targets.size() ? std::get_if<syntax::Name>(&targets[index]->form) : nullptr;
@@ -145,7 +138,8 @@ Result<Evaluator::Flow> Evaluator::loop(const syntax::For& node, Span span) {
   const Object range = TRY(evaluate(*node.items));
   if (!is_emitting() || !range.is<Loops>()) return unroll(node, TRY(iterate(range)));
   const Loops loops = *range.as<Loops>();
-  if (const std::size_t names = targets_of(node.target).size(); names != loops.levels.size()) {
+  if (const std::size_t names = syntax::items_of(node.target).size();
+      names != loops.levels.size()) {
     return error(Code::Operands, "{} loops need as many names, not {}", loops.levels.size(), names)
         .at(at(node.target->span));
   }
@@ -175,7 +169,7 @@ Result<Evaluator::Flow> Evaluator::unroll(const syntax::For& node, Sequence item
 /// Emits the loop after those whose variables are in `vars`.
 Result<> Evaluator::emit_loops(const syntax::For& node, Loops loops, std::vector<Var>& vars,
                                Span span) {
-  const syntax::Exprs targets = targets_of(node.target);
+  const syntax::Exprs targets = syntax::items_of(node.target);
   if (vars.size() == loops.levels.size()) {
     builder().emit(TRY(body(node.body, targets, vars)));
     return {};
@@ -253,7 +247,7 @@ Result<Evaluator::Flow> Evaluator::region(const syntax::With& node) {
   if (!context.is<const RegionHead*>()) return mismatch(context, "a region");
   TRY(emitting("a region", context.span));
   const RegionHead& head = **context.as<const RegionHead*>();
-  const syntax::Exprs targets = targets_of(node.target);
+  const syntax::Exprs targets = syntax::items_of(node.target);
   const std::vector<Var> vars = vars_of(builder(), head, targets);
   if (targets.size() > vars.size()) {
     return error(Code::Operands, "this region defines {} variables, not {}", vars.size(),

@@ -23,6 +23,12 @@ Result<OpenFunction*> Evaluator::emitting(Text what, Span span) {
       .help(function_ != nullptr ? "mark this helper @T.inline" : "mark the function @T.function");
 }
 
+bool Evaluator::is_printout() const {
+  constexpr std::size_t kPreambleBytes = 4096;
+  return source_.substr(0, kPreambleBytes).find("# from tvm_tirx.script import tirx as T") !=
+         Text::npos;
+}
+
 void Evaluator::warn(Diagnostic warning) {
   const Span place = warning.labels.empty() ? Span() : warning.labels[0].location.span;
   if (options_.warnings == nullptr ||

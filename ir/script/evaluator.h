@@ -52,8 +52,6 @@ struct OpenFunction {
   Type return_type;
   /// By a slice's id, the axes that its subscript gave an index for.
   std::unordered_map<std::uint32_t, std::vector<std::int64_t>> indexed_axes;
-  /// The ids of the parameters that Apache TVM would print as scalars.
-  std::set<std::uint32_t> one_element_params;
 };
 
 /// Walks the syntax tree. Constants are computed as Python would, and everything else becomes IR.
@@ -80,6 +78,8 @@ class Evaluator {
   [[nodiscard]] bool follows_tvm() const {
     return function_ != nullptr && function_->decorator.role == Decorator::Role::PrimFunc;
   }
+  /// Whether the script starts as `flatir print` starts one.
+  [[nodiscard]] bool is_printout() const;
   /// Keeps one warning for each place, however often the script is expanded there.
   void warn(Diagnostic warning);
   Result<> charge(std::size_t steps, Span span);
@@ -107,8 +107,8 @@ class Evaluator {
   /// Likewise, but a slice of one row is a vector.
   Result<Operand> number(const Object& object);
   Result<Operands> numbers(std::span<const Object> objects);
-  /// Apache TVM prints the element of a one-element parameter as the bare name. This gives that
-  /// element for such a parameter, and any other object as it is.
+  /// Apache TVM prints the element of a one-element tensor as the bare name. This gives that
+  /// element for such a tensor under `T.prim_func`, and any other object as it is.
   [[nodiscard]] Object as_scalar(const Object& object) const;
   Result<Expr> expr(const Object& object);
   Result<Expr> condition(const Object& object);
@@ -273,8 +273,8 @@ class Evaluator {
   void warn_if_hidden(Text name, Span span);
   /// For an operand that the IR will hold twice.
   Result<> check_repeatable(const Object& operand, Span span);
-  /// Whether it is the own name of a parameter that `as_scalar` takes.
-  [[nodiscard]] bool names_scalar_param(Text name) const;
+  /// Whether it is the own name of a tensor that `as_scalar` takes.
+  [[nodiscard]] bool names_one_element(Text name) const;
   bool is_assigned_again(Text name);
 
   // ---- evaluate_pieces.cc ----

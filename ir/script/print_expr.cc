@@ -65,7 +65,7 @@ bool needs_unit_slices(Call call) {
       if (is_int32(extents[axis], 1)) indexed.back().push_back(axis);
     }
   }
-  const Squeezing squeezing = squeezing_of(slices, indexed, /*from_tvm=*/false);
+  const Squeezing squeezing = squeezing_of(slices, indexed, /*printed=*/false);
   return !squeezing.axes.empty() || squeezing.differs_from_numpy;
 }
 

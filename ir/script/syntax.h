@@ -238,6 +238,13 @@ struct Tree {
 /// Without `spans`, the tree says nothing of where its parts stand.
 Result<Tree> parse(std::string_view source, const std::string& file, bool spans = true);
 
+/// The parts of `a, b`, or `a` alone, or none for null.
+[[nodiscard]] inline Exprs items_of(const Expr* const& node) {
+  if (node == nullptr) return {};
+  const auto* several = std::get_if<Sequence>(&node->form);
+  return several != nullptr ? several->items : Exprs(&node, 1);
+}
+
 /// The expression that is all of a tree, or null.
 [[nodiscard]] inline const Expr* only_expression(const Tree& tree) {
   const auto* only = tree.body.size() == 1 ? std::get_if<Evaluate>(&tree.body[0].form) : nullptr;

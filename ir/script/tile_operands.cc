@@ -84,7 +84,8 @@ void add_squeeze(Evaluator& script, const Operands& operands, NamedOperands& att
     indexed.push_back(known != function->indexed_axes.end() ? known->second
                                                             : SliceAxes::value_type());
   }
-  const Squeezing squeezing = squeezing_of(slices, indexed, script.follows_tvm());
+  const Squeezing squeezing =
+      squeezing_of(slices, indexed, script.follows_tvm() || script.is_printout());
   if (squeezing.differs_from_numpy) {
     script.warn(error(Code::Operands,
                       "an index keeps its axis here, so this broadcasts along other "

@@ -87,7 +87,8 @@ Range Facts::compute(Expr expr) {
         return is_integral(cast.value()) ? range(cast.value()).wrapped(type) : Range::of(type);
       },
       [&](Select select) { return range(select.true_value()).unite(range(select.false_value())); },
-      [&](Call call) { return compute_call(call); }, [&](Expr) { return Range::of(type); });
+      [&](Let let) { return range(let.body()); }, [&](Call call) { return compute_call(call); },
+      [&](Expr) { return Range::of(type); });
 }
 
 Range Facts::compute_call(Call call) {

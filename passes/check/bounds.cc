@@ -54,15 +54,17 @@ Result<Function> check_bounds(const Function& function, const Context& context) 
     Element(checked_access(out, facts, store.dest(), store.indices())) = store.value();
     return Outcome::Replaced;
   });
-  // Instructions reach shared memory by pointers. A global one may lie outside, to be clipped.
+  // A global pointer may lie outside its tensor, for a copy that clips, unless a view starts there.
   rewriter.on([&](Builder& out, Call call) -> std::optional<Expr> {
-    if (call.op_name() != op::kAddressOf || tile_loops.inside()) return std::nullopt;
-    const auto tensor = call.args()[0].as<Var>();
-    if (!tensor || !is_shared(tensor->tensor_type().scope())) return std::nullopt;
-    Operands args{*tensor};
-    for (const Expr index : checked_access(out, facts, *tensor, call.args().drop(1)).indices())
-      args.emplace_back(index);
-    return out.call(op::kAddressOf, args);
+    const bool views = call.op_name() == op::kDeclTensor;
+    const auto pointer = as_call(views ? call.args()[0] : Expr(call), op::kAddressOf);
+    if (!pointer || tile_loops.inside()) return std::nullopt;
+    const auto tensor = pointer->args()[0].to<Var>();
+    if (views != (tensor.tensor_type().scope() == MemoryScope::Global)) return std::nullopt;
+    const TensorLoad element = checked_access(out, facts, tensor, pointer->args().drop(1));
+    const Expr checked = out.address_of(tensor, element.indices().to_vector<Operand>());
+    return views ? out.call(op::kDeclTensor, {checked, call.args()[1]}, {}, {call.type()})
+                 : checked;
   });
   return rewriter.run();
 }

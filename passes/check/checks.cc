@@ -50,6 +50,17 @@ Expr Checks::arithmetic(Expr expr) {
   });
 }
 
+std::optional<Expr> Checks::across_shuffle(Call call) {
+  const auto check =
+      is_warp_shuffle(call) ? as_call(call.args()[0], op::kCheckedThat) : std::nullopt;
+  if (!check) return std::nullopt;
+  return once(call.args()[1], [&](Expr lane) {
+    const auto shuffled = [&](Expr value) { return out_.call(call.op_name(), {value, lane}); };
+    return out_.call(op::kCheckedThat, {shuffled(out_.convert(check->args()[0], int32)) != 0,
+                                        check->args()[1], shuffled(check->args()[2])});
+  });
+}
+
 Expr Checks::once(Expr value, const std::function<Expr(Expr)>& use) {
   if (!facts_.reads_memory(value)) return use(value);
   const Var var = out_.var("operand", value.type());

@@ -8,6 +8,10 @@
 
 namespace flatir::passes {
 
+[[nodiscard]] inline bool is_warp_shuffle(ir::Call call) {
+  return call.op_name().starts_with("tirx.cuda.shfl");
+}
+
 /// Builds the checks that the facts do not make needless.
 class Checks {
  public:
@@ -20,6 +24,10 @@ class Checks {
   /// An operation that reports an overflow, a division by zero or a shift out of range. Any other
   /// expression comes back as it is.
   ir::Expr arithmetic(ir::Expr expr);
+
+  /// A shuffle delivers the value of one lane, and the others may give anything. So where its
+  /// operand is checked, this moves the check to the value that arrives.
+  std::optional<ir::Expr> across_shuffle(ir::Call call);
 
   /// What `use` makes of a stand-in for `value`, which it may use many times.
   ir::Expr once(ir::Expr value, const std::function<ir::Expr(ir::Expr)>& use);

@@ -2,7 +2,7 @@
 // execute, computing the integers that depend only on constants and on who the thread is. So it
 // never refuses a kernel that is right, and whatever it cannot tell is left to `--check`.
 
-#include <flatir/ir/checks.h>
+#include <flatir/passes/check/checks.h>
 #include <flatir/passes/passes.h>
 #include <flatir/passes/tile/tile.h>
 #include <flatir/passes/uses.h>
@@ -229,6 +229,9 @@ class Trace {
       return Value::from_integer(int32, *index);
     if (as_tile_call(call)) {
       arrive(call);
+    } else if (is_warp_shuffle(call)) {
+      // This lane's value may be one that no lane takes.
+      skim(call);
     } else {
       for (const Expr arg : args) value(arg);
     }
@@ -350,6 +353,10 @@ Result<> check_together(const Trace& first, const Trace& other, std::int64_t ran
 
 Result<> check_kernel(RegionStmt region) {
   const LaunchConfig launch = LaunchConfig::of(region);
+  const auto is_zero = [](const Operand& extent) {
+    return extent.expr() != nullptr && extent.expr()->as_int() == 0;
+  };
+  if (std::ranges::any_of(launch.grid, is_zero)) return {};
   Thread thread{constant_extents(launch.grid), constant_extents(launch.block)};
   const Trace first(thread, region.body());
   if (first.fault()) return *first.fault();

@@ -4,6 +4,7 @@
 
 #include <flatir/passes/check/checks.h>
 #include <flatir/passes/passes.h>
+#include <flatir/passes/uses.h>
 
 #include <unordered_set>
 
@@ -68,19 +69,29 @@ std::unordered_set<std::uint32_t> untracked_locals(const Function& function,
 class MemoryChecker {
  public:
   MemoryChecker(const Function& function, const Context& context)
-      : rewriter_(function, context),
+      : function_(function),
+        rewriter_(function, context),
         out_(rewriter_.out()),
         facts_(rewriter_.facts()),
         checks_(out_, facts_),
         simplify_(out_, facts_),
+        uses_(count_uses(function)),
         untracked_(untracked_locals(function, *context.operators)) {}
 
   Result<Function> run() {
-    return rewriter_.on([&](Rewriter&, Bind bind) { return rewrite_bind(bind); })
+    rewriter_.on([&](Rewriter&, Bind bind) { return rewrite_bind(bind); })
         .on([&](Builder&, TensorLoad load) { return rewrite_load(load); })
         .on([&](Builder&, TensorStore store) { return rewrite_store(store); })
         .on([&](Builder&, Evaluate statement) { return rewrite_instruction(statement); })
-        .run();
+        .on([&](Builder&, Call call) { return checks_.across_shuffle(call); });
+    rewriter_.start();
+    // A function knows no more of its caller's memory than its parameters.
+    for (const Var param : function_.params()) {
+      if (param.is_tensor() && param.tensor_type().scope() != MemoryScope::Global)
+        add_allocation(rewriter_(param).to<Var>(), /*tracked=*/false);
+    }
+    rewriter_.emit(function_.body());
+    return rewriter_.finish();
   }
 
  private:
@@ -135,18 +146,32 @@ class MemoryChecker {
     rewriter_.append(bind);
 
     const bool allocates = as_call(bind.value(), op::kAllocTensor).has_value();
-    if (!allocates && !is_allocation(bind.value())) return Outcome::Replaced;
-    const TensorType type = var.tensor_type();
-    const std::optional<Layout> layout = Layout::of(type);
-    if (allocates && type.scope() != MemoryScope::Local) {
+    if (allocates && var.tensor_type().scope() != MemoryScope::Local) {
       all_shared_ = var;
-    } else if (layout && layout->span() > 0 && layout->span() <= INT32_MAX) {
-      Allocation allocation{var, layout->span() * type.dtype().bytes()};
-      if (allocates && !untracked_.contains(original.var().id()))
-        allocation.flags = allocate_flags(allocation);
-      places_.insert_or_assign(var.id(), Place{allocation, wide(0)});
+    } else if (allocates || is_allocation(bind.value())) {
+      add_allocation(var, allocates && !untracked_.contains(original.var().id()));
+    } else if (var.is_tensor() && places_.contains(var.id()) &&
+               uses_[original.var().id()].other != 0) {
+      // An instruction or a callee may reach any part of it.
+      if (const std::optional<std::int64_t> bytes = bytes_of(var))
+        require_within(places_.at(var.id()), *bytes);
     }
     return Outcome::Replaced;
+  }
+
+  /// Nothing if it is not constant, or if it is a pool, which is declared empty.
+  static std::optional<std::int64_t> bytes_of(Var tensor) {
+    const std::optional<Layout> layout = Layout::of(tensor.tensor_type());
+    if (!layout || layout->span() < 1 || layout->span() > INT32_MAX) return std::nullopt;
+    return layout->span() * tensor.tensor_type().dtype().bytes();
+  }
+
+  void add_allocation(Var tensor, bool tracked) {
+    const std::optional<std::int64_t> bytes = bytes_of(tensor);
+    if (!bytes) return;
+    Allocation allocation{tensor, *bytes};
+    if (tracked) allocation.flags = allocate_flags(allocation);
+    places_.insert_or_assign(tensor.id(), Place{allocation, wide(0)});
   }
 
   Var allocate_flags(const Allocation& allocation) {
@@ -206,14 +231,14 @@ class MemoryChecker {
     return out_.call(op::kIsWritten, {out_.data(*place.allocation.flags), first, bytes});
   }
 
+  void require_within(const Place& place, std::int64_t bytes) {
+    if (const Expr first = within(place, bytes); facts_.has_effects(first)) out_.evaluate(first);
+  }
+
   void mark_written(const Place& place, std::int64_t bytes) {
-    const Expr first = within(place, bytes);
-    if (place.allocation.flags) {
-      out_.evaluate(
-          out_.call(op::kMarkWritten, {out_.data(*place.allocation.flags), first, bytes}));
-    } else if (facts_.has_effects(first)) {
-      out_.evaluate(first);
-    }
+    const std::optional<Var>& flags = place.allocation.flags;
+    if (!flags) return require_within(place, bytes);
+    out_.evaluate(out_.call(op::kMarkWritten, {out_.data(*flags), within(place, bytes), bytes}));
   }
 
   static std::string unwritten(Var tensor) {
@@ -282,12 +307,14 @@ class MemoryChecker {
     return Outcome::Keep;
   }
 
+  const Function& function_;
   Rewriter rewriter_;
   Builder& out_;
   Facts& facts_;
   Checks checks_;
   Simplifier simplify_;
-  /// By the input's ids.
+  /// Both by the input's ids.
+  std::vector<Uses> uses_;
   std::unordered_set<std::uint32_t> untracked_;
   std::unordered_map<std::uint32_t, Place> places_;
   std::optional<Var> all_shared_;

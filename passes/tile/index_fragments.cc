@@ -35,6 +35,7 @@ class FragmentIndexer {
   Result<Function> run() {
     return rewriter_.on([&](Builder&, TensorLoad load) { return rewrite_load(load); })
         .on([&](Rewriter&, TensorStore store) { return rewrite_store(store); })
+        .on([&](Builder&, Call call) { return checks_.across_shuffle(call); })
         .run();
   }
 
@@ -118,12 +119,10 @@ class FragmentIndexer {
       allowed = allowed &&
                 (!is_inside(tensor.tensor_type(), element) || owns(tensor.tensor_type(), element));
     }
-    const Expr check = checks_.that(
+    return checks_.that(
         allowed,
         fmt::format("this reads an element of `{}` that another thread holds", tensor.name()),
-        out_.expr(0));
-    const Expr value = out_.load(tensor, {indices.begin(), indices.end()});
-    return check.is<Call>() ? out_.let(out_.var("checked", check.type()), check, value) : value;
+        out_.load(tensor, {indices.begin(), indices.end()}));
   }
 
   std::optional<Expr> rewrite_load(TensorLoad load) {
