@@ -154,6 +154,8 @@ void Checker::report_unwritten(const Touch& touch, u64 address) {
     *same = mine;
     return;
   }
+  // The lanes beside this one are about to take the rest of the granule.
+  if (cell.records.capacity() == 0 && bytes != 0xFFFF) cell.records.reserve(4);
   cell.records.push_back(mine);
 }
 

@@ -21,7 +21,8 @@ struct Batch {
   std::vector<Footprint> footprints;
 
   void take_from(Cluster& cluster, Status status) {
-    if (cluster.checker && status == Status::Finished) {
+    // A footprint is for comparing with other clusters.
+    if (cluster.checker && status == Status::Finished && cluster.launch.clusters().volume() > 1) {
       footprints.push_back(cluster.checker->footprint());
     }
     report.absorb(cluster.report);

@@ -132,8 +132,8 @@ Result<bool> check(const Campaign& campaign, const Tape& tape, std::uint64_t see
 Report run(Campaign campaign) {
   if (campaign.passes.empty()) {
     for (const char* name :
-         {"inline", "bind-scalars", "fold-constants", "check-bounds", "unroll", "vectorize",
-          "flatten", "simplify", "narrow", "hoist", "cse", "dce", "dead-functions"}) {
+         {"inline", "bind-scalars", "fold-constants", "check-bounds", "check-arithmetic", "unroll",
+          "vectorize", "flatten", "simplify", "narrow", "hoist", "cse", "dce", "dead-functions"}) {
       campaign.passes.push_back(passes::find_pass(name).value());
     }
   }
