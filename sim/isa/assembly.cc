@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
-#include <span>
 
 namespace flatir::sim {
 namespace {
@@ -209,18 +208,6 @@ Frame::Frame(Assembly& assembly, const ptx::Function& function)
       labels_[{statement.scope, label->name}] = {assembly.new_label(), label};
     }
   }
-}
-
-bool Frame::is_named_once(std::string_view name) {
-  for (const ptx::Statement& statement :
-       mentions_.empty() ? std::span(function.body) : std::span<const ptx::Statement>()) {
-    const auto* operation = std::get_if<ptx::Operation>(&statement.what);
-    if (operation == nullptr) continue;
-    for (const ptx::Operand& operand : operation->operands) {
-      for (const ptx::Term& term : operand.terms) ++mentions_[term.name];
-    }
-  }
-  return mentions_[name] == 1;
 }
 
 void Frame::declare(u32 scope, const ptx::Variable& variable) {

@@ -6,7 +6,6 @@
 #include <map>
 #include <optional>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -88,9 +87,6 @@ class Frame {
   void define(u32 scope, std::string_view name, Symbol symbol) { symbols_[{scope, name}] = symbol; }
   std::optional<Symbol> symbol(u32 scope, std::string_view name);
   [[nodiscard]] std::optional<Target> label(u32 scope, std::string_view name) const;
-  /// Whether only one operand of the whole function has this name, so that nothing reads what is
-  /// written there.
-  [[nodiscard]] bool is_named_once(std::string_view name);
 
   Assembly& assembly;
   const ptx::Function& function;
@@ -105,8 +101,6 @@ class Frame {
   std::map<Key, const ptx::Variable*> registers_;
   std::map<Key, Symbol> symbols_;
   std::map<Key, Target> labels_;
-  /// Counted when first needed.
-  std::unordered_map<std::string_view, u32> mentions_;
 };
 
 }  // namespace flatir::sim

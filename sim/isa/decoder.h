@@ -60,6 +60,7 @@ class Decoder {
   void needs_specific(int architecture);
   void reject(std::string why);
 
+  [[nodiscard]] u64 used_bytes() const { return operation_.used_bytes; }
   [[nodiscard]] bool has_operand() const { return next_ < operation_.operands.size(); }
   [[nodiscard]] std::size_t operands_left() const {
     return has_operand() ? operation_.operands.size() - next_ : 0;

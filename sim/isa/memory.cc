@@ -115,30 +115,27 @@ struct ByteRun {
 };
 
 /// The parts of a load that the kernel uses. A compiler widens a load of three elements to one of
-/// four, and the spare one may be anything.
-std::vector<ByteRun> used_parts(Decoder& d, u32 count, u32 element_bytes) {
-  const std::vector<ptx::Term>& targets = d.peek().terms;
+/// four and says so in a mask, since the spare element may be anything.
+std::vector<ByteRun> used_parts(u64 mask, u32 bytes) {
   std::vector<ByteRun> runs;
-  for (u32 at = 0; at < count && at < targets.size(); ++at) {
-    if (d.frame.is_named_once(targets[at].name)) continue;
-    if (runs.empty() || runs.back().offset + runs.back().bytes != at * element_bytes)
-      runs.push_back({at * element_bytes, 0});
-    runs.back().bytes += element_bytes;
+  for (u32 at = 0; at < bytes && at < 64; ++at) {
+    if ((mask >> at & 1) == 0) continue;
+    if (runs.empty() || runs.back().offset + runs.back().bytes != at) runs.push_back({at, 0});
+    ++runs.back().bytes;
   }
-  if (runs.empty()) runs.push_back({0, count * element_bytes});
   return runs;
 }
 
 void load(Decoder& d) {
   const Form form(d);
   const Type type = d.type(kMovedTypes);
-  const std::vector<ByteRun> used = used_parts(d, form.count, type.bits / 8);
   const std::vector<Reg> out = d.destinations(type, form.count, true);
   const Address from = d.address(form.window);
   std::vector<Reg> words = out;
   for (Reg& reg : words) reg.rows = type.rows();
   words = words_of(words);
   const u32 bytes = type.bits / 8 * form.count;
+  const std::vector<ByteRun> used = used_parts(d.used_bytes(), bytes);
 
   if (from.window == Window::Parameter && from.base.row < 0 && type.bits >= 32) {
     load_parameter(d, from, words);

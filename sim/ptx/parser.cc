@@ -5,6 +5,7 @@
 #include <cctype>
 #include <charconv>
 #include <tuple>
+#include <utility>
 
 namespace flatir::sim::ptx {
 namespace {
@@ -412,11 +413,24 @@ class Parser {
       if (in_.accept(".callprototype")) TRY(skip_past(";"));
       return Statement{scope, std::move(label)};
     }
+    operation.used_bytes = std::exchange(used_bytes_, UINT64_MAX);
     while (!in_.accept(";")) {
       if (!operation.operands.empty()) TRY(expect(","));
       operation.operands.push_back(TRY(operand()));
     }
     return Statement{scope, std::move(operation)};
+  }
+
+  /// Only `used_bytes_mask` matters here. The other pragmas steer ptxas.
+  Result<> statement_pragma() {
+    constexpr std::string_view kMask = "\"used_bytes_mask ";
+    if (std::string_view text = in_.peek(); text.starts_with(kMask) && text.ends_with('"')) {
+      text = text.substr(kMask.size(), text.size() - kMask.size() - 1);
+      const std::optional<Term> mask = literal(text);
+      if (!mask) return unexpected("a mask of bytes");
+      used_bytes_ = mask->value;
+    }
+    return skip_past(";");
   }
 
   Result<> body(Function& function) {
@@ -433,7 +447,7 @@ class Parser {
       } else if (in_.accept(".loc")) {
         TRY(location());
       } else if (in_.accept(".pragma")) {
-        TRY(skip_past(";"));
+        TRY(statement_pragma());
       } else if (storage_named(in_.peek())) {
         for (Variable& variable : TRY(declaration())) {
           function.body.push_back({scope, std::move(variable)});
@@ -447,6 +461,8 @@ class Parser {
   Module& module_;
   Lexer in_;
   Position source_;
+  /// For the next operation.
+  std::uint64_t used_bytes_ = UINT64_MAX;
   std::map<Place, Position> outermost_;
 };
 

@@ -82,6 +82,8 @@ struct Operation {
   std::vector<Operand> operands;
   std::uint32_t ptx_line = 0;
   Position source;
+  /// A bit for each byte of a load that the kernel uses, from the `used_bytes_mask` pragma.
+  std::uint64_t used_bytes = UINT64_MAX;
 };
 
 struct Statement {

@@ -46,7 +46,7 @@ TEST_F(Hazards, RightKernelsAreCleanUnderEverySchedule) {
     const Options options{.check = true, .seed = seed};
     for (const char* kernel :
          {"exchange", "exchange_in_warp", "broadcast", "counter", "producer_and_consumer",
-          "store_through_tma", "stray", "tensor_memory", "multiply_stores"}) {
+          "store_through_tma", "stray", "tensor_memory", "multiply_stores", "widened_load"}) {
       EXPECT_EQ(run(kernel, 0, 1, options).text(), "") << kernel << ", seed " << seed;
     }
     EXPECT_EQ(run("neighbouring_bytes", 0, 2, options).text(), "");
@@ -109,6 +109,8 @@ TEST_F(Hazards, EachFaultHasItsFinding) {
   for (const auto [kernel, fault, blocks, kinds, message] : std::initializer_list<Fault>{
            {"exchange", 2, 1, "error[uninitialized]", "shared memory that nothing has written"},
            {"exchange_in_warp", 1, 1, "error[race]", "shared memory after an earlier"},
+           {"widened_load", 1, 1, "error[uninitialized]", "read by ld.shared.v4.u16"},
+           {"widened_load", 2, 1, "error[uninitialized]", "read by ld.shared.v4.u16"},
            {"counter", 1, 1, "error[uninitialized]", "read by atom"},
            {"neighbouring_bytes", 1, 2, "error[race]", "two blocks"},
            {"producer_and_consumer", 1, 1, "error[deadlock]", "barrier 3, where 32 of 64 threads"},

@@ -31,6 +31,18 @@ KERNEL(counter) {
   data[threadIdx.x] = atomicAdd(words(), 1);
 }
 
+// Five bytes are written and eight are loaded, as a compiler does it. A mask covers one load.
+KERNEL(widened_load) {
+  const u32 at = shared(words() + 2 * threadIdx.x);
+  PTX("st.shared.u32 [%0], 1; st.shared.u8 [%0+4], 2;", "r"(at));
+#define LOAD(mask) \
+  PTX("{ .reg .u16 h<4>; " mask "ld.shared.v4.u16 {h0, h1, h2, h3}, [%0]; }", "r"(at))
+  LOAD(".pragma \"used_bytes_mask 31\";");
+  if (fault == 1) LOAD("");
+  if (fault == 2) LOAD(".pragma \"used_bytes_mask 0x3f\";");
+#undef LOAD
+}
+
 KERNEL(neighbouring_bytes) {
   reinterpret_cast<char*>(data)[blockIdx.x % 2 * (64 - fault) + threadIdx.x] = 1;
 }
