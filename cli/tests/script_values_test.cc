@@ -235,6 +235,37 @@ class Module:
 
 // ---- Names that are assigned again ----
 
+TEST_F(ScriptValues, AnOperandThatALaterInlineCallChangesWarns) {
+  const auto host = [&](std::string_view body) {
+    script(fmt::format(R"(@T.inline
+def bump(v):
+    v += 1
+    return 100
+
+@T.inline
+def mark(B):
+    B[1] = 1
+    return 100
+
+@T.function
+def f(B: T.Tensor((2,), "int32")):
+    x: T.int32 = 5
+    {}
+)",
+                       body));
+    return run("B=0 --out B=-");
+  };
+  const char* late = "this is read after the inline call";
+  EXPECT_THAT(host("B[0] = x + bump(x)"), warns("B = [106, 0]", late));
+  EXPECT_THAT(host("x += bump(x)\n    B[0] = x"), warns("B = [106, 0]", late));
+  EXPECT_THAT(host("B[0] = T.min(x * 2, bump(x))"), warns("B = [12, 0]", late));
+  EXPECT_THAT(host("B[0] = B[1] + mark(B)"), warns("B = [101, 1]", late));
+
+  EXPECT_THAT(host("B[0] = bump(x) + x"), gives("B = [106, 0]"));
+  EXPECT_THAT(host("B[0] = B[0] + mark(B)"), gives("B = [100, 1]"));
+  EXPECT_THAT(host("old = x\n    B[0] = old + bump(x)"), gives("B = [105, 0]"));
+}
+
 TEST_F(ScriptValues, AHiddenNameKeepsTvmsValueAndWarns) {
   const auto host = [&](std::string_view body) {
     script(

@@ -135,7 +135,7 @@ Result<> Evaluator::check_repeatable(const Object& operand, Span span) {
 Result<> Evaluator::update(const syntax::Update& node, Span span) {
   const Object place = TRY(evaluate(*node.target));
   TRY(check_repeatable(place, node.target->span));
-  Object value = TRY(combine(node.op, place, TRY(evaluate(*node.value)), span));
+  Object value = TRY(combine(node.op, place, TRY(evaluate_after(place, *node.value)), span));
   value.span = span;
   if (std::holds_alternative<syntax::Subscript>(node.target->form))
     return store(place, value, span);
@@ -207,9 +207,30 @@ Result<> Evaluator::store(const Object& place, const Object& value, Span span) {
   const Operand stored = TRY(number(value));
   const auto load = element.expr() != nullptr ? element.expr()->as<TensorLoad>() : std::nullopt;
   if (!load) return mismatch(place, "an element of a tensor");
+  warn_if_awaited(*load, span);
   builder_at(span);
   Element{* load} = stored;
   return {};
+}
+
+void Evaluator::warn_if_awaited(TensorLoad element, Span span) {
+  const auto may_be_equal = [](Expr a, Expr b) {
+    return !a.as_int() || !b.as_int() || a.as_int() == b.as_int();
+  };
+  const auto reads_it = [&](TensorLoad read) {
+    return read.source().id() == element.source().id() &&
+           std::ranges::equal(read.indices(), element.indices(), may_be_equal);
+  };
+  for (const Object& operand : waiting_) {
+    const bool reads = operand.is<Cell>() ? operand.as<Cell>()->tensor.id() == element.source().id()
+                                          : operand.is<Expr>() &&
+                                                any_of<TensorLoad>(*operand.as<Expr>(), reads_it);
+    if (!reads) continue;
+    warn(error(Code::Reassignment, "this is read after the inline call that follows it")
+             .at(at(operand.span))
+             .at(at(span), "so it sees this store")
+             .help("assign either this value or the call's result to a name first"));
+  }
 }
 
 Result<Object> Evaluator::hold(const Object& value, Text name) {

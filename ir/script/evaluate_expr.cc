@@ -60,6 +60,13 @@ Result<Object> Evaluator::evaluate_or_none(const syntax::Expr* node) {
   return node != nullptr ? evaluate(*node) : Object();
 }
 
+Result<Object> Evaluator::evaluate_after(const Object& earlier, const syntax::Expr& node) {
+  waiting_.push_back(earlier);
+  Result<Object> value = evaluate(node);
+  waiting_.pop_back();
+  return value;
+}
+
 Result<Object> Evaluator::evaluate_lazily(const syntax::Expr& node) {
   builder().open_body();
   const Object value = TRY(evaluate(node));
