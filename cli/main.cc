@@ -62,7 +62,8 @@ void add_calling(CLI::App& command, Calling& calling) {
           "ARGUMENTS", calling.arguments,
           "For each parameter: a .npy path, a number, [1,2,3], zeros, randn or integers(LOW,HIGH)")
       ->type_name("NAME=VALUE");
-  add_compiling(command, calling.compiling, "Check bounds, races and ordering on the simulator");
+  add_compiling(command, calling.compiling,
+                "Check the script's rules, races and ordering on the simulator");
   add_device(command, calling.device);
   command.add_option("--seed", calling.seed,
                      "Varies random arguments, and the simulator's order of warps");
@@ -114,8 +115,7 @@ void add_opt(CLI::App& command, OptOptions& options) {
 
 void add_build(CLI::App& command, BuildOptions& options) {
   add_source(command, options.source);
-  add_compiling(command, options.compiling,
-                "Check each access that cannot be proved to be in bounds");
+  add_compiling(command, options.compiling, "Check at run time each rule that cannot be proved");
   command.add_option("--emit", options.emit, "What to write; cuda by default")
       ->check(CLI::IsMember(std::vector<std::string>{"cuda", "ptx", "cubin", "module"}));
   command.add_option("-o", options.output, "The file to write")->type_name("OUT");
@@ -162,7 +162,8 @@ void add_test(CLI::App& command, TestOptions& options) {
   command.add_option("--shard", options.shard, "Only the i-th of n equal shares")->type_name("i/n");
   command.add_flag("--list", options.list, "List the cases instead of running them");
   add_device(command, options.device);
-  command.add_flag("--check", options.check, "Check bounds, races and ordering in every run");
+  command.add_flag("--check", options.check,
+                   "Check the script's rules, races and ordering in every run");
   command.add_flag("--compare", options.compare,
                    "Run again on the simulator, and compare bit for bit");
   command.add_flag("--deny-warnings", options.deny_warnings, "Fail a case that has a warning");

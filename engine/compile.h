@@ -11,7 +11,7 @@ namespace flatir::engine {
 struct CompileOptions {
   /// When absent, the oldest that the kernels allow.
   std::optional<ir::Arch> arch;
-  /// Checks each access of device code that cannot be proved to be in bounds.
+  /// Device code checks bounds, and each other rule of the language that cannot be proved.
   bool check = false;
   /// Lets NVRTC fuse, approximate and flush floats, so results may differ from the host's.
   bool fast_math = false;

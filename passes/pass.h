@@ -52,7 +52,7 @@ struct Pipeline {
   std::vector<Pass> passes;
 
   /// From any module to host functions and the device functions that the code generator takes.
-  /// With `check_bounds`, device code checks each access that cannot be proved safe.
+  /// With `check_bounds`, device code checks bounds and each other rule that cannot be proved.
   [[nodiscard]] static Pipeline standard(bool check_bounds = false);
 
   /// Puts a pass before the first one of that name.

@@ -83,7 +83,8 @@ def compile(
     """Compiles for a device: "sim", "cuda", "cuda:N", or "auto" for a GPU if one can run the code.
 
     `arch` is by default the card's, or the oldest that the kernels allow. `check` runs on the
-    simulator with its checks for bounds, races and ordering. `max_steps` stops an endless loop.
+    simulator with its checks for the script's rules, races and ordering. `max_steps` stops an
+    endless loop.
     """
     if not re.fullmatch(r"auto|sim|cuda(:\d{1,4})?", device):
         raise ValueError(f'a device is "auto", "sim", "cuda" or "cuda:N", not {device!r}')
