@@ -52,7 +52,8 @@ Answer run(Console& console, const RunOptions& options) {
   Console::say("running on " + program.device());
   if (call.options.simulator.check && !call.module.images().empty())
     Console::say(
-        "it is compiled already, so the script's rules are checked only if it was built with --check");
+        "it is compiled already, so the script's rules are checked only if it was built with "
+        "--check");
 
   const engine::Outcome outcome =
       program.run(call.symbol, TRY(call.arguments.views(call.function)));

@@ -86,15 +86,16 @@ class Diagnostics(unittest.TestCase):
                     self.assertEqual(ran.returncode, 2 if code == "E0002" else 1)
 
 
-def test_reading_a_script_warns_and_checking_lowers_its_kernels():
-    script = """
+class FromPython(unittest.TestCase):
+    def test_reading_a_script_warns_and_checking_lowers_its_kernels(self) -> None:
+        script = """
 @T.function
 def f(A: T.Tensor((4,), "int32"), B: T.Tensor((N,), "int32")):
     T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=32))
     Tx.cta.mul(B, A, 0.5)
 """
-    with pytest.warns(flatir.KernelWarning, match="narrowed to int32"):
-        fits, too_long = flatir.parse(script, N=4), flatir.parse(script, N=5)
-    fits.check()
-    with pytest.raises(flatir.Error, match="shapes"):
-        too_long.check()
+        with self.assertWarnsRegex(flatir.KernelWarning, "narrowed to int32"):
+            fits, too_long = flatir.parse(script, N=4), flatir.parse(script, N=5)
+        fits.check()
+        with self.assertRaisesRegex(flatir.Error, "shapes"):
+            too_long.check()
