@@ -213,8 +213,9 @@ class Trace {
     // A bad divisor or shift is a fault whatever it applies to.
     if (!b || (!a && (op == Add || op == Sub || op == Mul))) return std::nullopt;
     Result<Value> result = evaluate(op, a.value_or(Value::from_integer(b->type, 0)), *b);
-    if (!result) fail(std::move(result).error(), binary);
-    return a && !fault_ ? Known(*result) : std::nullopt;
+    if (result) return a && !fault_ ? Known(*result) : std::nullopt;
+    fail(std::move(result).error(), binary);
+    return std::nullopt;
   }
 
   Known value_of(Call call) {
