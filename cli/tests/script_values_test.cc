@@ -260,8 +260,15 @@ def f(B: T.Tensor((2,), "int32")):
   EXPECT_THAT(host("x += bump(x)\n    B[0] = x"), warns("B = [106, 0]", late));
   EXPECT_THAT(host("B[0] = T.min(x * 2, bump(x))"), warns("B = [12, 0]", late));
   EXPECT_THAT(host("B[0] = B[1] + mark(B)"), warns("B = [101, 1]", late));
+  EXPECT_THAT(host("B[0], B[1] = x, bump(x)"), warns("B = [6, 100]", late));
+  EXPECT_THAT(host("B[0], B[1] = [bump(x) + x for _ in (0, 1)]"), warns("B = [107, 107]", late));
+  EXPECT_THAT(host("B[0] = {'a': x, 'b': bump(x)}.a"), warns("B = [6, 0]", late));
+  EXPECT_THAT(host("B[0] = ((x, 1), bump(x))[0][0]"), warns("B = [6, 0]", late));
+  EXPECT_THAT(host("B[bump(x) - 100] = x"), warns("B = [6, 0]", late));
 
   EXPECT_THAT(host("B[0] = bump(x) + x"), gives("B = [106, 0]"));
+  EXPECT_THAT(host("B[0], B[1] = bump(x), x"), gives("B = [100, 6]"));
+  EXPECT_THAT(host("B[x - 5] = bump(x)"), gives("B = [0, 100]"));
   EXPECT_THAT(host("B[0] = B[0] + mark(B)"), gives("B = [100, 1]"));
   EXPECT_THAT(host("old = x\n    B[0] = old + bump(x)"), gives("B = [105, 0]"));
 }

@@ -216,7 +216,7 @@ Result<Object> Evaluator::chain(const syntax::Chain& node) {
     const Span span = syntax::join(node.first->span, link.operand->span);
     // `a < b < c` is `a < b and b < c`.
     if (level > syntax::Precedence::Comparison || (compares && &link == node.links.data())) {
-      left = TRY(evaluate_after(result, *link.operand));
+      left = TRY(evaluate_after({&result, 1}, *link.operand));
       result = TRY(combine(link.op, result, left, span));
     } else {
       if (!result.is_dynamic() && TRY(truth(result)) == (connective == BinaryOp::Or)) break;

@@ -135,7 +135,8 @@ Result<> Evaluator::check_repeatable(const Object& operand, Span span) {
 Result<> Evaluator::update(const syntax::Update& node, Span span) {
   const Object place = TRY(evaluate(*node.target));
   TRY(check_repeatable(place, node.target->span));
-  Object value = TRY(combine(node.op, place, TRY(evaluate_after(place, *node.value)), span));
+  const Object amount = TRY(evaluate_after({&place, 1}, *node.value));
+  Object value = TRY(combine(node.op, place, amount, span));
   value.span = span;
   if (std::holds_alternative<syntax::Subscript>(node.target->form))
     return store(place, value, span);
@@ -158,7 +159,8 @@ Result<> Evaluator::assign(const syntax::Expr& target, const Object& value, bool
         .at(at(target.span));
   }
   const Var written = TRY(tensor(TRY(evaluate(*element->object))));
-  Object place = TRY(subscript_tensor(*this, written, TRY(evaluate(*element->index)), target.span));
+  const Object index = TRY(evaluate_after({&value, 1}, *element->index));
+  Object place = TRY(subscript_tensor(*this, written, index, target.span));
   place.span = target.span;
   return store(place, value, span);
 }
@@ -207,13 +209,14 @@ Result<> Evaluator::store(const Object& place, const Object& value, Span span) {
   const Operand stored = TRY(number(value));
   const auto load = element.expr() != nullptr ? element.expr()->as<TensorLoad>() : std::nullopt;
   if (!load) return mismatch(place, "an element of a tensor");
-  warn_if_awaited(*load, span);
+  for (const auto operands : waiting_) TRY(warn_of_late_reads(operands, *load, span));
   builder_at(span);
   Element{* load} = stored;
   return {};
 }
 
-void Evaluator::warn_if_awaited(TensorLoad element, Span span) {
+Result<> Evaluator::warn_of_late_reads(std::span<const Object> operands, TensorLoad element,
+                                       Span span) {
   const auto may_be_equal = [](Expr a, Expr b) {
     return !a.as_int() || !b.as_int() || a.as_int() == b.as_int();
   };
@@ -221,7 +224,13 @@ void Evaluator::warn_if_awaited(TensorLoad element, Span span) {
     return read.source().id() == element.source().id() &&
            std::ranges::equal(read.indices(), element.indices(), may_be_equal);
   };
-  for (const Object& operand : waiting_) {
+  for (const Object& operand : operands) {
+    if (const Sequence* items =
+            operand.is<Slice>() ? &operand.as<Slice>()->parts : operand.as<Sequence>()) {
+      const Override deeper(depth_, depth_ + 1);
+      TRY(descend(operand.span));
+      TRY(warn_of_late_reads({items->first, items->size}, element, span));
+    }
     const bool reads = operand.is<Cell>() ? operand.as<Cell>()->tensor.id() == element.source().id()
                                           : operand.is<Expr>() &&
                                                 any_of<TensorLoad>(*operand.as<Expr>(), reads_it);
@@ -231,6 +240,7 @@ void Evaluator::warn_if_awaited(TensorLoad element, Span span) {
              .at(at(span), "so it sees this store")
              .help("assign either this value or the call's result to a name first"));
   }
+  return {};
 }
 
 Result<Object> Evaluator::hold(const Object& value, Text name) {

@@ -66,12 +66,10 @@ Result<Object> Evaluator::call(const syntax::Call& node, Span span, Text name_hi
     name_hint = text(fmt::format("{}_{}", piece_call_.name, name_hint));
   Invocation invocation{.span = span, .name_hint = name_hint};
   std::vector<Object> values;
-  const std::size_t waiting = waiting_.size();
   for (const auto [keyword, value] : node.arguments) {
-    waiting_.insert(waiting_.end(), values.begin(), values.end());
-    values.clear();
+    const std::size_t earlier = values.size();
     TRY(append(*value, values));
-    for (const Object& argument : values) {
+    for (const Object& argument : std::span(values).subspan(earlier)) {
       if (keyword != "**") {
         invocation.arguments.push_back({keyword, argument});
         continue;
@@ -79,7 +77,6 @@ Result<Object> Evaluator::call(const syntax::Call& node, Span span, Text name_hi
       for (const Entry& entry : TRY(dict(argument))) invocation.arguments.push_back(entry);
     }
   }
-  waiting_.resize(waiting);
   return call(callee, std::move(invocation));
 }
 

@@ -28,9 +28,11 @@ Result<Object> Evaluator::evaluate(const syntax::Expr& node, Text name_hint) {
         return subscript(object, TRY(evaluate(*access.index)), span);
       },
       [&](syntax::Slice slice) -> Evaluated {
-        const std::array parts{TRY(evaluate_or_none(slice.lower)),
-                               TRY(evaluate_or_none(slice.upper)),
-                               TRY(evaluate_or_none(slice.step))};
+        std::array<Object, 3> parts;
+        for (std::size_t i = 0; const syntax::Expr* part : {slice.lower, slice.upper, slice.step}) {
+          if (part != nullptr) parts[i] = TRY(evaluate_after(parts, *part));
+          ++i;
+        }
         return Object(Slice{sequence(parts)});
       },
       [&](syntax::Unary applied) -> Evaluated {
@@ -60,7 +62,8 @@ Result<Object> Evaluator::evaluate_or_none(const syntax::Expr* node) {
   return node != nullptr ? evaluate(*node) : Object();
 }
 
-Result<Object> Evaluator::evaluate_after(const Object& earlier, const syntax::Expr& node) {
+Result<Object> Evaluator::evaluate_after(std::span<const Object> earlier,
+                                         const syntax::Expr& node) {
   waiting_.push_back(earlier);
   Result<Object> value = evaluate(node);
   waiting_.pop_back();
@@ -78,11 +81,11 @@ Result<Object> Evaluator::evaluate_lazily(const syntax::Expr& node) {
 
 Result<> Evaluator::append(const syntax::Expr& node, std::vector<Object>& out) {
   if (const auto* starred = std::get_if<syntax::Starred>(&node.form)) {
-    const Sequence spread = TRY(iterate(TRY(evaluate(*starred->items))));
+    const Sequence spread = TRY(iterate(TRY(evaluate_after(out, *starred->items))));
     out.insert(out.end(), spread.begin(), spread.end());
     return charge(spread.size, node.span);
   }
-  out.push_back(TRY(evaluate(node)));
+  out.push_back(TRY(evaluate_after(out, node)));
   return {};
 }
 
@@ -186,13 +189,14 @@ Result<Object> Evaluator::comprehension(const syntax::Comprehension& node) {
   for (const Object& item : TRY(iterate(TRY(evaluate(*node.items))))) {
     const Nested scope(*this, scope_, {});
     TRY(unpack(*node.target, item));
-    values.push_back(TRY(evaluate(*node.element)));
+    values.push_back(TRY(evaluate_after(values, *node.element)));
   }
   return Object(sequence(values));
 }
 
 Result<Object> Evaluator::dict_display(const syntax::Dict& node) {
   std::vector<Entry> entries;
+  std::vector<Object> values;
   std::unordered_set<Text> seen;
   for (const auto [key, value] : node.entries) {
     const Object named = TRY(evaluate(*key));
@@ -203,7 +207,8 @@ Result<Object> Evaluator::dict_display(const syntax::Dict& node) {
     if (!seen.insert(name).second) {
       return error(Code::Redefinition, "the key \"{}\" is repeated", name).at(at(key->span));
     }
-    entries.push_back({name, TRY(evaluate(*value))});
+    values.push_back(TRY(evaluate_after(values, *value)));
+    entries.push_back({name, values.back()});
   }
   return Object(mapping(entries));
 }

@@ -208,8 +208,8 @@ class Evaluator {
 
   Result<Object> evaluate(const syntax::Expr& node, Text name_hint = {});
   Result<Object> evaluate_or_none(const syntax::Expr* node);
-  /// For the operand that follows `earlier`.
-  Result<Object> evaluate_after(const Object& earlier, const syntax::Expr& node);
+  /// For the operand that follows those in `earlier`.
+  Result<Object> evaluate_after(std::span<const Object> earlier, const syntax::Expr& node);
   /// For a place that runs conditionally or repeatedly, where no statement can stand.
   Result<Object> evaluate_lazily(const syntax::Expr& node);
   Result<> append(const syntax::Expr& node, std::vector<Object>& out);
@@ -273,7 +273,8 @@ class Evaluator {
   Result<Sequence> unpacked(const Object& value, std::size_t count);
   Result<> check_first_definition(Text name, Span span);
   void warn_if_hidden(Text name, Span span);
-  void warn_if_awaited(TensorLoad element, Span span);
+  /// Warns of each of `operands` that would read `element` only after the store at `span`.
+  Result<> warn_of_late_reads(std::span<const Object> operands, TensorLoad element, Span span);
   /// For an operand that the IR will hold twice.
   Result<> check_repeatable(const Object& operand, Span span);
   /// Whether it is the own name of a tensor that `as_scalar` takes.
@@ -319,7 +320,7 @@ class Evaluator {
   /// The statements that a function's header has read already.
   std::set<const syntax::Assign*> symbol_declarations_;
   /// Operands that wait for a later one, whose inline calls may emit stores before they are read.
-  std::vector<Object> waiting_;
+  std::vector<std::span<const Object>> waiting_;
   Frame frame_;
   Object returned_;
   OpenFunction* function_ = nullptr;
