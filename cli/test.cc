@@ -32,23 +32,30 @@ Result<Shard> parse_shard(std::string_view text) {
 
 /// Cases are dealt to the shards in turn. Snapshots come and go as other shards bless and prune, so
 /// they must not take a turn: neither an orphan, nor a second path to a case, as a wildcard gives.
-Result<std::vector<golden::CaseFiles>> chosen_cases(const TestOptions& options) {
+Result<std::vector<golden::CaseFiles>> chosen_cases(const TestOptions& options,
+                                                    std::vector<Diagnostic>& warnings) {
   const Shard shard = TRY(parse_shard(options.shard));
   std::vector<golden::CaseFiles> chosen;
   std::set<std::string> matching;
+  std::set<std::string> unmet(options.filters.begin(), options.filters.end());
   std::size_t turn = 0;
   for (const std::string& path : options.paths) {
-    for (golden::CaseFiles& files : TRY(golden::find_cases(path))) {
+    for (golden::CaseFiles& files : TRY(golden::find_cases(path, warnings))) {
       const auto is_in_name = [&](const std::string& part) {
         return files.name.find(part) != std::string::npos;
       };
       if (!options.filters.empty() && std::ranges::none_of(options.filters, is_in_name)) continue;
+      std::erase_if(unmet, is_in_name);
       if (!matching.insert(files.stem).second) continue;
       const std::size_t owner = files.is_orphan() ? 1 : (turn++ % shard.count) + 1;
       if (owner == shard.index) chosen.push_back(std::move(files));
     }
   }
   if (matching.empty()) return error(Code::Case, "no case matches --filter");
+  for (const std::string& filter : unmet) {
+    warnings.push_back(error(Code::Case, "no case matches `--filter {}`", filter));
+    warnings.back().severity = Severity::Warning;
+  }
   return chosen;
 }
 
@@ -69,8 +76,13 @@ std::string progress_text(const golden::Verdict& verdict, bool verbose, bool col
 
 }  // namespace
 
-Answer test(Console& /*console*/, const TestOptions& options) {
-  const std::vector<golden::CaseFiles> cases = TRY(chosen_cases(options));
+Answer test(Console& console, const TestOptions& options) {
+  std::vector<Diagnostic> warnings;
+  const std::vector<golden::CaseFiles> cases = TRY(chosen_cases(options, warnings));
+  for (const Diagnostic& missed : warnings) console.report(missed);
+  if (options.deny_warnings && !warnings.empty())
+    return error(Code::Case, "cases may be missing, and --deny-warnings makes this a failure");
+
   if (options.list) {
     std::string text;
     for (const golden::CaseFiles& files : cases) text += files.path() + '\n';

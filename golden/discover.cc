@@ -36,6 +36,23 @@ bool lies_within(const fs::path& inner, const fs::path& outer) {
   return !way.empty() && *way.begin() != "..";
 }
 
+/// Whether `entry`, found `depth` folders down, is a link to a folder that the search is inside.
+bool closes_a_cycle(const fs::path& entry, int depth) {
+  std::error_code failure;
+  for (fs::path above = entry.parent_path(); depth-- >= 0; above = above.parent_path()) {
+    if (fs::equivalent(entry, above, failure)) return true;
+  }
+  return false;
+}
+
+Diagnostic broken_link(const fs::path& link) {
+  Diagnostic warning =
+      error(Code::Case, "{} is a broken link, so no case behind it runs", link.string())
+          .help("mend or remove it, or start its name with `_`");
+  warning.severity = Severity::Warning;
+  return warning;
+}
+
 void add(std::map<std::string, CaseFiles>& cases, const fs::path& file, const fs::path& root) {
   const std::optional<fs::path> stem = stem_of(file);
   if (!stem) return;
@@ -64,6 +81,12 @@ std::string CaseFiles::snapshot_path(std::string_view what) const {
 }
 
 Result<std::vector<CaseFiles>> find_cases(const std::string& path) {
+  std::vector<Diagnostic> unheard;
+  return find_cases(path, unheard);
+}
+
+Result<std::vector<CaseFiles>> find_cases(const std::string& path,
+                                          std::vector<Diagnostic>& warnings) {
   std::error_code failure;
   const bool is_folder = fs::is_directory(fs::status(path, failure));
   const fs::path given = path;
@@ -77,8 +100,11 @@ Result<std::vector<CaseFiles>> find_cases(const std::string& path) {
                                              failure);
   for (; !failure && entry != fs::end(entry); entry.increment(failure)) {
     const bool wanted = is_folder ? !is_hidden(*entry) : stem_of(entry->path().filename()) == only;
-    if (!wanted || !is_folder) entry.disable_recursion_pending();
-    if (wanted) add(cases, *entry, root);
+    if (!wanted || !is_folder || closes_a_cycle(*entry, entry.depth()))
+      entry.disable_recursion_pending();
+    if (!wanted) continue;
+    if (std::error_code missing; !entry->exists(missing)) warnings.push_back(broken_link(*entry));
+    add(cases, *entry, root);
   }
   if (failure) return error(Code::Io, "cannot read {}: {}", path, failure.message());
   if (cases.empty()) {

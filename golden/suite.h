@@ -30,8 +30,11 @@ struct CaseFiles {
 };
 
 /// The cases beneath a folder in order of name, or the one that a file belongs to. Names that start
-/// with `.` or `_` are passed over. A folder without cases is an error.
+/// with `.` or `_` are passed over. A folder without cases is an error. A broken link, which may
+/// have led to more cases, is added to `warnings`.
 Result<std::vector<CaseFiles>> find_cases(const std::string& path);
+Result<std::vector<CaseFiles>> find_cases(const std::string& path,
+                                          std::vector<Diagnostic>& warnings);
 
 struct Options {
   engine::DeviceChoice device = engine::DeviceChoice::Auto;

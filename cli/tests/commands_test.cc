@@ -372,6 +372,27 @@ TEST_F(Commands, TestBlessesFiltersAndShards) {
   EXPECT_THAT(sh("flatir test lib --filter none"), fails("no case matches"));
 }
 
+TEST_F(Commands, TestWarnsOfCasesThatItCannotFind) {
+  ASSERT_THAT(sh("flatir test lib --bless --deny-warnings"), prints(HasSubstr("1 passed")));
+  const std::string filters = "flatir test lib --list --filter norm --filter gemn";
+  EXPECT_THAT(sh(filters), warns("lib/norm.py", "no case matches `--filter gemn`"));
+  EXPECT_THAT(sh(filters + " --deny-warnings"), fails("cases may be missing"));
+  EXPECT_THAT(sh("flatir test lib --list --filter norm --filter no"), gives("lib/norm.py"));
+
+  EXPECT_THAT(sh("ln -s ../moved lib/more; flatir test lib --list"),
+              warns("lib/norm.py", "lib/more is a broken link"));
+  EXPECT_THAT(sh("flatir test lib --deny-warnings"), fails("cases may be missing"));
+  EXPECT_THAT(sh("mv lib/more lib/_more; flatir test lib --list"), gives("lib/norm.py"));
+}
+
+TEST_F(Commands, ACycleOfLinksRepeatsNoCase) {
+  ASSERT_THAT(sh("mkdir more; cp lib/norm.py more; ln -s . lib/self; ln -s ../more lib/out; "
+                 "ln -s ../lib more/back"),
+              prints(""));
+  for (const std::string lib : {"lib", "lib/"})
+    EXPECT_THAT(sh("flatir test --list " + lib), gives("lib/norm.py\nlib/out/norm.py"));
+}
+
 TEST_F(Commands, PruningMovesNoCaseToAnotherShard) {
   ASSERT_THAT(sh("for k in a b c d; do cp lib/norm.py lib/$k.py; done; flatir test lib --bless; "
                  "rm lib/a.py"),
