@@ -1,5 +1,6 @@
 #include <flatir/cli/choices.h>
 #include <flatir/cli/console.h>
+#include <flatir/golden/case.h>
 #include <flatir/golden/report.h>
 
 #include <unistd.h>
@@ -52,10 +53,9 @@ Result<std::vector<golden::CaseFiles>> chosen_cases(const TestOptions& options,
     }
   }
   if (matching.empty()) return error(Code::Case, "no case matches --filter");
-  for (const std::string& filter : unmet) {
-    warnings.push_back(error(Code::Case, "no case matches `--filter {}`", filter));
-    warnings.back().severity = Severity::Warning;
-  }
+  for (const std::string& filter : unmet)
+    warnings.push_back(
+        golden::case_warning({}, fmt::format("no case matches `--filter {}`", filter)));
   return chosen;
 }
 

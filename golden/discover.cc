@@ -1,3 +1,4 @@
+#include <flatir/golden/case.h>
 #include <flatir/golden/snapshot.h>
 #include <flatir/golden/suite.h>
 
@@ -36,21 +37,19 @@ bool lies_within(const fs::path& inner, const fs::path& outer) {
   return !way.empty() && *way.begin() != "..";
 }
 
-/// Whether `entry`, found `depth` folders down, is a link to a folder that the search is inside.
-bool closes_a_cycle(const fs::path& entry, int depth) {
+/// Whether `entry`, found `depth` folders down, is a folder that the search is already inside.
+bool closes_a_cycle(const fs::directory_entry& entry, int depth) {
   std::error_code failure;
-  for (fs::path above = entry.parent_path(); depth-- >= 0; above = above.parent_path()) {
+  if (!entry.is_directory(failure)) return false;
+  for (fs::path above = entry.path().parent_path(); depth-- >= 0; above = above.parent_path()) {
     if (fs::equivalent(entry, above, failure)) return true;
   }
   return false;
 }
 
 Diagnostic broken_link(const fs::path& link) {
-  Diagnostic warning =
-      error(Code::Case, "{} is a broken link, so no case behind it runs", link.string())
-          .help("mend or remove it, or start its name with `_`");
-  warning.severity = Severity::Warning;
-  return warning;
+  return case_warning({}, link.string() + " is a broken link, so no case behind it runs")
+      .help("mend or remove it, or start its name with `_`");
 }
 
 void add(std::map<std::string, CaseFiles>& cases, const fs::path& file, const fs::path& root) {
