@@ -125,7 +125,7 @@ fuzz() {
   build "fuzz_$reader"
   mkdir -p "$out/corpus/$reader"
   "$out/fuzz_$reader" -artifact_prefix="$out/" -max_total_time=900 -timeout=120 "${@:2}" \
-    "$out/corpus/$reader" "engine/tests/readers/corpus/$reader"
+    "$out/corpus/$reader" "tests/readers/corpus/$reader"
 }
 
 sources() { git ls-files --cached --others --exclude-standard -- "$@"; }
@@ -134,7 +134,7 @@ each() { xargs --no-run-if-empty --delimiter '\n' "$@"; }
 # Kernel scripts only look like Python: they are flatir's input, and live in these folders.
 python_sources() {
   sources '*.py' '*.pyi' ':!:*/cases/*' ':!:*/kernels/*' ':!:*/frozen/*' ':!:*/corpus/*' \
-    ':!:bench/gemm/*' ':!:ir/script/*'
+    ':!:bench/gemm/*' ':!:script/*'
 }
 
 lint() {
@@ -164,7 +164,7 @@ case $command in
   gemm) build flatir_gemm; "$out/flatir_gemm" "$@" ;;
   peers) peers "$@" ;;
   fuzz) fuzz "$@" ;;
-  gpu-bundle) build; golden/bundle/make.sh "$out" build/gpu-bundle ;;
+  gpu-bundle) build; tests/bundle/make.sh "$out" build/gpu-bundle ;;
   lint) lint "$@" ;;
   fmt) format ;;
   help | -h | --help) usage ;;

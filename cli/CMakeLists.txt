@@ -18,10 +18,4 @@ if(FLATIR_TESTS)
   add_test(NAME format COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/format_test.sh
            $<TARGET_FILE:flatir> $<TARGET_FILE:flatbuffers::flatc> ${PROJECT_SOURCE_DIR}/schema)
   set_tests_properties(format PROPERTIES SKIP_RETURN_CODE 77)
-
-  string(TOUPPER CMAKE_CXX_FLAGS_${CMAKE_BUILD_TYPE} flags)
-  add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/install_test.sh
-           ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} -G${CMAKE_GENERATOR}
-           -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${${flags}} -O0")
-  set_tests_properties(install PROPERTIES ENVIRONMENT FLATIR_CACHE=${PROJECT_BINARY_DIR}/cache)
 endif()

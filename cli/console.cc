@@ -1,5 +1,5 @@
 #include <flatir/cli/console.h>
-#include <flatir/engine/chosen.h>
+#include <flatir/engine/selection.h>
 #include <flatir/ir/script.h>
 
 #include <unistd.h>

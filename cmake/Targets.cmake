@@ -8,26 +8,41 @@ function(flatir_compile_options target)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
   target_compile_definitions(${target} PRIVATE FLATIR_SHORT_MACROS)
   # Contraction would fuse a * b + c on the host, and results must match the GPU bit for bit.
+  # Without -fno-semantic-interposition, GCC inlines no function of position-independent code.
   target_compile_options(${target} PRIVATE
-    -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
+    -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-semantic-interposition
     $<$<BOOL:${FLATIR_WERROR}>:-Werror>)
 endfunction()
 
-# flatir_library(<folder> SOURCES ... [PUBLIC <library>...] [PRIVATE <library>...])
-#
-# The folder's headers are reachable as <flatir/folder/...> only through its own include root, so
-# a folder cannot include what it does not link.
-function(flatir_library folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+# Makes this folder's headers reachable as <flatir/folder/...> by whoever links the target. Each
+# folder has a root of its own, so it cannot include what it does not link.
+function(flatir_include_root target folder)
   set(root ${PROJECT_BINARY_DIR}/include/${folder})
   file(MAKE_DIRECTORY ${root}/flatir)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/flatir/${folder} SYMBOLIC)
+  target_include_directories(${target} PUBLIC
+    $<BUILD_INTERFACE:${root}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+endfunction()
 
+# With FLATIR_UNITY, the sources of each subfolder are compiled as one. They use the same
+# headers and templates, which is where most of the compiler's time goes.
+function(flatir_group_by_folder target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH subfolder)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${target}_${subfolder})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${FLATIR_UNITY} UNITY_BUILD_MODE GROUP)
+endfunction()
+
+# flatir_library(<folder> SOURCES ... [PUBLIC <library>...] [PRIVATE <library>...])
+function(flatir_library folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
   add_library(flatir_${folder} STATIC ${arg_SOURCES})
   add_library(flatir::${folder} ALIAS flatir_${folder})
   flatir_compile_options(flatir_${folder})
-  target_include_directories(flatir_${folder} PUBLIC
-    $<BUILD_INTERFACE:${root}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  flatir_group_by_folder(flatir_${folder})
+  flatir_include_root(flatir_${folder} ${folder})
   target_link_libraries(flatir_${folder} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 
   set_target_properties(flatir_${folder} PROPERTIES EXPORT_NAME ${folder})
@@ -48,6 +63,7 @@ function(flatir_tests folder)
   flatir_compile_options(${folder}_tests)
   # Test bodies run once; optimising them only slows the build.
   target_compile_options(${folder}_tests PRIVATE -O0)
+  target_precompile_headers(${folder}_tests REUSE_FROM flatir_testing)
   target_link_libraries(${folder}_tests PRIVATE
     $<TARGET_NAME_IF_EXISTS:flatir::${folder}> ${arg_LIBRARIES} flatir::testing)
   gtest_discover_tests(${folder}_tests TEST_PREFIX ${folder}. NO_PRETTY_VALUES

@@ -1,10 +1,10 @@
 flatir_library(codegen
   SOURCES
-    cuda.cc statements.cc expressions.cc scalars.cc instructions.cc names.cc prelude.cc
-    nvrtc.cc cache.cc cubin.cc
+    cuda/cuda.cc cuda/expressions.cc cuda/instructions.cc cuda/names.cc cuda/prelude.cc
+    cuda/scalars.cc cuda/statements.cc
+    nvrtc/cache.cc nvrtc/cubin.cc nvrtc/nvrtc.cc
   PUBLIC flatir::ir
   PRIVATE flatir::cuda_headers flatir::xxhash ${CMAKE_DL_LIBS})
-set_source_files_properties(nvrtc.cc PROPERTIES
-  COMPILE_DEFINITIONS FLATIR_NVRTC_LIBRARY="${FLATIR_NVRTC_LIBRARY}")
+target_compile_definitions(flatir_codegen PRIVATE FLATIR_NVRTC_LIBRARY="${FLATIR_NVRTC_LIBRARY}")
 
 flatir_tests(codegen SOURCES tests/cache_test.cc)

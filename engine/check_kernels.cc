@@ -1,5 +1,5 @@
 #include <flatir/engine/check_kernels.h>
-#include <flatir/engine/chosen.h>
+#include <flatir/engine/selection.h>
 #include <flatir/ir/builtins.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
-#include <flatir/codegen/cache.h>
-#include <flatir/codegen/cubin.h>
-#include <flatir/codegen/cuda.h>
+#include <flatir/codegen/cuda/cuda.h>
+#include <flatir/codegen/nvrtc/cache.h>
+#include <flatir/codegen/nvrtc/cubin.h>
 #include <flatir/engine/compile.h>
 #include <flatir/ir/builtins.h>
 

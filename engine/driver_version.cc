@@ -1,4 +1,4 @@
-#include <flatir/codegen/nvrtc.h>
+#include <flatir/codegen/nvrtc/nvrtc.h>
 #include <flatir/engine/compile.h>
 #include <flatir/engine/driver_version.h>
 

@@ -1,6 +1,6 @@
 #include <flatir/engine/findings.h>
-#include <flatir/ir/conventions.h>
 #include <flatir/ir/layout.h>
+#include <flatir/ir/operators/conventions.h>
 
 #include <map>
 

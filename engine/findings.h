@@ -3,7 +3,7 @@
 // Internal: maps what the simulator says of PTX back to the script.
 
 #include <flatir/engine/program.h>
-#include <flatir/ir/site.h>
+#include <flatir/ir/storage/site.h>
 
 #include <functional>
 

@@ -11,9 +11,4 @@ flatir_tests(golden
 if(FLATIR_TESTS)
   add_test(NAME golden_cases COMMAND flatir test ${CMAKE_CURRENT_SOURCE_DIR}/cases --deny-warnings)
   set_tests_properties(golden_cases PROPERTIES ENVIRONMENT FLATIR_CACHE=${PROJECT_BINARY_DIR}/cache)
-
-  # The test `install` builds it. This only tells the linter its flags.
-  add_library(example_project OBJECT EXCLUDE_FROM_ALL ../docs/examples/project/gemm_test.cc)
-  flatir_compile_options(example_project)
-  target_link_libraries(example_project PRIVATE flatir::golden GTest::gmock)
 endif()

@@ -1,5 +1,5 @@
 #include <flatir/golden/report.h>
-#include <flatir/ir/script/text.h>
+#include <flatir/ir/print/text.h>
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
 // No snapshot holds a location, so moving a line of the script changes none.
 
-#include <flatir/engine/chosen.h>
+#include <flatir/engine/selection.h>
 #include <flatir/golden/diff.h>
 #include <flatir/golden/loaded_case.h>
 #include <flatir/golden/snapshot.h>

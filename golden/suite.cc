@@ -1,4 +1,4 @@
-#include <flatir/engine/chosen.h>
+#include <flatir/engine/selection.h>
 #include <flatir/golden/loaded_case.h>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 #include <flatir/engine/check_kernels.h>
-#include <flatir/engine/chosen.h>
+#include <flatir/engine/selection.h>
 #include <flatir/ir/builder.h>
 #include <flatir/ir/dump.h>
 #include <flatir/ir/equality.h>

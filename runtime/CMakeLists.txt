@@ -8,5 +8,4 @@ flatir_library(runtime
 flatir_tests(runtime SOURCES tests/builder_test.cc tests/interpreter_test.cc)
 
 # Under the sanitizers, GCC 12 takes a variant's other alternatives for uninitialised.
-set_source_files_properties(executable.cc PROPERTIES
-  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+target_compile_options(flatir_runtime PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

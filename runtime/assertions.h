@@ -2,7 +2,7 @@
 
 // Internal: how the host learns that an assertion in a kernel has failed.
 
-#include <flatir/ir/site.h>
+#include <flatir/ir/storage/site.h>
 #include <flatir/runtime/driver_calls.h>
 
 #include <atomic>

@@ -7,7 +7,7 @@ namespace flatir::runtime {
 namespace {
 
 /// No access needs more.
-constexpr std::uint64_t kAlignment = 256;
+constexpr std::uint64_t kWidestAlignment = 256;
 /// A caller whose shapes never repeat must not fill the memory.
 constexpr std::size_t kMaxRecordings = 1024;
 constexpr std::size_t kUnusable = SIZE_MAX / 2;
@@ -49,11 +49,11 @@ void Signature::append(const DLTensor& tensor) {
   }
   const std::uint64_t start = reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset;
   const std::int64_t twin = std::ranges::find(starts(), start) - starts().begin();
-  const std::array<std::int64_t, 5> fields{tensor.ndim, std::bit_cast<std::int64_t>(tensor.device),
-                                           std::bit_cast<std::int32_t>(tensor.dtype), twin,
-                                           static_cast<std::int64_t>(start % kAlignment << 2) |
-                                               (tensor.data == nullptr ? 2 : 0) |
-                                               (tensor.strides == nullptr ? 1 : 0)};
+  const std::array<std::int64_t, 5> fields{
+      tensor.ndim, std::bit_cast<std::int64_t>(tensor.device),
+      std::bit_cast<std::int32_t>(tensor.dtype), twin,
+      static_cast<std::int64_t>(start % kWidestAlignment << 2) | (tensor.data == nullptr ? 2 : 0) |
+          (tensor.strides == nullptr ? 1 : 0)};
   append(&fields, sizeof fields);
   append(tensor.shape, tensor.ndim * sizeof *tensor.shape);
   if (tensor.strides != nullptr) append(tensor.strides, tensor.ndim * sizeof *tensor.strides);

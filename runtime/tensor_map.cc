@@ -5,7 +5,7 @@
 namespace flatir::runtime {
 namespace {
 
-constexpr std::int64_t kAlignment = 16;
+constexpr std::int64_t kTmaAlignment = 16;
 
 /// TMA only moves elements, so their size is all that matters.
 std::optional<CUtensorMapDataType> element_of(int bytes) {
@@ -48,8 +48,9 @@ Result<CUtensorMap> encode(const Driver& driver, const TensorMap& map, CUdevicep
   const std::optional<CUtensorMapDataType> element = element_of(tensor.dtype.bytes());
   if (!element || layout.shard.empty() || !has_plain_rows(layout, tensor.shape))
     return refuse("its rows must be adjacent elements of 1, 2, 4 or 8 bytes");
-  if (address % kAlignment != 0)
-    return refuse(fmt::format("it is aligned to {} bytes, not {}", address & -address, kAlignment));
+  if (address % kTmaAlignment != 0)
+    return refuse(
+        fmt::format("it is aligned to {} bytes, not {}", address & -address, kTmaAlignment));
 
   // The driver lists dimensions innermost first.
   std::array<cuuint64_t, 5> extents{};
@@ -63,13 +64,13 @@ Result<CUtensorMap> encode(const Driver& driver, const TensorMap& map, CUdevicep
     strides[inner] = (inner == 0 ? 1 : layout.shard[axis].stride) * tensor.dtype.bytes();
     // No address depends on the stride of an axis of one element, so any that TMA takes will do.
     if (inner > 0 && extents[inner] == 1) {
-      strides[inner] =
-          (strides[inner - 1] * extents[inner - 1] + kAlignment - 1) / kAlignment * kAlignment;
+      strides[inner] = (strides[inner - 1] * extents[inner - 1] + kTmaAlignment - 1) /
+                       kTmaAlignment * kTmaAlignment;
     }
     box[inner] = std::clamp<std::int64_t>(map.box[axis], 0, UINT32_MAX);
-    if (inner > 0 && strides[inner] % kAlignment != 0) {
+    if (inner > 0 && strides[inner] % kTmaAlignment != 0) {
       return refuse(fmt::format("the stride of its axis {} is {} bytes, which is no multiple of {}",
-                                axis, strides[inner], kAlignment));
+                                axis, strides[inner], kTmaAlignment));
     }
   }
   TRY(call<&Driver::tensor_map_encode_tiled>(

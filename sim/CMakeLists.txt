@@ -1,14 +1,15 @@
 flatir_library(sim
   SOURCES
-    driver.cc driver_launch.cc driver_streams.cc driver_tensor_map.cc launch_ptx.cc simulator.cc
+    launch_ptx.cc simulator.cc
     check/annotations.cc check/checker.cc check/ledger.cc check/order.cc
-    isa/annotation.cc isa/arithmetic.cc isa/assemble.cc isa/assembly.cc isa/barrier.cc isa/bitwise.cc
-    isa/bulk_copy.cc isa/collective.cc isa/comparison.cc isa/control.cc isa/conversion.cc
-    isa/copy.cc isa/decoder.cc isa/floating.cc isa/flow.cc isa/matrix.cc isa/mbarrier.cc
-    isa/memory.cc isa/mma.cc isa/reduction.cc isa/tcgen05.cc isa/tensor_memory.cc
+    driver/driver.cc driver/launch.cc driver/streams.cc driver/tensor_map.cc
+    isa/annotation.cc isa/arithmetic.cc isa/assemble.cc isa/assembly.cc isa/barrier.cc
+    isa/bitwise.cc isa/bulk_copy.cc isa/collective.cc isa/comparison.cc isa/control.cc
+    isa/conversion.cc isa/copy.cc isa/decoder.cc isa/floating.cc isa/flow.cc isa/matrix.cc
+    isa/mbarrier.cc isa/memory.cc isa/mma.cc isa/reduction.cc isa/tcgen05.cc isa/tensor_memory.cc
     isa/tensormap.cc isa/wgmma.cc
-    machine/access.cc machine/cluster.cc machine/global_memory.cc machine/launch.cc
-    machine/queue.cc machine/report.cc machine/tensor_core.cc machine/warp.cc
+    machine/access.cc machine/cluster.cc machine/global_memory.cc machine/launch.cc machine/queue.cc
+    machine/report.cc machine/tensor_core.cc machine/warp.cc
     ptx/parser.cc
   PUBLIC flatir::support
   PRIVATE flatir::cuda_headers Threads::Threads)

@@ -1,4 +1,4 @@
-#include <flatir/sim/device.h>
+#include <flatir/sim/driver/device.h>
 #include <flatir/sim/simulator.h>
 
 namespace flatir::sim {

@@ -8,8 +8,11 @@ if(FLATIR_TESTS)
   add_library(flatir_testing STATIC tests/testing.cc)
   add_library(flatir::testing ALIAS flatir_testing)
   flatir_compile_options(flatir_testing)
-  target_compile_definitions(flatir_testing PRIVATE
+  set_property(SOURCE tests/testing.cc PROPERTY COMPILE_DEFINITIONS
     FLATIR_SOURCE_DIR="${PROJECT_SOURCE_DIR}" FLATIR_EXTERNAL_DATA="${FLATIR_EXTERNAL_DATA}")
+  # Every test program reuses this precompiled header, so it has their options.
+  target_compile_options(flatir_testing PRIVATE -O0)
+  target_precompile_headers(flatir_testing PRIVATE tests/testing.h)
   target_link_libraries(flatir_testing PUBLIC flatir::support GTest::gmock GTest::gtest_main)
 endif()
 

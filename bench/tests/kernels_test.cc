@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "../race/inspect.h"
+#include "../timing/inspect.h"
 
 namespace flatir::bench {
 namespace {

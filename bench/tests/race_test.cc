@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "../race/scores.h"
+#include "../timing/scores.h"
 
 namespace flatir::bench {
 namespace {

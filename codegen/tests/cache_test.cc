@@ -1,5 +1,5 @@
-#include <flatir/codegen/cache.h>
-#include <flatir/codegen/cubin.h>
+#include <flatir/codegen/nvrtc/cache.h>
+#include <flatir/codegen/nvrtc/cubin.h>
 #include <flatir/support/file.h>
 #include <flatir/support/tests/testing.h>
 

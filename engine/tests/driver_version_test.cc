@@ -1,6 +1,6 @@
 // GPUs whose driver is older than the compiler.
 
-#include <flatir/codegen/nvrtc.h>
+#include <flatir/codegen/nvrtc/nvrtc.h>
 #include <flatir/engine/tests/recording_driver.h>
 
 #include <dlfcn.h>

@@ -1,5 +1,5 @@
 #include <flatir/engine/tests/recording_driver.h>
-#include <flatir/sim/device.h>
+#include <flatir/sim/driver/device.h>
 
 #include <regex>
 

@@ -1,6 +1,6 @@
 // The operators that `--check` adds to device code.
 
-#include <flatir/ir/checks.h>
+#include <flatir/ir/operators/checks.h>
 #include <flatir/ir/operators/rows.h>
 
 #include <algorithm>

@@ -92,14 +92,14 @@ Result<> check_tensor_map(Node node) {
 
 std::vector<Operator> copy_rows() {
   // Tells TMA of a tensor. The extents of the box that one copy moves follow, outermost first.
-  std::vector<Operator> rows{
-      {.name = std::string(op::kTensorMap),
-       .parameters = {{"tensor", Tensor}, {"swizzle_bytes", Constant, {}, {0, 32, 64, 128}}},
-       .rest = Constant,
-       .result = returns::Opaque{std::string(opaque::kTensorMap)},
-       .effect = Effect::Declares,
-       .place = Place::Host,
-       .check = check_tensor_map}};
+  std::vector<Operator> rows{{.name = std::string(op::kTensorMap),
+                              .parameters = {{"tensor", Accepts::Tensor},
+                                             {"swizzle_bytes", Constant, {}, {0, 32, 64, 128}}},
+                              .rest = Constant,
+                              .result = returns::Opaque{std::string(opaque::kTensorMap)},
+                              .effect = Effect::Declares,
+                              .place = Place::Host,
+                              .check = check_tensor_map}};
   add_matrix_copies(rows);
   add_cp_async(rows);
   for (std::size_t rank = 1; rank <= kMaxMapRank; ++rank) add_tma(rows, rank);

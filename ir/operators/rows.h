@@ -3,6 +3,7 @@
 // Internal: the built-in operators. A released row's name, operands and attributes are part of
 // the file format.
 
+#include <flatir/ir/builder.h>
 #include <flatir/ir/operator.h>
 
 namespace flatir::ir {

@@ -1,6 +1,6 @@
-#include <flatir/ir/checks.h>
 #include <flatir/ir/equality.h>
 #include <flatir/ir/layout.h>
+#include <flatir/ir/operators/checks.h>
 #include <flatir/passes/facts.h>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 #include <flatir/ir/builtins.h>
-#include <flatir/passes/memory_state.h>
+#include <flatir/passes/analysis/memory_state.h>
 
 namespace flatir::passes {
 

@@ -1,4 +1,4 @@
-#include <flatir/passes/uses.h>
+#include <flatir/passes/analysis/uses.h>
 
 namespace flatir::passes {
 

@@ -1,10 +1,10 @@
 // The host compares a call's extents with its callee's as it makes the call. Device code has only
 // pointers by then, so it compares them here.
 
-#include <flatir/ir/conventions.h>
+#include <flatir/ir/operators/conventions.h>
+#include <flatir/passes/analysis/uses.h>
 #include <flatir/passes/check/checks.h>
 #include <flatir/passes/passes.h>
-#include <flatir/passes/uses.h>
 
 namespace flatir::passes {
 

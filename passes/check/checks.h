@@ -2,9 +2,9 @@
 
 // Internal: what the passes behind `--check` share.
 
-#include <flatir/ir/checks.h>
+#include <flatir/ir/operators/checks.h>
+#include <flatir/passes/optimize/simplifier.h>
 #include <flatir/passes/rewriter.h>
-#include <flatir/passes/simplify/simplifier.h>
 
 namespace flatir::passes {
 

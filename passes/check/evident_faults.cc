@@ -2,10 +2,10 @@
 // execute, computing the integers that depend only on constants and on who the thread is. So it
 // never refuses a kernel that is right, and whatever it cannot tell is left to `--check`.
 
+#include <flatir/passes/analysis/uses.h>
 #include <flatir/passes/check/checks.h>
 #include <flatir/passes/passes.h>
 #include <flatir/passes/tile/tile.h>
-#include <flatir/passes/uses.h>
 
 #include <algorithm>
 #include <unordered_set>

@@ -2,9 +2,9 @@
 // been written before it is read. It works on flat tensors, and counts in bytes so that views of
 // any dtype, and the registers of instructions, go by one rule.
 
+#include <flatir/passes/analysis/uses.h>
 #include <flatir/passes/check/checks.h>
 #include <flatir/passes/passes.h>
-#include <flatir/passes/uses.h>
 
 #include <unordered_set>
 

@@ -1,7 +1,7 @@
 // A rule is applied on the strength of ranges. So two things are checked exhaustively: that ranges
 // hold every value that they should, and that a rule is right for all values that it accepts.
 
-#include <flatir/passes/simplify/rule.h>
+#include <flatir/passes/optimize/rule.h>
 #include <flatir/support/tests/testing.h>
 
 namespace flatir::passes {

@@ -1,9 +1,9 @@
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/launch.h>
+#include <flatir/passes/analysis/uses.h>
 #include <flatir/passes/passes.h>
 #include <flatir/passes/rewriter.h>
 #include <flatir/passes/tile/tile.h>
-#include <flatir/passes/uses.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // Copies, casts and arithmetic. The two lowerings differ only in which thread takes which elements.
 
-#include <flatir/ir/tile.h>
+#include <flatir/ir/operators/tile_slices.h>
 #include <flatir/passes/tile/fragment.h>
 
 #include <algorithm>

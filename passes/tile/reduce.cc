@@ -1,7 +1,7 @@
 // Sums, maxima and minima of rows. Each thread folds its part of a row, and the lanes that share
 // the row then exchange their results.
 
-#include <flatir/ir/tile.h>
+#include <flatir/ir/operators/tile_slices.h>
 #include <flatir/passes/tile/fragment.h>
 
 #include <algorithm>

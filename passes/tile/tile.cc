@@ -1,6 +1,6 @@
 #include <flatir/ir/equality.h>
+#include <flatir/ir/operators/tile_slices.h>
 #include <flatir/ir/script.h>
-#include <flatir/ir/tile.h>
 #include <flatir/passes/check/checks.h>
 #include <flatir/passes/tile/tile.h>
 

@@ -2,7 +2,7 @@
 
 // Internal: what a lowering of a tile operation is given, and the table of lowerings.
 
-#include <flatir/passes/addressing.h>
+#include <flatir/passes/lower/addressing.h>
 
 #include <map>
 #include <unordered_map>

@@ -49,10 +49,11 @@ void annotate(Decoder& d) {
       });
 }
 
-constexpr Family kFamilies[] = {{"annotate", annotate}};
-
 }  // namespace
 
-std::span<const Family> annotation_families() { return kFamilies; }
+std::span<const Family> annotation_families() {
+  static constexpr Family kFamilies[] = {{"annotate", annotate}};
+  return kFamilies;
+}
 
 }  // namespace flatir::sim

@@ -12,14 +12,14 @@ __extension__ using u128 = unsigned __int128;
 
 /// A type that holds any product of two `T`, and that 16-bit operands do not overflow as `int`.
 template <class T>
-using Product = std::conditional_t<
+using Widened = std::conditional_t<
     std::is_signed_v<T>,
     std::conditional_t<sizeof(T) == 8, s128, std::conditional_t<sizeof(T) == 4, s64, s32>>,
     std::conditional_t<sizeof(T) == 8, u128, std::conditional_t<sizeof(T) == 4, u64, u32>>>;
 
 template <class T>
 T high_product(T a, T b) {
-  return static_cast<T>(Product<T>{a} * b >> 8 * sizeof(T));
+  return static_cast<T>(Widened<T>{a} * b >> 8 * sizeof(T));
 }
 
 /// As `with_width`, for the sums that most address arithmetic is.
@@ -39,7 +39,7 @@ Reg emit_product(Decoder& d, const Type& type, std::string_view mode, Reg out) {
     if (mode == "hi") {
       compute(d, out, {a, b}, [](T x, T y) { return high_product(x, y); });
     } else if constexpr (sizeof(T) < 8) {
-      compute(d, out, {a, b}, [](T x, T y) { return Product<T>{x} * y; });
+      compute(d, out, {a, b}, [](T x, T y) { return Widened<T>{x} * y; });
     } else {
       d.reject(".wide needs 16 or 32 bits");
     }
@@ -205,22 +205,23 @@ void by_type(Decoder& d) {
   d.has(kFloatTypes) ? decode_floating(d) : Integer(d);
 }
 
-constexpr Family kFamilies[] = {
-    {"add sub", by_type<add_or_subtract>},
-    {"mul mad", by_type<multiply>},
-    {"div", by_type<divide>},
-    {"rem", divide},
-    {"min max", by_type<extremum>},
-    {"abs neg", by_type<change_sign>},
-    {"addc subc madc", with_carry},
-    {"mul24 mad24", multiply_24},
-    {"dp4a dp2a", dot_of_bytes},
-    {"sad", add_distance},
-    {"fma copysign rcp sqrt rsqrt sin cos lg2 ex2 tanh", decode_floating},
-};
-
 }  // namespace
 
-std::span<const Family> arithmetic_families() { return kFamilies; }
+std::span<const Family> arithmetic_families() {
+  static constexpr Family kFamilies[] = {
+      {"add sub", by_type<add_or_subtract>},
+      {"mul mad", by_type<multiply>},
+      {"div", by_type<divide>},
+      {"rem", divide},
+      {"min max", by_type<extremum>},
+      {"abs neg", by_type<change_sign>},
+      {"addc subc madc", with_carry},
+      {"mul24 mad24", multiply_24},
+      {"dp4a dp2a", dot_of_bytes},
+      {"sad", add_distance},
+      {"fma copysign rcp sqrt rsqrt sin cos lg2 ex2 tanh", decode_floating},
+  };
+  return kFamilies;
+}
 
 }  // namespace flatir::sim

@@ -187,10 +187,11 @@ void barrier(Decoder& d) {
   d.take("cluster") ? cluster_barrier(d) : block_barrier(d);
 }
 
-constexpr Family kFamilies[] = {{"bar barrier", barrier}};
-
 }  // namespace
 
-std::span<const Family> barrier_families() { return kFamilies; }
+std::span<const Family> barrier_families() {
+  static constexpr Family kFamilies[] = {{"bar barrier", barrier}};
+  return kFamilies;
+}
 
 }  // namespace flatir::sim

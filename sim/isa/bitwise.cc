@@ -239,16 +239,17 @@ void move(Decoder& d) {
   d.copy({out}, {d.source(type)});
 }
 
-constexpr Family kFamilies[] = {
-    {"mov", move},           {"and or xor not", logic}, {"lop3", lookup_logic},
-    {"shl shr", shift},      {"shf", funnel_shift},     {"popc clz", count_bits},
-    {"brev", reverse_bits},  {"bfind", find_bit},       {"bfe", extract_field},
-    {"bfi", insert_field},   {"szext", extend_field},   {"bmsk", make_mask},
-    {"prmt", permute_bytes}, {"fns", find_nth_bit},
-};
-
 }  // namespace
 
-std::span<const Family> bitwise_families() { return kFamilies; }
+std::span<const Family> bitwise_families() {
+  static constexpr Family kFamilies[] = {
+      {"mov", move},           {"and or xor not", logic}, {"lop3", lookup_logic},
+      {"shl shr", shift},      {"shf", funnel_shift},     {"popc clz", count_bits},
+      {"brev", reverse_bits},  {"bfind", find_bit},       {"bfe", extract_field},
+      {"bfi", insert_field},   {"szext", extend_field},   {"bmsk", make_mask},
+      {"prmt", permute_bytes}, {"fns", find_nth_bit},
+  };
+  return kFamilies;
+}
 
 }  // namespace flatir::sim

@@ -154,13 +154,14 @@ void active_mask(Decoder& d) {
   });
 }
 
-constexpr Family kFamilies[] = {
-    {"shfl", shuffle}, {"vote", vote},   {"match", match_values},
-    {"redux", reduce}, {"elect", elect}, {"activemask", active_mask},
-};
-
 }  // namespace
 
-std::span<const Family> collective_families() { return kFamilies; }
+std::span<const Family> collective_families() {
+  static constexpr Family kFamilies[] = {
+      {"shfl", shuffle}, {"vote", vote},   {"match", match_values},
+      {"redux", reduce}, {"elect", elect}, {"activemask", active_mask},
+  };
+  return kFamilies;
+}
 
 }  // namespace flatir::sim

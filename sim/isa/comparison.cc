@@ -148,15 +148,16 @@ void test_property(Decoder& d) {
   d.type("f32 f64") == "f32" ? emit(float{}) : emit(double{});
 }
 
-constexpr Family kFamilies[] = {
-    {"setp", set_predicate},
-    {"set", set_value},
-    {"selp", select},
-    {"testp", test_property},
-};
-
 }  // namespace
 
-std::span<const Family> comparison_families() { return kFamilies; }
+std::span<const Family> comparison_families() {
+  static constexpr Family kFamilies[] = {
+      {"setp", set_predicate},
+      {"set", set_value},
+      {"selp", select},
+      {"testp", test_property},
+  };
+  return kFamilies;
+}
 
 }  // namespace flatir::sim

@@ -116,18 +116,19 @@ void set_max_registers(Decoder& d) {
   });
 }
 
-constexpr Family kFamilies[] = {
-    {"bra", branch},
-    {"brx", branch_by_index},
-    {"ret exit", leave},
-    {"trap", trap},
-    {"nanosleep griddepcontrol prefetch prefetchu", hint},
-    {"createpolicy", create_policy},
-    {"setmaxnreg", set_max_registers},
-};
-
 }  // namespace
 
-std::span<const Family> control_families() { return kFamilies; }
+std::span<const Family> control_families() {
+  static constexpr Family kFamilies[] = {
+      {"bra", branch},
+      {"brx", branch_by_index},
+      {"ret exit", leave},
+      {"trap", trap},
+      {"nanosleep griddepcontrol prefetch prefetchu", hint},
+      {"createpolicy", create_policy},
+      {"setmaxnreg", set_max_registers},
+  };
+  return kFamilies;
+}
 
 }  // namespace flatir::sim

@@ -222,15 +222,16 @@ void rank_in_address(Decoder& d) {
   });
 }
 
-constexpr Family kFamilies[] = {
-    {"cvt", convert},
-    {"cvta", convert_address},
-    {"isspacep", test_address},
-    {"mapa getctarank", rank_in_address},
-};
-
 }  // namespace
 
-std::span<const Family> conversion_families() { return kFamilies; }
+std::span<const Family> conversion_families() {
+  static constexpr Family kFamilies[] = {
+      {"cvt", convert},
+      {"cvta", convert_address},
+      {"isspacep", test_address},
+      {"mapa getctarank", rank_in_address},
+  };
+  return kFamilies;
+}
 
 }  // namespace flatir::sim

@@ -125,10 +125,11 @@ void asynchronous_copy(Decoder& d) {
   });
 }
 
-constexpr Family kFamilies[] = {{"cp", asynchronous_copy}};
-
 }  // namespace
 
-std::span<const Family> copy_families() { return kFamilies; }
+std::span<const Family> copy_families() {
+  static constexpr Family kFamilies[] = {{"cp", asynchronous_copy}};
+  return kFamilies;
+}
 
 }  // namespace flatir::sim

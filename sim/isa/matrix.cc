@@ -8,7 +8,7 @@
 namespace flatir::sim {
 namespace {
 
-constexpr u32 kChunk = 16;
+constexpr u32 kUnitBytes = 16;
 
 /// Transposes four by four words. Strides are in words.
 [[gnu::always_inline]] inline void transpose(const u32* from, std::size_t from_stride, u32* to,
@@ -49,27 +49,27 @@ void count_multiplication(const Warp& warp, u32 elements) {
 
 std::optional<SharedMatrix> SharedMatrix::from(Warp& warp, u64 descriptor, u32 swizzle_span,
                                                bool mn_major, u32 rows) {
-  const bool swizzled = swizzle_span != kChunk;
+  const bool swizzled = swizzle_span != kUnitBytes;
   if (swizzled && bit_field(descriptor, 49, 3) != 0) {
     warp.fail(Kind::Unsupported, "matrix descriptor {:#018x}: a base offset is not modelled",
               descriptor);
     return std::nullopt;
   }
-  const u32 start = bit_field(descriptor, 0, 14) * kChunk;
-  const u32 leading = bit_field(descriptor, 16, 14) * kChunk;
-  const u32 stride = bit_field(descriptor, 32, 14) * kChunk;
+  const u32 start = bit_field(descriptor, 0, 14) * kUnitBytes;
+  const u32 leading = bit_field(descriptor, 16, 14) * kUnitBytes;
+  const u32 stride = bit_field(descriptor, 32, 14) * kUnitBytes;
 
   // The manual's canonical layouts, in bytes: within eight rows, and from one eight to the next.
   std::array<u32, 16> within;
   for (u32 at = 0; at < within.size(); ++at) {
     within[at] = mn_major ? at % 8 * swizzle_span + at / 8 * (swizzled ? stride : leading)
-                          : at / 2 * swizzle_span + at % 2 * (swizzled ? kChunk : leading);
+                          : at / 2 * swizzle_span + at % 2 * (swizzled ? kUnitBytes : leading);
   }
   SharedMatrix matrix{mn_major, rows, std::vector<u32>(std::size_t{2} * rows)};
   u32 lowest = UINT32_MAX;
   u32 highest = 0;
   for (u32 eight = 0; eight < rows / 8; ++eight) {
-    const u32 along = eight * kChunk;
+    const u32 along = eight * kUnitBytes;
     const u32 corner =
         start + (mn_major && swizzled ? along % swizzle_span + along / swizzle_span * leading
                                       : eight * stride);
@@ -82,7 +82,7 @@ std::optional<SharedMatrix> SharedMatrix::from(Warp& warp, u64 descriptor, u32 s
   }
   for (const u32 offset : {lowest, highest}) {
     const u64 address = shared_address(warp.block->rank, offset);
-    if (locate(warp, first_lane(warp.active), Window::Shared, address, {kChunk}) == nullptr)
+    if (locate(warp, first_lane(warp.active), Window::Shared, address, {kUnitBytes}) == nullptr)
       return std::nullopt;
   }
   return matrix;
@@ -92,15 +92,15 @@ void SharedMatrix::read(const Block& block, OperandRow* out) const {
   const std::byte* const shared = block.shared.data();
   if (!mn_major) {
     for (u32 index = 0; index < 2 * rows; ++index) {
-      std::memcpy(&out[index / 2][std::size_t{index % 2} * 4], shared + chunks[index], kChunk);
+      std::memcpy(&out[index / 2][std::size_t{index % 2} * 4], shared + chunks[index], kUnitBytes);
     }
     return;
   }
   for (u32 index = 0; index < 2 * rows; index += 2) {
     std::array<u16, 8> even;
     std::array<u16, 8> odd;
-    std::memcpy(even.data(), shared + chunks[index], kChunk);
-    std::memcpy(odd.data(), shared + chunks[index + 1], kChunk);
+    std::memcpy(even.data(), shared + chunks[index], kUnitBytes);
+    std::memcpy(odd.data(), shared + chunks[index + 1], kUnitBytes);
     for (u32 row = 0; row < 8; ++row)
       out[index / 16 * 8 + row][index % 16 / 2] = even[row] | u32{odd[row]} << 16;
   }
@@ -108,7 +108,7 @@ void SharedMatrix::read(const Block& block, OperandRow* out) const {
 
 void SharedMatrix::check(Touch& touch, u32 rank, u32 first_row, u32 row_count) const {
   for (u32 index = 2 * first_row; index < 2 * (first_row + row_count); ++index) {
-    touch.warps[0].checker->touch(touch, shared_address(rank, chunks[index]), kChunk);
+    touch.warps[0].checker->touch(touch, shared_address(rank, chunks[index]), kUnitBytes);
   }
 }
 
@@ -119,7 +119,7 @@ void read_a_fragment(const Warp& warp, std::span<const Reg> regs, OperandRow* ro
 
 void read_fragment(const Row& row, OperandRow* rows, std::size_t half) {
   for (std::size_t group = 0; group < 8; ++group)
-    std::memcpy(&rows[group][4 * half], &row[4 * group], kChunk);
+    std::memcpy(&rows[group][4 * half], &row[4 * group], kUnitBytes);
 }
 
 // Sixteen lanes of a register are four rows by four columns, which a strip wants the other way.

@@ -230,8 +230,6 @@ void mbarrier(Decoder& d) {
   operation.ends_with("wait") ? wait(d, operation) : arrive(d, operation);
 }
 
-constexpr Family kFamilies[] = {{"mbarrier", mbarrier}};
-
 }  // namespace
 
 MBarrier& mbarrier_at(Cluster& cluster, u64 address) {
@@ -279,6 +277,9 @@ void arrive_after(Warp& warp, MBarrier& barrier, u32 count, Work work) {
   warp.cluster->signals.push_back({&barrier, &queue, std::move(land)});
 }
 
-std::span<const Family> mbarrier_families() { return kFamilies; }
+std::span<const Family> mbarrier_families() {
+  static constexpr Family kFamilies[] = {{"mbarrier", mbarrier}};
+  return kFamilies;
+}
 
 }  // namespace flatir::sim

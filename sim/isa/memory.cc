@@ -16,8 +16,8 @@ constexpr std::string_view kCacheHints =
     "L1::no_allocate L2::evict_normal L2::evict_first L2::evict_last L2::64B L2::128B L2::256B";
 
 /// What the modifiers of `ld`, `st`, `atom` and `red` have in common.
-struct Form {
-  explicit Form(Decoder& d)
+struct Addressing {
+  explicit Addressing(Decoder& d)
       : semantics(d.choose("weak volatile relaxed acquire release acq_rel")),
         window(d.window(kSpaces)),
         has_policy(d.take("L2::cache_hint")) {
@@ -127,7 +127,7 @@ std::vector<ByteRun> used_parts(u64 mask, u32 bytes) {
 }
 
 void load(Decoder& d) {
-  const Form form(d);
+  const Addressing form(d);
   const Type type = d.type(kMovedTypes);
   const std::vector<Reg> out = d.destinations(type, form.count, true);
   const Address from = d.address(form.window);
@@ -168,7 +168,7 @@ void load(Decoder& d) {
 }
 
 void store(Decoder& d) {
-  const Form form(d);
+  const Addressing form(d);
   const Type type = d.type(kMovedTypes);
   const Address to = d.address(form.window);
   const std::vector<Reg> words = words_of(d.sources(type, form.count));
@@ -197,7 +197,7 @@ void store(Decoder& d) {
 
 /// `atom` and `red`. Lanes go in order.
 void atomic(Decoder& d) {
-  const Form form(d);
+  const Addressing form(d);
   const std::string_view operation = d.require("add min max and or xor inc dec exch cas");
   const bool keeps_subnormals = d.take("noftz");
   const Type type = d.type("b32 b16 b64 u32 s32 u64 s64 f32 f64 f16 bf16 f16x2 bf16x2");
@@ -269,15 +269,16 @@ void fence(Decoder& d) {
            Order& order, const Warp& warp) { order.memory_fence(warp, acquires, releases); });
 }
 
-constexpr Family kFamilies[] = {
-    {"ld ldu", load},
-    {"st", store},
-    {"atom red", atomic},
-    {"fence membar", fence},
-};
-
 }  // namespace
 
-std::span<const Family> memory_families() { return kFamilies; }
+std::span<const Family> memory_families() {
+  static constexpr Family kFamilies[] = {
+      {"ld ldu", load},
+      {"st", store},
+      {"atom red", atomic},
+      {"fence membar", fence},
+  };
+  return kFamilies;
+}
 
 }  // namespace flatir::sim

@@ -121,14 +121,15 @@ void transfer_matrices(Decoder& d) {
   d.emit(transfer);
 }
 
-constexpr Family kFamilies[] = {
-    {"mma", multiply_accumulate},
-    {"ldmatrix stmatrix", transfer_matrices},
-    {"movmatrix", move_matrix},
-};
-
 }  // namespace
 
-std::span<const Family> mma_families() { return kFamilies; }
+std::span<const Family> mma_families() {
+  static constexpr Family kFamilies[] = {
+      {"mma", multiply_accumulate},
+      {"ldmatrix stmatrix", transfer_matrices},
+      {"movmatrix", move_matrix},
+  };
+  return kFamilies;
+}
 
 }  // namespace flatir::sim

@@ -202,7 +202,7 @@ struct Issue {
   }
 };
 
-void multiply_accumulate(Decoder& d) {
+void multiply_into_tensor_memory(Decoder& d) {
   Issue issue{decode_cta_group(d), d.require("kind::f16 kind::tf32") == "kind::tf32",
               TensorAddress(d)};
   if (d.peek().form == ptx::Operand::Form::Address) {
@@ -262,7 +262,7 @@ void tcgen05(Decoder& d) {
       "mma commit ld st wait::ld wait::st alloc dealloc relinquish_alloc_permit "
       "fence::before_thread_sync "
       "fence::after_thread_sync");
-  if (operation == "mma") return multiply_accumulate(d);
+  if (operation == "mma") return multiply_into_tensor_memory(d);
   if (operation == "commit") return commit(d);
   if (operation == "ld" || operation == "st") return decode_tensor_transfer(d, operation == "st");
   if (operation.starts_with("wait"))
@@ -276,10 +276,11 @@ void tcgen05(Decoder& d) {
   });
 }
 
-constexpr Family kFamilies[] = {{"tcgen05", tcgen05}};
-
 }  // namespace
 
-std::span<const Family> tcgen05_families() { return kFamilies; }
+std::span<const Family> tcgen05_families() {
+  static constexpr Family kFamilies[] = {{"tcgen05", tcgen05}};
+  return kFamilies;
+}
 
 }  // namespace flatir::sim

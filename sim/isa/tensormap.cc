@@ -119,10 +119,11 @@ void tensormap(Decoder& d) {
   d.require("replace cp_fenceproxy") == "replace" ? replace(d) : publish(d);
 }
 
-constexpr Family kFamilies[] = {{"tensormap", tensormap}};
-
 }  // namespace
 
-std::span<const Family> tensormap_families() { return kFamilies; }
+std::span<const Family> tensormap_families() {
+  static constexpr Family kFamilies[] = {{"tensormap", tensormap}};
+  return kFamilies;
+}
 
 }  // namespace flatir::sim

@@ -212,10 +212,11 @@ void wgmma(Decoder& d) {
   });
 }
 
-constexpr Family kFamilies[] = {{"wgmma", wgmma}};
-
 }  // namespace
 
-std::span<const Family> wgmma_families() { return kFamilies; }
+std::span<const Family> wgmma_families() {
+  static constexpr Family kFamilies[] = {{"wgmma", wgmma}};
+  return kFamilies;
+}
 
 }  // namespace flatir::sim

@@ -1,0 +1,171 @@
+#include <flatir/codegen/nvrtc/nvrtc.h>
+
+#include <cuda.h>
+#include <dlfcn.h>
+#include <nvrtc.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+namespace flatir::codegen {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The library that the build found. Elsewhere the dynamic loader looks for one of its name.
+constexpr const char* kBuiltWith = FLATIR_NVRTC_LIBRARY;
+
+/// Where to look, in order. A bare name also finds one that PyTorch, say, has loaded already.
+std::vector<std::string> candidates(int cuda_major) {
+  const std::string name = fmt::format("libnvrtc.so.{}", cuda_major);
+  if (cuda_major == built_cuda_major()) return {kBuiltWith, name};
+  return {name, fmt::format("/usr/local/cuda-{}/lib64/{}", cuda_major, name)};
+}
+
+class Nvrtc {
+ public:
+  /// The library is never closed, so opening it again costs only a look-up.
+  static Result<Nvrtc> open(int cuda_major) {
+    Nvrtc library(cuda_major);
+    if (library.problem_.empty()) return library;
+    return error(Code::Driver, "NVRTC {} cannot be loaded: {}", cuda_major, library.problem_)
+        .help("install the CUDA toolkit, or put the folder of its libraries on LD_LIBRARY_PATH");
+  }
+
+  [[nodiscard]] std::pair<int, int> release() const {
+    std::pair<int, int> number;
+    version(&number.first, &number.second);
+    return number;
+  }
+
+  decltype(&nvrtcVersion) version{};
+  decltype(&nvrtcCreateProgram) create{};
+  decltype(&nvrtcDestroyProgram) destroy{};
+  decltype(&nvrtcCompileProgram) compile{};
+  decltype(&nvrtcGetProgramLogSize) log_size{};
+  decltype(&nvrtcGetProgramLog) log{};
+  decltype(&nvrtcGetPTXSize) ptx_size{};
+  decltype(&nvrtcGetPTX) ptx{};
+  decltype(&nvrtcGetCUBINSize) cubin_size{};
+  decltype(&nvrtcGetCUBIN) cubin{};
+
+ private:
+  explicit Nvrtc(int cuda_major) {
+    for (const std::string& path : candidates(cuda_major)) {
+      handle_ = ::dlopen(path.c_str(), RTLD_LAZY);
+      if (handle_ != nullptr) break;
+      if (problem_.empty()) problem_ = ::dlerror();
+    }
+    if (handle_ == nullptr) return;
+    problem_.clear();
+    bind(version, "nvrtcVersion");
+    bind(create, "nvrtcCreateProgram");
+    bind(destroy, "nvrtcDestroyProgram");
+    bind(compile, "nvrtcCompileProgram");
+    bind(log_size, "nvrtcGetProgramLogSize");
+    bind(log, "nvrtcGetProgramLog");
+    bind(ptx_size, "nvrtcGetPTXSize");
+    bind(ptx, "nvrtcGetPTX");
+    bind(cubin_size, "nvrtcGetCUBINSize");
+    bind(cubin, "nvrtcGetCUBIN");
+    Dl_info loaded{};
+    if (!problem_.empty() || ::dladdr(reinterpret_cast<void*>(version), &loaded) == 0) return;
+
+    // NVRTC opens its built-ins by name, and finds those beside it only if they are loaded already.
+    const auto [major, minor] = release();
+    const std::string builtins = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
+    ::dlopen(fs::path(loaded.dli_fname).replace_filename(builtins).c_str(), RTLD_LAZY);
+  }
+
+  template <class Function>
+  void bind(Function& function, const char* name) {
+    function = reinterpret_cast<Function>(::dlsym(handle_, name));
+    if (function == nullptr) problem_ = fmt::format("it has no {}", name);
+  }
+
+  void* handle_ = nullptr;
+  std::string problem_;
+};
+
+template <class Size, class Get>
+std::string fetch(nvrtcProgram program, Size size_of, Get get) {
+  std::size_t size = 0;
+  size_of(program, &size);
+  std::string bytes(size, '\0');
+  if (size != 0) get(program, bytes.data());
+  return bytes;
+}
+
+std::pair<int, int> oldest_release_for(ir::Arch arch) {
+  switch (arch) {
+    case ir::Arch::Sm80:
+    case ir::Arch::Sm90a: return {12, 0};
+    case ir::Arch::Sm100a: return {12, 8};
+  }
+  return {};
+}
+
+std::string without_terminator(const std::string& text) { return text.substr(0, text.find('\0')); }
+
+}  // namespace
+
+int built_cuda_major() { return CUDA_VERSION / 1000; }
+
+std::vector<std::string> nvrtc_flags(const NvrtcOptions& options) {
+  return {fmt::format("-arch={}_{}", options.cubin ? "sm" : "compute",
+                      to_string(options.arch).substr(3)),
+          "-std=c++17",
+          "-lineinfo",
+          "-w",
+          "--ptxas-options=--verbose",
+          options.fast_math ? "--use_fast_math" : "--fmad=false"};
+}
+
+Result<std::string> nvrtc_identity(int cuda_major) {
+  // The file's own name holds its version; its size and time tell two builds of one apart.
+  std::error_code missing;
+  const fs::path file = fs::canonical(kBuiltWith, missing);
+  if (!missing && cuda_major == built_cuda_major()) {
+    return fmt::format("{} {} {}", file.filename().string(), fs::file_size(file, missing),
+                       fs::last_write_time(file, missing).time_since_epoch().count());
+  }
+  const auto [major, minor] = TRY(Nvrtc::open(cuda_major)).release();
+  return fmt::format("{}.{}", major, minor);
+}
+
+Result<DeviceCode> compile_cuda(const std::string& source, const NvrtcOptions& options) {
+  const Nvrtc nvrtc = TRY(Nvrtc::open(options.cuda_major));
+  if (const auto [major, minor] = oldest_release_for(options.arch);
+      nvrtc.release() < std::pair(major, minor)) {
+    return error(Code::Driver, "{} needs NVRTC {}.{} or newer, and the one found is {}.{}",
+                 to_string(options.arch), major, minor, nvrtc.release().first,
+                 nvrtc.release().second);
+  }
+  nvrtcProgram program = nullptr;
+  if (nvrtc.create(&program, source.c_str(), "/flatir/prelude.cu", 0, nullptr, nullptr) !=
+      NVRTC_SUCCESS) {
+    return error(Code::Driver, "NVRTC cannot create a program");
+  }
+  const auto destroy = [&](nvrtcProgram* doomed) { nvrtc.destroy(doomed); };
+  const std::unique_ptr<nvrtcProgram, decltype(destroy)> owner(&program, destroy);
+
+  std::vector<std::string> spelt = nvrtc_flags(options);
+  if (nvrtc.release() >= std::pair(12, 4)) spelt.emplace_back("--minimal");
+  // With a driver present, newer releases keep a cache of their own, whose hits have no remarks.
+  if (nvrtc.release() >= std::pair(12, 9)) spelt.emplace_back("--no-cache");
+  std::vector<const char*> flags(spelt.size());
+  std::ranges::transform(spelt, flags.begin(), &std::string::c_str);
+  if (nvrtc.compile(program, static_cast<int>(flags.size()), flags.data()) != NVRTC_SUCCESS) {
+    return error(Code::Internal,
+                 "NVRTC rejected the CUDA that flatir generated, which is a bug in flatir")
+        .note(without_terminator(fetch(program, nvrtc.log_size, nvrtc.log)))
+        .help("please report it, with the output of `flatir build --emit cuda`");
+  }
+  return DeviceCode{without_terminator(fetch(program, nvrtc.ptx_size, nvrtc.ptx)),
+                    options.cubin ? fetch(program, nvrtc.cubin_size, nvrtc.cubin) : "",
+                    without_terminator(fetch(program, nvrtc.log_size, nvrtc.log))};
+}
+
+}  // namespace flatir::codegen

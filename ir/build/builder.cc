@@ -1,0 +1,216 @@
+// The builder's core: making nodes, the signature, types and finishing.
+
+#include <flatir/ir/build/state.h>
+#include <flatir/ir/builtins.h>
+#include <flatir/ir/verify/verifier.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+namespace flatir::ir {
+namespace {
+
+std::string intern_key(Kind kind, std::uint32_t type, std::span<const Field> fields) {
+  std::string key(1, static_cast<char>(kind));
+  const auto add = [&](auto number) {
+    key.append(reinterpret_cast<const char*>(&number), sizeof number);
+  };
+  add(type);
+  for (const Field& field : fields) {
+    match(
+        field, [&](std::monostate) { add(Nodes::kNone); },
+        // Text is always a node's last field, so it needs no length.
+        [&](std::string_view text) { key += text; },
+        [&](const std::vector<std::uint32_t>& ids) {
+          add(static_cast<std::uint32_t>(ids.size()));
+          for (const std::uint32_t id : ids) add(id);
+        },
+        [&](std::unsigned_integral auto number) { add(number); });
+  }
+  return key;
+}
+
+Result<Tree> seal(Node root, const std::optional<Diagnostic>& failure, const Registry& operators) {
+  if (failure) return *failure;
+  Tree tree = NodeWriter::compact(root, /*keep_locations=*/true);
+  TRY(verify(tree, operators));
+  return tree;
+}
+
+}  // namespace
+
+Builder::Builder(std::string name, const Registry& operators)
+    : state_(new State{.name = std::move(name), .operators = &operators}) {
+  state_->scratch.nodes().builder = this;
+  // Node 0 stands in for a node from another tree.
+  type(int32);
+  set_attr(attr::kGlobalSymbol, state_->name);
+}
+
+Builder::~Builder() = default;
+
+const Registry& Builder::operators() const { return *state_->operators; }
+
+Result<Function> Builder::finish() {
+  if (state_->bodies.size() != 1) fail(error(Code::Usage, "a body is still open"));
+  const auto root = make<FunctionDef>(attrs(state_->attrs), symbols_in(state_->params),
+                                      state_->params, state_->return_type.value_or(void_type()),
+                                      make<SeqStmt>(state_->bodies.front()));
+  return Function(state_->name, TRY(seal(root, failure(), operators())));
+}
+
+Result<Tree> Builder::finish_attrs(const NamedOperands& attrs) {
+  const Dict root = dict(attrs);
+  return seal(root, failure(), operators());
+}
+
+void Builder::fail(Diagnostic diagnostic) {
+  if (!state_->failure) state_->failure = std::move(diagnostic).or_at(location());
+}
+
+const std::optional<Diagnostic>& Builder::failure() const { return state_->failure; }
+
+Expr Builder::poison(Diagnostic diagnostic) {
+  fail(std::move(diagnostic));
+  return constant({int32});
+}
+
+void Builder::set_file(std::string name) { state_->scratch.nodes().file = std::move(name); }
+const std::string& Builder::file() const { return state_->scratch.nodes().file; }
+void Builder::set_span(Span span) { state_->span = span; }
+Span Builder::span() const { return state_->span; }
+Location Builder::location() const { return {file(), span()}; }
+
+Var Builder::param(Var var) { return state_->params.emplace_back(var); }
+
+Tensor Builder::tensor_param(std::string_view name, const Operands& shape, DType dtype,
+                             const TensorOptions& options) {
+  return Tensor(param(var(name, tensor_type(shape, dtype, options))));
+}
+
+void Builder::set_return_type(Type type) { state_->return_type = type; }
+std::optional<Type> Builder::return_type() const { return state_->return_type; }
+
+void Builder::set_attr(std::string_view key, const Operand& value) {
+  state_->attrs.emplace_back(key, value);
+}
+
+void Builder::erase_attr(std::string_view key) {
+  std::erase_if(state_->attrs, [&](const auto& attr) { return attr.first == key; });
+}
+
+void Builder::make_private() { erase_attr(attr::kGlobalSymbol); }
+
+Type Builder::type(DType dtype) { return make<PrimType>(dtype.scalar, std::uint32_t{dtype.lanes}); }
+Type Builder::tuple_type(const std::vector<Type>& fields) { return make<TupleType>(fields); }
+Type Builder::opaque_type(std::string_view name) { return make<OpaqueType>(name); }
+PtrType Builder::pointer_type(Type element, MemoryScope scope) {
+  return make<PtrType>(element, scope);
+}
+
+TensorType Builder::tensor_type(const Operands& shape, DType dtype, const TensorOptions& options) {
+  return make<TensorType>(exprs(shape), type(dtype), options.scope, options.alignment,
+                          options.layout);
+}
+
+TensorType Builder::aligned(TensorType type, std::int64_t alignment) {
+  return tensor_type(type.shape().to_vector<Operand>(), type.dtype(),
+                     {type.scope(), type.layout(), static_cast<std::uint32_t>(alignment)});
+}
+
+LayoutNode Builder::layout(const Layout& layout) {
+  const auto iters = [&](const std::vector<Layout::Iter>& values) {
+    std::vector<Iter> nodes;
+    nodes.reserve(values.size());
+    for (const auto& [extent, stride, axis] : values) {
+      nodes.push_back(make<Iter>(expr(extent), expr(stride), axis));
+    }
+    return nodes;
+  };
+  const auto tile = make<TileLayout>(iters(layout.shard), iters(layout.replica),
+                                     attrs({layout.offset.begin(), layout.offset.end()}));
+  if (!layout.swizzle) return tile;
+  return make<ComposeLayout>(layout.swizzle->per_element, layout.swizzle->length,
+                             layout.swizzle->atom_length, tile);
+}
+
+std::uint32_t Builder::id_of(Node node) {
+  if (&node.nodes() == &state_->scratch.nodes()) return node.id();
+  fail(error(Code::Usage, "a {} of another function was used without being rewritten or imported",
+             to_string(node.kind())));
+  return 0;
+}
+
+Node Builder::make(Kind kind, std::optional<Type> type, std::span<const Field> fields) {
+  NodeWriter& scratch = state_->scratch;
+  const std::uint32_t type_id = type ? id_of(*type) : Nodes::kNone;
+  const bool shared = kShareable.contains(kind) && kind != Kind::Var;
+  if (shared) {
+    const auto [known, is_new] = state_->interned.try_emplace(intern_key(kind, type_id, fields),
+                                                              scratch.nodes().entries.size());
+    if (!is_new) return {&scratch.nodes(), known->second};
+  }
+  // A type keeps the place of its first use, for errors in the type itself.
+  const bool placed = !shared || kind == Kind::TensorType || kind == Kind::Iter;
+  const Node node = scratch.append(kind, type_id, fields, placed ? state_->span : Span());
+  if (!is_within_limits(node)) {
+    fail(limit_exceeded(node));
+    // Callers may walk what they get back, so an expression over the limits is not handed out.
+    if (kind == Kind::Binary) return constant({int32});
+  }
+  return node;
+}
+
+Node Builder::remake(Node node, std::optional<Type> type,
+                     const std::function<Node(Node, const FieldInfo&)>& map) {
+  // What is made from another tree ends up about as large, and growing by steps would copy it
+  // often.
+  if (node.nodes().builder == nullptr) state_->scratch.expect(node.nodes().entries.size() * 5 / 4);
+  return make(node.kind(), type, map_fields(node, [&](Node child, const FieldInfo& field) {
+                return id_of(map(child, field));
+              }));
+}
+
+Node Builder::import_node(Node node) {
+  if (&node.nodes() == &state_->scratch.nodes()) return node;
+  const std::pair key(&node.nodes(), node.id());
+  if (const auto known = state_->imported_vars.find(key); known != state_->imported_vars.end()) {
+    return known->second;
+  }
+  const auto type = node.is<Expr>() ? std::optional(import(node.to<Expr>().type())) : std::nullopt;
+  const Span outer = std::exchange(state_->span, node.span());
+  const Node copy =
+      remake(node, type, [&](Node child, const FieldInfo&) { return import_node(child); });
+  state_->span = outer;
+  if (node.is<Var>()) state_->imported_vars.emplace(key, copy);
+  return copy;
+}
+
+void Builder::import_as(Var theirs, Var ours) {
+  state_->imported_vars[{&theirs.nodes(), theirs.id()}] = ours;
+}
+
+Builder& builder_of(Expr expr) {
+  if (expr.nodes().builder == nullptr) {
+    std::fputs("flatir: an operator was applied to an expression of a finished function\n", stderr);
+    std::abort();
+  }
+  return *expr.nodes().builder;
+}
+
+Result<Function> Function::with_attr(std::string_view key, const Operand& value) const {
+  Builder out(name_);
+  out.make_private();
+  out.set_file(tree_.nodes().file);
+  for (const Var param : params()) out.param(out.import(param));
+  for (std::size_t i = 0; i < attrs().size(); ++i) {
+    out.set_attr(attrs().keys()[i].value(), out.import(attrs().values()[i]));
+  }
+  out.set_attr(key, value.expr() != nullptr ? out.import(*value.expr()) : value);
+  out.set_return_type(out.import(ret_type()));
+  out.emit(out.import(body()));
+  out.set_span(def().span());
+  return out.finish();
+}
+
+}  // namespace flatir::ir

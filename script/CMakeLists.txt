@@ -1,0 +1,21 @@
+flatir_library(script
+  SOURCES
+    read.cc
+    builtins/expr.cc builtins/library.cc builtins/operators.cc builtins/python.cc builtins/stmt.cc
+    builtins/tensors.cc builtins/tile_operands.cc builtins/types.cc
+    evaluate/arithmetic.cc evaluate/assign.cc evaluate/call.cc evaluate/convert.cc
+    evaluate/evaluator.cc evaluate/expr.cc evaluate/module.cc evaluate/pieces.cc evaluate/stmt.cc
+    syntax/lexer.cc syntax/parse_expr.cc syntax/parse_stmt.cc
+  PUBLIC flatir::ir
+  PRIVATE Threads::Threads)
+
+# <flatir/ir/script.h> declares the reader, so whoever links flatir::ir gets it.
+target_link_libraries(flatir_ir PRIVATE flatir::script)
+
+file(READ library/pieces.py pieces)
+file(CONFIGURE OUTPUT pieces.inc CONTENT "R\"pieces(@pieces@)pieces\"" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS library/pieces.py)
+target_include_directories(flatir_script PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+flatir_tests(script
+  SOURCES tests/script_errors_test.cc tests/script_test.cc tests/syntax_test.cc)

@@ -1,0 +1,233 @@
+// Constants, and the expressions that have no operator in Python.
+
+#include <flatir/script/evaluate/evaluator.h>
+
+#include <cmath>
+
+namespace flatir::ir::script {
+namespace {
+
+/// `T.Add(1, 2)` is always a node.
+template <BinaryOp Op>
+Result<Object> binary(Evaluator& script, const Arguments& args) {
+  const Operand a = TRY(script.number(args[0]));
+  const Operand b = TRY(script.number(args[1]));
+  return Object(script.builder_at(args.call.span).binary(Op, a, b));
+}
+
+/// `T.min(1, 2)` is a constant, as `1 + 2` is.
+template <BinaryOp Op>
+Result<Object> folding(Evaluator& script, const Arguments& args) {
+  return script.fold(Op, args[0], args[1], args.call.span);
+}
+
+template <UnaryOp Op>
+Result<Object> unary(Evaluator& script, const Arguments& args) {
+  const Operand a = TRY(script.number(args[0]));
+  return Object(script.builder_at(args.call.span).unary(Op, a));
+}
+
+Result<Object> cast_node(Evaluator& script, const Arguments& args) {
+  const DType dtype = TRY(script.dtype(args[0]));
+  const Operand value = TRY(script.number(args[1]));
+  return Object(script.builder_at(args.call.span).cast(value, dtype));
+}
+
+Result<Object> converted(Evaluator& script, const Object& value, DType dtype, Span span) {
+  if (!value.is_literal() && !value.is_dynamic()) return script.mismatch(value, "a number");
+  const Operand number = TRY(script.number(value));
+  const DType from = number.expr() != nullptr ? number.expr()->dtype() : dtype;
+  if (!from) return script.mismatch(value, "a number");
+  return Object(script.builder_at(span).convert(number, dtype));
+}
+
+Result<Object> convert(Evaluator& script, const Arguments& args) {
+  return converted(script, args[0], TRY(script.dtype(args[1])), args.call.span);
+}
+
+Result<Object> from_bits(Evaluator& script, const Arguments& args) {
+  const DType dtype = TRY(script.dtype(args[0]));
+  if (!dtype.is_scalar() || !dtype.is_float()) return script.mismatch(args[0], "a float type");
+  const Wide* bits = args[1].as<Wide>();
+  if (bits == nullptr || *bits < 0 || *bits >> dtype.bits() != 0) {
+    return script.mismatch(args[1], fmt::format("an integer of {} bits", dtype.bits()));
+  }
+  return Object(script.builder().constant(Value::from_bits(dtype, *bits)));
+}
+
+Result<Object> select(Evaluator& script, const Arguments& args) {
+  const Operand test = TRY(script.number(args[0]));
+  const Operand a = TRY(script.number(args[1]));
+  const Operand b = TRY(script.number(args[2]));
+  return Object(script.builder_at(args.call.span).select(test, a, b));
+}
+
+Result<int> lane_count(Evaluator& script, const Object& object) {
+  const std::int64_t lanes = TRY(script.integer(object));
+  if (lanes < 2 || lanes > kMaxLanes)
+    return script.mismatch(object, fmt::format("2 to {} lanes", kMaxLanes));
+  return static_cast<int>(lanes);
+}
+
+Result<Object> ramp(Evaluator& script, const Arguments& args) {
+  const Operands parts = TRY(script.operands(std::span(args.slots).first(2)));
+  return Object(
+      script.builder_at(args.call.span).ramp(parts[0], parts[1], TRY(lane_count(script, args[2]))));
+}
+
+Result<Object> broadcast(Evaluator& script, const Arguments& args) {
+  const Operand value = TRY(script.operand(args[0]));
+  return Object(
+      script.builder_at(args.call.span).broadcast(value, TRY(lane_count(script, args[1]))));
+}
+
+Result<Object> shuffle(Evaluator& script, const Arguments& args) {
+  Operands vectors;
+  for (const Object& vector : Evaluator::items(args[0]))
+    vectors.push_back(TRY(script.number(vector)));
+  const Operands indices = TRY(script.operands(args[1]));
+  return Object(script.builder_at(args.call.span).shuffle(vectors, indices));
+}
+
+Result<Object> tuple_item(Evaluator& script, const Arguments& args) {
+  const Expr tuple = TRY(script.expr(args[0]));
+  const std::int64_t index = TRY(script.integer(args[1]));
+  if (!fits(index, uint32)) return script.mismatch(args[1], "an index");
+  return Object(script.builder_at(args.call.span).tuple_item(tuple, index));
+}
+
+/// Applies a lambda of the script to new variables, which are named after its parameters.
+Result<Expr> abstract(Evaluator& script, const Object& function, const std::vector<Type>& types,
+                      std::vector<Var>& vars) {
+  const auto* closure = function.as<const Closure*>();
+  if (closure == nullptr || (*closure)->def->parameters.size() != types.size() ||
+      (*closure)->decorator.role != Decorator::Role::Plain) {
+    return script.mismatch(function, fmt::format("a lambda of {} parameters", types.size()));
+  }
+  Invocation call{.span = function.span};
+  for (const syntax::Parameter& parameter : (*closure)->def->parameters) {
+    vars.push_back(script.builder_at(parameter.span).var(parameter.name, types[vars.size()]));
+    call.arguments.push_back({"", vars.back()});
+  }
+  return script.expr(TRY(script.call(function, call)));
+}
+
+/// `T.Let(body, where={var: value})`, whose dict has become a tuple of the two.
+Result<Object> let_where(Evaluator& script, const Arguments& args) {
+  const std::span<const Object> pair = Evaluator::items(args["where"]);
+  if (args.has(1) || pair.size() != 2 || !TRY(script.expr(pair[0])).is<Var>())
+    return script.mismatch(args["where"], "a dict of one variable and its value");
+  const auto var = TRY(script.expr(pair[0])).to<Var>();
+  const Expr value = script.builder().convert(TRY(script.number(pair[1])), var.dtype());
+  const Expr body = TRY(script.expr(args[0]));
+  return Object(script.builder_at(args.call.span).let(var, value, body));
+}
+
+Result<Object> let(Evaluator& script, const Arguments& args) {
+  if (!args["where"].is<None>()) return let_where(script, args);
+  const Expr value = TRY(script.expr(args[0]));
+  std::vector<Var> vars;
+  const Expr body = TRY(abstract(script, args[1], {value.type()}, vars));
+  return Object(script.builder_at(args.call.span).let(vars[0], value, body));
+}
+
+Result<Object> lambda(Evaluator& script, const Arguments& args) {
+  std::vector<Var> vars;
+  const Expr body = TRY(abstract(script, args[1], TRY(script.types(args[0])), vars));
+  return Object(script.builder_at(args.call.span).lambda(vars, body));
+}
+
+Result<Object> global_var(Evaluator& script, const Arguments& args) {
+  return Object(script.builder().global_var(TRY(script.string(args[0]))));
+}
+
+Result<Object> named_op(Evaluator& script, const Arguments& args) {
+  return Object(script.builder().op(TRY(script.string(args[0]))));
+}
+
+Result<Object> last_argument(Evaluator& /*script*/, const Arguments& args) {
+  return args.slots.back();
+}
+
+Result<Object> constant(Evaluator& script, const Arguments& args) {
+  if (args[0].is_dynamic()) return script.mismatch(args[0], "a constant");
+  return args[0];
+}
+
+/// The node constructors, which have the names of the tree dump.
+template <std::size_t... Op>
+void add_binary_nodes(std::vector<Builtin>& table, std::index_sequence<Op...> /*all*/) {
+  (table.push_back({"T." + std::string(to_string(BinaryOp{Op})), "a b", binary<BinaryOp{Op}>}),
+   ...);
+}
+
+}  // namespace
+
+Result<Value> special_float(DType dtype, Text name) {
+  const bool negative = name.starts_with('-');
+  const Text magnitude = name.substr(negative || name.starts_with('+') ? 1 : 0);
+  if (magnitude != "inf" && magnitude != "nan") {
+    return error(Code::Type, R"(a float as a string is "inf", "-inf" or "nan")");
+  }
+  if (!dtype.is_float() || (magnitude == "inf" && dtype == float8_e4m3fn)) {
+    return error(Code::Type, "{} has no {}", to_string(dtype), name);
+  }
+  Value value = Value::from_double(dtype, magnitude == "inf" ? HUGE_VAL : std::nan(""));
+  // Converting to fp8 saturates, and infinity's bits follow those of the largest number.
+  if (magnitude == "inf" && dtype == float8_e5m2) ++value.bits;
+  value.bits |= std::uint64_t{negative} << (dtype.bits() - 1);
+  return value;
+}
+
+Result<Object> call_dtype(Evaluator& script, DType dtype, const Invocation& call) {
+  const Signature signature("value?");
+  const Arguments args = TRY(script.bind(signature, call));
+  Builder& out = script.builder_at(call.span);
+  if (!args.has(0)) return Object(out.symbol(call.name_hint, dtype));
+  if (!args[0].is<Text>()) return converted(script, args[0], dtype, call.span);
+  Result<Value> special = special_float(dtype.element(), *args[0].as<Text>());
+  if (!special) return std::move(special.error()).at(script.at(args[0].span));
+  return Object(out.convert(out.constant(*special), dtype));
+}
+
+std::vector<Builtin> expression_builtins() {
+  using enum BinaryOp;
+  std::vector<Builtin> table{
+      {"T.min", "a b", folding<Min>},
+      {"T.max", "a b", folding<Max>},
+      {"T.floordiv", "a b", folding<FloorDiv>},
+      {"T.floormod", "a b", folding<FloorMod>},
+      {"T.ceildiv", "a b", folding<CeilDiv>},
+      {"T.truncdiv", "a b", folding<Div>},
+      {"T.truncmod", "a b", folding<Mod>},
+      {"T.shift_left", "a b", folding<LShift>},
+      {"T.shift_right", "a b", folding<RShift>},
+      {"T.bitwise_and", "a b", folding<BitwiseAnd>},
+      {"T.bitwise_or", "a b", folding<BitwiseOr>},
+      {"T.bitwise_xor", "a b", folding<BitwiseXor>},
+      {"T.Not", "a", unary<UnaryOp::Not>},
+      {"T.BitwiseNot", "a", unary<UnaryOp::BitwiseNot>},
+      {"T.bitwise_not", "a", unary<UnaryOp::BitwiseNot>},
+      {"T.Cast", "dtype value", cast_node},
+      {"T.cast", "value dtype", convert},
+      {"Expr.astype", "value dtype", convert},
+      {"T.from_bits", "dtype bits", from_bits},
+      {"T.Select", "condition true_value false_value", select},
+      {"T.Ramp", "base stride lanes", ramp},
+      {"T.Broadcast", "value lanes", broadcast},
+      {"T.Shuffle", "vectors indices", shuffle},
+      {"T.TupleGetItem", "tuple index", tuple_item},
+      {"T.Let", "value body? where?", let},
+      {"T.Lambda", "types body", lambda},
+      {"T.GlobalVar", "name", global_var},
+      {"T.Op", "name", named_op},
+      // The assignment around it sees the name, and makes an alias.
+      {"T.meta_var", "value", last_argument},
+      {"T.filter", "thread predicate", last_argument},
+      {"T.constexpr", "value", constant},
+  };
+  add_binary_nodes(table, std::make_index_sequence<static_cast<std::size_t>(Or) + 1>());
+  return table;
+}
+
+}  // namespace flatir::ir::script

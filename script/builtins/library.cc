@@ -1,0 +1,176 @@
+#include <flatir/ir/builtins.h>
+#include <flatir/script/builtins/library.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace flatir::ir::script {
+namespace {
+
+/// Upstream's older and newer names, and what may be imported on its own, with the usual spelling.
+constexpr std::pair<Text, Text> kAliases[] = {
+    {"tirx", "T"},
+    {"tvm.tirx", "T"},
+    {"tvm.script.tirx", "T"},
+    {"tvm_tirx.script.tirx", "T"},
+    {"I", "T"},
+    {"ir", "T"},
+    {"tile", "T.tile"},
+    {"Tx", "T.tile"},
+    {"T.tile.warp", "T.warp"},
+    {"T.tile.wg", "T.warpgroup"},
+    {"T.tile.warpgroup", "T.warpgroup"},
+    {"T.wg", "T.warpgroup"},
+    {"T.tile.cta", "T.cta"},
+    {"T.tile.cluster", "T.cluster"},
+
+    {"T.Buffer", "T.Tensor"},
+    {"T.macro", "T.inline"},
+    {"T.select", "T.Select"},
+    {"T.ramp", "T.Ramp"},
+    {"T.broadcast", "T.Broadcast"},
+    {"T.fabs", "T.abs"},
+    {"T.nearbyint", "T.round"},
+    {"T.float8_e4m3", "T.float8_e4m3fn"},
+    {"tvm.DataType", "T.DataType"},
+    {"DataType", "T.DataType"},
+
+    {"layout", "T"},
+    {"T.layout", "T"},
+    {"TileLayout", "T.TileLayout"},
+    {"ComposeLayout", "T.ComposeLayout"},
+    {"S", "T.S"},
+    {"R", "T.R"},
+    {"T.Axis", "Axis"},
+    {"m", "Axis.m"},
+    {"TLane", "Axis.TLane"},
+    {"TCol", "Axis.TCol"},
+    {"laneid", "Axis.laneid"},
+    {"warpid", "Axis.warpid"},
+    {"wid_in_wg", "Axis.wid_in_wg"},
+    {"tid_in_wg", "Axis.tid_in_wg"},
+    {"tx", "Axis.tx"},
+    {"mma_shared_layout", "T.mma_shared_layout"},
+    {"tma_shared_layout", "T.mma_shared_layout"},
+    {"T.tma_shared_layout", "T.mma_shared_layout"},
+    {"T.SwizzleMode", "SwizzleMode"},
+};
+
+/// In the order of `SwizzleMode`.
+constexpr auto kSwizzleModes =
+    std::to_array<Text>({"SwizzleMode.SWIZZLE_NONE", "SwizzleMode.SWIZZLE_32B_ATOM",
+                         "SwizzleMode.SWIZZLE_64B_ATOM", "SwizzleMode.SWIZZLE_128B_ATOM"});
+
+constexpr auto kTileScopes = std::to_array<Text>({"warp", "warpgroup", "cta", "cluster"});
+
+/// Sorted by name.
+const std::vector<Builtin>& builtins() {
+  static const std::vector<Builtin> table = [] {
+    std::vector<Builtin> all;
+    for (const auto group : {python_builtins, type_builtins, expression_builtins, tensor_builtins,
+                             statement_builtins, operator_builtins}) {
+      std::ranges::move(group(), std::back_inserter(all));
+    }
+    std::ranges::sort(all, {}, &Builtin::name);
+    return all;
+  }();
+  return table;
+}
+
+std::size_t edit_distance(Text a, Text b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j < row.size(); ++j) {
+      const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, replaced}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+Signature::Signature(const char* names) {
+  for (Text rest = names; !rest.empty();) {
+    const Text name = rest.substr(0, rest.find(' '));
+    rest.remove_prefix(std::min(name.size() + 1, rest.size()));
+    if (name == "*") {
+      star = slots.size();
+    } else if (name == "**") {
+      takes_keywords = true;
+    } else {
+      slots.push_back({name.substr(0, name.find('?')), !name.ends_with('?')});
+    }
+  }
+}
+
+Object Arguments::operator[](Text name) const {
+  const auto slot = std::ranges::find(signature.slots, name, &Signature::Slot::name);
+  return slot != signature.slots.end() ? slots[slot - signature.slots.begin()] : Object();
+}
+
+const Builtin* find_builtin(Text name) {
+  const auto found = std::ranges::lower_bound(builtins(), name, {}, &Builtin::name);
+  return found != builtins().end() && found->name == name ? &*found : nullptr;
+}
+
+Object resolve(Text name) {
+  for (const auto& [alias, usual] : kAliases) {
+    if (alias == name) name = usual;
+  }
+  if (name.starts_with("T.")) {
+    if (const std::optional<DType> dtype = parse_dtype(name.substr(2))) return *dtype;
+  }
+  const auto* mode = std::ranges::find(kSwizzleModes, name);
+  if (mode != kSwizzleModes.end()) return Wide{mode - kSwizzleModes.begin()};
+  return Path{name};
+}
+
+std::optional<Object> predefined(Text name) {
+  if (name == "__name__") return Text("flatir");
+  if (name == "T" || name == "Tx" || name == "I" || find_builtin(name) != nullptr)
+    return resolve(name);
+  return std::nullopt;
+}
+
+std::string suggest(Text unknown, Text written, const Registry& operators) {
+  const auto owner = [](Text path) { return path.substr(0, path.rfind('.') + 1); };
+  std::vector<std::string> known;
+  for (const Builtin& builtin : builtins()) known.push_back(builtin.name);
+  for (const Operator* row : operators.all()) {
+    known.push_back(path_of_operator(row->name));
+    if (!row->name.starts_with(op::kTilePrefix)) continue;
+    for (const Text scope : kTileScopes)
+      known.push_back(fmt::format("T.{}.{}", scope, row->name.substr(op::kTilePrefix.size())));
+  }
+  const auto distance = [&](Text name) { return edit_distance(unknown.substr(0, 100), name); };
+  const Text closest = *std::ranges::min_element(known, {}, distance);
+  if (distance(closest) > 2) return "";
+  const bool is_sibling = owner(closest) == owner(unknown) && !owner(written).empty();
+  return fmt::format("did you mean `{}{}`?", owner(is_sibling ? written : closest),
+                     closest.substr(owner(closest).size()));
+}
+
+std::string path_of_operator(Text name) {
+  return name.starts_with("tirx.") ? "T" + std::string(name.substr(4)) : std::string(name);
+}
+
+std::string tile_spelling(Text name, Text scope) {
+  return fmt::format("Tx.{}{}{}", scope == "warpgroup" ? "wg" : scope, scope.empty() ? "" : ".",
+                     name.substr(op::kTilePrefix.size()));
+}
+
+NamedOperator find_operator(Text path, const Registry& operators) {
+  if (!path.starts_with("T.")) return {operators.find(path)};
+  path.remove_prefix(2);
+  const Text head = path.substr(0, path.find('.'));
+  const auto* scope = std::ranges::find(kTileScopes, head);
+  if (scope == kTileScopes.end() || head == path)
+    return {operators.find(std::string("tirx.").append(path))};
+  return {operators.find(std::string(op::kTilePrefix).append(path.substr(head.size() + 1))),
+          *scope};
+}
+
+}  // namespace flatir::ir::script

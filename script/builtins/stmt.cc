@@ -1,0 +1,122 @@
+// Decorators, attributes and loops.
+
+#include <flatir/ir/builtins.h>
+#include <flatir/script/evaluate/evaluator.h>
+
+namespace flatir::ir::script {
+namespace {
+
+using Role = Decorator::Role;
+
+template <Role Kind>
+Result<Object> decorator(Evaluator& script, const Arguments& args) {
+  Decorator made{Kind, TRY(script.truth(args["private"])), TRY(script.truth(args["persistent"]))};
+  if (!args["name"].is<None>()) made.name = TRY(script.string(args["name"]));
+  return Object(script.keep_one(made));
+}
+
+Result<Object> function_attrs(Evaluator& script, const Arguments& args) {
+  OpenFunction& function = *TRY(script.emitting("`T.func_attr`", args.call.span));
+  for (const auto& [key, value] : TRY(script.dict(args[0]))) {
+    if (!function.attr_keys.insert(key).second) {
+      return error(Code::Redefinition, "the function already has the attribute \"{}\"", key);
+    }
+    if (key == attr::kGlobalSymbol && function.decorator.is_private) {
+      return error(Code::Definition, "a private function has no global symbol");
+    }
+    function.builder.set_attr(key, TRY(script.operand(value)));
+  }
+  return Object();
+}
+
+template <bool GlobalInfos>
+Result<Object> module_attrs(Evaluator& script, const Arguments& args) {
+  TRY(script.set_module_attrs(args[0], GlobalInfos));
+  return Object();
+}
+
+/// The attribute statements that Apache TVM prints.
+Result<Object> statement_attr(Evaluator& script, const Arguments& args) {
+  Object result;
+  for (const auto& [key, value] : TRY(script.dict(args[0]))) {
+    if (key == op::kDeviceEntry) {
+      result = TRY(script.call(Path{"T.device_entry"}, {.span = args.call.span}));
+    } else if (key != "tirx.dyn_smem_bytes") {  // Compiling works the pool's size out itself.
+      return error(Code::UnsupportedSyntax, "the attribute \"{}\" is not supported", key);
+    }
+  }
+  return result;
+}
+
+Result<Object> evaluate_statement(Evaluator& script, const Arguments& args) {
+  TRY(script.emitting("`T.evaluate`", args.call.span));
+  const Operand value = TRY(script.operand(args[0]));
+  script.builder_at(args.call.span).evaluate(value);
+  return Object();
+}
+
+template <ForKind Kind>
+Result<Object> loop(Evaluator& script, const Arguments& args) {
+  Loops::Level level{args.has(1) ? args[0] : Object(Wide{0}), args[args.has(1) ? 1 : 0],
+                     args.has(2) ? args[2] : Object(Wide{1}), Kind};
+  if (level.step.is<Wide>() && *level.step.as<Wide>() == 0) {
+    return error(Code::Operands, "a loop's step cannot be zero").at(script.at(level.step.span));
+  }
+  if (!args["dtype"].is<None>()) {
+    const DType dtype = TRY(script.dtype(args["dtype"]));
+    for (Object* bound : {&level.begin, &level.end, &level.step}) {
+      bound->value = script.builder().convert(TRY(script.operand(*bound)), dtype);
+    }
+  }
+  const Mapping given = TRY(script.dict(args["annotations"]));
+  std::vector<Entry> annotations(given.begin(), given.end());
+  if (const Object& unroll = args["unroll"]; !unroll.is<None>()) {
+    annotations.push_back(TRY(script.truth(unroll)) ? Entry{attr::kPragmaUnroll, unroll}
+                                                    : Entry{attr::kDisableUnroll, true});
+  }
+  level.annotations = script.mapping(annotations);
+  return Object(Loops{{script.keep_one(level), 1}});
+}
+
+/// Each argument is an extent, or a start and an extent.
+Result<Object> grid(Evaluator& script, const Arguments& args) {
+  std::vector<Loops::Level> levels;
+  for (const Object& range : args.rest) {
+    const std::span<const Object> parts = Evaluator::items(range);
+    if (parts.size() == 1) {
+      levels.push_back({Wide{0}, parts[0], Wide{1}});
+    } else if (parts.size() == 2) {
+      levels.push_back(
+          {parts[0], TRY(script.fold(BinaryOp::Add, parts[0], parts[1], range.span)), Wide{1}});
+    } else {
+      return script.mismatch(range, "an extent, or a start and an extent");
+    }
+  }
+  if (levels.empty()) return error(Code::Operands, "`T.grid` needs at least one extent");
+  return Object(Loops{script.keep<Loops::Level>(levels)});
+}
+
+}  // namespace
+
+std::vector<Builtin> statement_builtins() {
+  using enum ForKind;
+  return {
+      {"T.function", "private? persistent? name?", decorator<Role::Function>},
+      {"T.prim_func", "private? persistent? name?", decorator<Role::PrimFunc>},
+      {"T.inline", "", decorator<Role::Inline>},
+      {"T.ir_module", "", decorator<Role::Module>},
+      {"T.func_attr", "attrs", function_attrs},
+      {"T.module_attrs", "attrs", module_attrs<false>},
+      {"T.module_global_infos", "infos", module_attrs<true>},
+      {"T.attr", "attrs", statement_attr},
+      {"T.evaluate", "value", evaluate_statement},
+      {"range", "start stop? step?", loop<Default>},
+      {"T.serial", "start stop? step? dtype? annotations? unroll?", loop<Default>},
+      {"T.parallel", "start stop? step? dtype? annotations?", loop<Parallel>},
+      {"T.vectorized", "start stop? step? dtype? annotations?", loop<Vectorized>},
+      {"T.unroll", "start stop? step? dtype? annotations?", loop<Unrolled>},
+      {"T.grid", "*", grid},
+  };
+}
+
+}  // namespace flatir::ir::script

@@ -1,0 +1,263 @@
+// Allocating, viewing and indexing tensors. A new tensor is bound at once, under the name that it
+// is being assigned to.
+
+#include <flatir/ir/operators/conventions.h>
+#include <flatir/script/evaluate/evaluator.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace flatir::ir::script {
+namespace {
+
+Result<Object> bind_new(Evaluator& script, const Arguments& args, TensorType type) {
+  TRY(script.emitting("a new tensor", args.call.span));
+  return Object(script.builder_at(args.call.span).alloc(args.call.tensor_name(), type));
+}
+
+Result<Object> bind_view(Evaluator& script, const Arguments& args, TensorType type, Expr data,
+                         const Operand& offset) {
+  TRY(script.emitting("a view", args.call.span));
+  return Object(
+      script.builder_at(args.call.span).view(args.call.tensor_name(), type, data, offset));
+}
+
+template <MemoryScope Usual>
+Result<Object> allocate(Evaluator& script, const Arguments& args) {
+  const TensorType type = TRY(tensor_type(script, args, Usual));
+  // Apache TVM prints a pool so, and leaves its alignment unsaid.
+  const bool is_pool = type.scope() == MemoryScope::SharedDyn && args["align"].is<None>() &&
+                       type.static_shape() == std::vector<std::int64_t>{0};
+  return bind_new(script, args, is_pool ? script.builder().aligned(type, kPoolAlignment) : type);
+}
+
+Result<TensorType> scalar_type(Evaluator& script, const Arguments& args, MemoryScope usual) {
+  const DType dtype = args.has(0) ? TRY(script.dtype(args[0])) : float32;
+  return script.builder().tensor_type({1}, dtype,
+                                      {.scope = TRY(script.scope(args["scope"], usual))});
+}
+
+template <MemoryScope Usual>
+Result<Object> allocate_scalar(Evaluator& script, const Arguments& args) {
+  const Object tensor = TRY(bind_new(script, args, TRY(scalar_type(script, args, Usual))));
+  return Object(Cell{TRY(script.tensor(tensor))});
+}
+
+Result<Object> declare_over(Evaluator& script, const Arguments& args, TensorType type) {
+  const Object& memory = args[type.scope() == MemoryScope::Tmem ? "allocated_addr" : "data"];
+  if (memory.is<None>()) {
+    return error(Code::Operands, "a view needs `data`, or in tensor memory `allocated_addr`");
+  }
+  const Operand place = TRY(script.operand(memory));
+  const Expr data =
+      script.builder().convert(place, type.scope() == MemoryScope::Tmem ? uint32 : DType());
+  const Object& offset = args["elem_offset"];
+  return bind_view(script, args, type, data, offset.is<None>() ? 0 : TRY(script.operand(offset)));
+}
+
+/// A view's scope is its pointer's, unless it says otherwise.
+MemoryScope scope_behind(const Object& data) {
+  const auto pointer = data.is<Expr>() ? data.as<Expr>()->type().as<PtrType>() : std::nullopt;
+  return pointer ? pointer->scope() : MemoryScope::Global;
+}
+
+Result<Object> declare(Evaluator& script, const Arguments& args) {
+  return declare_over(script, args, TRY(tensor_type(script, args, scope_behind(args["data"]))));
+}
+
+Result<Object> declare_scalar(Evaluator& script, const Arguments& args) {
+  const TensorType type = TRY(scalar_type(script, args, scope_behind(args["data"])));
+  return Object(Cell{TRY(script.tensor(TRY(declare_over(script, args, type))))});
+}
+
+/// `A.view(d0, d1, layout=)` has another shape, and `A.view(dtype)` another element type.
+Result<Object> view(Evaluator& script, const Arguments& args) {
+  const Var tensor = TRY(script.tensor(args[0]));
+  const TensorType old = tensor.tensor_type();
+  TensorOptions options{old.scope(), old.layout(), old.data_alignment()};
+  if (!args["layout"].is<None>()) options.layout = TRY(script.layout(args["layout"]));
+  const Object only = args.rest.size() == 1 ? args.rest[0] : Object(script.sequence(args.rest));
+  DType dtype = old.dtype();
+  Operands shape = old.shape().to_vector<Operand>();
+  if (only.is<DType>() || only.is<Text>()) {
+    dtype = TRY(script.dtype(only));
+    if (dtype.bytes() != old.dtype().bytes()) {
+      const std::int64_t last = old.shape().empty() ? -1 : old.shape().back().as_int().value_or(-1);
+      const Wide bytes = Wide{last} * old.dtype().bytes();
+      if (last < 0 || bytes % dtype.bytes() != 0 || (old.layout() && args["layout"].is<None>())) {
+        return error(Code::Type, "cannot view {} as {}", ir::describe(old), to_string(dtype))
+            .help("its last extent must be a constant that holds whole elements, without a layout");
+      }
+      shape.back() = bytes / dtype.bytes();
+    }
+  } else {
+    shape = TRY(script.operands(only));
+  }
+  Builder& out = script.builder_at(args.call.span);
+  const TensorType type = out.tensor_type(shape, dtype, options);
+  const std::optional<Layout> before = Layout::of(old);
+  const std::optional<Layout> after = Layout::of(type);
+  if (before && after &&
+      Wide{after->span()} * dtype.bytes() > Wide{before->span()} * old.dtype().bytes()) {
+    return error(Code::Layout, "this view needs {} elements of memory, and `{}` has {}",
+                 after->span(), tensor.name(), before->span());
+  }
+  return bind_view(script, args, type, out.data(tensor), 0);
+}
+
+Result<Object> pointer_to(Evaluator& script, const Arguments& args) {
+  const Var tensor = TRY(script.tensor(args[0]));
+  const Operands indices = TRY(script.numbers(Evaluator::items(args[1])));
+  return Object(script.builder_at(args.call.span).address_of(tensor, indices));
+}
+
+/// Of an element, or of the first element of a slice or a tensor.
+Result<Object> address_of(Evaluator& script, const Arguments& args) {
+  Expr place = TRY(script.expr(args[0]));
+  Builder& out = script.builder_at(args.call.span);
+  if (place.type().is<TensorType>()) place = out.region(place);
+  if (const auto load = place.as<TensorLoad>()) {
+    return Object(out.address_of(load->source(), load->indices().to_vector<Operand>()));
+  }
+  const auto region = place.as<TensorRegion>();
+  if (!region) return script.mismatch(args[0], "an element of a tensor");
+  return Object(out.address_of(region->source(), region->begins().to_vector<Operand>()));
+}
+
+Result<Object> region(Evaluator& script, const Arguments& args) {
+  const Var tensor = TRY(script.tensor(args[0]));
+  const Operands begins = TRY(script.operands(args[1]));
+  const Operands extents = TRY(script.operands(args[2]));
+  return Object(script.builder_at(args.call.span).region(tensor, begins, extents));
+}
+
+/// The pool's tensor has no size: compiling takes that from the views of it.
+Result<Object> new_pool(Evaluator& script, const Arguments& args) {
+  OpenFunction& function = *TRY(script.emitting("a pool", args.call.span));
+  Builder& out = function.builder;
+  const TensorOptions options{.scope = MemoryScope::SharedDyn, .alignment = kPoolAlignment};
+  function.pools.push_back(
+      {out.alloc(args.call.tensor_name(), out.tensor_type({0}, uint8, options))});
+  return Object(Pool{function.pools.size() - 1});
+}
+
+Result<PoolState*> pool_of(Evaluator& script, const Arguments& args) {
+  return &TRY(script.emitting("a pool", args.call.span))->pools[args[0].as<Pool>()->index];
+}
+
+/// What the hardware asks of a tile: a swizzle's period, TMA's 128 bytes, a wide load's 16.
+std::int64_t natural_alignment(TensorType type, const Layout& layout) {
+  const std::int64_t element = type.dtype().bytes();
+  if (!type.layout())
+    return layout.span() * element >= 16 ? std::max<std::int64_t>(16, element) : element;
+  return std::max<std::int64_t>(128, layout.swizzle ? layout.swizzle->period() * element : 0);
+}
+
+Result<Object> pool_alloc(Evaluator& script, const Arguments& args) {
+  PoolState& pool = *TRY(pool_of(script, args));
+  const TensorType type = TRY(tensor_type(script, args, MemoryScope::SharedDyn));
+  const std::optional<Layout> layout = Layout::of(type);
+  const std::int64_t element = type.dtype().bytes();
+  if (!layout || !fits(Wide{layout->span()} * element + pool.cursor, int32) || layout->span() < 0) {
+    return error(Code::Type, "a pool's tensors need constant shapes, and less than 2 GiB in all")
+        .help("inside a function, name a constant with T.meta_var(...)");
+  }
+  const std::int64_t wanted =
+      args["align"].is<None>() ? natural_alignment(type, *layout) : type.data_alignment();
+  const std::int64_t alignment = std::lcm(wanted, element);
+  const std::int64_t start = (pool.cursor + alignment - 1) / alignment * alignment;
+  pool.cursor = start + layout->span() * element;
+  return bind_view(script, args, type, script.builder().data(pool.tensor), start / element);
+}
+
+Result<Object> pool_move(Evaluator& script, const Arguments& args) {
+  const std::int64_t offset = TRY(script.integer(args[1]));
+  if (offset < 0 || !fits(offset, int32)) return script.mismatch(args[1], "an offset in bytes");
+  TRY(pool_of(script, args))->cursor = offset;
+  return Object();
+}
+
+Result<Object> pool_commit(Evaluator& /*script*/, const Arguments& /*args*/) { return Object(); }
+
+/// `A[i, a:b:2]` loads a vector, since a region has no steps.
+Result<Object> stepped_load(Evaluator& script, Var tensor, Operands begins, Expr extent,
+                            const Object& step, Span span) {
+  const std::int64_t stride = TRY(script.integer(step));
+  const std::int64_t lanes = stride < 1 ? 0 : (extent.as_int().value_or(0) - 1) / stride + 1;
+  if (lanes < 2 || lanes > kMaxLanes) {
+    return error(Code::Type, "a slice with a step must pick a constant 2 to {} elements", kMaxLanes)
+        .at(script.at(span));
+  }
+  Builder& out = script.builder_at(span);
+  begins.back() = out.ramp(begins.back(), stride, static_cast<int>(lanes));
+  return Object(out.load(tensor, begins));
+}
+
+}  // namespace
+
+Result<Object> subscript_tensor(Evaluator& script, Var tensor, const Object& index, Span span) {
+  const std::span<const Object> indices =
+      index.is<Sequence>() ? Evaluator::items(index) : std::span(&index, 1);
+  const List<Expr> shape = tensor.tensor_type().shape();
+  if (indices.size() != shape.size()) {
+    return error(Code::Type, "`{}` is {}, so it needs {} indices, not {}", tensor.name(),
+                 ir::describe(tensor.type()), shape.size(), indices.size())
+        .at(script.at(span));
+  }
+  Operands begins;
+  Operands extents;
+  std::size_t slices = 0;
+  std::vector<std::int64_t> indexed;
+  for (const Object& part : indices) {
+    const Slice* slice = part.as<Slice>();
+    if (slice == nullptr) {
+      indexed.push_back(std::ssize(begins));
+      begins.push_back(TRY(script.number(part)));
+      extents.emplace_back(1);
+      continue;
+    }
+    ++slices;
+    const Sequence bounds = slice->parts;
+    const Operand end = bounds[1].is<None>() ? shape[begins.size()] : TRY(script.number(bounds[1]));
+    begins.push_back(bounds[0].is<None>() ? 0 : TRY(script.number(bounds[0])));
+    const Expr extent = script.builder_at(part.span).extent_between(begins.back(), end);
+    extents.emplace_back(extent);
+    if (bounds[2].is<None>()) continue;
+    if (&part != &indices.back() || slices > 1) {
+      return error(Code::Type, "a slice with a step must be the last index, and the only slice")
+          .at(script.at(part.span));
+    }
+    return stepped_load(script, tensor, begins, extent, bounds[2], span);
+  }
+  Builder& out = script.builder_at(span);
+  if (slices == 0) return Object(out.load(tensor, begins));
+  const TensorRegion box = out.region(tensor, begins, extents);
+  if (OpenFunction* function = script.open_function(); function != nullptr && !indexed.empty())
+    function->indexed_axes[box.id()] = std::move(indexed);
+  return Object(box);
+}
+
+std::vector<Builtin> tensor_builtins() {
+  using enum MemoryScope;
+  return {
+      {"T.alloc_buffer", "shape dtype? scope? align? layout?", allocate<Global>},
+      {"T.alloc_local", "shape dtype? align? layout?", allocate<Local>},
+      {"T.alloc_shared", "shape dtype? align? layout?", allocate<Shared>},
+      {"T.alloc_scalar", "dtype? scope?", allocate_scalar<Local>},
+      {"T.local_scalar", "dtype?", allocate_scalar<Local>},
+      {"T.shared_scalar", "dtype?", allocate_scalar<Shared>},
+      {"T.decl_buffer", "shape dtype? data? elem_offset? scope? align? layout? allocated_addr?",
+       declare},
+      {"T.decl_scalar", "dtype data elem_offset? scope?", declare_scalar},
+      {"T.address_of", "element", address_of},
+      {"T.TensorRegion", "tensor begins extents", region},
+      {"Tensor.view", "tensor * layout?", view},
+      {"Tensor.ptr_to", "tensor indices", pointer_to},
+      {"T.SMEMPool", "", new_pool},
+      {"Pool.alloc", "pool shape dtype? align? layout? swizzle?", pool_alloc},
+      {"Pool.move_base_to", "pool offset", pool_move},
+      {"Pool.commit", "pool", pool_commit},
+  };
+}
+
+}  // namespace flatir::ir::script

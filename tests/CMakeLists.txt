@@ -1,0 +1,30 @@
+add_subdirectory(readers)
+if(NOT FLATIR_TESTS)
+  return()
+endif()
+
+add_test(NAME layers COMMAND ${CMAKE_COMMAND} -P ${PROJECT_SOURCE_DIR}/cmake/CheckLayers.cmake)
+
+add_library(flatir_fuzzing STATIC fuzz/campaign.cc fuzz/generator.cc fuzz/tape.cc)
+flatir_compile_options(flatir_fuzzing)
+flatir_include_root(flatir_fuzzing tests)
+target_link_libraries(flatir_fuzzing PUBLIC flatir::engine)
+
+set(tile_fuzzing
+  arithmetic.cc campaign.cc judge.cc kernel.cc model.cc operands.cc plants.cc program.cc
+  steps_async.cc steps_fragments.cc steps_memory.cc steps_tensor_cores.cc)
+list(TRANSFORM tile_fuzzing PREPEND fuzz/tiles/)
+flatir_program(flatir_fuzz SOURCES fuzz/main.cc ${tile_fuzzing} LIBRARIES flatir_fuzzing)
+add_test(NAME fuzz_host COMMAND flatir_fuzz host 5000)
+add_test(NAME fuzz_kernels COMMAND flatir_fuzz kernel 300)
+add_test(NAME fuzz_tiles COMMAND flatir_fuzz tiles 600)
+
+flatir_tests(whole
+  SOURCES conformance_test.cc extension_test.cc
+  LIBRARIES flatir_running flatir_fuzzing)
+
+string(TOUPPER CMAKE_CXX_FLAGS_${CMAKE_BUILD_TYPE} flags)
+add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh
+         ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} -G${CMAKE_GENERATOR}
+         -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${${flags}} -O0")
+set_tests_properties(install PROPERTIES ENVIRONMENT FLATIR_CACHE=${PROJECT_BINARY_DIR}/cache)
