@@ -5,7 +5,8 @@ flatir_library(ir
     operators/checks.cc operators/conventions.cc operators/copies.cc operators/core.cc
     operators/math.cc operators/ptx.cc operators/registry.cc operators/tensor_cores.cc
     operators/threads.cc operators/tile.cc operators/tile_slices.cc
-    print/dump.cc print/expressions.cc print/module.cc print/statements.cc print/text.cc
+    print/dump.cc print/expressions.cc print/module.cc print/spelling.cc print/statements.cc
+    print/text.cc
     storage/module.cc storage/tree.cc storage/writer.cc
     verify/check.cc verify/typing.cc verify/verifier.cc
   PUBLIC flatir::support

@@ -1,9 +1,10 @@
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/equality.h>
+#include <flatir/ir/layout.h>
 #include <flatir/ir/operators/tile_slices.h>
 #include <flatir/ir/print/printer.h>
+#include <flatir/ir/print/spelling.h>
 #include <flatir/ir/print/text.h>
-#include <flatir/script/builtins/library.h>
 
 #include <fmt/format.h>
 
@@ -20,10 +21,6 @@ constexpr auto kBinarySpellings = std::to_array<std::string_view>(
     {"+", "-", "*", "/",  "T.truncmod", "//", "%",  "T.ceildiv", "T.min", "T.max", "<<", ">>",
      "&", "|", "^", "==", "!=",         "<",  "<=", ">",         ">=",    "and",   "or"});
 static_assert(kBinarySpellings.size() == static_cast<std::size_t>(BinaryOp::Or) + 1);
-
-Precedence tighter(Precedence level) {
-  return static_cast<Precedence>(static_cast<int>(level) + 1);
-}
 
 /// Two of these side by side would be folded by the parser.
 bool is_bare(Expr expr) { return expr.is<IntImm>() && expr.dtype() == int32; }

@@ -3,7 +3,7 @@
 // Sugar is used only where parsing it rebuilds the same node; everything has a generic form.
 
 #include <flatir/ir/module.h>
-#include <flatir/script/syntax/syntax.h>
+#include <flatir/ir/print/spelling.h>
 
 #include <string>
 #include <unordered_map>
@@ -34,7 +34,7 @@ struct Member {
 };
 using MemberTable = std::unordered_map<std::string_view, const Member*>;
 
-/// Prints one tree. Its halves are in print_expr.cc and print_stmt.cc.
+/// Prints one tree. Its halves are in expressions.cc and statements.cc.
 class Printer {
  public:
   explicit Printer(const MemberTable* members = nullptr, int indent = 0)

@@ -2,8 +2,6 @@
 
 #include <flatir/script/evaluate/evaluator.h>
 
-#include <cmath>
-
 namespace flatir::ir::script {
 namespace {
 
@@ -162,22 +160,6 @@ void add_binary_nodes(std::vector<Builtin>& table, std::index_sequence<Op...> /*
 }
 
 }  // namespace
-
-Result<Value> special_float(DType dtype, Text name) {
-  const bool negative = name.starts_with('-');
-  const Text magnitude = name.substr(negative || name.starts_with('+') ? 1 : 0);
-  if (magnitude != "inf" && magnitude != "nan") {
-    return error(Code::Type, R"(a float as a string is "inf", "-inf" or "nan")");
-  }
-  if (!dtype.is_float() || (magnitude == "inf" && dtype == float8_e4m3fn)) {
-    return error(Code::Type, "{} has no {}", to_string(dtype), name);
-  }
-  Value value = Value::from_double(dtype, magnitude == "inf" ? HUGE_VAL : std::nan(""));
-  // Converting to fp8 saturates, and infinity's bits follow those of the largest number.
-  if (magnitude == "inf" && dtype == float8_e5m2) ++value.bits;
-  value.bits |= std::uint64_t{negative} << (dtype.bits() - 1);
-  return value;
-}
 
 Result<Object> call_dtype(Evaluator& script, DType dtype, const Invocation& call) {
   const Signature signature("value?");

@@ -153,15 +153,6 @@ std::string suggest(Text unknown, Text written, const Registry& operators) {
                      closest.substr(owner(closest).size()));
 }
 
-std::string path_of_operator(Text name) {
-  return name.starts_with("tirx.") ? "T" + std::string(name.substr(4)) : std::string(name);
-}
-
-std::string tile_spelling(Text name, Text scope) {
-  return fmt::format("Tx.{}{}{}", scope == "warpgroup" ? "wg" : scope, scope.empty() ? "" : ".",
-                     name.substr(op::kTilePrefix.size()));
-}
-
 NamedOperator find_operator(Text path, const Registry& operators) {
   if (!path.starts_with("T.")) return {operators.find(path)};
   path.remove_prefix(2);

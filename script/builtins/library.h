@@ -87,10 +87,6 @@ struct NamedOperator {
   Text scope;
 };
 [[nodiscard]] NamedOperator find_operator(Text path, const Registry& operators);
-/// "T.cuda.cta_sync" for "tirx.cuda.cta_sync".
-[[nodiscard]] std::string path_of_operator(Text name);
-/// "Tx.wg.copy" for "tirx.tile.copy" at the scope "warpgroup".
-[[nodiscard]] std::string tile_spelling(Text name, Text scope);
 
 /// Calls an operator, or gives the head of its region.
 Result<Object> call_operator(Evaluator& script, const Operator& row, const Invocation& call);
@@ -99,8 +95,6 @@ Result<> refuse_step(const Evaluator& script, TensorLoad load, Span span);
 /// Completes the operands and attributes of a call whose first operand is a slice.
 Result<> complete_tile_call(Evaluator& script, const Operator& row, const Arguments& args,
                             Operands& operands, NamedOperands& attrs);
-/// "inf", "-inf" or "nan".
-Result<Value> special_float(DType dtype, Text name);
 /// `T.float32(x)`.
 Result<Object> call_dtype(Evaluator& script, DType dtype, const Invocation& call);
 /// From the arguments `shape`, `dtype`, `scope`, `align` and `layout`.

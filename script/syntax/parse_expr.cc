@@ -2,7 +2,6 @@
 #include <flatir/script/syntax/parser.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cmath>
 
@@ -11,68 +10,7 @@ namespace {
 
 using Kind = Token::Kind;
 
-struct OperatorRow {
-  std::string_view spelling;
-  Precedence precedence;
-};
-
-/// In the order of `Operator`.
-constexpr auto kOperators = [] {
-  using enum Precedence;
-  return std::to_array<OperatorRow>({{"or", Or},
-                                     {"and", And},
-                                     {"not", Not},
-                                     {"<", Comparison},
-                                     {"<=", Comparison},
-                                     {">", Comparison},
-                                     {">=", Comparison},
-                                     {"==", Comparison},
-                                     {"!=", Comparison},
-                                     {"is", Comparison},
-                                     {"is not", Comparison},
-                                     {"in", Comparison},
-                                     {"not in", Comparison},
-                                     {"|", BitOr},
-                                     {"^", BitXor},
-                                     {"&", BitAnd},
-                                     {"<<", Shift},
-                                     {">>", Shift},
-                                     {"+", Sum},
-                                     {"-", Sum},
-                                     {"*", Product},
-                                     {"@", Product},
-                                     {"/", Product},
-                                     {"//", Product},
-                                     {"%", Product},
-                                     {"+", Unary},
-                                     {"-", Unary},
-                                     {"~", Unary},
-                                     {"**", Power}});
-}();
-static_assert(kOperators.size() == static_cast<std::size_t>(Operator::Power) + 1);
-
-bool is_prefix(Precedence level) { return level == Precedence::Not || level == Precedence::Unary; }
-
-std::optional<Operator> find_operator(std::string_view text, bool prefix) {
-  for (std::size_t i = 0; i < kOperators.size(); ++i) {
-    if (kOperators[i].spelling == text && is_prefix(kOperators[i].precedence) == prefix) {
-      return static_cast<Operator>(i);
-    }
-  }
-  return std::nullopt;
-}
-
-Precedence tighter(Precedence level) {
-  return static_cast<Precedence>(static_cast<int>(level) + 1);
-}
-
 }  // namespace
-
-std::string_view spelling(Operator op) { return kOperators[static_cast<int>(op)].spelling; }
-Precedence precedence(Operator op) { return kOperators[static_cast<int>(op)].precedence; }
-std::optional<Operator> binary_operator(std::string_view text) {
-  return find_operator(text, false);
-}
 
 bool Parser::at_expression() const {
   if (at(Kind::Symbol))
@@ -155,8 +93,7 @@ Parser::Parsed Parser::operators(Precedence loosest) {
 }
 
 Parser::Parsed Parser::unary(Precedence loosest) {
-  const std::optional<Operator> op =
-      at(Kind::Name) ? std::nullopt : find_operator(next_->text, true);
+  const std::optional<Operator> op = at(Kind::Name) ? std::nullopt : prefix_operator(next_->text);
   if (!op || precedence(*op) < loosest) return postfix();
   const Span start = next_++->span;
   const Expr* operand = TRY(operators(precedence(*op)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <flatir/ir/print/spelling.h>
 #include <flatir/support/result.h>
 
 #include <cstdint>
@@ -25,26 +26,6 @@ struct Stmt;
 struct Def;
 using Exprs = std::span<const Expr* const>;
 using Block = std::span<const Stmt>;
-
-// clang-format off
-enum class Operator : std::uint8_t {
-  Or, And, Not,
-  Less, LessEqual, Greater, GreaterEqual, Equal, NotEqual, Is, IsNot, In, NotIn,
-  BitOr, BitXor, BitAnd, ShiftLeft, ShiftRight,
-  Add, Subtract, Multiply, At, Divide, FloorDivide, Modulo,
-  Plus, Minus, Invert,
-  Power,
-};
-
-/// From the loosest binding to the tightest.
-enum class Precedence : std::uint8_t {
-  Or, And, Not, Comparison, BitOr, BitXor, BitAnd, Shift, Sum, Product, Unary, Power, Atom,
-};
-// clang-format on
-
-[[nodiscard]] std::string_view spelling(Operator op);
-[[nodiscard]] Precedence precedence(Operator op);
-[[nodiscard]] std::optional<Operator> binary_operator(std::string_view text);
 
 /// Python that a script cannot use. It is an error only if it is reached, so a file may keep the
 /// code that drives it from Python under `if __name__ == "__main__"`.
