@@ -4,6 +4,12 @@ endif()
 
 set(gemm_folder FLATIR_GEMM_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/gemm")
 
+# CUDA kernels that measure the simulator. Its tests run them too.
+add_library(flatir_workloads STATIC kernels/cuda/workloads.cc)
+flatir_compile_options(flatir_workloads)
+flatir_include_root(flatir_workloads bench)
+target_link_libraries(flatir_workloads PUBLIC flatir::sim PRIVATE flatir::nvrtc)
+
 add_library(flatir_race STATIC
   timing/card.cc timing/cublas.cc timing/entrant.cc timing/inspect.cc timing/race.cc timing/scores.cc)
 flatir_compile_options(flatir_race)
@@ -25,10 +31,10 @@ set_tests_properties(gemm_cases gemm_benchmark PROPERTIES
 
 flatir_program(flatir_bench
   SOURCES micro/call_bench.cc micro/compiler_bench.cc micro/format_bench.cc micro/golden_bench.cc micro/heap.cc micro/sim_bench.cc
-  LIBRARIES flatir::golden flatir_sim_workloads flatir::cuda_headers benchmark::benchmark_main)
+  LIBRARIES flatir::golden flatir_workloads flatir::cuda_headers benchmark::benchmark_main)
 target_compile_definitions(flatir_bench PRIVATE
   ${gemm_folder} FLATIR_DEMO_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/kernels/blackwell_tile.py"
-  FLATIR_SIM_KERNELS="${PROJECT_SOURCE_DIR}/sim/tests/kernels"
+  FLATIR_SIM_KERNELS="${CMAKE_CURRENT_SOURCE_DIR}/kernels/cuda"
   FLATIR_GOLDEN_CASES="${PROJECT_SOURCE_DIR}/golden/cases")
 
 # The simulator's yardstick.

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <flatir/cli/console.h>
+#include <flatir/engine/arguments.h>
 #include <flatir/engine/program.h>
-#include <flatir/golden/inputs.h>
 
 namespace flatir::cli {
 
@@ -11,7 +11,7 @@ struct Call {
   ir::Module module;
   ir::Function function;
   std::string symbol;
-  golden::Arguments arguments;
+  engine::Arguments arguments;
   engine::RunOptions options;
 
   static Result<Call> prepare(Console& console, const Calling& calling);

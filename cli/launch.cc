@@ -1,8 +1,8 @@
 // `flatir launch`: a kernel from any compiler, given as PTX.
 #include <flatir/cli/console.h>
 #include <flatir/cli/stats.h>
+#include <flatir/engine/arguments.h>
 #include <flatir/engine/findings.h>
-#include <flatir/golden/inputs.h>
 #include <flatir/runtime/device.h>
 #include <flatir/sim/launch_ptx.h>
 
@@ -121,7 +121,7 @@ class Arguments {
 
   static Result<sim::Argument> scalar(const std::string& text, ir::DType dtype) {
     const runtime::Array value =
-        TRY(golden::make_array(TRY(golden::parse_input(text)), dtype, {}, "a scalar argument"));
+        TRY(engine::make_array(TRY(engine::parse_input(text)), dtype, {}, "a scalar argument"));
     return sim::Value{{value.bytes().begin(), value.bytes().end()}};
   }
 

@@ -1,7 +1,7 @@
 #include <flatir/cli/console.h>
+#include <flatir/engine/arguments.h>
 #include <flatir/engine/selection.h>
 #include <flatir/golden/diff.h>
-#include <flatir/golden/inputs.h>
 #include <flatir/ir/script.h>
 
 namespace flatir::cli {
@@ -17,8 +17,8 @@ Result<passes::Context> context_of(const OptOptions& options, const ir::Module& 
   const std::optional<ir::Arch> arch = ir::parse_arch(options.arch);
   passes::Context context{.arch = arch ? *arch : engine::usual_arch(module)};
   for (const auto& [name, text] : TRY(split_pairs(options.values, "--set"))) {
-    const golden::Input input = TRY(golden::parse_input(text));
-    const auto* number = std::get_if<golden::Numbers>(&input);
+    const engine::Input input = TRY(engine::parse_input(text));
+    const auto* number = std::get_if<engine::Numbers>(&input);
     if (number == nullptr || !number->shape.empty())
       return error(Code::Usage, "--set {} needs a number", name);
     context.values.emplace(name, number->values[0]);

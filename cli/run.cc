@@ -31,16 +31,16 @@ Result<Call> Call::prepare(Console& console, const Calling& calling) {
   const auto written = TRY(split_pairs(calling.arguments, "an argument"));
   const ir::Module module = TRY(console.load(calling.source));
   const ir::Function function =
-      TRY(golden::entry_function(module, calling.source.reading.function));
+      TRY(engine::entry_function(module, calling.source.reading.function));
   const std::optional<std::string_view> symbol = function.global_symbol();
   if (!symbol)
     return error(Code::NotFound, "`{}` is private, so only its module can call it",
                  function.name());
-  golden::Inputs inputs;
-  for (const auto& [name, text] : written) inputs.emplace(name, TRY(golden::parse_input(text)));
+  engine::Inputs inputs;
+  for (const auto& [name, text] : written) inputs.emplace(name, TRY(engine::parse_input(text)));
 
   return Call{module, function, std::string(*symbol),
-              TRY(golden::Arguments::make(function, inputs, calling.seed)), run_options(calling)};
+              TRY(engine::Arguments::make(function, inputs, calling.seed)), run_options(calling)};
 }
 
 Answer run(Console& console, const RunOptions& options) {

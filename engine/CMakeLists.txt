@@ -1,5 +1,7 @@
 flatir_library(engine
-  SOURCES bisect.cc check_kernels.cc compile.cc driver_version.cc findings.cc program.cc selection.cc
+  SOURCES
+    arguments.cc bisect.cc check_kernels.cc compile.cc driver_version.cc findings.cc program.cc
+    selection.cc
   PUBLIC flatir::passes flatir::runtime flatir::sim
   PRIVATE flatir::codegen)
 
@@ -12,8 +14,8 @@ endif()
 
 flatir_tests(engine
   SOURCES
-    tests/frozen_test.cc tests/launch_test.cc tests/replay_test.cc tests/tile_copy_test.cc
-    tests/tile_gemm_test.cc tests/tile_math_test.cc tests/values_test.cc
+    tests/arguments_test.cc tests/frozen_test.cc tests/launch_test.cc tests/replay_test.cc
+    tests/tile_copy_test.cc tests/tile_gemm_test.cc tests/tile_math_test.cc tests/values_test.cc
   LIBRARIES flatir_running flatir::cuda_headers)
 
 # Calls on a card, against a driver table that records them.

@@ -1,6 +1,6 @@
 flatir_library(golden
   SOURCES
-    inputs.cc compare.cc diff.cc reference.cc weak.cc case.cc
+    compare.cc diff.cc reference.cc weak.cc case.cc
     discover.cc suite.cc snapshot.cc run.cc jobs.cc report.cc bisect.cc
   PUBLIC flatir::engine
   PRIVATE tomlplusplus::tomlplusplus)

@@ -6,7 +6,7 @@
 namespace flatir::golden {
 
 Result<engine::Bisection> bisect_call(const ir::Module& module, const ir::Function& function,
-                                      const Arguments& arguments,
+                                      const engine::Arguments& arguments,
                                       const engine::RunOptions& options) {
   return engine::bisect(module, options, [&](engine::Program& program) -> Result<std::string> {
     std::string seen;
@@ -15,7 +15,7 @@ Result<engine::Bisection> bisect_call(const ir::Module& module, const ir::Functi
       const std::uint64_t bits = std::isnan(value.to_double()) ? UINT64_MAX : value.bits;
       seen.append(reinterpret_cast<const char*>(&bits), value.type.bytes());
     };
-    Arguments copy = TRY(arguments.clone());
+    engine::Arguments copy = TRY(arguments.clone());
     for (const ir::Value value : TRY(program.call(
              function.global_symbol().value_or(function.name()), TRY(copy.views(function)))))
       observe(value);

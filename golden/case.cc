@@ -109,10 +109,10 @@ class Table {
   std::vector<std::string_view> known_;
 };
 
-Result<Input> read_input(const Table& table, const toml::node& node) {
-  Result<Input> input = parse_input(spelled(node));
+Result<engine::Input> read_input(const Table& table, const toml::node& node) {
+  Result<engine::Input> input = engine::parse_input(spelled(node));
   if (!input) return std::move(input.error()).at(table.at(node));
-  if (auto* file = std::get_if<File>(&*input)) file->path = table.resolve(file->path);
+  if (auto* file = std::get_if<engine::File>(&*input)) file->path = table.resolve(file->path);
   return input;
 }
 
@@ -238,14 +238,15 @@ Result<> read_ceilings(Table table, Run& run) {
   return table.finish();
 }
 
-bool is_random(const Input& input) {
-  return std::holds_alternative<Normal>(input) || std::holds_alternative<Integers>(input);
+bool is_random(const engine::Input& input) {
+  return std::holds_alternative<engine::Normal>(input) ||
+         std::holds_alternative<engine::Integers>(input);
 }
 
 bool uses_seed(const Run& run) {
   return std::ranges::any_of(run.inputs | std::views::values, is_random) ||
          std::ranges::any_of(run.outputs, [](const Output& output) {
-           const auto* values = std::get_if<Input>(&output.reference);
+           const auto* values = std::get_if<engine::Input>(&output.reference);
            return values != nullptr && is_random(*values);
          });
 }
@@ -290,9 +291,10 @@ Result<std::vector<Run>> read_run(Table table, const Setup& inherited) {
     run.outputs.push_back(TRY(read_output(table.child(*value.as_table()), name.str())));
   }
   if (const toml::node* returns = table.find("returns")) {
-    const Input value = TRY(read_input(table, *returns));
-    if (!std::holds_alternative<Numbers>(value)) return table.wrong(*returns, "a number or a list");
-    run.returns = std::get<Numbers>(value).values;
+    const engine::Input value = TRY(read_input(table, *returns));
+    if (!std::holds_alternative<engine::Numbers>(value))
+      return table.wrong(*returns, "a number or a list");
+    run.returns = std::get<engine::Numbers>(value).values;
   }
   run.seed = TRY(table.get<std::uint32_t>("seed", "a count")).value_or(0);
   run.bit_exact = TRY(table.get<bool>("bit_exact", "true or false")).value_or(true);

@@ -2,8 +2,8 @@
 
 // What a case file asks for. docs/golden-tests.md describes each key.
 
+#include <flatir/engine/arguments.h>
 #include <flatir/golden/compare.h>
-#include <flatir/golden/inputs.h>
 #include <flatir/ir/script.h>
 
 #include <set>
@@ -38,7 +38,7 @@ struct Matmul {
   };
   std::array<Factor, 2> factors;
 };
-using Reference = std::variant<Input, HostFunction, Matmul>;
+using Reference = std::variant<engine::Input, HostFunction, Matmul>;
 
 struct Output {
   /// Where the case file has it.
@@ -63,7 +63,7 @@ struct Run {
   /// Which point of a sweep it is, such as "n=1, arch=sm_80".
   std::string point;
   Setup setup;
-  Inputs inputs;
+  engine::Inputs inputs;
   std::uint64_t seed = 0;
   std::vector<Output> outputs;
   std::optional<std::vector<ir::Value>> returns;

@@ -31,16 +31,16 @@ class Trial {
 
   [[nodiscard]] const ir::Module& module() const { return module_; }
   [[nodiscard]] const ir::Function& function() const { return function_; }
-  [[nodiscard]] const Arguments& arguments() const { return initial_; }
+  [[nodiscard]] const engine::Arguments& arguments() const { return initial_; }
 
   /// Compares what a call left in `after` with the references, and the inputs with themselves.
-  Result<std::vector<Problem>> judge(Arguments& after, std::span<const ir::Value> returned);
+  Result<std::vector<Problem>> judge(engine::Arguments& after, std::span<const ir::Value> returned);
   /// What `judge` compares, and how much that proves.
   Result<std::vector<Comparison>> comparisons(std::span<const ir::Value> returned);
 
  private:
   Trial(const Run& run, ir::Module script, ir::Module module, ir::Function function,
-        Arguments initial)
+        engine::Arguments initial)
       : run_(&run),
         script_(std::move(script)),
         module_(std::move(module)),
@@ -52,7 +52,7 @@ class Trial {
   ir::Module script_;
   ir::Module module_;
   ir::Function function_;
-  Arguments initial_;
+  engine::Arguments initial_;
   /// One for each output of the run.
   std::vector<runtime::Array> expected_;
 };

@@ -25,7 +25,7 @@ struct Factor {
   std::vector<Value> values;
 };
 
-Result<Factor> factor_of(const Matmul& product, std::size_t side, Arguments& initial) {
+Result<Factor> factor_of(const Matmul& product, std::size_t side, engine::Arguments& initial) {
   const auto& [name, transposed] = product.factors[side];
   const Array& matrix = *TRY(initial.tensor(name));
   if (matrix.shape().size() != 2) return error(Code::Case, "`{}` is not a matrix", name);
@@ -81,7 +81,7 @@ Result<Array> integer_product(const Factor& a, const Factor& b, ir::DType dtype)
   return result;
 }
 
-Result<Array> multiply(const Matmul& product, ir::DType output, Arguments& initial) {
+Result<Array> multiply(const Matmul& product, ir::DType output, engine::Arguments& initial) {
   const Factor a = TRY(factor_of(product, 0, initial));
   const Factor b = TRY(factor_of(product, 1, initial));
   if (a.summed != b.summed) {
@@ -96,7 +96,7 @@ Result<Array> multiply(const Matmul& product, ir::DType output, Arguments& initi
 }
 
 Result<Array> interpret(const HostFunction& reference, const Output& output, const Run& run,
-                        const ir::Module& module, const Arguments& initial) {
+                        const ir::Module& module, const engine::Arguments& initial) {
   const ir::Function function = TRY(module[reference.name]);
   if (!function.global_symbol()) {
     return error(Code::Case, "the reference `{}` cannot be private", reference.name)
@@ -105,7 +105,7 @@ Result<Array> interpret(const HostFunction& reference, const Output& output, con
   const runtime::Executable host = TRY(runtime::Executable::load(module));
   const bool is_input = run.inputs.contains(output.name);
   const auto result_over = [&](std::byte filling) -> Result<Array> {
-    Arguments arguments = TRY(initial.clone());
+    engine::Arguments arguments = TRY(initial.clone());
     Array& result = *TRY(arguments.tensor(output.name));
     if (!is_input) std::ranges::fill(result.bytes(), filling);
     TRY(host.call(function.global_symbol().value_or(""), TRY(arguments.views(function)),
@@ -131,12 +131,12 @@ Result<Array> interpret(const HostFunction& reference, const Output& output, con
 }  // namespace
 
 Result<Array> expected_value(const Output& output, const Run& run, const ir::Module& module,
-                             Arguments& initial) {
+                             engine::Arguments& initial) {
   const Array& like = *TRY(initial.tensor(output.name));
   Array expected = TRY(match(
       output.reference,
-      [&](const Input& values) {
-        return make_array(values, like.dtype(), like.shape(), output.name, run.seed);
+      [&](const engine::Input& values) {
+        return engine::make_array(values, like.dtype(), like.shape(), output.name, run.seed);
       },
       [&](const HostFunction& function) {
         return interpret(function, output, run, module, initial);

@@ -11,7 +11,7 @@ inline constexpr std::uint64_t kMaxHostSteps = 200'000'000;
 
 /// `initial` holds the arguments as they are before the call. The result has the output's shape.
 Result<runtime::Array> expected_value(const Output& output, const Run& run,
-                                      const ir::Module& module, Arguments& initial);
+                                      const ir::Module& module, engine::Arguments& initial);
 
 [[nodiscard]] Tolerance tolerance_of(const Output& output, ir::DType dtype);
 

@@ -66,7 +66,7 @@ class Attempt {
     if (!program) return program.error();
     device_ = program->device();
 
-    Arguments after = TRY(trial.arguments().clone());
+    engine::Arguments after = TRY(trial.arguments().clone());
     engine::Outcome outcome = TRY(call(*program, trial, after));
     if (run_.error) return {};
     problems_ = TRY(trial.judge(after, outcome.returned));
@@ -76,7 +76,7 @@ class Attempt {
       // Bounds checks cost instructions, which the case did not reckon with.
       how.simulator.check = false;
       engine::Program plain = TRY(engine::Program::load(trial.module(), how));
-      Arguments again = TRY(trial.arguments().clone());
+      engine::Arguments again = TRY(trial.arguments().clone());
       outcome.stats = TRY(call(plain, trial, again)).stats;
     }
     TRY(check_ceilings(*program, trial, outcome.stats));
@@ -94,7 +94,7 @@ class Attempt {
 
  private:
   static Result<engine::Outcome> call(engine::Program& program, const Trial& trial,
-                                      Arguments& arguments) {
+                                      engine::Arguments& arguments) {
     const ir::Function& function = trial.function();
     engine::Outcome outcome = program.run(function.global_symbol().value_or(function.name()),
                                           TRY(arguments.views(function)));
@@ -149,13 +149,13 @@ class Attempt {
 
   /// The same compiled code runs again. Another order of warps makes a rehearsal worth something.
   Result<> compare_with_simulator(const engine::Program& first, const Trial& trial,
-                                  Arguments& after, std::span<const ir::Value> returned) {
+                                  engine::Arguments& after, std::span<const ir::Value> returned) {
     engine::Program second =
         TRY(engine::Program::load(first.executable().module(), {.device = DeviceChoice::Simulator,
                                                                 .simulator = {.seed = 1},
                                                                 .simulated_card = first.card(),
                                                                 .simulate_copies = true}));
-    Arguments again = TRY(trial.arguments().clone());
+    engine::Arguments again = TRY(trial.arguments().clone());
     const engine::Outcome outcome = TRY(call(second, trial, again));
     if (!same_values(returned, outcome.returned)) {
       problems_.push_back({fmt::format("it returns {}, and on the simulator {}", listed(returned),
@@ -234,21 +234,22 @@ bool check_run(const LoadedCase& loaded, const Run& run, const Options& options,
 
 Result<Trial> Trial::prepare(const LoadedCase& loaded, const Run& run) {
   const ir::Module module = TRY(loaded.module(run.setup));
-  Inputs inputs = run.inputs;
+  engine::Inputs inputs = run.inputs;
   for (const Output& output : run.outputs) {
     // Listed values may be all that gives an output its shape.
-    const auto* values = std::get_if<Input>(&output.reference);
-    inputs.try_emplace(output.name, values != nullptr && std::holds_alternative<Numbers>(*values)
-                                        ? *values
-                                        : Zeros{});
+    const auto* values = std::get_if<engine::Input>(&output.reference);
+    inputs.try_emplace(output.name,
+                       values != nullptr && std::holds_alternative<engine::Numbers>(*values)
+                           ? *values
+                           : engine::Zeros{});
   }
   const ir::Function function =
-      TRY(entry_function(module, run.setup.function, references_of(loaded.asked.runs)));
+      TRY(engine::entry_function(module, run.setup.function, references_of(loaded.asked.runs)));
   if (std::ranges::count(references_of({&run, 1}), function.name()) != 0) {
     return error(Code::Case, "`{}` cannot be its own reference", function.name());
   }
   Trial trial(run, module, TRY(engine::narrowed_to(run.setup.function, module)), function,
-              TRY(Arguments::make(function, inputs, run.seed, Code::Case)));
+              TRY(engine::Arguments::make(function, inputs, run.seed, Code::Case)));
   for (const Output& output : run.outputs) {
     if (!run.inputs.contains(output.name))
       std::ranges::fill(TRY(trial.initial_.tensor(output.name))->bytes(), std::byte{0});
@@ -262,7 +263,8 @@ Result<Trial> Trial::prepare(const LoadedCase& loaded, const Run& run) {
   return trial;
 }
 
-Result<std::vector<Problem>> Trial::judge(Arguments& after, std::span<const ir::Value> returned) {
+Result<std::vector<Problem>> Trial::judge(engine::Arguments& after,
+                                          std::span<const ir::Value> returned) {
   std::vector<Problem> problems;
   if (run_->returns && !same_values(returned, *run_->returns)) {
     problems.push_back(

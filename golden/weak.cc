@@ -18,9 +18,9 @@ bool is_zero_or_not_finite(Value value) { return value.to_double() == 0 || !is_f
 
 /// The numbers of a reference that the case file spells out, and that the user has thus seen.
 std::optional<std::vector<Value>> spelled_out(const Output& output) {
-  const auto* input = std::get_if<Input>(&output.reference);
-  if (const auto* numbers = std::get_if<Numbers>(input)) return numbers->values;
-  if (std::get_if<Zeros>(input) != nullptr) return std::vector<Value>();
+  const auto* input = std::get_if<engine::Input>(&output.reference);
+  if (const auto* numbers = std::get_if<engine::Numbers>(input)) return numbers->values;
+  if (std::get_if<engine::Zeros>(input) != nullptr) return std::vector<Value>();
   return std::nullopt;
 }
 

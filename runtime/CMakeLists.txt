@@ -1,7 +1,10 @@
 flatir_library(runtime
   SOURCES
-    arguments.cc array.cc assertions.cc device.cc executable.cc interpreter.cc launch.cc launcher.cc
-    libcuda.cc loaded_image.cc memory.cc replay.cc staging.cc stream.cc tensor_map.cc workspace.cc
+    array.cc device.cc executable.cc
+    driver/calls.cc driver/launch.cc driver/libcuda.cc driver/stream.cc driver/tensor_map.cc
+    host/arguments.cc host/interpreter.cc host/memory.cc host/numbers.cc host/replay.cc
+    launch/assertions.cc launch/launcher.cc launch/loaded_image.cc launch/ready_launch.cc
+    launch/staging.cc launch/tensor_map.cc launch/workspace.cc
   PUBLIC flatir::ir dlpack::dlpack
   PRIVATE flatir::cuda_headers ${CMAKE_DL_LIBS})
 

@@ -1,5 +1,5 @@
 #include <flatir/runtime/array.h>
-#include <flatir/runtime/memory.h>
+#include <flatir/runtime/host/memory.h>
 
 #include <sys/mman.h>
 

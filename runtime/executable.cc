@@ -1,6 +1,6 @@
-#include <flatir/runtime/arguments.h>
 #include <flatir/runtime/executable.h>
-#include <flatir/runtime/replay.h>
+#include <flatir/runtime/host/arguments.h>
+#include <flatir/runtime/host/replay.h>
 
 #include <algorithm>
 #include <map>

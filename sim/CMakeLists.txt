@@ -18,13 +18,7 @@ flatir_library(sim
 # The other options let loops over lanes be vectorized, and change no result.
 target_compile_options(flatir_sim PRIVATE -O2 -fopenmp-simd -fno-math-errno -fno-trapping-math)
 
-if(FLATIR_TESTS)
-  add_library(flatir_sim_workloads STATIC tests/workloads.cc)
-  flatir_compile_options(flatir_sim_workloads)
-  target_link_libraries(flatir_sim_workloads PUBLIC flatir::sim PRIVATE flatir::nvrtc)
-endif()
-
 flatir_tests(sim
   SOURCES tests/harness.cc
     tests/driver_test.cc tests/gemm_test.cc tests/hazard_test.cc tests/instruction_test.cc
-  LIBRARIES flatir_sim_workloads flatir::cuda_headers)
+  LIBRARIES flatir_workloads flatir::cuda_headers)

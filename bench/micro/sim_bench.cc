@@ -1,9 +1,9 @@
 // The simulator's speed. None of this says anything about a GPU.
+#include <flatir/bench/kernels/cuda/workloads.h>
 #include <flatir/engine/program.h>
 #include <flatir/ir/script.h>
 #include <flatir/runtime/array.h>
 #include <flatir/sim/machine/tensor_core.h>
-#include <flatir/sim/tests/workloads.h>
 #include <flatir/support/narrow_float.h>
 
 #include <benchmark/benchmark.h>

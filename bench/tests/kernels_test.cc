@@ -1,7 +1,7 @@
 // What the golden cases beside the kernels cannot say.
 
+#include <flatir/engine/arguments.h>
 #include <flatir/golden/compare.h>
-#include <flatir/golden/inputs.h>
 #include <flatir/support/tests/testing.h>
 
 #include <algorithm>
@@ -74,7 +74,7 @@ TEST(Inspection, CountsWhatAGemmMustDo) {
 }
 
 Array normal(ir::DType dtype, std::vector<std::int64_t> shape, std::string_view name) {
-  return must(golden::make_array(golden::Normal(), dtype, std::move(shape), name));
+  return must(engine::make_array(engine::Normal(), dtype, std::move(shape), name));
 }
 
 /// The last tensor is the result.

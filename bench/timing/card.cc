@@ -1,6 +1,6 @@
 #include "card.h"
 
-#include <flatir/runtime/driver_calls.h>
+#include <flatir/runtime/driver/calls.h>
 
 #include "library.h"
 

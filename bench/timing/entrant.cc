@@ -1,6 +1,6 @@
 #include "entrant.h"
 
-#include <flatir/golden/inputs.h>
+#include <flatir/engine/arguments.h>
 
 #include <algorithm>
 #include <charconv>
@@ -135,7 +135,7 @@ Result<std::vector<Entrant>> sweep(const Entrant& base, std::span<const std::str
 }
 
 Result<ir::Function> gemm_of(const ir::Module& module) {
-  const ir::Function function = TRY(golden::entry_function(module, ""));
+  const ir::Function function = TRY(engine::entry_function(module, ""));
   const ir::List<ir::Var> params = function.params();
   for (const ir::DType dtype : {ir::float16, ir::bfloat16}) {
     const auto is_matrix = [&](ir::Var param) {
@@ -151,9 +151,9 @@ Result<ir::Function> gemm_of(const ir::Module& module) {
 }
 
 Result<Problem> Problem::make(Shape shape, ir::DType dtype) {
-  Array a = TRY(golden::make_array(golden::Normal(), dtype, {shape.m, shape.k}, "A"));
+  Array a = TRY(engine::make_array(engine::Normal(), dtype, {shape.m, shape.k}, "A"));
   return Problem{shape, std::move(a),
-                 TRY(golden::make_array(golden::Normal(), dtype, {shape.n, shape.k}, "B"))};
+                 TRY(engine::make_array(engine::Normal(), dtype, {shape.n, shape.k}, "B"))};
 }
 
 Result<Array> Problem::poisoned_result() const {

@@ -1,7 +1,7 @@
 #include "race.h"
 
 #include <flatir/engine/compile.h>
-#include <flatir/runtime/driver_calls.h>
+#include <flatir/runtime/driver/calls.h>
 #include <flatir/runtime/executable.h>
 
 #include <algorithm>

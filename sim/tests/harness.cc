@@ -25,7 +25,7 @@ Trial simulate(const PtxLaunch& launch, const Options& options, std::string_view
   return {result ? "" : result.error().message + "\n", simulator.findings(), simulator.counters()};
 }
 
-std::string kernel_folder() { return flatir::testing::source_path("sim/tests/kernels"); }
+std::string kernel_folder() { return flatir::testing::source_path("bench/kernels/cuda"); }
 
 std::string cuda(const std::string& source, std::string_view arch) {
   return must(

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <flatir/sim/tests/workloads.h>
+#include <flatir/bench/kernels/cuda/workloads.h>
 #include <flatir/support/tests/testing.h>
 
 #include <string>
@@ -29,9 +29,10 @@ struct Trial {
 Trial simulate(const PtxLaunch& launch, const Options& options = {.check = true},
                std::string_view arch = {});
 
+/// Where the GEMM workloads and ptx.cuh are.
 std::string kernel_folder();
 
-/// Compiles CUDA that may use kernels/ptx.cuh. Its first line is line 1 of "test.cu".
+/// Compiles CUDA that may use ptx.cuh. Its first line is line 1 of "test.cu".
 std::string cuda(const std::string& source, std::string_view arch = "sm_90a");
 
 /// A launch whose arguments are one buffer of words and one number.

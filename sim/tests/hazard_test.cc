@@ -11,17 +11,20 @@ namespace {
 
 using std::uint32_t;
 
+std::string hazards_path() { return flatir::testing::source_path("sim/tests/kernels/hazards.cu"); }
+
 /// Runs the kernels of kernels/hazards.cu on 256 words, in blocks of 64 threads.
 class Hazards : public ::testing::Test {
  protected:
   static const std::string& ptx() {
-    static const std::string compiled = cuda("#include \"hazards.cu\"", "sm_100a");
+    static const std::string compiled =
+        cuda(fmt::format("#include \"{}\"", hazards_path()), "sm_100a");
     return compiled;
   }
 
   /// The line of hazards.cu that ends in this comment.
   static uint32_t line_of(std::string_view comment) {
-    const Bytes file = must(read_file(kernel_folder() + "/hazards.cu"));
+    const Bytes file = must(read_file(hazards_path()));
     const std::string_view before = file.view().substr(0, file.view().find(comment));
     return static_cast<uint32_t>(std::ranges::count(before, '\n')) + 1;
   }

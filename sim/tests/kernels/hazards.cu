@@ -1,5 +1,5 @@
 // Small kernels, each right when `fault` is 0 and wrong in one way otherwise.
-#include "ptx.cuh"
+// The harness includes ptx.cuh ahead of this file.
 
 #define KERNEL(name) extern "C" __global__ void name(u32* data, int fault)
 

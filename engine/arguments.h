@@ -1,0 +1,75 @@
+#pragma once
+
+// Arguments as the command line and a case file write them.
+
+#include <flatir/runtime/array.h>
+#include <flatir/runtime/executable.h>
+
+#include <map>
+#include <string>
+#include <variant>
+
+namespace flatir::engine {
+
+/// Numbers as written: int64, uint64, float64 or bool. One number alone has no dimensions.
+struct Numbers {
+  std::vector<ir::Value> values;
+  std::vector<std::int64_t> shape;
+};
+struct File {
+  std::string path;
+};
+struct Zeros {};
+/// Close to the standard normal distribution, or for an integer type `integers(-8, 8)`.
+struct Normal {};
+/// Whole numbers from `low` to `high` inclusive, in any type. Sums of small ones are exact.
+struct Integers {
+  std::int64_t low;
+  std::int64_t high;
+};
+
+using Input = std::variant<Numbers, File, Zeros, Normal, Integers>;
+/// By the name of a parameter or of a shape symbol.
+using Inputs = std::map<std::string, Input, std::less<>>;
+
+/// Reads `3`, `[[1, 2], [3, 4]]`, `zeros`, `randn`, `integers(-2, 2)` or a path to a `.npy` file.
+Result<Input> parse_input(std::string_view text);
+
+/// An array of a known type and shape. Random values depend on `name` and `seed` alone, and are the
+/// same on every platform.
+Result<runtime::Array> make_array(const Input& input, ir::DType dtype,
+                                  std::vector<std::int64_t> shape, std::string_view name,
+                                  std::uint64_t seed = 0);
+
+/// The arguments of one call, which own their tensors.
+class Arguments {
+ public:
+  /// Every parameter needs an input. Those that have no shape take it from the others. Inputs that
+  /// describe no tensor at all fail with `malformed`, and those that the function would refuse with
+  /// Code::Argument.
+  static Result<Arguments> make(const ir::Function& function, const Inputs& inputs,
+                                std::uint64_t seed = 0, Code malformed = Code::Argument);
+
+  [[nodiscard]] Result<Arguments> clone() const;
+  /// The arguments of another function, by the names of its parameters. Valid while these live.
+  Result<std::vector<runtime::Argument>> views(const ir::Function& function);
+  Result<runtime::Array*> tensor(std::string_view name);
+  /// The names of the tensors, in the function's order.
+  [[nodiscard]] std::vector<std::string> tensor_names() const;
+
+ private:
+  struct Named {
+    std::string name;
+    std::variant<std::monostate, ir::Value, runtime::Array> value;
+
+    [[nodiscard]] std::optional<runtime::Argument> view();
+  };
+
+  std::vector<Named> named_;
+};
+
+/// The function of that name, or else the only one that the module exports beside `others`.
+Result<ir::Function> entry_function(const ir::Module& module, std::string_view name,
+                                    std::span<const std::string> others = {});
+
+}  // namespace flatir::engine

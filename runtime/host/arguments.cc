@@ -1,0 +1,258 @@
+#include <flatir/ir/builtins.h>
+#include <flatir/ir/equality.h>
+#include <flatir/runtime/array.h>
+#include <flatir/runtime/host/arguments.h>
+#include <flatir/runtime/host/numbers.h>
+
+#include <algorithm>
+
+namespace flatir::runtime {
+
+using namespace ir;
+
+namespace {
+
+/// A tensor as its caller has it.
+struct Given {
+  Var param;
+  Pointer data;
+  std::vector<std::int64_t> shape;
+  /// In elements, with one for each iter when the parameter has a strided layout.
+  std::vector<std::int64_t> strides;
+
+  /// If not, the stride of the axis means nothing, and libraries put anything there.
+  [[nodiscard]] bool steps_along(std::size_t axis) const {
+    return shape[axis] != 1 && std::ranges::count(shape, 0) == 0;
+  }
+};
+
+/// Whether the layout is just one stride in memory for each dimension.
+bool is_strided(TensorType type) {
+  const auto tile = type.layout() ? type.layout().value().as<TileLayout>() : std::nullopt;
+  return tile && tile->replica().empty() && tile->offset().empty() &&
+         std::ranges::equal(tile->shard(), type.shape(), [](Iter iter, Expr extent) {
+           return iter.axis() == axis::kMemory && same(iter.extent(), extent);
+         });
+}
+
+std::vector<std::int64_t> strides_of(const Layout& layout) {
+  std::vector<std::int64_t> strides(layout.shard.size());
+  std::ranges::transform(layout.shard, strides.begin(), &Layout::Iter::stride);
+  return strides;
+}
+
+/// Binds every symbol first, since an extent such as `2 * n` may come before the one that is `n`.
+class Binder {
+ public:
+  explicit Binder(Frame& callee) : callee_(callee) {}
+
+  void add(Given tensor) { tensors_.push_back(std::move(tensor)); }
+
+  Result<> finish() {
+    for (const Given& tensor : tensors_) {
+      const TensorType type = tensor.param.tensor_type();
+      for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+        TRY(bind_symbol(type.shape()[axis], tensor.shape[axis], tensor.param));
+      }
+    }
+    // A stride that means nothing gives a symbol its value only if no other does.
+    for (const bool meaningful : {true, false}) {
+      for (const Given& tensor : tensors_) TRY(bind_strides(tensor, meaningful));
+    }
+    for (const Given& tensor : tensors_) TRY(bind_tensor(tensor));
+    return check_overlap();
+  }
+
+ private:
+  Result<> bind_symbol(Expr declared, std::int64_t value, Var param, bool compare = true) {
+    const auto symbol = declared.as<Var>();
+    if (!symbol) return {};
+    if (!fits(value, symbol->dtype())) {
+      return refuse(param, fmt::format("has `{}` = {}, which does not fit in {}", symbol->name(),
+                                       value, to_string(symbol->dtype())));
+    }
+    const std::optional<Datum>& known = callee_[*symbol];
+    if (!known) {
+      callee_.set(*symbol, Value::from_integer(symbol->dtype(), value));
+      sources_.emplace_back(*symbol, param);
+    } else if (compare && known->number().integer() != value) {
+      const auto source =
+          std::ranges::find_if(sources_, [&](const auto& s) { return s.first.is(*symbol); });
+      return refuse(param, fmt::format("has `{}` = {}, but `{}` gives {}", symbol->name(), value,
+                                       (source == sources_.end() ? *symbol : source->second).name(),
+                                       to_string(known->number())));
+    }
+    return {};
+  }
+
+  Result<> bind_strides(const Given& tensor, bool meaningful) {
+    const TensorType type = tensor.param.tensor_type();
+    const List<Iter> iters = type.layout() ? type.layout().value().tile().shard() : List<Iter>();
+    if (iters.size() != tensor.strides.size()) return {};
+    // The stride that would put this axis just outside the next.
+    Wide packed = 1;
+    for (std::size_t axis = iters.size(); axis-- > 0;) {
+      const Expr declared = iters[axis].stride();
+      Wide stride = tensor.strides[axis];
+      if (!tensor.steps_along(axis) && (stride < packed || !fits(stride, declared.dtype())))
+        stride = std::min(packed, max_of(declared.dtype()));
+      if (tensor.steps_along(axis) == meaningful) {
+        TRY(bind_symbol(declared, static_cast<std::int64_t>(stride), tensor.param,
+                        /*compare=*/false));
+      }
+      packed = std::max<Wide>(stride * tensor.shape[axis], 1);
+    }
+    return {};
+  }
+
+  Result<> bind_tensor(const Given& given) {
+    const TensorType type = given.param.tensor_type();
+    TensorRef tensor = TRY(callee_.describe(type));
+    if (tensor.shape != given.shape) {
+      return refuse(given.param, fmt::format("has shape {}, but must have {}",
+                                             shape_text(given.shape), shape_text(tensor.shape)));
+    }
+    const bool strided =
+        tensor.layout && tensor.layout->shard.size() == given.strides.size() && is_strided(type);
+    const std::vector<std::int64_t> wanted =
+        strides_of(strided ? tensor.layout.value() : Layout::row_major(tensor.shape));
+    for (std::size_t axis = 0; axis < given.strides.size(); ++axis) {
+      if (!given.steps_along(axis) || given.strides[axis] == wanted[axis]) continue;
+      return refuse(given.param, fmt::format("has strides {}, but must have {}",
+                                             shape_text(given.strides), shape_text(wanted)))
+          .help("pass a contiguous copy");
+    }
+    tensor.data = given.data;
+    if (tensor.data.offset + tensor.bytes > tensor.data.memory->size) {
+      return refuse(given.param,
+                    fmt::format("has {} bytes, but its layout spans {}",
+                                tensor.data.memory->size - tensor.data.offset, tensor.bytes));
+    }
+    callee_.set(given.param, std::make_shared<const TensorRef>(std::move(tensor)));
+    return {};
+  }
+
+  [[nodiscard]] Result<> check_overlap() const {
+    if (!callee_.function().attrs().flag(attr::kNoPartialOverlap)) return {};
+    for (const Given& first : tensors_) {
+      for (const Given& second : tensors_) {
+        const TensorRef& a = callee_[first.param].value().tensor();
+        const TensorRef& b = callee_[second.param].value().tensor();
+        const std::ptrdiff_t distance = b.data.address() - a.data.address();
+        if (distance <= 0 || distance >= a.bytes || b.bytes == 0) continue;
+        return refuse(second.param, fmt::format("starts inside `{}`", first.param.name()))
+            .note("a vectorized loop needs its tensors to be apart, or to start at one address");
+      }
+    }
+    return {};
+  }
+
+  static Diagnostic refuse(Var param, const std::string& problem) {
+    return error(Code::Argument, "`{}` {}", param.name(), problem).at(param.location());
+  }
+
+  Frame& callee_;
+  std::vector<Given> tensors_;
+  /// Which parameter bound each symbol.
+  std::vector<std::pair<Var, Var>> sources_;
+};
+
+Result<Value> convert_number(Var param, Value given) {
+  const DType wanted = param.dtype();
+  if (!wanted.is_scalar()) {
+    return error(Code::Argument, "`{}` must be {}, not a number", param.name(),
+                 describe(param.type()));
+  }
+  TRY(check_holds(wanted, given, param.name()));
+  return cast(given, wanted);
+}
+
+std::optional<Memory::Kind> memory_kind(int dlpack_device) {
+  switch (dlpack_device) {
+    case kDLCPU: return Memory::Kind::Cpu;
+    case kDLCUDA: return Memory::Kind::Device;
+    case kDLCUDAHost: return Memory::Kind::Pinned;
+    case kDLCUDAManaged: return Memory::Kind::Managed;
+    default: return std::nullopt;
+  }
+}
+
+Result<Given> convert_tensor(Var param, const DLTensor& tensor) {
+  const auto refuse = [&](std::string_view has, std::string_view wanted) {
+    return error(Code::Argument, "`{}` {}, but must {}", param.name(), has, wanted);
+  };
+  if (!param.is_tensor()) return refuse("is a tensor", "be " + describe(param.type()));
+  const TensorType type = param.tensor_type();
+  if (const DType dtype = from_dlpack(tensor.dtype); dtype != type.dtype()) {
+    return refuse(dtype ? "has dtype " + to_string(dtype) : "has a dtype that flatir lacks",
+                  "have " + to_string(type.dtype()));
+  }
+  Given given{.param = param, .shape = {tensor.shape, tensor.shape + std::max(tensor.ndim, 0)}};
+  if (given.shape.size() != type.shape().size()) {
+    return refuse(fmt::format("has rank {} and shape {}", tensor.ndim, shape_text(given.shape)),
+                  fmt::format("have rank {}", type.shape().size()));
+  }
+  const auto device = static_cast<int>(tensor.device.device_type);
+  const std::optional<Memory::Kind> kind = memory_kind(device);
+  if (!kind) {
+    return refuse(fmt::format("is on DLPack device type {}", device),
+                  "be on cpu (1), cuda (2), cuda_host (3) or cuda_managed (13)");
+  }
+
+  Layout layout = Layout::row_major(given.shape);
+  given.strides = strides_of(layout);
+  if (tensor.strides != nullptr) given.strides.assign(tensor.strides, tensor.strides + tensor.ndim);
+  for (std::size_t axis = 0; axis < given.shape.size(); ++axis) {
+    layout.shard[axis].stride = std::max<std::int64_t>(given.strides[axis], 0);
+  }
+  const std::int64_t bytes = TRY(storage_bytes(type.dtype(), given.shape, layout));
+  if (bytes != 0 && tensor.data == nullptr) return refuse("has a null pointer", "have elements");
+  std::byte* start =
+      bytes == 0 ? nullptr : static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
+  given.data.memory = std::make_shared<Memory>(Memory{start, bytes, *kind});
+  return given;
+}
+
+}  // namespace
+
+Result<> bind_arguments(Frame& callee, const Fields& arguments) {
+  Binder binder(callee);
+  const List<Var> params = callee.function().params();
+  for (std::size_t i = 0; i < params.size(); ++i) {
+    if (!params[i].is_tensor()) {
+      callee.set(params[i], arguments[i]);
+      continue;
+    }
+    const TensorRef& tensor = arguments[i].tensor();
+    const bool strided = tensor.layout && is_strided(params[i].tensor_type());
+    binder.add({params[i], tensor.data, tensor.shape,
+                strided ? strides_of(*tensor.layout) : std::vector<std::int64_t>()});
+  }
+  return binder.finish();
+}
+
+Result<> bind_arguments(Frame& callee, std::span<const std::optional<Argument>> arguments) {
+  const List<Var> params = callee.function().params();
+  if (arguments.size() != params.size()) {
+    return error(Code::Argument, "`{}` takes {} arguments, not {}", callee.function().name(),
+                 params.size(), arguments.size());
+  }
+  Binder binder(callee);
+  for (std::size_t i = 0; i < params.size(); ++i) {
+    if (!arguments[i]) continue;
+    Result<> bound = match(
+        arguments[i].value(),
+        [&](Value number) -> Result<> {
+          callee.set(params[i], TRY(convert_number(params[i], number)));
+          return {};
+        },
+        [&](const DLTensor& tensor) -> Result<> {
+          binder.add(TRY(convert_tensor(params[i], tensor)));
+          return {};
+        });
+    if (!bound) return std::move(bound).error().or_at(params[i].location());
+  }
+  return binder.finish();
+}
+
+}  // namespace flatir::runtime

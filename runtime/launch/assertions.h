@@ -1,0 +1,60 @@
+#pragma once
+
+// Internal: how the host learns that an assertion in a kernel has failed.
+
+#include <flatir/ir/module.h>
+#include <flatir/ir/storage/site.h>
+#include <flatir/runtime/driver/calls.h>
+
+#include <atomic>
+
+namespace flatir::runtime {
+
+/// What a kernel's assertions and bounds checks, and those of its callees, mean for its launch.
+enum class Assertions : std::uint8_t {
+  None,
+  /// No thread waits for another, so one that fails can just exit.
+  Exit,
+  /// The other threads might wait for ever. A trap ends them all, and loses a card's context.
+  Trap,
+};
+
+Result<Assertions> assertions_of(const ir::Function& kernel, const ir::Module& module,
+                                 const ir::Registry& operators);
+
+/// Where kernels report a failure. It is host memory, because a trap leaves the device's
+/// unreadable; and a page of its own, because registration is by the page.
+class alignas(4096) Reports {
+ public:
+  /// What the hidden last parameter of device code points at. Stored modules rely on this layout.
+  struct Report {
+    volatile std::uint64_t site = 0;
+    /// Whether a thread that fails exits instead of trapping. Older device code always traps.
+    std::uint64_t exits = 0;
+  };
+
+  /// The report of every launch that traps, which may be shared because none outlives a failure.
+  static constexpr std::size_t kTrapping = 0;
+
+  Reports();
+
+  Result<> map(const Driver& driver);
+  [[nodiscard]] CUdeviceptr address(std::size_t number) const {
+    return address_ + (number * sizeof(Report));
+  }
+
+  /// The number of a report that no other launch has, and that lets a failing thread exit. If all
+  /// are taken, it is `kTrapping`.
+  std::size_t claim();
+  /// The site that was reported, or 0. It clears the report, and ends any claim on it.
+  std::uint64_t collect(std::size_t number);
+
+ private:
+  static constexpr std::size_t kCount = 128;
+
+  std::array<Report, kCount> reports_;
+  std::array<std::atomic_flag, kCount> claimed_;
+  CUdeviceptr address_ = 0;
+};
+
+}  // namespace flatir::runtime
