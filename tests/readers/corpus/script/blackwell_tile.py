@@ -1,1 +1,1 @@
-../../../../../bench/kernels/blackwell_tile.py
+../../../../bench/kernels/blackwell_tile.py

@@ -1,1 +1,1 @@
-../../../../../golden/cases/language/collatz.py
+../../../../golden/cases/language/collatz.py

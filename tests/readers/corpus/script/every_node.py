@@ -1,1 +1,1 @@
-../../../../../schema/frozen/v1/every_node.py
+../../../../schema/frozen/v1/every_node.py

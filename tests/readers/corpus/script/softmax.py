@@ -1,1 +1,1 @@
-../../../../../golden/cases/simt/softmax.py
+../../../../golden/cases/simt/softmax.py

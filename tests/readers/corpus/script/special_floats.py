@@ -1,1 +1,1 @@
-../../../../../golden/cases/language/special_floats.py
+../../../../golden/cases/language/special_floats.py

@@ -1,1 +1,1 @@
-../../../../../golden/cases/tiles/staged_copy.py
+../../../../golden/cases/tiles/staged_copy.py
