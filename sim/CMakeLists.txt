@@ -1,13 +1,13 @@
 flatir_library(sim
   SOURCES
-    launch_ptx.cc simulator.cc
+    chips.cc launch_ptx.cc simulator.cc
     check/annotations.cc check/checker.cc check/ledger.cc check/order.cc
     driver/driver.cc driver/launch.cc driver/streams.cc driver/tensor_map.cc
     isa/annotation.cc isa/arithmetic.cc isa/assemble.cc isa/assembly.cc isa/barrier.cc
     isa/bitwise.cc isa/bulk_copy.cc isa/collective.cc isa/comparison.cc isa/control.cc
     isa/conversion.cc isa/copy.cc isa/decoder.cc isa/floating.cc isa/flow.cc isa/matrix.cc
-    isa/mbarrier.cc isa/memory.cc isa/mma.cc isa/reduction.cc isa/tcgen05.cc isa/tensor_memory.cc
-    isa/tensormap.cc isa/wgmma.cc
+    isa/mbarrier.cc isa/memory.cc isa/mma.cc isa/reduction.cc isa/requirements.cc isa/tcgen05.cc
+    isa/tensor_memory.cc isa/tensormap.cc isa/wgmma.cc
     machine/access.cc machine/cluster.cc machine/global_memory.cc machine/launch.cc machine/queue.cc
     machine/report.cc machine/tensor_core.cc machine/warp.cc
     ptx/parser.cc
@@ -21,4 +21,5 @@ target_compile_options(flatir_sim PRIVATE -O2 -fopenmp-simd -fno-math-errno -fno
 flatir_tests(sim
   SOURCES tests/harness.cc
     tests/driver_test.cc tests/gemm_test.cc tests/hazard_test.cc tests/instruction_test.cc
+    tests/target_test.cc
   LIBRARIES flatir_workloads flatir::cuda_headers)

@@ -1,3 +1,4 @@
+#include <flatir/sim/chips.h>
 #include <flatir/sim/launch_ptx.h>
 #include <flatir/sim/machine/tensor_map.h>
 #include <flatir/sim/ptx/syntax.h>
@@ -155,8 +156,12 @@ Result<> run(const Calls& call, const PtxLaunch& launch, CUfunction function,
 }  // namespace
 
 Result<std::string> arch_for(std::string ptx) {
-  const int target = TRY(ptx::parse(std::move(ptx))).target;
-  return std::string(target <= 80 ? "sm_80" : target <= 90 ? "sm_90a" : "sm_100a");
+  const ptx::Target target = TRY(ptx::parse(std::move(ptx))).target;
+  for (const Chip& chip : chips()) {
+    if (runs_on(target, chip.capability)) return std::string(chip.arch);
+  }
+  return error(Code::Architecture, "the simulator has no model of a card that runs PTX for {}",
+               target.name());
 }
 
 Result<> launch_ptx(const Driver& driver, const PtxLaunch& launch,

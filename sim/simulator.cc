@@ -3,15 +3,6 @@
 
 namespace flatir::sim {
 
-std::optional<DeviceModel> model_for(std::string_view arch) {
-  if (arch == "sm_80") return DeviceModel{"Simulated A100", 8, 0, 108, 163 * 1024};
-  if (arch == "sm_90" || arch == "sm_90a")
-    return DeviceModel{"Simulated H100", 9, 0, 132, 227 * 1024};
-  if (arch == "sm_100" || arch == "sm_100a")
-    return DeviceModel{"Simulated B200", 10, 0, 148, 227 * 1024};
-  return std::nullopt;
-}
-
 std::string_view to_string(Kind kind) {
   switch (kind) {
     case Kind::Refused: return "refused";

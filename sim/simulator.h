@@ -16,7 +16,8 @@ struct Driver;
 
 namespace flatir::sim {
 
-/// The card that is simulated. Its compute capability also picks the tensor cores' rounding.
+/// The card that is simulated. Its compute capability also picks its features, the limits of an SM
+/// and the tensor cores' rounding.
 struct DeviceModel {
   std::string name;
   int major = 0;
@@ -31,7 +32,8 @@ struct DeviceModel {
   bool integrated = true;
 };
 
-/// An A100, H100 or B200 for "sm_80", "sm_90a" or "sm_100a". The suffix may be left out.
+/// The card for a target: an A100 for "sm_80", an H100 for "sm_90" or "sm_90a", and so on.
+/// docs/simulator.md lists them.
 [[nodiscard]] std::optional<DeviceModel> model_for(std::string_view arch);
 
 struct Options {

@@ -3,6 +3,7 @@
 #include <flatir/engine/program.h>
 #include <flatir/ir/script.h>
 #include <flatir/runtime/array.h>
+#include <flatir/sim/chips.h>
 #include <flatir/sim/machine/tensor_core.h>
 #include <flatir/support/narrow_float.h>
 
@@ -39,7 +40,7 @@ bool is_exact(const workloads::Matrices& matrices, const DeviceModel& model) {
   for (std::size_t at = 0; at < kGemmElements; at += 10'007) {
     u32 sum = 0;
     for (std::size_t k = 0; k < kGemmSize; k += 16) {
-      sum = dot({Adder::of_generation(model.major)}, operand(matrices.a, at / kGemmSize, k),
+      sum = dot({chip_of(model).adder}, operand(matrices.a, at / kGemmSize, k),
                 operand(matrices.b, at % kGemmSize, k), sum);
     }
     if (sum != std::bit_cast<u32>(matrices.d[at])) return false;

@@ -206,6 +206,11 @@ CUresult RecordingDriver::module_load_data(CUmodule* module, const void* image) 
   const int version = cuda_version_of(ptx);
   if (cubin && version / 1000 > cuda_version_ / 1000) return CUDA_ERROR_INVALID_IMAGE;
   if (!cubin && version > cuda_version_) return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+  // Unlike PTX, a cubin runs only on the major version that it was assembled for.
+  int major = 0;
+  simulate<&Driver::device_get_attribute>(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
+  if (cubin && !std::regex_search(ptx, std::regex(fmt::format(R"(\.target sm_{}\d\D)", major))))
+    return CUDA_ERROR_NO_BINARY_FOR_GPU;
   return simulate<&Driver::module_load_data>(module, ptx.c_str());
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <flatir/sim/chips.h>
 #include <flatir/sim/isa/assembly.h>
 #include <flatir/sim/machine/global_memory.h>
 #include <flatir/sim/simulator.h>

@@ -78,6 +78,7 @@ CUresult device_get_name(Device& device, char* out, int size, CUdevice ordinal) 
 }
 
 std::optional<u32> attribute_of(const DeviceModel& model, CUdevice_attribute attribute) {
+  const Chip& chip = chip_of(model);
   switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return model.major;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return model.minor;
@@ -94,9 +95,11 @@ std::optional<u32> attribute_of(const DeviceModel& model, CUdevice_attribute att
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return model.max_shared_bytes;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR:
       return model.max_shared_bytes + kReservedSharedBytes;
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return chip.threads_per_sm;
+    case CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR: return chip.blocks_per_sm;
     case CU_DEVICE_ATTRIBUTE_INTEGRATED: return model.integrated;
     case CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY: return 0;
-    case CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH: return model.major >= 9;
+    case CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH: return chip.baseline.has(Feature::Clusters);
     case CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY:
     case CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED: return 1;
     default: return std::nullopt;
@@ -152,14 +155,6 @@ CUresult context_pop(Device& device, CUcontext* out) {
   return CUDA_SUCCESS;
 }
 
-/// PTX runs on its own architecture and later ones, unless a suffix ties it to one.
-bool runs_on(const ptx::Module& module, const DeviceModel& model) {
-  const int own = model.major * 10 + model.minor;
-  if (module.target_suffix == "a") return module.target == own;
-  return module.target <= own &&
-         (module.target_suffix.empty() || module.target / 10 == model.major);
-}
-
 void release_globals(Device& device, const LoadedModule& module) {
   for (const auto& [name, address] : module.globals) {
     if (const auto* allocation = device.memory.near(address)) device.memory.release(*allocation);
@@ -199,11 +194,14 @@ CUresult module_load_data(Device& device, CUmodule* out, const void* image) {
   Result<ptx::Module> syntax = ptx::parse(static_cast<const char*>(image));
   if (!syntax)
     return device.refuse(CUDA_ERROR_INVALID_PTX, Kind::Unsupported, syntax.error().message);
-  if (!runs_on(*syntax, device.model)) {
+  const ptx::Target target = syntax->target;
+  if (!runs_on(target, capability_of(device.model))) {
     return device.refuse(CUDA_ERROR_NO_BINARY_FOR_GPU,
-                         "PTX for sm_{}{} does not run on compute capability {}.{}", syntax->target,
-                         syntax->target_suffix, device.model.major, device.model.minor);
+                         "PTX for {} does not run on compute capability {}.{}", target.name(),
+                         device.model.major, device.model.minor);
   }
+  if (!features_of(target))
+    return device.refuse(CUDA_ERROR_INVALID_PTX, "there is no target {}", target.name());
   LoadedModule module{std::move(*syntax)};
   if (const CUresult status = load_globals(device, module)) {
     release_globals(device, module);

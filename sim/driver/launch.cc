@@ -7,8 +7,6 @@
 namespace flatir::sim {
 namespace {
 
-constexpr u32 kLargestCluster = 16;
-
 std::string text_of(Dim3 size) { return fmt::format("({}, {}, {})", size.x, size.y, size.z); }
 
 CUresult check_extents(Device& device, std::string_view what, Dim3 size, Dim3 limit) {
@@ -75,9 +73,10 @@ CUresult choose_cluster(Device& device, const CUlaunchConfig& config,
     if (!launch.kernel.needs_cluster) return CUDA_SUCCESS;
     return device.refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE, "the kernel needs a cluster size");
   }
-  const u32 limit = device.model.major < 9           ? 1
-                    : function.allows_large_clusters ? kLargestCluster
-                                                     : device.model.max_cluster_blocks;
+  const Chip& chip = launch.chip;
+  const u32 limit = function.allows_large_clusters || !chip.baseline.has(Feature::Clusters)
+                        ? chip.largest_cluster
+                        : device.model.max_cluster_blocks;
   if (size->volume() == 0 || size->volume() > limit ||
       std::max({size->x, size->y, size->z}) > limit) {
     return device.refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE,
@@ -125,6 +124,7 @@ CUresult launch_kernel(Device& device, const CUlaunchConfig* config, CUfunction 
   }
 
   Launch launch{.model = device.model,
+                .chip = chip_of(device.model),
                 .options = device.options,
                 .memory = device.memory,
                 .kernel = kernel,

@@ -22,7 +22,7 @@ CUresult encode_tensor_map(Device& device, CUtensorMap* out, CUtensorMapDataType
     return device.refuse(CUDA_ERROR_INVALID_VALUE, "tensor map: {}",
                          fmt::format(format, std::forward<Args>(args)...));
   };
-  if (device.model.major < 9)
+  if (!chip_of(device.model).baseline.has(Feature::Tma))
     return device.refuse(CUDA_ERROR_NOT_SUPPORTED, "tensor maps need compute capability 9.0");
   if (static_cast<u32>(type) >= TensorMap::kTypes.size() ||
       interleave != CU_TENSOR_MAP_INTERLEAVE_NONE ||

@@ -119,7 +119,6 @@ void divide(Decoder& d) {
 
 /// `add`, `min` and `max` on two 16-bit integers at once.
 void on_halves(Decoder& d) {
-  d.needs(90);
   if (!is_among(d.mnemonic(), "add min max")) d.reject("it has no such form");
   const bool is_signed = d.require("s16x2 u16x2") == "s16x2";
   const s32 floor = d.take("relu") ? 0 : INT32_MIN;

@@ -1,4 +1,5 @@
 #include <flatir/sim/isa/decoder.h>
+#include <flatir/sim/isa/requirements.h>
 #include <flatir/support/match.h>
 
 #include <algorithm>
@@ -68,6 +69,7 @@ class Inliner {
     Decoder decoder(frame, scope, operation, line);
     if (decoder.mnemonic() == "call") return call(frame, scope, operation, line);
     if (const Family* family = family_of(decoder.mnemonic())) {
+      check_requirements(decoder);
       family->decode(decoder);
     } else {
       decoder.reject("the instruction is not modelled");
@@ -143,6 +145,11 @@ Result<Kernel> assemble(const ptx::Module& module, const GlobalAddresses& global
                   ".reqntid .maxntid .reqnctapercluster .explicitcluster .maxnreg "
                   ".minnctapersm .maxclusterrank")) {
       return error(Code::Simulation, "the directive `{}` is not modelled", directive);
+    }
+    if (is_among(directive, ".reqnctapercluster .explicitcluster .maxclusterrank") &&
+        !assembly.features.has(Feature::Clusters)) {
+      return error(Code::Simulation, "the directive `{}` needs .target {}", directive,
+                   targets_with(Feature::Clusters));
     }
   }
 

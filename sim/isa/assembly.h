@@ -1,5 +1,6 @@
 #pragma once
 
+#include <flatir/sim/chips.h>
 #include <flatir/sim/machine/kernel.h>
 #include <flatir/sim/ptx/syntax.h>
 
@@ -32,7 +33,9 @@ enum class LabelId : u32 {};
 class Assembly {
  public:
   Assembly(const ptx::Module& module, const GlobalAddresses& globals)
-      : module(module), globals_(globals) {}
+      : module(module),
+        features(features_of(module.target).value_or(Features())),
+        globals_(globals) {}
 
   Reg variable(u32 rows);
   Reg constant(u64 bits, u32 rows = 1);
@@ -51,6 +54,8 @@ class Assembly {
   Result<Kernel> finish() &&;
 
   const ptx::Module& module;
+  /// Those of the module's `.target`.
+  const Features features;
   Kernel kernel;
   /// The `.cta_group` of the tcgen05 instructions so far, or 0.
   u32 cta_group = 0;

@@ -145,7 +145,6 @@ void try_cluster_barrier(Cluster& cluster) {
 }
 
 void cluster_barrier(Decoder& d) {
-  d.needs(90);
   d.ignore("aligned");
   if (d.require("arrive wait") == "arrive") {
     const Strength strength =

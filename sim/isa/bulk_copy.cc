@@ -324,7 +324,6 @@ void transfer(Decoder& d) {
   if (!copy.stores) {
     copy.barrier = d.address(Window::SharedCluster);
     if (d.take("multicast::cluster")) copy.multicast = d.source("b16");
-    if (d.has("cta_group::1 cta_group::2")) d.needs_specific(100);
     copy.signals_pair = d.choose("cta_group::1 cta_group::2") == "cta_group::2";
   }
   if (d.take("L2::cache_hint")) d.operand();
@@ -334,7 +333,6 @@ void transfer(Decoder& d) {
 }  // namespace
 
 void decode_bulk_copy(Decoder& d) {
-  d.needs(90);
   if (d.take("commit_group")) {
     d.emit([](Warp& warp) {
       warp.queue(Work::BulkRead).commit(warp.active);

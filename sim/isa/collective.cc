@@ -118,7 +118,6 @@ void emit_reduction(Decoder& d, const Type& type, u32 kept_bits, Combine combine
 void reduce(Decoder& d) {
   const Type type = d.type("u32 s32 b32 f32");
   if (type == "f32") {
-    d.needs_specific(100);
     const double sign = d.require("min max") == "min" ? 1 : -1;
     const bool nan_wins = d.take("NaN");
     return emit_reduction(d, type, d.take("abs") ? 0x7FFFFFFF : ~0U, [=](u32 a, u32 b) {
@@ -136,7 +135,6 @@ void reduce(Decoder& d) {
 
 /// The manual promises only that the same mask elects the same lane. Here it is the lowest.
 void elect(Decoder& d) {
-  d.needs(90);
   const auto [leader, elected] = d.destination_pair(Type::named("b32"));
   emit_collective(d, [leader = leader, elected = elected](Warp& warp, const Row& members) {
     for (const u32 lane : Each(warp.active)) {

@@ -88,7 +88,6 @@ u32 initial_registers(const Warp& warp) {
 }
 
 void set_max_registers(Decoder& d) {
-  if (d.frame.assembly.module.target_suffix.empty()) d.needs_specific(90);
   const bool grows = d.require("inc dec") == "inc";
   d.ignore("sync aligned u32");
   const s64 count = d.immediate();

@@ -140,7 +140,6 @@ void from_integer(Decoder& d, const Type& to, const Type& from, Reg out) {
 }
 
 void between_floats(Decoder& d, const Type& to, const Type& from, Reg out) {
-  if (to.bits / to.elements == 8 || from.bits / from.elements == 8) d.needs(89);
   const std::string_view mode = d.choose("rn rz rm rp rna rni rzi rmi rpi");
   const Rounding rounding = rounding_named(mode);
   const bool to_whole = mode.ends_with('i');
@@ -175,6 +174,9 @@ void convert(Decoder& d) {
   const Type to = d.type(kConvertedTypes);
   const Type from = d.type(kConvertedTypes);
   const Reg out = d.destination(to, true);
+  if ((to == "bf16" && from != "f32") || (from == "bf16" && to != "f32"))
+    d.needs(Feature::Bfloat16Arithmetic);
+  if (to == "tf32" && !d.has("rna")) d.needs(Feature::Tf32Rounding);
   if (to.is_float() && from.is_float()) return between_floats(d, to, from, out);
   if (to.elements + from.elements > 2) return d.reject("it has no such form");
   if (to.is_float()) return from_integer(d, to, from, out);
@@ -208,7 +210,6 @@ void test_address(Decoder& d) {
 
 /// `mapa` and `getctarank`. Generic and shared addresses hold the rank in the same bits.
 void rank_in_address(Decoder& d) {
-  d.needs(90);
   d.ignore("shared::cluster");
   constexpr u64 kRankMask = u64{0xFF} << kRankShift;
   with_width(d.type("u32 u64"), [&]<class T>(T) {

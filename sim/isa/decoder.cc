@@ -1,5 +1,6 @@
 #include <flatir/sim/isa/decoder.h>
 #include <flatir/sim/isa/lanewise.h>
+#include <flatir/sim/isa/requirements.h>
 
 #include <algorithm>
 #include <charconv>
@@ -99,21 +100,12 @@ Window Decoder::window(std::string_view choices) {
   if (space == "local") return Window::Local;
   if (space.starts_with("param")) return Window::Parameter;
   if (space != "shared::cluster") return Window::Shared;
-  needs(90);
   return Window::SharedCluster;
 }
 
-void Decoder::needs(int architecture) {
-  if (frame.assembly.module.target < architecture) {
-    reject(fmt::format("it needs .target sm_{} or later", architecture));
-  }
-}
-
-void Decoder::needs_specific(int architecture) {
-  const ptx::Module& module = frame.assembly.module;
-  if (module.target != architecture || module.target_suffix.empty()) {
-    reject(fmt::format("it needs .target sm_{}a", architecture));
-  }
+void Decoder::needs(Feature feature) {
+  if (!frame.assembly.features.has(feature))
+    reject(fmt::format("it needs .target {}", targets_with(feature)));
 }
 
 void Decoder::reject(std::string why) {
@@ -144,6 +136,7 @@ std::span<const ptx::Term> Decoder::terms(std::size_t count) {
 
 std::optional<Symbol> Decoder::resolve(std::string_view name) {
   const std::optional<Symbol> symbol = frame.symbol(scope, name);
+  if (const auto feature = feature_of_special(name)) needs(*feature);
   if (!symbol) reject(fmt::format("`{}` is not declared, or not modelled", name));
   return symbol;
 }

@@ -55,9 +55,8 @@ class Decoder {
   /// The state space among the choices, or the generic one.
   Window window(std::string_view choices);
 
-  /// Needs at least this architecture, or exactly it with its own features.
-  void needs(int architecture);
-  void needs_specific(int architecture);
+  /// Rejects the statement unless the module's `.target` has the feature.
+  void needs(Feature feature);
   void reject(std::string why);
 
   [[nodiscard]] u64 used_bytes() const { return operation_.used_bytes; }

@@ -128,9 +128,10 @@ void ieee(Decoder& d, const Type& type) {
   while (in.size() < operation_of(d).arity || (is_extremum && type == "f32" && d.has_operand())) {
     in.push_back(d.source(type));
   }
+  if (is_extremum && in.size() > 2) d.needs(Feature::ExtendedFloat32);
   // With mixed precision, all but the last operand are halves.
   if (type == "f32" && d.has("f16 bf16") && is_among(d.mnemonic(), "add sub fma")) {
-    d.needs(100);
+    d.needs(Feature::ExtendedFloat32);
     const Type half = d.type("f16 bf16");
     for (Reg& reg : std::span(in).first(in.size() - 1)) reg = widened(d, reg, half);
   }
@@ -222,7 +223,6 @@ double fused_for_narrowing(double a, double b, double c) {
 void decode_floating(Decoder& d) {
   const Type type = d.type(kFloatTypes);
   const FloatFormat format = type.format.value_or(kFloat32);
-  if (type == "f32x2") d.needs(100);
   if (is_among(d.mnemonic(), "abs neg copysign")) return change_sign(d, type);
   if (is_among(d.mnemonic(), "rsqrt sin cos lg2 ex2 tanh") && !d.has("approx")) d.require("approx");
   const bool approximates = d.take("approx");

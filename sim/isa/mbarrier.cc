@@ -144,7 +144,6 @@ void arrive(Decoder& d, std::string_view operation) {
   Arrival arrival{.count = d.constant(0), .bytes = d.constant(0)};
   const bool arrives = operation.starts_with("arrive");
   const bool counts_bytes = !arrives || d.take("expect_tx");
-  if (counts_bytes) d.needs(90);
   arrival.drops = operation == "arrive_drop";
   arrival.must_not_complete = d.take("noComplete");
   arrival.has_cluster_scope = d.choose("cta cluster") == "cluster";
@@ -153,6 +152,7 @@ void arrive(Decoder& d, std::string_view operation) {
   if (arrives) arrival.state = d.destination("b64");
   arrival.address = d.address(d.window("shared shared::cta shared::cluster"));
   if (counts_bytes) arrival.bytes = d.source("u32");
+  if (d.has_operand() && !arrival.must_not_complete) d.needs(Feature::MbarrierTransactions);
   if (arrives) arrival.count = d.has_operand() && !counts_bytes ? d.source("u32") : d.constant(1);
   d.emit(arrival);
 }
@@ -213,7 +213,6 @@ struct Wait {
 };
 
 void wait(Decoder& d, std::string_view operation) {
-  if (operation == "try_wait") d.needs(90);
   const bool by_parity = d.take("parity");
   d.ignore("cta cluster");
   const bool relaxed = d.choose("acquire relaxed") == "relaxed";

@@ -33,7 +33,7 @@ struct Addressing {
   }
   void finish(Decoder& d, Instruction& access, bool strong, u32 bytes) const {
     if (has_policy) d.operand();
-    if (bytes > 16) d.needs(100);
+    if (bytes > 16) d.needs(Feature::WideAccess);
     if (bytes > 32) d.reject("an access is at most 32 bytes wide");
     access.communicates = strong && (window == Window::Generic || window == Window::Global);
   }
@@ -253,7 +253,6 @@ void fence(Decoder& d) {
       while (d.has_operand()) d.operand();
       return d.emit_nothing();
     }
-    d.needs(90);
     const std::string_view space = d.choose("global shared::cta shared::cluster");
     emit([shared = space != "global", global = !space.starts_with("shared")](Order& order,
                                                                              const Warp& warp) {

@@ -30,8 +30,7 @@ void multiply_accumulate(Decoder& d) {
     for (std::size_t half = 0; half < b.size(); ++half)
       read_fragment(*warp[b[half]], right.data(), half);
     read_accumulator(warp, c, sums.data());
-    multiply({Adder::of_generation(warp.cluster->launch.model.major), element}, left, right,
-             std::array{sums.data()});
+    multiply({warp.cluster->launch.chip.adder, element}, left, right, std::array{sums.data()});
     write_accumulator(warp, out, sums.data());
     count_multiplication(warp, kStripRows * 8);
     return Step::Next;
@@ -111,7 +110,6 @@ void transfer_matrices(Decoder& d) {
   const auto count = static_cast<std::size_t>(d.require("x1 x2 x4")[1] - '0');
   const Window window = d.window("shared shared::cta");
   if (transfer.stores) {
-    d.needs(90);
     transfer.address = d.address(window);
     transfer.regs = d.sources(Type::named("b32"), count);
   } else {

@@ -165,8 +165,8 @@ struct Issue {
 
     Multiplication work{
         .blocks = std::span(warp.cluster->blocks).subspan(warp.block->rank & ~(blocks - 1), blocks),
-        .product{Adder::of_generation(warp.cluster->launch.model.major),
-                 static_cast<Element>(shape.a_type), shape.negates, warp.get(accumulates) != 0},
+        .product{warp.cluster->launch.chip.adder, static_cast<Element>(shape.a_type), shape.negates,
+                 warp.get(accumulates) != 0},
         .rows = shape.m / blocks};
     const auto b =
         shared_matrix(warp, warp.get<u64>(b_descriptor), shape.b_mn_major, shape.n / blocks);
@@ -257,7 +257,6 @@ void wait(Decoder& d, Work work) {
 }
 
 void tcgen05(Decoder& d) {
-  d.needs_specific(100);
   const std::string_view operation = d.require(
       "mma commit ld st wait::ld wait::st alloc dealloc relinquish_alloc_permit "
       "fence::before_thread_sync "

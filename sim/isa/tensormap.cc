@@ -115,7 +115,6 @@ void publish(Decoder& d) {
 }
 
 void tensormap(Decoder& d) {
-  d.needs(90);
   d.require("replace cp_fenceproxy") == "replace" ? replace(d) : publish(d);
 }
 

@@ -118,7 +118,7 @@ struct GroupMultiply {
     std::vector<OperandRow> held(a ? 0 : kRows);
     for (u32 at = 0; !a && at < kGroupWarps; ++at)
       read_a_fragment(group[at], a_fragment, &held[std::size_t{at} * kStripRows]);
-    const Product product{Adder::of_generation(warp.cluster->launch.model.major), element, negates,
+    const Product product{warp.cluster->launch.chip.adder, element, negates,
                           warp.get(accumulates) != 0};
 
     std::shared_ptr<WgmmaChain> chain = group[0].open_chain.lock();
@@ -193,7 +193,6 @@ void multiply_async(Decoder& d) {
 }
 
 void wgmma(Decoder& d) {
-  d.needs_specific(90);
   d.require("sync");
   d.require("aligned");
   const std::string_view operation = d.require("mma_async fence commit_group wait_group");

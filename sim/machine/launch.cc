@@ -121,7 +121,8 @@ class Grid {
   [[nodiscard]] u64 capacity() const {
     const u32 by_memory =
         (launch_.model.max_shared_bytes + kReservedSharedBytes) / launch_.shared_end();
-    const u32 per_sm = std::max(std::min({32U, 64 / launch_.block_warps(), by_memory}), 1U);
+    const u32 by_threads = launch_.chip.threads_per_sm / kLanes / launch_.block_warps();
+    const u32 per_sm = std::max(std::min({launch_.chip.blocks_per_sm, by_threads, by_memory}), 1U);
     return std::max<u64>(u64{per_sm} * launch_.model.sm_count / launch_.cluster.volume(), 1);
   }
 

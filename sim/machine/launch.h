@@ -1,5 +1,6 @@
 #pragma once
 
+#include <flatir/sim/chips.h>
 #include <flatir/sim/machine/global_memory.h>
 #include <flatir/sim/machine/kernel.h>
 
@@ -18,6 +19,7 @@ constexpr Dim3 position_in(Dim3 box, u64 index) {
 /// A launch that the driver has accepted. All clusters share it.
 struct Launch {
   const DeviceModel& model;
+  const Chip& chip;
   const Options& options;
   const GlobalMemory& memory;
   const Kernel& kernel;

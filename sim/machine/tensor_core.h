@@ -25,11 +25,11 @@ struct Adder {
   /// The length of a block, in 32-bit words of an operand row.
   u32 block_words = 8;
   s32 fraction_bits = 25;
-
-  static constexpr Adder of_generation(int major) {
-    return major < 9 ? Adder{4, 24} : Adder{8, 25};
-  }
 };
+
+/// Ada adds as Ampere does, and Blackwell as Hopper does.
+inline constexpr Adder kAmpereAdder{.block_words = 4, .fraction_bits = 24};
+inline constexpr Adder kHopperAdder{.block_words = 8, .fraction_bits = 25};
 
 struct Product {
   Adder adder;

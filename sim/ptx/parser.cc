@@ -147,7 +147,7 @@ class Parser {
   Result<> parse_module() {
     if (in_.peek() != ".version") return unexpected("`.version`");
     while (!in_.peek().empty()) TRY(top_level());
-    if (module_.target == 0) return unexpected("`.target`");
+    if (module_.target.capability == 0) return unexpected("`.target`");
     return {};
   }
 
@@ -214,11 +214,9 @@ class Parser {
   }
 
   Result<> target() {
-    const std::string_view word = in_.peek();
-    if (!word.starts_with("sm_")) return unexpected("an architecture");
-    const std::size_t end = std::min(word.find_first_not_of("0123456789", 3), word.size());
-    module_.target = whole_number<int>(word.substr(3, end - 3)).value_or(0);
-    module_.target_suffix = word.substr(end);
+    const std::optional<Target> target = Target::parse(in_.peek());
+    if (!target) return unexpected("an architecture");
+    module_.target = *target;
     in_.next();
     while (in_.accept(",")) in_.next();
     return {};
@@ -478,6 +476,24 @@ std::uint64_t Term::bits_as(std::string_view type) const {
         double{std::bit_cast<float>(static_cast<std::uint32_t>(value))});
   }
   return value;
+}
+
+std::optional<Target> Target::parse(std::string_view name) {
+  if (!name.starts_with("sm_")) return std::nullopt;
+  const Suffix suffix = name.ends_with('a')   ? Suffix::Specific
+                        : name.ends_with('f') ? Suffix::Family
+                                              : Suffix::None;
+  name.remove_suffix(suffix == Suffix::None ? 0 : 1);
+  const std::optional<int> capability = whole_number<int>(name.substr(3));
+  if (!capability) return std::nullopt;
+  return Target{*capability, suffix};
+}
+
+std::string Target::name() const {
+  return fmt::format("sm_{}{}", capability,
+                     suffix == Suffix::Specific ? "a"
+                     : suffix == Suffix::Family ? "f"
+                                                : "");
 }
 
 Result<Module> parse(std::string text) {

@@ -105,12 +105,23 @@ struct Function {
   std::vector<std::uint32_t> outer_scopes{0};
 };
 
+/// The architecture that `.target` names.
+struct Target {
+  /// None, `f` or `a`.
+  enum class Suffix : std::uint8_t { None, Family, Specific };
+
+  /// 90 for sm_90a.
+  int capability = 0;
+  Suffix suffix = Suffix::None;
+
+  static std::optional<Target> parse(std::string_view name);
+  [[nodiscard]] std::string name() const;
+};
+
 struct Module {
   /// What the views point into.
   std::unique_ptr<const std::string> text;
-  /// 90 and "a", for sm_90a.
-  int target = 0;
-  std::string_view target_suffix;
+  Target target;
   std::map<std::string_view, Variable> variables;
   std::map<std::string_view, Function> functions;
   std::map<std::uint32_t, std::string> files;

@@ -195,6 +195,7 @@ TEST(Records, MatchBitForBitThroughEachInstruction) {
     Path path;
   };
   for (const auto [card, arch, path] : {Source{"a100", "sm_80", Path::Mma},
+                                        {"more/ada", "sm_89", Path::Mma},
                                         {"h100", "sm_90a", Path::Mma},
                                         {"h100", "sm_90a", Path::Wgmma},
                                         {"b200", "sm_100a", Path::Mma},
@@ -208,21 +209,20 @@ TEST(Records, MatchBitForBitThroughEachInstruction) {
 }
 
 float dot_of(Element element, std::vector<std::pair<double, double>> factors, float c,
-             int generation = 9) {
+             Adder adder = kHopperAdder) {
   OperandRow a{};
   OperandRow b{};
   for (std::size_t k = 0; k < factors.size(); ++k) {
     a[k / 2] |= u32{half(factors[k].first, element == Element::BFloat16)} << k % 2 * 16;
     b[k / 2] |= u32{half(factors[k].second, element == Element::BFloat16)} << k % 2 * 16;
   }
-  return std::bit_cast<float>(
-      dot({Adder::of_generation(generation), element}, a, b, std::bit_cast<u32>(c)));
+  return std::bit_cast<float>(dot({adder, element}, a, b, std::bit_cast<u32>(c)));
 }
 
 TEST(TensorCore, TruncatesEachTermToItsGenerationsWidth) {
   const std::vector<std::pair<double, double>> four(4, {0x1p-12, 0x1p-13});
-  EXPECT_EQ(dot_of(Element::Float16, four, 1, 9), 1 + 0x1p-23F);
-  EXPECT_EQ(dot_of(Element::Float16, four, 1, 8), 1);
+  EXPECT_EQ(dot_of(Element::Float16, four, 1, kHopperAdder), 1 + 0x1p-23F);
+  EXPECT_EQ(dot_of(Element::Float16, four, 1, kAmpereAdder), 1);
   EXPECT_EQ(dot_of(Element::Float16, {{-0x1.8p-12, 0x1p-12}}, -1), -1);
 }
 
@@ -252,7 +252,7 @@ TEST(TensorCore, GivesTheSameBitsWithEveryInstructionSet) {
   }};
   for (u32 round = 0; round < 420; ++round) {
     const auto [keep, set, keep_c, set_c] = kMasks[round % kMasks.size()];
-    const Product product{Adder::of_generation(8 + static_cast<int>(round % 2)),
+    const Product product{round % 2 == 0 ? kAmpereAdder : kHopperAdder,
                           static_cast<Element>(round % 3), random() % 2 == 0, random() % 4 != 0};
     std::array<OperandRow, kStripRows + 8> rows;
     for (OperandRow& row : rows)

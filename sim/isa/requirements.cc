@@ -1,0 +1,58 @@
+#include <flatir/sim/isa/requirements.h>
+
+namespace flatir::sim {
+namespace {
+
+/// An opcode needs the feature if it has one of the mnemonics and one of the modifiers. An empty
+/// list matches anything.
+struct Requirement {
+  std::string_view mnemonics;
+  std::string_view modifiers;
+  Feature feature;
+};
+
+/// From the "Target ISA Notes" of the PTX manual. The first row that fails gives the error, so the
+/// rarest features come first.
+constexpr Requirement kRequirements[] = {
+    {"tcgen05", "", Feature::Tcgen05},
+    {"cp", "cta_group::1 cta_group::2", Feature::Tcgen05},
+    {"wgmma", "", Feature::Wgmma},
+    {"tensormap", "replace", Feature::TensorMapReplace},
+    {"setmaxnreg", "", Feature::Setmaxnreg},
+    {"redux", "f32", Feature::FloatRedux},
+    {"add sub mul fma", "f32x2", Feature::ExtendedFloat32},
+    {"atom red", "v2 v4 v8", Feature::VectorAtomics},
+    {"tensormap", "", Feature::Tma},
+    {"cp prefetch fence", "bulk tensormap tensormap::generic", Feature::Tma},
+    {"fence", "async", Feature::Tma},
+    {"stmatrix", "", Feature::Stmatrix},
+    {"add min max", "s16x2 u16x2", Feature::PackedIntegers},
+    {"mbarrier", "expect_tx complete_tx try_wait relaxed", Feature::MbarrierTransactions},
+    {"elect", "", Feature::Elect},
+    {"griddepcontrol", "", Feature::DependentLaunch},
+    {"mapa getctarank", "", Feature::Clusters},
+    {"", "cluster shared::cluster", Feature::Clusters},
+    {"add sub mul ex2 tanh set setp atom red", "bf16 bf16x2", Feature::Bfloat16Arithmetic},
+    {"cvt", "e4m3x2 e5m2x2", Feature::Fp8Conversion},
+};
+
+}  // namespace
+
+void check_requirements(Decoder& d) {
+  for (const auto& [mnemonics, modifiers, feature] : kRequirements) {
+    if ((mnemonics.empty() || is_among(d.mnemonic(), mnemonics)) &&
+        (modifiers.empty() || d.has(modifiers))) {
+      d.needs(feature);
+    }
+  }
+}
+
+std::optional<Feature> feature_of_special(std::string_view name) {
+  const bool of_clusters =
+      is_among(name.substr(0, name.find('.')),
+               "%clusterid %nclusterid %cluster_ctaid %cluster_nctaid %cluster_ctarank "
+               "%cluster_nctarank %is_explicit_cluster");
+  return of_clusters ? std::optional(Feature::Clusters) : std::nullopt;
+}
+
+}  // namespace flatir::sim
