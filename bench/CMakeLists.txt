@@ -15,7 +15,7 @@ add_library(flatir_race STATIC
 flatir_compile_options(flatir_race)
 target_link_libraries(flatir_race
   PUBLIC flatir::golden flatir::cuda_headers
-  PRIVATE flatir::codegen nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  PRIVATE flatir::codegen nlohmann_json::nlohmann_json)
 
 flatir_program(flatir_gemm SOURCES timing/main.cc LIBRARIES flatir_race benchmark::benchmark CLI11::CLI11)
 target_compile_definitions(flatir_gemm PRIVATE ${gemm_folder})

@@ -5,6 +5,7 @@
 #include <flatir/engine/findings.h>
 #include <flatir/runtime/device.h>
 #include <flatir/sim/launch_ptx.h>
+#include <flatir/support/strings.h>
 
 #include <algorithm>
 #include <charconv>
@@ -22,18 +23,6 @@ constexpr std::pair<std::string_view, ir::DType> kTypes[] = {
     {"u8", ir::uint8},    {"u16", ir::uint16},    {"u32", ir::uint32},  {"u64", ir::uint64},
     {"f16", ir::float16}, {"bf16", ir::bfloat16}, {"f32", ir::float32}, {"f64", ir::float64}};
 
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts(1);
-  for (const char letter : text) {
-    if (letter == separator) {
-      parts.emplace_back();
-    } else {
-      parts.back() += letter;
-    }
-  }
-  return parts;
-}
-
 template <class T>
 Result<T> number(std::string_view text, std::string_view what) {
   T value{};
@@ -44,7 +33,7 @@ Result<T> number(std::string_view text, std::string_view what) {
 }
 
 Result<sim::Dim3> dimensions(std::string_view text, std::string_view option) {
-  std::vector<std::string> parts = split(text, ',');
+  std::vector<std::string_view> parts = split(text, ',');
   if (parts.size() > 3) return error(Code::Usage, "{} takes X, X,Y or X,Y,Z", option);
   parts.resize(3, "1");
   return sim::Dim3{TRY(number<std::uint32_t>(parts[0], option)),
@@ -56,7 +45,7 @@ Result<sim::Dim3> dimensions(std::string_view text, std::string_view option) {
 template <class T>
 Result<std::vector<T>> innermost_first(std::string_view text, std::string_view what) {
   std::vector<T> numbers;
-  for (const std::string& part : split(text, 'x'))
+  for (const std::string_view part : split(text, 'x'))
     numbers.insert(numbers.begin(), TRY(number<T>(part, what)));
   return numbers;
 }
@@ -87,7 +76,7 @@ class Arguments {
     if (text == "null") return sim::Value::of(std::uint64_t{0});
     const std::string prefix = text.substr(0, text.find(':'));
     const std::string rest = text.substr(std::min(prefix.size() + 1, text.size()));
-    if (prefix == "map") return tensor_map(split(rest, ','));
+    if (prefix == "map") return tensor_map(rest);
     if (prefix == "value") return sim::Value{TRY(read(rest)).bytes};
     for (const auto& [name, dtype] : kTypes) {
       if (name == prefix) return scalar(rest, dtype);
@@ -125,12 +114,14 @@ class Arguments {
     return sim::Value{{value.bytes().begin(), value.bytes().end()}};
   }
 
-  Result<sim::Argument> tensor_map(const std::vector<std::string>& parts) {
-    sim::TensorMapArgument map{.buffer = TRY(open(parts[0]))};
+  Result<sim::Argument> tensor_map(std::string_view text) {
+    const std::vector<std::string_view> parts = split(text, ',');
+    const std::vector<std::string> settings(parts.begin() + 1, parts.end());
+    sim::TensorMapArgument map{.buffer = TRY(open(std::string(parts[0])))};
     const Buffer& buffer = buffers[map.buffer];
     map.type = buffer.map_type();
     map.extents.assign(buffer.file.shape.rbegin(), buffer.file.shape.rend());
-    for (const auto& [key, value] : TRY(split_pairs(std::span(parts).subspan(1), "a tensor map"))) {
+    for (const auto& [key, value] : TRY(split_pairs(settings, "a tensor map"))) {
       if (key == "box") {
         map.box = TRY(innermost_first<std::uint32_t>(value, key));
       } else if (key == "shape") {

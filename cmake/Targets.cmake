@@ -63,6 +63,8 @@ function(flatir_tests folder)
   flatir_compile_options(${folder}_tests)
   # Test bodies run once; optimising them only slows the build.
   target_compile_options(${folder}_tests PRIVATE -O0)
+  # GCC refuses a header that was precompiled with -fPIC in a program that CMake gives -fPIE.
+  target_compile_options(${folder}_tests PRIVATE -fPIC)
   target_precompile_headers(${folder}_tests REUSE_FROM flatir_testing)
   target_link_libraries(${folder}_tests PRIVATE
     $<TARGET_NAME_IF_EXISTS:flatir::${folder}> ${arg_LIBRARIES} flatir::testing)

@@ -4,7 +4,7 @@ flatir_library(codegen
     cuda/scalars.cc cuda/statements.cc
     nvrtc/cache.cc nvrtc/cubin.cc nvrtc/nvrtc.cc
   PUBLIC flatir::ir
-  PRIVATE flatir::cuda_headers flatir::xxhash ${CMAKE_DL_LIBS})
+  PRIVATE flatir::cuda_headers flatir::xxhash)
 target_compile_definitions(flatir_codegen PRIVATE FLATIR_NVRTC_LIBRARY="${FLATIR_NVRTC_LIBRARY}")
 
 flatir_tests(codegen SOURCES tests/cache_test.cc)

@@ -1,6 +1,7 @@
 #include <flatir/engine/findings.h>
 #include <flatir/ir/layout.h>
 #include <flatir/ir/operators/conventions.h>
+#include <flatir/support/strings.h>
 
 #include <map>
 
@@ -78,11 +79,10 @@ std::string describe(std::span<const sim::Access> alike, const Naming& naming) {
 
 std::string element_name(std::string_view tensor, std::span<const std::int64_t> shape,
                          std::int64_t position) {
-  std::string indices;
-  for (std::size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) {
-    indices.insert(0, fmt::format("{}{}", axis == 0 ? "" : ", ", position % shape[axis]));
-  }
-  return fmt::format("{}[{}]", tensor, indices);
+  std::vector<std::int64_t> indices(shape.size());
+  for (std::size_t axis = shape.size(); axis-- > 0; position /= shape[axis])
+    indices[axis] = position % shape[axis];
+  return fmt::format("{}[{}]", tensor, comma_list(indices));
 }
 
 Diagnostic explain(const sim::Finding& finding, const Naming& naming) {

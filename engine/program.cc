@@ -174,10 +174,7 @@ Outcome Program::run(std::string_view symbol, std::span<const runtime::Argument>
     // A finding says more than the driver's code for it, and an assertion more than its trap.
     outcome.diagnostics.insert(outcome.diagnostics.begin(), std::move(returned).error());
   }
-  auto errors_end = outcome.diagnostics.begin();
-  for (auto next = errors_end; next != outcome.diagnostics.end(); ++next) {
-    if (is_error(*next)) std::rotate(errors_end++, next, next + 1);
-  }
+  std::ranges::stable_partition(outcome.diagnostics, is_error);
   if (state_->sites) outcome.stats = stats_by_line(counters, *state_->sites);
   return outcome;
 }

@@ -309,7 +309,7 @@ Result<std::vector<Run>> read_run(Table table, const Setup& inherited) {
         .at(run.location)
         .help("give it `outputs` or `returns`, or else an `error`");
   }
-  if (run.error && (run.warning || run.ceilings != decltype(run.ceilings)())) {
+  if (run.error && (run.warning || any_ceiling(run.ceilings))) {
     return error(Code::Case, "a run that expects an error has no warning or ceiling to check")
         .at(run.location);
   }
@@ -350,6 +350,10 @@ Result<Case> read_case(Table table) {
 }
 
 }  // namespace
+
+bool any_ceiling(std::span<const std::optional<std::int64_t>> ceilings) {
+  return std::ranges::any_of(ceilings, &std::optional<std::int64_t>::has_value);
+}
 
 Diagnostic case_warning(Location location, std::string message) {
   Diagnostic warning(Code::Case, std::move(message));

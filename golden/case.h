@@ -57,6 +57,8 @@ inline constexpr auto kMeasures = std::to_array<std::string_view>(
      "global_written_bytes", "global_sectors", "bank_conflicts", "tensor_core_instructions"});
 inline constexpr std::size_t kResources = 3;
 
+[[nodiscard]] bool any_ceiling(std::span<const std::optional<std::int64_t>> ceilings);
+
 struct Run {
   /// Where the case file has it.
   Location location;

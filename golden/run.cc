@@ -27,10 +27,6 @@ std::string listed(std::span<const ir::Value> values) {
   return values.empty() ? "nothing" : fmt::to_string(fmt::join(texts, ", "));
 }
 
-bool any_ceiling(std::span<const std::optional<std::int64_t>> ceilings) {
-  return std::ranges::any_of(ceilings, &std::optional<std::int64_t>::has_value);
-}
-
 std::vector<std::string> references_of(std::span<const Run> runs) {
   std::vector<std::string> names;
   for (const Run& run : runs) {

@@ -1,4 +1,5 @@
 #include <flatir/ir/views.h>
+#include <flatir/support/strings.h>
 
 namespace flatir::ir {
 namespace {
@@ -10,9 +11,7 @@ std::string describe_extent(Expr extent) {
 
 template <class View, class Describe>
 std::string parenthesize(List<View> items, Describe describe_item) {
-  std::string text;
-  for (const View item : items) text += (text.empty() ? "" : ", ") + describe_item(item);
-  return fmt::format("({}{})", text, items.size() == 1 ? "," : "");
+  return fmt::format("({}{})", comma_list(items, describe_item), items.size() == 1 ? "," : "");
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include <flatir/passes/passes.h>
+#include <flatir/support/strings.h>
 
 #include <algorithm>
 
@@ -100,9 +101,8 @@ std::span<const Pass> builtin_passes() {
 Result<Pass> find_pass(std::string_view name) {
   const auto found = std::ranges::find(builtin_passes(), name, &Pass::name);
   if (found != builtin_passes().end()) return *found;
-  std::string names;
-  for (const Row& row : kRows) names += fmt::format("{}{}", names.empty() ? "" : ", ", row.name);
-  return error(Code::NotFound, "there is no pass `{}`", name).note("the passes are " + names);
+  return error(Code::NotFound, "there is no pass `{}`", name)
+      .note("the passes are " + comma_list(kRows, &Row::name));
 }
 
 Pipeline Pipeline::standard(bool check_bounds) {

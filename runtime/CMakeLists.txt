@@ -6,7 +6,7 @@ flatir_library(runtime
     launch/assertions.cc launch/launcher.cc launch/loaded_image.cc launch/ready_launch.cc
     launch/staging.cc launch/tensor_map.cc launch/workspace.cc
   PUBLIC flatir::ir dlpack::dlpack
-  PRIVATE flatir::cuda_headers ${CMAKE_DL_LIBS})
+  PRIVATE flatir::cuda_headers)
 
 flatir_tests(runtime SOURCES tests/builder_test.cc tests/interpreter_test.cc)
 

@@ -1,5 +1,6 @@
 #include <flatir/runtime/array.h>
 #include <flatir/runtime/host/memory.h>
+#include <flatir/support/strings.h>
 
 #include <sys/mman.h>
 
@@ -64,10 +65,7 @@ DType from_dlpack(DLDataType dtype) {
 }
 
 std::string shape_text(std::span<const std::int64_t> shape) {
-  std::string text;
-  for (const std::int64_t extent : shape)
-    text += fmt::format("{}{}", text.empty() ? "" : ", ", extent);
-  return fmt::format("({}{})", text, shape.size() == 1 ? "," : "");
+  return fmt::format("({}{})", comma_list(shape), shape.size() == 1 ? "," : "");
 }
 
 void Array::Unmap::operator()(std::byte* start) const { ::munmap(start, size); }

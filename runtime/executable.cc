@@ -1,6 +1,7 @@
 #include <flatir/runtime/executable.h>
 #include <flatir/runtime/host/arguments.h>
 #include <flatir/runtime/host/replay.h>
+#include <flatir/support/strings.h>
 
 #include <algorithm>
 #include <map>
@@ -85,10 +86,8 @@ Result<ir::Function> Executable::find(std::string_view symbol) const {
   if (const auto found = state_->exported.find(symbol); found != state_->exported.end()) {
     return found->second;
   }
-  std::string names;
-  for (const auto& [name, function] : state_->exported) {
-    names += fmt::format("{}`{}`", names.empty() ? "" : ", ", name);
-  }
+  const std::string names =
+      comma_list(state_->exported, [](const auto& entry) { return in_backticks(entry.first); });
   return error(Code::NotFound, "the module exports no function `{}`", symbol)
       .note("it exports " + (names.empty() ? "nothing" : names));
 }

@@ -4,6 +4,7 @@
 #include <flatir/sim/ptx/syntax.h>
 #include <flatir/support/driver.h>
 #include <flatir/support/match.h>
+#include <flatir/support/strings.h>
 
 #include <algorithm>
 #include <bit>
@@ -44,17 +45,17 @@ class Calls {
 
 Result<const ptx::Function*> entry_of(const ptx::Module& module, std::string_view name) {
   std::vector<const ptx::Function*> matches;
-  std::string names;
+  std::vector<std::string_view> names;
   for (const auto& [own_name, function] : module.functions) {
     if (!function.is_entry) continue;
-    names += fmt::format("{}`{}`", names.empty() ? "" : ", ", own_name);
+    names.push_back(own_name);
     if (name.empty() || name == own_name) matches.push_back(&function);
   }
   if (matches.size() == 1) return matches[0];
   if (names.empty()) return error(Code::NotFound, "the PTX has no kernel");
   return (name.empty() ? error(Code::NotFound, "the PTX has several kernels, so name one")
                        : error(Code::NotFound, "the PTX has no kernel called `{}`", name))
-      .note("it has " + names);
+      .note("it has " + comma_list(names, in_backticks));
 }
 
 Result<> check_arguments(const ptx::Function& entry, const PtxLaunch& launch) {

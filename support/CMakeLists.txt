@@ -1,6 +1,7 @@
 flatir_library(support
-  SOURCES diagnostic.cc file.cc narrow_float.cc npy.cc
-  PUBLIC fmt::fmt tl::expected)
+  SOURCES diagnostic.cc dynamic_library.cc file.cc narrow_float.cc npy.cc strings.cc
+  PUBLIC fmt::fmt tl::expected
+  PRIVATE ${CMAKE_DL_LIBS})
 # Under nvcc, fmt 9 turns constexpr off and then fails to compile as C++20.
 target_compile_definitions(flatir_support INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:FMT_USE_CONSTEXPR=1>)
 
@@ -17,4 +18,6 @@ if(FLATIR_TESTS)
 endif()
 
 flatir_tests(support
-  SOURCES tests/diagnostic_test.cc tests/file_test.cc tests/narrow_float_test.cc tests/npy_test.cc)
+  SOURCES
+    tests/diagnostic_test.cc tests/dynamic_library_test.cc tests/file_test.cc
+    tests/narrow_float_test.cc tests/npy_test.cc tests/strings_test.cc)

@@ -2,7 +2,7 @@
 
 #include <flatir/runtime/driver/calls.h>
 
-#include "library.h"
+#include "status.h"
 
 namespace flatir::bench {
 
@@ -32,7 +32,7 @@ Result<Card> open_card() {
   const runtime::DeviceInfo& info = card.device.info();
   card.takes_cubins = info.major == 8 || info.runs(ir::Arch::Sm90a) || info.runs(ir::Arch::Sm100a);
 
-  const Library cuda = TRY(Library::open("libcuda.so.1"));
+  const DynamicLibrary cuda = TRY(DynamicLibrary::open("libcuda.so.1"));
   int version = 0;
   TRY(FLATIR_CALL(cuda, cuDriverGetVersion, &version));
   card.facts = {

@@ -4,7 +4,7 @@
 
 #include <cublasLt.h>
 
-#include "library.h"
+#include "status.h"
 
 namespace flatir::bench {
 namespace {
@@ -14,7 +14,7 @@ constexpr std::size_t kWorkspaceBytes = std::size_t{32} << 20;
 constexpr int kAlgorithms = 8;
 
 struct Cublas {
-  Library library;
+  DynamicLibrary library;
   cublasLtHandle_t handle;
   Allocation workspace;
 
@@ -59,10 +59,10 @@ struct Cublas {
         const auto at = [](CUdeviceptr address) { return reinterpret_cast<void*>(address); };
         const float one = 1;
         const float zero = 0;
-        return Library::check(matmul(handle, product, &one, at(buffers.b), b, at(buffers.a), a,
-                                     &zero, at(buffers.d), d, at(buffers.d), d, &algorithm,
-                                     at(workspace.address), kWorkspaceBytes, nullptr),
-                              "cublasLtMatmul");
+        return check_status(matmul(handle, product, &one, at(buffers.b), b, at(buffers.a), a, &zero,
+                                   at(buffers.d), d, at(buffers.d), d, &algorithm,
+                                   at(workspace.address), kWorkspaceBytes, nullptr),
+                            "cublasLtMatmul");
       };
       candidates.push_back({fmt::format("cuBLASLt's choice {}", i + 1), gemm});
     }
@@ -73,7 +73,8 @@ struct Cublas {
 }  // namespace
 
 Result<> enter_cublas(Card& card) {
-  const Library library = TRY(Library::open(fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR)));
+  const DynamicLibrary library =
+      TRY(DynamicLibrary::open(fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR)));
   cublasLtHandle_t handle = nullptr;
   TRY(FLATIR_CALL(library, cublasLtCreate, &handle));
   card.facts["cublaslt"] = std::to_string(TRY(FLATIR_FIND(library, cublasLtGetVersion))());

@@ -1,6 +1,7 @@
 #include "entrant.h"
 
 #include <flatir/engine/arguments.h>
+#include <flatir/support/strings.h>
 
 #include <algorithm>
 #include <charconv>
@@ -16,22 +17,6 @@ using runtime::Array;
 namespace {
 
 constexpr int kSamples = 4096;
-
-/// Splits at each `separator` that is outside parentheses.
-std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  int depth = 0;
-  std::size_t start = 0;
-  for (std::size_t i = 0; i <= text.size(); ++i) {
-    if (i == text.size() || (text[i] == separator && depth == 0)) {
-      parts.push_back(text.substr(start, i - start));
-      start = i + 1;
-    } else {
-      depth += text[i] == '(' ? 1 : text[i] == ')' ? -1 : 0;
-    }
-  }
-  return parts;
-}
 
 /// Reads 16-bit floats by table, since a result may have a hundred million.
 class Elements {
@@ -127,7 +112,8 @@ Result<std::vector<Entrant>> sweep(const Entrant& base, std::span<const std::str
     if (equals == 0 || equals == std::string_view::npos)
       return error(Code::Argument, "a sweep is NAME=VALUE,VALUE,..., not `{}`", written);
     for (const Entrant& entrant : std::exchange(entrants, {})) {
-      for (const std::string_view value : split(written.substr(equals + 1), ','))
+      for (const std::string_view value :
+           split(written.substr(equals + 1), ',', Parentheses::KeepWhole))
         entrants.emplace_back(entrant).definitions[std::string(written.substr(0, equals))] = value;
     }
   }

@@ -2,6 +2,7 @@
 #include <flatir/codegen/cuda/prelude.h>
 #include <flatir/ir/operators/checks.h>
 #include <flatir/ir/operators/conventions.h>
+#include <flatir/support/strings.h>
 
 #include <algorithm>
 
@@ -132,9 +133,8 @@ Text FunctionEmitter::shuffle(Shuffle node) {
       lanes.push_back(source.dtype().is_vector() ? fmt::format("{}.lane[{}]", name, lane) : name);
     }
   }
-  std::string picked;
-  for (const Expr index : node.indices())
-    picked += (picked.empty() ? "" : ", ") + lanes[index.bits(0)];
+  const std::string picked =
+      comma_list(node.indices(), [&](Expr index) { return lanes[index.bits(0)]; });
   return immediately(statements, {node.dtype().is_vector()
                                       ? fmt::format("{}{{{{{}}}}}", type_name(node.dtype()), picked)
                                       : picked});

@@ -1,4 +1,5 @@
 #include <flatir/codegen/cuda/scalars.h>
+#include <flatir/support/strings.h>
 
 #include <array>
 #include <bit>
@@ -115,9 +116,7 @@ std::string type_name(DType type) {
 bool is_narrow_float(DType type) { return type.is_float() && type.bits() < 32; }
 
 Text call_text(std::string_view function, std::span<const Text> args) {
-  std::string code = std::string(function) + '(';
-  for (const Text& arg : args) code += (&arg == args.data() ? "" : ", ") + arg.code;
-  return {code + ')'};
+  return {fmt::format("{}({})", function, comma_list(args, &Text::code))};
 }
 
 Text constant_text(Value value) {

@@ -1,7 +1,7 @@
 #include <flatir/codegen/nvrtc/nvrtc.h>
+#include <flatir/support/dynamic_library.h>
 
 #include <cuda.h>
-#include <dlfcn.h>
 #include <nvrtc.h>
 
 #include <algorithm>
@@ -17,20 +17,25 @@ namespace fs = std::filesystem;
 /// The library that the build found. Elsewhere the dynamic loader looks for one of its name.
 constexpr const char* kBuiltWith = FLATIR_NVRTC_LIBRARY;
 
-/// Where to look, in order. A bare name also finds one that PyTorch, say, has loaded already.
-std::vector<std::string> candidates(int cuda_major) {
+/// Looks in two places, and reports the first one's failure. A bare name also finds a library that
+/// PyTorch, say, has loaded already.
+Result<DynamicLibrary> open_library(int cuda_major) {
   const std::string name = fmt::format("libnvrtc.so.{}", cuda_major);
-  if (cuda_major == built_cuda_major()) return {kBuiltWith, name};
-  return {name, fmt::format("/usr/local/cuda-{}/lib64/{}", cuda_major, name)};
+  const bool is_built_with = cuda_major == built_cuda_major();
+  Result<DynamicLibrary> first = DynamicLibrary::open(is_built_with ? kBuiltWith : name);
+  if (first) return first;
+  const Result<DynamicLibrary> second = DynamicLibrary::open(
+      is_built_with ? name : fmt::format("/usr/local/cuda-{}/lib64/{}", cuda_major, name));
+  return second ? second : first;
 }
 
 class Nvrtc {
  public:
-  /// The library is never closed, so opening it again costs only a look-up.
   static Result<Nvrtc> open(int cuda_major) {
-    Nvrtc library(cuda_major);
-    if (library.problem_.empty()) return library;
-    return error(Code::Driver, "NVRTC {} cannot be loaded: {}", cuda_major, library.problem_)
+    Nvrtc nvrtc;
+    const Result<> loaded = nvrtc.load(cuda_major);
+    if (loaded) return nvrtc;
+    return error(Code::Driver, "NVRTC {} cannot be loaded: {}", cuda_major, loaded.error().message)
         .help("install the CUDA toolkit, or put the folder of its libraries on LD_LIBRARY_PATH");
   }
 
@@ -52,41 +57,25 @@ class Nvrtc {
   decltype(&nvrtcGetCUBIN) cubin{};
 
  private:
-  explicit Nvrtc(int cuda_major) {
-    for (const std::string& path : candidates(cuda_major)) {
-      handle_ = ::dlopen(path.c_str(), RTLD_LAZY);
-      if (handle_ != nullptr) break;
-      if (problem_.empty()) problem_ = ::dlerror();
-    }
-    if (handle_ == nullptr) return;
-    problem_.clear();
-    bind(version, "nvrtcVersion");
-    bind(create, "nvrtcCreateProgram");
-    bind(destroy, "nvrtcDestroyProgram");
-    bind(compile, "nvrtcCompileProgram");
-    bind(log_size, "nvrtcGetProgramLogSize");
-    bind(log, "nvrtcGetProgramLog");
-    bind(ptx_size, "nvrtcGetPTXSize");
-    bind(ptx, "nvrtcGetPTX");
-    bind(cubin_size, "nvrtcGetCUBINSize");
-    bind(cubin, "nvrtcGetCUBIN");
-    Dl_info loaded{};
-    if (!problem_.empty() || ::dladdr(reinterpret_cast<void*>(version), &loaded) == 0) return;
+  Result<> load(int cuda_major) {
+    const DynamicLibrary library = TRY(open_library(cuda_major));
+    version = TRY(FLATIR_FIND(library, nvrtcVersion));
+    create = TRY(FLATIR_FIND(library, nvrtcCreateProgram));
+    destroy = TRY(FLATIR_FIND(library, nvrtcDestroyProgram));
+    compile = TRY(FLATIR_FIND(library, nvrtcCompileProgram));
+    log_size = TRY(FLATIR_FIND(library, nvrtcGetProgramLogSize));
+    log = TRY(FLATIR_FIND(library, nvrtcGetProgramLog));
+    ptx_size = TRY(FLATIR_FIND(library, nvrtcGetPTXSize));
+    ptx = TRY(FLATIR_FIND(library, nvrtcGetPTX));
+    cubin_size = TRY(FLATIR_FIND(library, nvrtcGetCUBINSize));
+    cubin = TRY(FLATIR_FIND(library, nvrtcGetCUBIN));
 
     // NVRTC opens its built-ins by name, and finds those beside it only if they are loaded already.
     const auto [major, minor] = release();
     const std::string builtins = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
-    ::dlopen(fs::path(loaded.dli_fname).replace_filename(builtins).c_str(), RTLD_LAZY);
+    std::ignore = DynamicLibrary::open(fs::path(library.path()).replace_filename(builtins));
+    return {};
   }
-
-  template <class Function>
-  void bind(Function& function, const char* name) {
-    function = reinterpret_cast<Function>(::dlsym(handle_, name));
-    if (function == nullptr) problem_ = fmt::format("it has no {}", name);
-  }
-
-  void* handle_ = nullptr;
-  std::string problem_;
 };
 
 template <class Size, class Get>

@@ -2,6 +2,7 @@
 
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/operators/rows.h>
+#include <flatir/support/strings.h>
 
 namespace flatir::ir {
 namespace {
@@ -47,14 +48,14 @@ void add_cp_async(std::vector<Operator>& rows) {
 void add_tma(std::vector<Operator>& rows, std::size_t rank) {
   const auto add = [&](std::string_view name, Archs archs, std::vector<Parameter> parameters,
                        std::string text) {
-    std::string coordinates;
+    std::vector<std::string> coordinates;
     for (std::size_t axis = 0; axis < rank; ++axis) {
       parameters.push_back({fmt::format("c{}", axis), Integer});
-      coordinates += fmt::format("{}$c{}", axis == 0 ? "" : ", ", axis);
+      coordinates.push_back(fmt::format("$c{}", axis));
     }
     parameters.push_back(
         {"cache_hint", Text, "", {"", "evict_first", "evict_normal", "evict_last"}});
-    text.replace(text.find("BOX"), 3, "[$map, {" + coordinates + "}]");
+    text.replace(text.find("BOX"), 3, "[$map, {" + comma_list(coordinates) + "}]");
     rows.push_back(ptx(fmt::format("tma.{}_{}d", name, rank), archs, std::move(parameters),
                        fmt::format("?cache_hint(.reg .b64 policy;\n"
                                    "createpolicy.fractional.L2::$cache_hint.b64 policy;\n)"

@@ -1,6 +1,7 @@
 #include <flatir/ir/equality.h>
 #include <flatir/ir/operators/rows.h>
 #include <flatir/ir/verify/verifier.h>
+#include <flatir/support/strings.h>
 
 #include <algorithm>
 
@@ -42,7 +43,7 @@ std::optional<std::string_view> objection(Accepts accepts, Expr operand) {
 }
 
 Result<> check_choice(const Operator& row, const Parameter& parameter, Expr operand) {
-  std::string listed;
+  std::vector<std::string> listed;
   for (const Parameter::Literal& choice : parameter.choices) {
     const auto* text = std::get_if<std::string>(&choice);
     const int number = match(choice, [](const std::string&) { return 0; }, [](int n) { return n; });
@@ -50,10 +51,10 @@ Result<> check_choice(const Operator& row, const Parameter& parameter, Expr oper
                         : operand.as_int() == number) {
       return {};
     }
-    listed += listed.empty() ? "" : ", ";
-    listed += text != nullptr ? '"' + *text + '"' : std::to_string(number);
+    listed.push_back(text != nullptr ? '"' + *text + '"' : std::to_string(number));
   }
-  return error(Code::Operands, "`{}` of `{}` must be one of {}", parameter.name, row.name, listed);
+  return error(Code::Operands, "`{}` of `{}` must be one of {}", parameter.name, row.name,
+               comma_list(listed));
 }
 
 Result<> check_operands(const Operator& row, List<Expr> args) {

@@ -1,6 +1,7 @@
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/module.h>
 #include <flatir/schema/module_generated.h>
+#include <flatir/support/strings.h>
 
 #include <algorithm>
 #include <mutex>
@@ -215,13 +216,12 @@ Result<Function> Module::at(std::size_t index) const {
 Result<Function> Module::operator[](std::string_view name) const {
   if (const auto index = find(name)) return at(*index);
   constexpr std::size_t kListed = 8;
-  std::string names;
-  for (std::size_t i = 0; i < std::min(size(), kListed); ++i) {
-    names += fmt::format("{}`{}`", i == 0 ? "" : ", ", this->name(i));
-  }
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < std::min(size(), kListed); ++i)
+    names.push_back(in_backticks(this->name(i)));
   return error(Code::NotFound, "the module has no function `{}`", name)
       .note(size() == 0 ? "it is empty"
-                        : "it has " + names + (size() > kListed ? " and more" : ""));
+                        : "it has " + comma_list(names) + (size() > kListed ? " and more" : ""));
 }
 
 Result<std::vector<Function>> Module::functions() const {

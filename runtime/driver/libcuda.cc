@@ -2,23 +2,17 @@
 
 #include <flatir/runtime/device.h>
 #include <flatir/support/driver.h>
-
-#include <dlfcn.h>
+#include <flatir/support/dynamic_library.h>
 
 namespace flatir::runtime {
 namespace {
 
-/// cuda.h maps a name such as cuMemAlloc to the symbol of its current version.
-#define FLATIR_QUOTE(text) #text
-#define FLATIR_SYMBOL(function) FLATIR_QUOTE(function)
-
 constexpr std::size_t kEntries = (sizeof(Driver) / sizeof(void*)) - 1;
 
-class Library {
+class Libcuda {
  public:
-  Library() {
-    handle_ = ::dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (handle_ == nullptr) {
+  Libcuda() {
+    if (!library_) {
       problem_ = "libcuda.so.1 was not found";
       return;
     }
@@ -73,7 +67,7 @@ class Library {
  private:
   template <std::size_t Slot, class... Args>
   void bind(CUresult (*&entry)(void*, Args...), const char* name) {
-    symbols_[Slot] = ::dlsym(handle_, name);
+    symbols_[Slot] = library_->find<void>(name).value_or(nullptr);
     if (symbols_[Slot] == nullptr)
       problem_ = fmt::format("it has no {}, and flatir needs driver 525 or newer", name);
     entry = [](void* symbols, Args... args) {
@@ -81,7 +75,7 @@ class Library {
     };
   }
 
-  void* handle_ = nullptr;
+  Result<DynamicLibrary> library_ = DynamicLibrary::open("libcuda.so.1");
   std::array<void*, kEntries> symbols_{};
   Driver driver_{};
   std::string problem_;
@@ -90,8 +84,8 @@ class Library {
 }  // namespace
 
 Result<const Driver*> cuda_driver() {
-  static const Library library;
-  return library.driver();
+  static const Libcuda libcuda;
+  return libcuda.driver();
 }
 
 }  // namespace flatir::runtime
