@@ -10,7 +10,8 @@ function(flatir_compile_options target)
   # Contraction would fuse a * b + c on the host, and results must match the GPU bit for bit.
   # Without -fno-semantic-interposition, GCC inlines no function of position-independent code.
   target_compile_options(${target} PRIVATE
-    -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-semantic-interposition
+    -Wall -Wextra -Werror=switch -Wno-missing-field-initializers -ffp-contract=off
+    -fno-semantic-interposition
     $<$<BOOL:${FLATIR_WERROR}>:-Werror>)
 endfunction()
 

@@ -16,7 +16,7 @@ constexpr bool agree(Ours ours, Theirs theirs) {
 }
 
 static_assert(std::endian::native == std::endian::little, "views read FlatBuffers scalars as is");
-static_assert(agree(Kind::FunctionDef, fb::Kind::MAX));
+static_assert(agree(kLastKind, fb::Kind::MAX), "each kind of the schema needs its place in node.h");
 static_assert(agree(ScalarKind::Float8E5M2, fb::ScalarKind::MAX));
 static_assert(agree(MemoryScope::Tmem, fb::MemoryScope::MAX));
 static_assert(agree(BinaryOp::Or, fb::BinaryOp::MAX));
@@ -30,7 +30,7 @@ Kinds kinds_behind(flatbuffers::TypeFunction id) {
   if (id == fb::DefinitionIdTypeTable) return Var::kKinds;
   if (id == fb::StringImmIdTypeTable) return StringImm::kKinds;
   if (id == fb::DictIdTypeTable) return Dict::kKinds;
-  if (id == fb::StmtIdTypeTable) return {Kind::Bind, Stmt::kKinds.last};
+  if (id == fb::StmtIdTypeTable) return Stmt::kKinds - SeqStmt::kKinds;
   if (id == fb::SeqStmtIdTypeTable) return SeqStmt::kKinds;
   return Expr::kKinds;
 }

@@ -5,6 +5,7 @@
 
 #include <flatir/support/diagnostic.h>
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <iterator>
@@ -39,16 +40,89 @@ enum class Kind : std::uint8_t {
   // clang-format on
 };
 
-/// The kinds from `first` to `last`.
-struct Kinds {
-  Kind first;
-  Kind last = first;
+inline constexpr Kind kLastKind = Kind::FunctionDef;
 
-  [[nodiscard]] constexpr bool contains(Kind kind) const { return first <= kind && kind <= last; }
+/// What part a node plays. Every kind is in exactly one category.
+enum class Category : std::uint8_t {
+  Type,
+  Iter,
+  Layout,
+  // These three are the expressions.
+  Constant,
+  Variable,
+  Operation,
+  Statement,
+  Function,
 };
 
-/// Types, layouts, constants and variables. Any other node has exactly one user.
-inline constexpr Kinds kShareable{Kind::PrimType, Kind::Var};
+[[nodiscard]] constexpr Category category_of(Kind kind) {
+  using enum Kind;
+  switch (kind) {
+      // clang-format off
+    case PrimType: case PtrType: case TensorType: case TupleType: case FuncType: case OpaqueType:
+      return Category::Type;
+    case Iter:
+      return Category::Iter;
+    case TileLayout: case ComposeLayout:
+      return Category::Layout;
+    case IntImm: case FloatImm: case StringImm: case TypeImm: case Op: case GlobalVar:
+      return Category::Constant;
+    case Var:
+      return Category::Variable;
+    case Binary: case Unary: case Cast: case Select: case Let: case Ramp: case Broadcast:
+    case Shuffle: case TensorLoad: case TensorRegion: case Call: case Tuple: case TupleGetItem:
+    case Dict: case Lambda:
+      return Category::Operation;
+    case SeqStmt: case Bind: case TensorStore: case Evaluate: case For: case While: case If:
+    case Break: case Continue: case AssertStmt: case Return: case RegionStmt:
+      return Category::Statement;
+    case FunctionDef:
+      break;
+      // clang-format on
+  }
+  return Category::Function;
+}
+
+/// A set of kinds. `Kinds{kind}` holds one, and `Kinds{first, last}` also those between the two.
+struct Kinds {
+  /// The lowest and the highest member.
+  Kind first;
+  Kind last = first;
+  /// One bit for each kind.
+  std::uint64_t members = (bit(last) << 1) - bit(first);
+
+  [[nodiscard]] constexpr bool contains(Kind kind) const { return (members & bit(kind)) != 0; }
+  [[nodiscard]] constexpr bool contains(Kinds kinds) const { return (*this | kinds) == *this; }
+
+  friend constexpr Kinds operator|(Kinds a, Kinds b) { return of(a.members | b.members); }
+  friend constexpr Kinds operator-(Kinds a, Kinds b) { return of(a.members & ~b.members); }
+  friend constexpr bool operator==(Kinds, Kinds) = default;
+
+  [[nodiscard]] static constexpr Kinds in(Category category) {
+    std::uint64_t found = 0;
+    for (int number = 1; number <= static_cast<int>(kLastKind); ++number) {
+      if (const auto kind = static_cast<Kind>(number); category_of(kind) == category)
+        found |= bit(kind);
+    }
+    return of(found);
+  }
+
+ private:
+  static_assert(static_cast<int>(kLastKind) < 64, "`members` needs another word");
+
+  static constexpr std::uint64_t bit(Kind kind) {
+    return std::uint64_t{1} << static_cast<int>(kind);
+  }
+  static constexpr Kinds of(std::uint64_t members) {
+    return {static_cast<Kind>(std::countr_zero(members)),
+            static_cast<Kind>(63 - std::countl_zero(members)), members};
+  }
+};
+
+/// The kinds that may have many users. Any other node has exactly one.
+inline constexpr Kinds kShareable = Kinds::in(Category::Type) | Kinds::in(Category::Iter) |
+                                    Kinds::in(Category::Layout) | Kinds::in(Category::Constant) |
+                                    Kinds::in(Category::Variable);
 
 /// One field of a node kind, as the schema declares it.
 struct FieldInfo {
@@ -104,7 +178,7 @@ class List;
 /// A view of a node: two words, passed by value, valid as long as its function or builder.
 class Node {
  public:
-  static constexpr Kinds kKinds{Kind::PrimType, Kind::FunctionDef};
+  static constexpr Kinds kKinds{Kind::PrimType, kLastKind};
 
   Node() = default;
   Node(const Nodes* nodes, std::uint32_t id) : nodes_(nodes), id_(id) {}

@@ -12,14 +12,36 @@ namespace flatir::ir {
 /// Narrows the view `Base` to the kinds from `First` to `Last`.
 template <class Base, Kind First, Kind Last = First>
 struct View : Base {
+  using Parent = Base;
   static constexpr Kinds kKinds{First, Last};
 
   View() = default;
   View(const Nodes* nodes, std::uint32_t id) : Base(nodes, id) {}
 };
 
-struct Type : View<Node, Kind::PrimType, Kind::OpaqueType> {
-  using View::View;
+/// A view of any node in these categories.
+template <Category... Categories>
+struct CategoryView : Node {
+  static constexpr Kinds kKinds = (Kinds::in(Categories) | ...);
+
+  CategoryView() = default;
+  CategoryView(const Nodes* nodes, std::uint32_t id) : Node(nodes, id) {}
+};
+
+/// Any of these views, which have one parent. In a `match`, it makes one arm serve them all.
+template <class First, class... Rest>
+struct OneOf : First::Parent {
+  using Parent = typename First::Parent;
+  static constexpr Kinds kKinds = (First::kKinds | ... | Rest::kKinds);
+
+  OneOf(const Nodes* nodes, std::uint32_t id) : Parent(nodes, id) {}
+  template <class Member>
+    requires(kKinds.contains(Member::kKinds))
+  OneOf(Member member) : Parent(member) {}
+};
+
+struct Type : CategoryView<Category::Type> {
+  using CategoryView::CategoryView;
   /// Of a PrimType; false for any other type.
   [[nodiscard]] DType prim() const {
     if (kind() != Kind::PrimType) return {};
@@ -31,8 +53,8 @@ struct Type : View<Node, Kind::PrimType, Kind::OpaqueType> {
   }
 };
 
-struct Expr : View<Node, Kind::IntImm, Kind::Lambda> {
-  using View::View;
+struct Expr : CategoryView<Category::Constant, Category::Variable, Category::Operation> {
+  using CategoryView::CategoryView;
   [[nodiscard]] Type type() const { return {&nodes(), entry().type}; }
   /// False unless the expression is a number or a vector.
   [[nodiscard]] DType dtype() const { return type().prim(); }
@@ -52,8 +74,8 @@ struct Expr : View<Node, Kind::IntImm, Kind::Lambda> {
 /// The values, if all are constants.
 [[nodiscard]] std::optional<std::vector<std::int64_t>> as_ints(List<Expr> exprs);
 
-struct Stmt : View<Node, Kind::SeqStmt, Kind::RegionStmt> {
-  using View::View;
+struct Stmt : CategoryView<Category::Statement> {
+  using CategoryView::CategoryView;
 };
 
 /// The names of the opaque types that expressions of the core IR have.
@@ -137,8 +159,8 @@ struct Iter : View<Node, Kind::Iter> {
 
 struct TileLayout;
 
-struct LayoutNode : View<Node, Kind::TileLayout, Kind::ComposeLayout> {
-  using View::View;
+struct LayoutNode : CategoryView<Category::Layout> {
+  using CategoryView::CategoryView;
   /// The layout beneath the swizzle, if there is one.
   [[nodiscard]] TileLayout tile() const;
 };
@@ -407,37 +429,59 @@ struct FunctionDef : View<Node, Kind::FunctionDef> {
 
 // ---- Matching and walking ----
 
+/// The expressions that only instruct the compiler, and have no value at run time.
+using Descriptive = OneOf<StringImm, TypeImm, Op, GlobalVar, TensorRegion, Dict, Lambda>;
+/// A constant number or bool.
+using NumberImm = OneOf<IntImm, FloatImm>;
+
 namespace detail {
-template <class First, class... Rest, class Arms>
-auto dispatch(Node node, const Arms& arms) -> decltype(arms(First())) {
-  if constexpr (sizeof...(Rest) > 0) {
-    if (!node.is<First>()) return dispatch<Rest...>(node, arms);
+
+/// The views that `match` tries on a `Base`, the most common first.
+template <class Base, class... Views>
+struct Cases {
+  static_assert((Views::kKinds | ...) == Base::kKinds, "each kind needs its view in this list");
+
+  template <class Arms>
+  static auto dispatch(Base node, const Arms& arms) {
+    return among<Views...>(node, arms);
   }
-  return arms(node.to<First>());
-}
+
+  template <class First, class... Rest, class Arms>
+  static auto among(Base node, const Arms& arms) -> decltype(arms(First())) {
+    if constexpr (sizeof...(Rest) > 0) {
+      if (node.kind() != First::kKinds.first) return among<Rest...>(node, arms);
+    }
+    return arms(node.template to<First>());
+  }
+};
+
+using TypeCases = Cases<Type, PrimType, TensorType, PtrType, TupleType, FuncType, OpaqueType>;
+using ExprCases = Cases<Expr, Var, IntImm, Binary, TensorLoad, Call, FloatImm, Cast, Unary, Select,
+                        Let, Ramp, Broadcast, Shuffle, TensorRegion, Tuple, TupleGetItem, Dict,
+                        Lambda, StringImm, TypeImm, Op, GlobalVar>;
+using StmtCases = Cases<Stmt, Bind, TensorStore, Evaluate, For, If, While, SeqStmt, Break, Continue,
+                        AssertStmt, Return, RegionStmt>;
+
 }  // namespace detail
 
-// `match` calls the arm for the node's kind. A missing arm does not compile, unless there is one
-// for the general view.
+// `match` calls the arm for the node's kind, and a missing arm does not compile. An arm for the
+// general view takes all that is left, and so would take a kind that is added later. flatir's own
+// matches therefore list the remaining kinds with `OneOf`.
 using flatir::match;
 
 template <class... Arm>
 auto match(Type type, Arm... arms) {
-  return detail::dispatch<PrimType, TensorType, PtrType, TupleType, FuncType, OpaqueType>(
-      type, Overloaded{arms...});
+  return detail::TypeCases::dispatch(type, Overloaded{arms...});
 }
 
 template <class... Arm>
 auto match(Expr expr, Arm... arms) {
-  return detail::dispatch<Var, IntImm, Binary, TensorLoad, Call, FloatImm, Cast, Unary, Select, Let,
-                          Ramp, Broadcast, Shuffle, TensorRegion, Tuple, TupleGetItem, Dict, Lambda,
-                          StringImm, TypeImm, Op, GlobalVar>(expr, Overloaded{arms...});
+  return detail::ExprCases::dispatch(expr, Overloaded{arms...});
 }
 
 template <class... Arm>
 auto match(Stmt stmt, Arm... arms) {
-  return detail::dispatch<Bind, TensorStore, Evaluate, For, If, While, SeqStmt, Break, Continue,
-                          AssertStmt, Return, RegionStmt>(stmt, Overloaded{arms...});
+  return detail::StmtCases::dispatch(stmt, Overloaded{arms...});
 }
 
 /// Calls `visit` on each `View` within `node`, parents first. It enters a variable's type where

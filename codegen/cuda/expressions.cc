@@ -187,7 +187,7 @@ Text FunctionEmitter::expression(Expr expr) {
       [&](Broadcast broadcast) { return vector("broadcast", std::array{broadcast.value()}); },
       [&](Shuffle node) { return shuffle(node); }, [&](TensorLoad access) { return load(access); },
       [&](Call node) { return node.op().is<GlobalVar>() ? call_function(node) : call(node); },
-      [&](Expr other) {
+      [&](OneOf<Descriptive, Tuple, TupleGetItem> other) {
         return fail(
             error(Code::Unsupported, "device code cannot compute {}", describe(other.type())),
             other);

@@ -171,33 +171,41 @@ class ScopeChecker {
 
   void enter(Node node, Node user) {
     if (node.is<Expr>()) visit(node.to<Expr>().type(), node);
-    switch (node.kind()) {
-      case Kind::FunctionDef: return visit_function(node.to<FunctionDef>());
-      case Kind::RegionStmt: return visit_region(node.to<RegionStmt>());
-      case Kind::SeqStmt: return within(List<Var>(), node);
-      default: break;
-    }
     // Shared nodes have no place of their own.
     if (kShareable.contains(node.kind())) {
       return for_each_child(node, [&](Node child, const FieldInfo&) { visit(child, user); });
     }
-    visit_operands(node);
-    switch (node.kind()) {
-      case Kind::Bind: return define(node.to<Bind>().var());
-      case Kind::Let: return within(std::array{node.to<Let>().var()}, node.to<Let>().body());
-      case Kind::Lambda: return within(node.to<Lambda>().vars(), node.to<Lambda>().body());
-      case Kind::For: return visit_loop(std::array{node.to<For>().var()}, node.to<For>().body());
-      case Kind::While: return visit_loop({}, node.to<While>().body());
-      case Kind::Break:
-      case Kind::Continue: return check_loop_exit(node);
-      case Kind::Return: return check_return(node.to<Return>());
-      case Kind::Call:
-        if (!user.is<Bind>() && makes_tensor(node)) {
-          fail(error(Code::Misplaced, "a new tensor must be bound to a name").at(node.location()));
-        }
-        return check_place(node, node.to<Call>().op_name());
-      default: return;
-    }
+    if (node.is<Expr>()) return enter_expression(node.to<Expr>(), user);
+    if (node.is<Stmt>()) return enter_statement(node.to<Stmt>());
+    visit_function(node.to<FunctionDef>());
+  }
+
+  void enter_expression(Expr expr, Node user) {
+    visit_operands(expr);
+    match(
+        expr, [&](Let let) { within(std::array{let.var()}, let.body()); },
+        [&](Lambda lambda) { within(lambda.vars(), lambda.body()); },
+        [&](Call call) {
+          if (!user.is<Bind>() && makes_tensor(call))
+            fail(
+                error(Code::Misplaced, "a new tensor must be bound to a name").at(call.location()));
+          check_place(call, call.op_name());
+        },
+        [](OneOf<NumberImm, StringImm, TypeImm, Op, GlobalVar, Var, Binary, Unary, Cast, Select,
+                 Ramp, Broadcast, Shuffle, TensorLoad, TensorRegion, Tuple, TupleGetItem, Dict>) {
+        });
+  }
+
+  void enter_statement(Stmt stmt) {
+    if (!stmt.is<OneOf<SeqStmt, RegionStmt>>()) visit_operands(stmt);
+    match(
+        stmt, [&](SeqStmt body) { within(List<Var>(), body); },
+        [&](RegionStmt region) { visit_region(region); }, [&](Bind bind) { define(bind.var()); },
+        [&](For loop) { visit_loop(std::array{loop.var()}, loop.body()); },
+        [&](While loop) { visit_loop({}, loop.body()); },
+        [&](OneOf<Break, Continue> exit) { check_loop_exit(exit); },
+        [&](Return exit) { check_return(exit); },
+        [](OneOf<TensorStore, Evaluate, If, AssertStmt>) {});
   }
 
   const Registry& operators_;

@@ -88,7 +88,8 @@ Range Facts::compute(Expr expr) {
       },
       [&](Select select) { return range(select.true_value()).unite(range(select.false_value())); },
       [&](Let let) { return range(let.body()); }, [&](Call call) { return compute_call(call); },
-      [&](Expr) { return Range::of(type); });
+      [&](OneOf<NumberImm, Var, Ramp, Broadcast, Shuffle, TensorLoad, Tuple, TupleGetItem,
+                Descriptive>) { return Range::of(type); });
 }
 
 Range Facts::compute_call(Call call) {

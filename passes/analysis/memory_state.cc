@@ -37,7 +37,11 @@ bool is_guarded(Node parent, std::size_t position) {
         return position == 1 && (binary.op() == BinaryOp::And || binary.op() == BinaryOp::Or);
       },
       [&](Call call) { return position > 1 && call.op_name() == op::kIfThenElse; },
-      [&](Let) { return position == 2; }, [](Lambda) { return true; }, [](Expr) { return false; });
+      [&](Let) { return position == 2; }, [](Lambda) { return true; },
+      [](OneOf<NumberImm, StringImm, TypeImm, Op, GlobalVar, Var, Unary, Cast, Select, Ramp,
+               Broadcast, Shuffle, TensorLoad, TensorRegion, Tuple, TupleGetItem, Dict>) {
+        return false;
+      });
 }
 
 }  // namespace flatir::passes

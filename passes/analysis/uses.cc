@@ -43,7 +43,9 @@ std::optional<Call> whole_value_call(Stmt stmt) {
       [](Bind bind) { return bind.value().as<Call>(); },
       [](TensorStore store) { return store.value().as<Call>(); },
       [](Return exit) { return exit.value().as<Call>(); },
-      [](Stmt) { return std::optional<Call>(); });
+      [](OneOf<SeqStmt, For, While, If, Break, Continue, AssertStmt, RegionStmt>) {
+        return std::optional<Call>();
+      });
 }
 
 std::optional<Wide> trip_count(Expr begin, Expr end, Expr step) {

@@ -47,8 +47,8 @@ class Liveness {
     bool needed = match(
         stmt, [&](Bind bind) -> bool { return live_[bind.var().id()]; },
         [&](TensorStore store) { return !unread_[store.dest().id()]; },
-        [](Evaluate) { return false; }, [](If) { return false; }, [](For) { return false; },
-        [](Stmt) { return true; });
+        [](OneOf<Evaluate, If, For, SeqStmt>) { return false; },
+        [](OneOf<While, Break, Continue, AssertStmt, Return, RegionStmt>) { return true; });
     for_each_child(stmt, [&](Node child, const FieldInfo&) {
       if (child.is<SeqStmt>()) {
         needed = visit(child.to<Stmt>()) || needed;

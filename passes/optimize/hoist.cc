@@ -128,7 +128,9 @@ class Invariants {
           const Operator* row = operators_.find(call.op_name());
           return row == nullptr || (row->place != Place::Device && !call.dtype().is_float());
         },
-        [](TensorLoad) { return true; }, [](Ramp) { return true; }, [](Expr) { return false; });
+        [](OneOf<TensorLoad, Ramp>) { return true; },
+        [](OneOf<NumberImm, Var, Unary, Cast, Select, Let, Broadcast, Shuffle, Tuple, TupleGetItem,
+                 Descriptive>) { return false; });
   }
 
   bool is_movable(Expr expr) {

@@ -84,7 +84,10 @@ std::optional<Expr> fold(Builder& out, Facts& facts, Expr expr) {
         return tuple && !facts.has_effects(item) ? Folded(tuple->fields()[item.index()])
                                                  : std::nullopt;
       },
-      [&](Call call) { return fold_call(out, call); }, [](Expr) { return Folded(); });
+      [&](Call call) { return fold_call(out, call); },
+      [](OneOf<NumberImm, Var, Let, Ramp, Broadcast, Shuffle, TensorLoad, Tuple, Descriptive>) {
+        return Folded();
+      });
 }
 
 Expr Simplifier::step(Expr expr) {
@@ -108,7 +111,8 @@ Expr Simplifier::step(Expr expr) {
         const auto inner = outer.a().as<Unary>();
         return inner ? std::optional(inner->a()) : std::nullopt;
       },
-      [](Expr) { return std::optional<Expr>(); });
+      [](OneOf<NumberImm, Var, Select, Let, Ramp, Broadcast, Shuffle, TensorLoad, Tuple,
+               TupleGetItem, Descriptive>) { return std::optional<Expr>(); });
   --depth_;
   return simpler.value_or(expr);
 }

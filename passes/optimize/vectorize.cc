@@ -122,7 +122,7 @@ class Vectorizer {
           const auto known = varying_.find(var.id());
           return known == varying_.end() ? var : known->second;
         },
-        [](IntImm imm) -> Widened { return imm; }, [](FloatImm imm) -> Widened { return imm; },
+        [](NumberImm imm) -> Widened { return imm; },
         [&](Binary binary) -> Widened {
           const bool lazy = binary.op() == BinaryOp::And || binary.op() == BinaryOp::Or;
           if (!widen_all(std::array{binary.a(), binary.b()}) || (lazy && varies))
@@ -159,7 +159,9 @@ class Vectorizer {
               });
           return varies && !by_lane ? std::nullopt : Widened(out_.call(row->name, operands));
         },
-        [](Expr) { return Widened(); });
+        [](OneOf<Let, Ramp, Broadcast, Shuffle, Tuple, TupleGetItem, Descriptive>) {
+          return Widened();
+        });
   }
 
   Expr widen_binary(BinaryOp op, Expr a, Expr b) {

@@ -293,7 +293,7 @@ Result<Datum> Frame::evaluate_kind(Expr expr) {
       [&](TupleGetItem item) -> Outcome {
         return std::get<Fields>(TRY(evaluate(item.tuple_value())))[item.index()];
       },
-      [](Expr other) -> Outcome {
+      [](Descriptive other) -> Outcome {
         return error(Code::Unsupported, "{} has no value at run time", ir::describe(other.type()));
       });
 }
