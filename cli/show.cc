@@ -42,8 +42,9 @@ Answer dump(Console& console, const DumpOptions& options) {
 
 Answer info(Console& console, const Source& source) {
   const ir::Module module = TRY(console.select(source));
-  std::string text = fmt::format("format version {}, {} bytes\n", ir::kFormatVersion,
-                                 TRY(module.serialize()).size());
+  const std::uint32_t version = TRY(module.format_version());
+  std::string text =
+      fmt::format("format version {}, {} bytes\n", version, TRY(module.serialize()).size());
   std::set<std::string> operators;
   for (const ir::Function& function : TRY(module.functions())) {
     const ir::Tree& tree = function.tree();

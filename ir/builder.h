@@ -123,10 +123,18 @@ class Builder {
 
   // ---- Locations ----
 
+  /// The name of the script that the function is read from.
   void set_file(std::string name);
   [[nodiscard]] const std::string& file() const;
-  /// The span of the nodes made from now on. The function's own is the one set at `finish`.
+  /// The number that a `FileSpan` gives to a script that this one imports.
+  std::uint32_t imported_file(std::string_view name);
+  /// Where the nodes made from now on come from. The function's own is the one set at `finish`.
+  void set_file_span(FileSpan place);
+  /// The same file and span as `node`, which may belong to another function.
+  void locate_at(Node node);
+  /// Another span in the same file.
   void set_span(Span span);
+  [[nodiscard]] FileSpan file_span() const;
   [[nodiscard]] Span span() const;
   [[nodiscard]] Location location() const;
 

@@ -10,7 +10,8 @@
 
 namespace flatir::ir {
 
-inline constexpr std::uint32_t kFormatVersion = 1;
+/// The newest format version, which is read along with all before it.
+inline constexpr std::uint32_t kFormatVersion = 2;
 
 class Operand;
 
@@ -100,6 +101,8 @@ class Module {
   static Result<Module> open(const Bytes& bytes);
   /// Maps a file and opens it.
   static Result<Module> load(const std::string& path);
+  /// The oldest format version that can hold the module, which is the one that it is written in.
+  [[nodiscard]] Result<std::uint32_t> format_version() const;
   /// The same module always gives the same bytes.
   [[nodiscard]] Result<Bytes> serialize() const;
   Result<> save(const std::string& path) const;

@@ -141,6 +141,12 @@ struct FieldInfo {
 [[nodiscard]] std::string_view to_string(Kind kind);
 [[nodiscard]] std::span<const FieldInfo> fields_of(Kind kind);
 
+/// Where a node came from. `file` is 0 for the tree's own script, and n for its nth imported one.
+struct FileSpan {
+  Span span;
+  std::uint32_t file = 0;
+};
+
 /// The nodes of one tree, finished or being built: FlatBuffers tables and an index to them.
 struct Nodes {
   static constexpr std::uint32_t kNone = UINT32_MAX;
@@ -160,9 +166,17 @@ struct Nodes {
   const unsigned char* bytes = nullptr;
   std::vector<Entry> entries;
   std::span<const Span> spans;
+  /// The script that was read. `Node::location` says which file a node is from.
   std::string file;
   /// Set while the tree is being built, so that `a + b` knows where to put its node.
   Builder* builder = nullptr;
+  std::vector<std::string> imported_files;
+  /// Each node's `FileSpan::file`. It is 0 for the nodes beyond the end.
+  std::span<const std::uint32_t> file_ids;
+
+  [[nodiscard]] Location location(FileSpan place) const {
+    return {place.file == 0 ? file : imported_files[place.file - 1], place.span};
+  }
 
   template <class Scalar>
   static Scalar read(const unsigned char* address) {
@@ -191,7 +205,10 @@ class Node {
   [[nodiscard]] Span span() const {
     return id_ < nodes_->spans.size() ? nodes_->spans[id_] : Span{};
   }
-  [[nodiscard]] Location location() const { return {nodes_->file, span()}; }
+  [[nodiscard]] FileSpan file_span() const {
+    return {span(), id_ < nodes_->file_ids.size() ? nodes_->file_ids[id_] : 0};
+  }
+  [[nodiscard]] Location location() const { return nodes_->location(file_span()); }
 
   /// Identity. `==` on expressions builds a comparison, and <flatir/ir/equality.h> compares
   /// structure.

@@ -8,19 +8,20 @@ using namespace ir;
 
 namespace {
 
-/// Gives what is built during its life the place of a node, if that node has one.
+/// Gives what is built during its life the place of a node, if that node has one and was read
+/// from the same script.
 class Placed {
  public:
-  Placed(Builder& out, Node node) : out_(out), outer_(out.span()) {
-    if (node.span() && node.nodes().file == out.file()) out.set_span(node.span());
+  Placed(Builder& out, Node node) : out_(out), outer_(out.file_span()) {
+    if (node.span() && node.nodes().file == out.file()) out.locate_at(node);
   }
   Placed(const Placed&) = delete;
   Placed& operator=(const Placed&) = delete;
-  ~Placed() { out_.set_span(outer_); }
+  ~Placed() { out_.set_file_span(outer_); }
 
  private:
   Builder& out_;
-  Span outer_;
+  FileSpan outer_;
 };
 
 }  // namespace
@@ -48,7 +49,7 @@ Result<Function> Rewriter::run() {
 }
 
 void Rewriter::start() {
-  out_->set_span(in_.def().span());
+  out_->locate_at(in_.def());
   std::vector<Var> kept;
   for (const Var param : in_.params()) {
     if (param.is_tensor() || !copies_[param.id()]) kept.push_back(param);
@@ -74,7 +75,7 @@ void Rewriter::start() {
 }
 
 Result<Function> Rewriter::finish() {
-  out_->set_span(in_.def().span());
+  out_->locate_at(in_.def());
   return out_->finish();
 }
 

@@ -77,9 +77,22 @@ Expr Builder::poison(Diagnostic diagnostic) {
 
 void Builder::set_file(std::string name) { state_->scratch.nodes().file = std::move(name); }
 const std::string& Builder::file() const { return state_->scratch.nodes().file; }
-void Builder::set_span(Span span) { state_->span = span; }
-Span Builder::span() const { return state_->span; }
-Location Builder::location() const { return {file(), span()}; }
+
+std::uint32_t Builder::imported_file(std::string_view name) {
+  return state_->scratch.imported_file(name);
+}
+
+void Builder::locate_at(Node node) {
+  FileSpan place = node.file_span();
+  if (place.file != 0) place.file = imported_file(node.nodes().imported_files[place.file - 1]);
+  set_file_span(place);
+}
+
+void Builder::set_file_span(FileSpan place) { state_->place = place; }
+void Builder::set_span(Span span) { state_->place.span = span; }
+FileSpan Builder::file_span() const { return state_->place; }
+Span Builder::span() const { return state_->place.span; }
+Location Builder::location() const { return state_->scratch.nodes().location(file_span()); }
 
 Var Builder::param(Var var) { return state_->params.emplace_back(var); }
 
@@ -152,7 +165,7 @@ Node Builder::make(Kind kind, std::optional<Type> type, std::span<const Field> f
   }
   // A type keeps the place of its first use, for errors in the type itself.
   const bool placed = !shared || kind == Kind::TensorType || kind == Kind::Iter;
-  const Node node = scratch.append(kind, type_id, fields, placed ? state_->span : Span());
+  const Node node = scratch.append(kind, type_id, fields, placed ? state_->place : FileSpan());
   if (!is_within_limits(node)) {
     fail(limit_exceeded(node));
     // Callers may walk what they get back, so an expression over the limits is not handed out.
@@ -178,10 +191,11 @@ Node Builder::import_node(Node node) {
     return known->second;
   }
   const auto type = node.is<Expr>() ? std::optional(import(node.to<Expr>().type())) : std::nullopt;
-  const Span outer = std::exchange(state_->span, node.span());
+  const FileSpan outer = file_span();
+  locate_at(node);
   const Node copy =
       remake(node, type, [&](Node child, const FieldInfo&) { return import_node(child); });
-  state_->span = outer;
+  set_file_span(outer);
   if (node.is<Var>()) state_->imported_vars.emplace(key, copy);
   return copy;
 }
@@ -209,7 +223,7 @@ Result<Function> Function::with_attr(std::string_view key, const Operand& value)
   out.set_attr(key, value.expr() != nullptr ? out.import(*value.expr()) : value);
   out.set_return_type(out.import(ret_type()));
   out.emit(out.import(body()));
-  out.set_span(def().span());
+  out.locate_at(def());
   return out.finish();
 }
 

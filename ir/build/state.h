@@ -19,7 +19,7 @@ struct Builder::State {
   /// Constants, types and layouts, by their kind and fields.
   std::unordered_map<std::string, std::uint32_t> interned;
   std::map<std::pair<const Nodes*, std::uint32_t>, Node> imported_vars;
-  Span span;
+  FileSpan place;
   std::optional<Diagnostic> failure;
 
   std::vector<Var> params;

@@ -26,10 +26,10 @@ SeqStmt Builder::close_body() {
 }
 
 SeqStmt Builder::body(const Body& fill) {
-  const Span outer = span();
+  const FileSpan outer = file_span();
   open_body();
   fill();
-  set_span(outer);
+  set_file_span(outer);
   return close_body();
 }
 

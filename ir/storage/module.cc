@@ -10,12 +10,15 @@ namespace flatir::ir {
 
 /// A function, or the bytes that will be one once somebody asks.
 struct Module::Entry {
-  Entry(std::string_view name, Bytes bytes) : name(name), bytes(std::move(bytes)) {}
+  Entry(std::string_view name, Bytes bytes, std::uint32_t version)
+      : name(name), bytes(std::move(bytes)), version(version) {}
   explicit Entry(const Function& function)
       : name(function.name()), tree(std::make_unique<Result<Tree>>(function.tree())) {}
 
   std::string name;
   Bytes bytes;
+  /// Of the file that the bytes are from.
+  std::uint32_t version = kFormatVersion;
   mutable std::once_flag once;
   mutable std::unique_ptr<Result<Tree>> tree;
 };
@@ -30,19 +33,29 @@ Bytes slice(const Bytes& file, const ByteVector& part) {
   return file.slice(part.data() - file.data(), part.size());
 }
 
+/// The oldest format version that can hold a tree. Whatever the format gains is tested for here.
+std::uint32_t oldest_version(const Tree& tree) {
+  return tree.nodes().imported_files.empty() ? 1 : 2;
+}
+
 template <class Root>
-Result<Tree> open_tree(const Bytes& bytes, std::string_view what) {
+Result<Tree> open_tree(const Bytes& bytes, std::uint32_t version, std::string_view what) {
   Result<Tree> tree = Tree::verified(bytes);
   if (tree && !tree->root().is<Root>())
     tree = error(Code::DamagedFile, "its root is of the wrong kind");
+  if (tree && oldest_version(*tree) > version) {
+    tree = error(Code::DamagedFile, "it needs format version {}, but the file has version {}",
+                 oldest_version(*tree), version);
+  }
   if (tree || tree.error().code != Code::DamagedFile) return tree;
   tree.error().message = fmt::format("{} is damaged: {}", what, tree.error().message);
   return tree;
 }
 
-Result<std::optional<Tree>> open_dict(const Bytes& file, const ByteVector* part) {
+Result<std::optional<Tree>> open_dict(const Bytes& file, const ByteVector* part,
+                                      std::uint32_t version) {
   if (part == nullptr) return std::nullopt;
-  return std::optional(TRY(open_tree<Dict>(slice(file, *part), "a table of attributes")));
+  return std::optional(TRY(open_tree<Dict>(slice(file, *part), version, "a table of attributes")));
 }
 
 /// The generated verifier would also verify every nested tree, and under its default limits.
@@ -122,14 +135,14 @@ Result<Module> Module::open(const Bytes& given) {
     return error(Code::DamagedFile, "the module is cut off or damaged");
   }
   const fb::Module& stored = *fb::GetModule(bytes.data());
-  if (stored.format_version() > kFormatVersion) {
+  const std::uint32_t version = stored.format_version();
+  if (version > kFormatVersion) {
     return error(Code::NewerFormat,
-                 "the module has format version {}, and this flatir reads up to {}",
-                 stored.format_version(), kFormatVersion)
+                 "the module has format version {}, and this flatir reads up to {}", version,
+                 kFormatVersion)
         .help("upgrade flatir");
   }
-  if (stored.format_version() == 0)
-    return error(Code::DamagedFile, "the module has no format version");
+  if (version == 0) return error(Code::DamagedFile, "the module has no format version");
 
   Module module;
   module.entries_.reserve(stored.functions() != nullptr ? stored.functions()->size() : 0);
@@ -138,8 +151,8 @@ Result<Module> Module::open(const Bytes& given) {
     const fb::Function& function = *stored.functions()->Get(i);
     claimed += function.name()->size() + function.tree()->size();
     if (claimed > bytes.size()) return error(Code::DamagedFile, "the module's functions overlap");
-    module.entries_.push_back(
-        std::make_shared<Entry>(function.name()->string_view(), slice(bytes, *function.tree())));
+    module.entries_.push_back(std::make_shared<Entry>(function.name()->string_view(),
+                                                      slice(bytes, *function.tree()), version));
   }
   for (std::size_t i = 0; stored.images() != nullptr && i < stored.images()->size(); ++i) {
     const fb::Image& image = *stored.images()->Get(i);
@@ -150,15 +163,27 @@ Result<Module> Module::open(const Bytes& given) {
     module.images_.push_back(
         {static_cast<Image::Kind>(image.kind()), image.arch()->str(), slice(bytes, *image.data())});
   }
-  module.attrs_ = TRY(open_dict(bytes, stored.attrs()));
-  module.global_infos_ = TRY(open_dict(bytes, stored.global_infos()));
+  module.attrs_ = TRY(open_dict(bytes, stored.attrs(), version));
+  module.global_infos_ = TRY(open_dict(bytes, stored.global_infos(), version));
   TRY(module.index_names());
   return module;
 }
 
 Result<Module> Module::load(const std::string& path) { return open(TRY(read_file(path))); }
 
+Result<std::uint32_t> Module::format_version() const {
+  std::uint32_t version = 1;
+  for (std::size_t i = 0; i < size(); ++i) {
+    const Function function = TRY(at(i));
+    version = std::max(version, oldest_version(function.tree()));
+  }
+  if (attrs_) version = std::max(version, oldest_version(*attrs_));
+  if (global_infos_) version = std::max(version, oldest_version(*global_infos_));
+  return version;
+}
+
 Result<Bytes> Module::serialize() const {
+  const std::uint32_t version = TRY(format_version());
   const std::vector<Function> all = TRY(functions());
   std::size_t size = 1024;
   for (const Function& function : all)
@@ -190,8 +215,8 @@ Result<Bytes> Module::serialize() const {
   const auto attrs = nest_dict(attrs_);
   const auto infos = nest_dict(global_infos_);
   const auto directory = out.CreateVector(functions);
-  fb::FinishModuleBuffer(out, fb::CreateModule(out, kFormatVersion, directory, attrs, infos,
-                                               out.CreateVector(images)));
+  fb::FinishModuleBuffer(
+      out, fb::CreateModule(out, version, directory, attrs, infos, out.CreateVector(images)));
   const auto buffer = std::make_shared<flatbuffers::DetachedBuffer>(out.Release());
   return Bytes(buffer, {reinterpret_cast<const char*>(buffer->data()), buffer->size()});
 }
@@ -207,8 +232,8 @@ Result<Function> Module::at(std::size_t index) const {
   const Entry& entry = *entries_[index];
   std::call_once(entry.once, [&] {
     if (entry.tree) return;
-    entry.tree = std::make_unique<Result<Tree>>(
-        open_tree<FunctionDef>(entry.bytes, fmt::format("the function `{}`", entry.name)));
+    entry.tree = std::make_unique<Result<Tree>>(open_tree<FunctionDef>(
+        entry.bytes, entry.version, fmt::format("the function `{}`", entry.name)));
   });
   return Function(entry.name, TRY(*entry.tree));
 }

@@ -4,6 +4,8 @@
 #include <flatir/ir/verify/verifier.h>
 #include <flatir/schema/tree_generated.h>
 
+#include <algorithm>
+
 namespace flatir::ir {
 namespace {
 
@@ -64,6 +66,29 @@ Result<> index_nodes(const fb::Tree& tree, std::size_t bytes, Nodes& nodes) {
   return {};
 }
 
+/// For nodes that have their spans already.
+Result<> read_imported_files(const fb::Tree& tree, std::size_t bytes, Nodes& nodes) {
+  if (tree.imported_files() == nullptr && tree.file_ids() == nullptr) return {};
+  const auto mismatch = [] {
+    return error(Code::DamagedFile, "its table of source files does not match its nodes");
+  };
+  if (tree.imported_files() == nullptr || tree.file_ids() == nullptr) return mismatch();
+  std::size_t claimed = 0;
+  for (const flatbuffers::String* name : *tree.imported_files()) {
+    claimed += name->size();
+    if (claimed > bytes) return error(Code::DamagedFile, "the names of its source files overlap");
+    nodes.imported_files.push_back(name->str());
+  }
+  nodes.file_ids = {tree.file_ids()->data(), tree.file_ids()->size()};
+  const auto is_listed = [&](std::uint32_t id) { return id <= nodes.imported_files.size(); };
+  if (nodes.imported_files.empty() || nodes.spans.empty() ||
+      nodes.file_ids.size() != nodes.spans.size() ||
+      !std::ranges::all_of(nodes.file_ids, is_listed)) {
+    return mismatch();
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<Tree> Tree::verified(Bytes bytes, const Registry& operators) {
@@ -88,6 +113,7 @@ Result<Tree> Tree::verified(Bytes bytes, const Registry& operators) {
     storage->nodes.spans = {reinterpret_cast<const Span*>(spans->Data()), spans->size()};
     if (stored.file() != nullptr) storage->nodes.file = stored.file()->str();
   }
+  TRY(read_imported_files(stored, bytes.size(), storage->nodes));
   TRY(index_nodes(stored, bytes.size(), storage->nodes));
 
   Tree tree(std::move(storage));

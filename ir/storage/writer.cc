@@ -121,7 +121,8 @@ std::uint32_t NodeWriter::vtable(unsigned present, std::uint32_t field_bytes) {
   return *known;
 }
 
-void NodeWriter::encode(Kind kind, std::uint32_t type, std::span<const Field> fields, Span span) {
+void NodeWriter::encode(Kind kind, std::uint32_t type, std::span<const Field> fields,
+                        FileSpan place) {
   const auto* bits = fields.empty() ? nullptr : std::get_if<std::uint64_t>(fields.data());
   const std::uint32_t field_bytes = bits != nullptr ? 2 * kWord : kWord;
   unsigned present = 0;
@@ -164,11 +165,24 @@ void NodeWriter::encode(Kind kind, std::uint32_t type, std::span<const Field> fi
   }
 
   nodes_.entries.push_back({.table = table, .type = type, .kind = kind});
-  spans_.push_back(span);
+  spans_.push_back(place.span);
+  if (place.file != 0 && place.span) {
+    file_ids_.resize(spans_.size());
+    file_ids_.back() = place.file;
+    nodes_.file_ids = file_ids_;
+  }
 }
 
-Node NodeWriter::append(Kind kind, std::uint32_t type, std::span<const Field> fields, Span span) {
-  encode(kind, type, fields, span);
+std::uint32_t NodeWriter::imported_file(std::string_view name) {
+  std::vector<std::string>& files = nodes_.imported_files;
+  const std::size_t position = std::ranges::find(files, name) - files.begin();
+  if (position == files.size()) files.emplace_back(name);
+  return position + 1;
+}
+
+Node NodeWriter::append(Kind kind, std::uint32_t type, std::span<const Field> fields,
+                        FileSpan place) {
+  encode(kind, type, fields, place);
   nodes_.spans = spans_;
   measure_last(nodes_);
   return {&nodes_, static_cast<std::uint32_t>(nodes_.entries.size() - 1)};
@@ -191,7 +205,12 @@ Tree NodeWriter::seal(bool keep_locations) {
   if (located) {
     static_assert(sizeof(Span) == sizeof(fb::Span));
     const auto spans = out.CreateVectorOfStructs(reinterpret_cast<fb::Span*>(spans_.data()), count);
-    out.Finish(fb::CreateTree(out, nodes, out.CreateString(nodes_.file), spans));
+    const auto file = out.CreateString(nodes_.file);
+    const bool imports = !file_ids_.empty();
+    if (imports) file_ids_.resize(count);
+    const auto imported = imports ? out.CreateVectorOfStrings(nodes_.imported_files) : 0;
+    const auto file_ids = imports ? out.CreateVector(file_ids_) : 0;
+    out.Finish(fb::CreateTree(out, nodes, file, spans, imported, file_ids));
   } else {
     out.Finish(fb::CreateTree(out, nodes));
   }
@@ -201,9 +220,11 @@ Tree NodeWriter::seal(bool keep_locations) {
   storage->bytes = {buffer, {reinterpret_cast<const char*>(buffer->data()), buffer->size()}};
   storage->nodes = {buffer->data() + buffer->size() - size_, std::move(nodes_.entries)};
   if (located) {
-    const auto* spans = flatbuffers::GetRoot<fb::Tree>(buffer->data())->spans();
-    storage->nodes.spans = {reinterpret_cast<const Span*>(spans->Data()), count};
+    const auto& stored = *flatbuffers::GetRoot<fb::Tree>(buffer->data());
+    storage->nodes.spans = {reinterpret_cast<const Span*>(stored.spans()->Data()), count};
     storage->nodes.file = std::move(nodes_.file);
+    if (stored.file_ids() != nullptr) storage->nodes.file_ids = {stored.file_ids()->data(), count};
+    storage->nodes.imported_files = std::move(nodes_.imported_files);
   }
   return Tree(std::move(storage));
 }
@@ -223,7 +244,11 @@ class NodeWriter::Compactor {
     });
     const std::uint32_t type = node.is<Expr>() ? copy(node.to<Expr>().type()) : Nodes::kNone;
     const auto id = static_cast<std::uint32_t>(out_.nodes_.entries.size());
-    out_.encode(node.kind(), type, fields, node.span());
+    // The copy lists only the files that it uses, in the order of their first use.
+    FileSpan place = node.file_span();
+    if (place.file != 0)
+      place.file = out_.imported_file(node.nodes().imported_files[place.file - 1]);
+    out_.encode(node.kind(), type, fields, place);
     // A copy measures what its original does.
     Nodes::Entry& entry = out_.nodes_.entries.back();
     entry = {entry.table,        type,        node.entry().expansion,

@@ -34,7 +34,9 @@ class NodeWriter {
   ~NodeWriter() = default;
 
   [[nodiscard]] Nodes& nodes() { return nodes_; }
-  Node append(Kind kind, std::uint32_t type, std::span<const Field> fields, Span span);
+  Node append(Kind kind, std::uint32_t type, std::span<const Field> fields, FileSpan place);
+  /// Its number in a `FileSpan`. A new name is added to the table.
+  std::uint32_t imported_file(std::string_view name);
   /// Makes room for about this many nodes in all.
   void expect(std::size_t count);
 
@@ -46,7 +48,7 @@ class NodeWriter {
   class Compactor;
 
   /// Leaves the new entry unmeasured.
-  void encode(Kind kind, std::uint32_t type, std::span<const Field> fields, Span span);
+  void encode(Kind kind, std::uint32_t type, std::span<const Field> fields, FileSpan place);
   void reserve(std::size_t capacity);
   unsigned char* extend(std::size_t size);
   void pad();
@@ -56,6 +58,8 @@ class NodeWriter {
 
   Nodes nodes_;
   std::vector<Span> spans_;
+  /// Ends at the last node from an imported file, so that most trees pay nothing for it.
+  std::vector<std::uint32_t> file_ids_;
   /// The last is current. The outgrown ones stay, so that text and lists read earlier stay valid.
   std::vector<std::unique_ptr<unsigned char[]>> buffers_;
   std::size_t size_ = 0;

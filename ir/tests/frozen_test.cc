@@ -13,6 +13,9 @@ namespace {
 
 using namespace ir;
 
+/// A version is frozen when it is released.
+constexpr std::uint32_t kNewestFrozen = 1;
+
 Bytes frozen(std::uint32_t version, std::string_view name) {
   return must(read_file(source_path(fmt::format("schema/frozen/v{}/{}", version, name))));
 }
@@ -44,10 +47,17 @@ std::string describe(const Operator& row) {
 }
 
 TEST(Frozen, EachVersionsModuleStillMeansItsScript) {
-  for (std::uint32_t version = 1; version <= kFormatVersion; ++version) {
+  for (std::uint32_t version = 1; version <= kNewestFrozen; ++version) {
     const Module stored = must(Module::open(frozen(version, "every_node.ftir")));
     EXPECT_EQ(failure(check(stored)), "no error");
     EXPECT_EQ(round_trip(stored), round_trip(parsed(frozen(version, "every_node.py").view())));
+  }
+}
+
+TEST(Frozen, AModuleOfVersionOneIsWrittenBackByteForByte) {
+  for (const char* name : {"every_node.ftir", "lowered.ftir", "compiled.ftir"}) {
+    const Bytes stored = frozen(1, name);
+    EXPECT_TRUE(must(must(Module::open(stored)).serialize()).view() == stored.view()) << name;
   }
 }
 
@@ -55,7 +65,7 @@ TEST(Frozen, TheNewestModuleHoldsEveryKindOfNode) {
   std::set<Kind> kinds;
   std::set<BinaryOp> operations;
   for (const Function& function :
-       must(must(Module::open(frozen(kFormatVersion, "every_node.ftir"))).functions())) {
+       must(must(Module::open(frozen(kNewestFrozen, "every_node.ftir"))).functions())) {
     for (std::size_t id = 0; id < function.tree().size(); ++id) {
       kinds.insert(function.tree()[id].kind());
       if (const auto binary = function.tree()[id].as<Binary>()) operations.insert(binary->op());
@@ -67,7 +77,7 @@ TEST(Frozen, TheNewestModuleHoldsEveryKindOfNode) {
 
 TEST(Frozen, OperatorsKeepTheirOperands) {
   std::set<std::string> listed;
-  std::istringstream lines{std::string(frozen(kFormatVersion, "operators.txt").view())};
+  std::istringstream lines{std::string(frozen(kNewestFrozen, "operators.txt").view())};
   for (std::string line; std::getline(lines, line);) listed.insert(line);
   for (const Operator* row : Registry::builtin().all()) {
     EXPECT_EQ(listed.erase(describe(*row)), 1) << "If this operator is new, add to operators.txt:\n"

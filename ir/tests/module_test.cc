@@ -30,6 +30,10 @@ Function caller_of(std::string_view callee, DType dtype) {
 
 Module reopened(const Module& module) { return must(Module::open(must(module.serialize()))); }
 
+Bytes bytes_of(const flatbuffers::FlatBufferBuilder& out) {
+  return Bytes::copy_of({reinterpret_cast<char*>(out.GetBufferPointer()), out.GetSize()});
+}
+
 TEST(Module, SavesAndLoads) {
   const ScratchFolder folder;
   const Module module = must(Module::of({shift("up", 1), shift("down", -1)}));
@@ -115,9 +119,81 @@ TEST(Module, StrippingRemovesOnlyLocations) {
 TEST(Module, RefusesANewerVersion) {
   flatbuffers::FlatBufferBuilder out;
   fb::FinishModuleBuffer(out, fb::CreateModule(out, 7));
-  const std::string_view bytes(reinterpret_cast<char*>(out.GetBufferPointer()), out.GetSize());
-  EXPECT_THAT(failure(Module::open(Bytes::copy_of(bytes))),
-              HasSubstr("format version 7, and this flatir reads up to 1"));
+  EXPECT_THAT(failure(Module::open(bytes_of(out))),
+              HasSubstr("format version 7, and this flatir reads up to 2"));
+}
+
+/// One store from each of main.py, lib/b.py and a.py, on the lines 1, 2 and 3.
+Function from_three_files() {
+  Builder b("f");
+  b.set_file("main.py");
+  const Tensor x = b.tensor_param("x", {3}, float32);
+  b.imported_file("unused.py");
+  const std::uint32_t a = b.imported_file("a.py");
+  for (std::uint32_t line = 1; const std::uint32_t file : {0U, b.imported_file("lib/b.py"), a}) {
+    b.set_file_span({{line++, 1, 9, 9}, file});
+    x[0] = 1.0;
+  }
+  return must(b.finish());
+}
+
+std::vector<std::string> places_in(const Function& function) {
+  std::vector<std::string> places;
+  for (const Stmt stmt : function.body().seq())
+    places.push_back(fmt::format("{}:{}", stmt.location().file, stmt.span().line));
+  return places;
+}
+
+TEST(SourceFiles, SurviveSavingAndCopying) {
+  const Function loaded = must(reopened(Module(from_three_files())).at(0));
+  EXPECT_THAT(places_in(loaded), ElementsAre("main.py:1", "lib/b.py:2", "a.py:3"));
+  EXPECT_THAT(loaded.tree().nodes().imported_files,
+              ::testing::UnorderedElementsAre("lib/b.py", "a.py"));
+  EXPECT_EQ(loaded.tree().nodes().file, "main.py");
+  EXPECT_EQ(places_in(must(loaded.with_attr("key", 1))), places_in(loaded));
+}
+
+TEST(SourceFiles, AloneNeedVersionTwo) {
+  const auto written = [](const Module& module) {
+    return fb::GetModule(must(module.serialize()).data())->format_version();
+  };
+  const Module module = must(Module::of({shift("up", 1), from_three_files()}));
+  EXPECT_EQ(written(module), 2);
+  EXPECT_EQ(written(Module(must(reopened(module)["up"]))), 1);
+  EXPECT_EQ(written(must(module.stripped())), 1);
+  EXPECT_THAT(must(must(module.stripped()).serialize()).view(), Not(HasSubstr("a.py")));
+}
+
+TEST(SourceFiles, InAFileOfVersionOneAreDamage) {
+  const Bytes tree = from_three_files().tree().bytes();
+  flatbuffers::FlatBufferBuilder out;
+  const auto nested = out.CreateVector(tree.data(), tree.size());
+  const std::vector functions{fb::CreateFunction(out, out.CreateString("f"), nested)};
+  fb::FinishModuleBuffer(out, fb::CreateModule(out, 1, out.CreateVector(functions)));
+  EXPECT_THAT(failure(must(Module::open(bytes_of(out))).at(0)),
+              HasSubstr("E0003]: the function `f` is damaged: it needs format version 2"));
+}
+
+TEST(SourceFiles, MustMatchTheNodes) {
+  using Names = std::vector<std::string>;
+  using Ids = std::vector<std::uint32_t>;
+  const auto verdict = [](const std::optional<Names>& names, const std::optional<Ids>& ids) {
+    flatbuffers::FlatBufferBuilder out;
+    const std::vector nodes{
+        fb::CreateNode(out, fb::Kind::TupleType, fb::CreateTupleType(out).Union())};
+    const std::vector spans{fb::Span(1, 1, 1, 2)};
+    out.Finish(fb::CreateTree(out, out.CreateVector(nodes), 0, out.CreateVectorOfStructs(spans),
+                              names ? out.CreateVectorOfStrings(*names) : 0,
+                              ids ? out.CreateVector(*ids) : 0));
+    return failure(Tree::verified(bytes_of(out)));
+  };
+  EXPECT_EQ(verdict(Names{"a.py"}, Ids{1}), "no error");
+  for (const std::string& refusal :
+       {verdict(Names{"a.py"}, Ids{2}), verdict(Names{"a.py"}, Ids{1, 1}),
+        verdict(Names{"a.py"}, Ids{}), verdict(Names{}, Ids{0}),
+        verdict(Names{"a.py"}, std::nullopt), verdict(std::nullopt, Ids{1})}) {
+    EXPECT_THAT(refusal, HasSubstr("its table of source files does not match its nodes"));
+  }
 }
 
 TEST(Module, RefusesEveryCutOffFile) {
@@ -128,7 +204,8 @@ TEST(Module, RefusesEveryCutOffFile) {
 }
 
 TEST(Module, SurvivesDamagedBytes) {
-  const std::string whole(must(Module(shift("up", 1)).serialize()).view());
+  const Module intact = must(Module::of({shift("up", 1), from_three_files()}));
+  const std::string whole(must(intact.serialize()).view());
   std::mt19937 random(1);
   int refused = 0;
   for (int trial = 0; trial < 5000; ++trial) {

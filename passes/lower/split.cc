@@ -77,7 +77,7 @@ class Splitter {
     Builder out(name, *context_.operators);
     out.make_private();
     out.set_file(region.nodes().file);
-    out.set_span(region.span());
+    out.locate_at(region);
     out.set_attr(attr::kKernel, true);
     record_launch(out, LaunchConfig::of(region), facts);
 
@@ -99,13 +99,13 @@ class Splitter {
       }
       // A view may be less aligned than its type says.
       const TensorType type = out.import(var.tensor_type());
-      out.set_span(var.span());
+      out.locate_at(var);
       out.import_as(var,
                     out.param(out.var(var.name(), out.aligned(type, facts.origin(var).alignment))));
       for (const Var other : captured)
         apart = apart && (other.is(var) || !other.is_tensor() || !facts.may_alias(var, other));
     }
-    out.set_span(region.span());
+    out.locate_at(region);
     if (apart) out.set_attr(attr::kNoAlias, true);
 
     // What the host has asserted still holds.

@@ -195,12 +195,12 @@ Result<Function> hoist_invariants(const Function& function, const Context& conte
         if (before == invariants.hoisted().end()) return Outcome::Keep;
         Builder& out = rewriter.out();
         for (const Node node : before->second) {
-          if (node.span()) out.set_span(node.span());
+          if (node.span()) out.locate_at(node);
           if (node.is<Bind>()) out.emit(rewriter.rebuild(node.to<Stmt>()));
           moved[node.id()] =
               node.is<Bind>() ? Expr() : out.bind("invariant", rewriter.rebuild(node.to<Expr>()));
         }
-        if (stmt.span()) out.set_span(stmt.span());
+        if (stmt.span()) out.locate_at(stmt);
         return Outcome::Keep;
       },
       [&](Rewriter&, Expr expr) {

@@ -52,7 +52,7 @@ class Vectorizer {
   }
 
   bool widen(Stmt stmt) {
-    out_.set_span(stmt.span());
+    out_.locate_at(stmt);
     if (const auto statement = stmt.as<Bind>()) {
       const std::optional<Expr> value = widen(statement->value());
       if (!value) return false;

@@ -16,7 +16,7 @@ CASES = [
     ("E0001", "check absent.py", "pass", "No such file"),
     ("E0002", "check k.py -D x", "pass", "takes NAME=VALUE"),
     ("E0003", "check cut.ftir", "pass", "cut off or damaged"),
-    ("E0004", "check newer.ftir", "pass", "format version 9, and this flatir reads up to 1"),
+    ("E0004", "check newer.ftir", "pass", "format version 9, and this flatir reads up to 2"),
     ("E0005", "check k.py", "A[0] = A[0]" + " + A[0]" * 1000, "limit of 1000 levels"),
     ("E0006", "check k.py --func g", "pass", "no function `g`"),
     ("E0101", "check k.py", "x = (", "never closed"),
