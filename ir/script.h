@@ -9,8 +9,17 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace flatir::ir {
+
+/// A script that an import read.
+struct ImportedScript {
+  /// The name that locations carry, such as "lib/tiles.py".
+  std::string name;
+  std::string path;
+  std::string text;
+};
 
 struct ScriptOptions {
   /// The name that locations carry, and so the key under which `render` looks for the source.
@@ -26,10 +35,21 @@ struct ScriptOptions {
   const Registry* operators = &Registry::builtin();
   /// If set, collects a warning for each place whose meaning is likely to surprise its author.
   std::vector<Diagnostic>* warnings = nullptr;
+  /// The file that the script was read from. Imports are first sought beside it. If it is empty,
+  /// they are sought only in `include_dirs`.
+  std::string path;
+  /// `-I DIR`: where else imports are sought, in order.
+  std::vector<std::string> include_dirs;
+  /// If set, collects each imported script for `render` to quote, also when reading fails.
+  std::vector<ImportedScript>* imported = nullptr;
 };
 
 /// Every function that the script defines, each verified on its own. `check` compares them.
 Result<Module> parse_script(std::string_view source, const ScriptOptions& options = {});
+
+/// The canonical paths of the scripts that the one at `options.path` may import, directly or not.
+/// Nothing is evaluated, so every import counts. A file that cannot be parsed imports nothing.
+Result<std::set<std::string>> imported_scripts(const ScriptOptions& options);
 
 /// A script that parses back to an equal module. A module of one function and no attributes prints
 /// as that function.

@@ -3,9 +3,15 @@ flatir_library(script
     read.cc
     builtins/expr.cc builtins/library.cc builtins/operators.cc builtins/python.cc builtins/stmt.cc
     builtins/tensors.cc builtins/tile_operands.cc builtins/types.cc
-    evaluate/arithmetic.cc evaluate/assign.cc evaluate/call.cc evaluate/convert.cc
-    evaluate/evaluator.cc evaluate/expr.cc evaluate/module.cc evaluate/pieces.cc evaluate/stmt.cc
+    evaluate/arithmetic.cc evaluate/assign.cc evaluate/budget.cc evaluate/call.cc
+    evaluate/converter.cc evaluate/definitions.cc evaluate/emitter.cc evaluate/expr.cc
+    evaluate/function.cc evaluate/linker.cc evaluate/main_script.cc evaluate/object.cc
+    evaluate/scopes.cc evaluate/session.cc evaluate/signature.cc evaluate/source_map.cc
+    evaluate/stmt.cc
+    imports/dependencies.cc imports/importer.cc imports/search.cc
+    library/pieces.cc
     syntax/lexer.cc syntax/parse_expr.cc syntax/parse_stmt.cc
+    tvm/names.cc tvm/prim_func.cc tvm/printout.cc
   PUBLIC flatir::ir
   PRIVATE Threads::Threads)
 

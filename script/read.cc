@@ -1,4 +1,6 @@
-#include <flatir/script/evaluate/evaluator.h>
+#include <flatir/ir/script.h>
+#include <flatir/script/evaluate/main_script.h>
+#include <flatir/script/imports/dependencies.h>
 
 #include <pthread.h>
 
@@ -12,10 +14,11 @@ namespace {
 constexpr std::size_t kStackBytes = std::size_t{256} << 20;
 
 /// Runs `work` on a stack of known size, so that the stated limits hold on any caller's thread.
-Result<Module> on_large_stack(const std::function<Result<Module>()>& work) {
+template <class T>
+Result<T> on_large_stack(const std::function<Result<T>()>& work) {
   struct Job {
-    const std::function<Result<Module>()>& work;
-    Result<Module> result;
+    const std::function<Result<T>()>& work;
+    Result<T> result;
   } job{work, error(Code::Io, "cannot start a thread to read the script")};
   const auto run = [](void* erased) -> void* {
     Job& job = *static_cast<Job*>(erased);
@@ -39,10 +42,11 @@ Result<Module> on_large_stack(const std::function<Result<Module>()>& work) {
 }  // namespace
 
 Result<Module> parse_script(std::string_view source, const ScriptOptions& options) {
-  return on_large_stack([&]() -> Result<Module> {
-    const script::syntax::Tree tree = TRY(script::syntax::parse(source, options.file));
-    return script::Evaluator(options, source).run(tree.body);
-  });
+  return on_large_stack<Module>([&] { return script::evaluate_main_script(source, options); });
+}
+
+Result<std::set<std::string>> imported_scripts(const ScriptOptions& options) {
+  return on_large_stack<std::set<std::string>>([&] { return script::dependencies_of(options); });
 }
 
 }  // namespace flatir::ir

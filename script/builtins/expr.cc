@@ -1,5 +1,7 @@
 // Constants, and the expressions that have no operator in Python.
 
+#include <flatir/script/builtins/library.h>
+#include <flatir/script/evaluate/call.h>
 #include <flatir/script/evaluate/evaluator.h>
 
 namespace flatir::ir::script {
@@ -8,89 +10,90 @@ namespace {
 /// `T.Add(1, 2)` is always a node.
 template <BinaryOp Op>
 Result<Object> binary(Evaluator& script, const Arguments& args) {
-  const Operand a = TRY(script.number(args[0]));
-  const Operand b = TRY(script.number(args[1]));
+  const Operand a = TRY(script.convert.number(args[0]));
+  const Operand b = TRY(script.convert.number(args[1]));
   return Object(script.builder_at(args.call.span).binary(Op, a, b));
 }
 
 /// `T.min(1, 2)` is a constant, as `1 + 2` is.
 template <BinaryOp Op>
 Result<Object> folding(Evaluator& script, const Arguments& args) {
-  return script.fold(Op, args[0], args[1], args.call.span);
+  return script.arithmetic.fold(Op, args[0], args[1], args.call.span);
 }
 
 template <UnaryOp Op>
 Result<Object> unary(Evaluator& script, const Arguments& args) {
-  const Operand a = TRY(script.number(args[0]));
+  const Operand a = TRY(script.convert.number(args[0]));
   return Object(script.builder_at(args.call.span).unary(Op, a));
 }
 
 Result<Object> cast_node(Evaluator& script, const Arguments& args) {
-  const DType dtype = TRY(script.dtype(args[0]));
-  const Operand value = TRY(script.number(args[1]));
+  const DType dtype = TRY(script.convert.dtype(args[0]));
+  const Operand value = TRY(script.convert.number(args[1]));
   return Object(script.builder_at(args.call.span).cast(value, dtype));
 }
 
 Result<Object> converted(Evaluator& script, const Object& value, DType dtype, Span span) {
-  if (!value.is_literal() && !value.is_dynamic()) return script.mismatch(value, "a number");
-  const Operand number = TRY(script.number(value));
+  if (!value.is_literal() && !value.is_dynamic()) return script.convert.mismatch(value, "a number");
+  const Operand number = TRY(script.convert.number(value));
   const DType from = number.expr() != nullptr ? number.expr()->dtype() : dtype;
-  if (!from) return script.mismatch(value, "a number");
+  if (!from) return script.convert.mismatch(value, "a number");
   return Object(script.builder_at(span).convert(number, dtype));
 }
 
 Result<Object> convert(Evaluator& script, const Arguments& args) {
-  return converted(script, args[0], TRY(script.dtype(args[1])), args.call.span);
+  return converted(script, args[0], TRY(script.convert.dtype(args[1])), args.call.span);
 }
 
 Result<Object> from_bits(Evaluator& script, const Arguments& args) {
-  const DType dtype = TRY(script.dtype(args[0]));
-  if (!dtype.is_scalar() || !dtype.is_float()) return script.mismatch(args[0], "a float type");
+  const DType dtype = TRY(script.convert.dtype(args[0]));
+  if (!dtype.is_scalar() || !dtype.is_float())
+    return script.convert.mismatch(args[0], "a float type");
   const Wide* bits = args[1].as<Wide>();
   if (bits == nullptr || *bits < 0 || *bits >> dtype.bits() != 0) {
-    return script.mismatch(args[1], fmt::format("an integer of {} bits", dtype.bits()));
+    return script.convert.mismatch(args[1], fmt::format("an integer of {} bits", dtype.bits()));
   }
   return Object(script.builder().constant(Value::from_bits(dtype, *bits)));
 }
 
 Result<Object> select(Evaluator& script, const Arguments& args) {
-  const Operand test = TRY(script.number(args[0]));
-  const Operand a = TRY(script.number(args[1]));
-  const Operand b = TRY(script.number(args[2]));
+  const Operand test = TRY(script.convert.number(args[0]));
+  const Operand a = TRY(script.convert.number(args[1]));
+  const Operand b = TRY(script.convert.number(args[2]));
   return Object(script.builder_at(args.call.span).select(test, a, b));
 }
 
 Result<int> lane_count(Evaluator& script, const Object& object) {
-  const std::int64_t lanes = TRY(script.integer(object));
+  const std::int64_t lanes = TRY(script.convert.integer(object));
   if (lanes < 2 || lanes > kMaxLanes)
-    return script.mismatch(object, fmt::format("2 to {} lanes", kMaxLanes));
+    return script.convert.mismatch(object, fmt::format("2 to {} lanes", kMaxLanes));
   return static_cast<int>(lanes);
 }
 
 Result<Object> ramp(Evaluator& script, const Arguments& args) {
-  const Operands parts = TRY(script.operands(std::span(args.slots).first(2)));
+  const Operands parts = TRY(script.convert.operands(std::span(args.slots).first(2)));
   return Object(
       script.builder_at(args.call.span).ramp(parts[0], parts[1], TRY(lane_count(script, args[2]))));
 }
 
 Result<Object> broadcast(Evaluator& script, const Arguments& args) {
-  const Operand value = TRY(script.operand(args[0]));
+  const Operand value = TRY(script.convert.operand(args[0]));
   return Object(
       script.builder_at(args.call.span).broadcast(value, TRY(lane_count(script, args[1]))));
 }
 
 Result<Object> shuffle(Evaluator& script, const Arguments& args) {
   Operands vectors;
-  for (const Object& vector : Evaluator::items(args[0]))
-    vectors.push_back(TRY(script.number(vector)));
-  const Operands indices = TRY(script.operands(args[1]));
+  for (const Object& vector : items_of(args[0]))
+    vectors.push_back(TRY(script.convert.number(vector)));
+  const Operands indices = TRY(script.convert.operands(args[1]));
   return Object(script.builder_at(args.call.span).shuffle(vectors, indices));
 }
 
 Result<Object> tuple_item(Evaluator& script, const Arguments& args) {
-  const Expr tuple = TRY(script.expr(args[0]));
-  const std::int64_t index = TRY(script.integer(args[1]));
-  if (!fits(index, uint32)) return script.mismatch(args[1], "an index");
+  const Expr tuple = TRY(script.convert.expr(args[0]));
+  const std::int64_t index = TRY(script.convert.integer(args[1]));
+  if (!fits(index, uint32)) return script.convert.mismatch(args[1], "an index");
   return Object(script.builder_at(args.call.span).tuple_item(tuple, index));
 }
 
@@ -100,30 +103,31 @@ Result<Expr> abstract(Evaluator& script, const Object& function, const std::vect
   const auto* closure = function.as<const Closure*>();
   if (closure == nullptr || (*closure)->def->parameters.size() != types.size() ||
       (*closure)->decorator.role != Decorator::Role::Plain) {
-    return script.mismatch(function, fmt::format("a lambda of {} parameters", types.size()));
+    return script.convert.mismatch(function,
+                                   fmt::format("a lambda of {} parameters", types.size()));
   }
   Invocation call{.span = function.span};
   for (const syntax::Parameter& parameter : (*closure)->def->parameters) {
     vars.push_back(script.builder_at(parameter.span).var(parameter.name, types[vars.size()]));
     call.arguments.push_back({"", vars.back()});
   }
-  return script.expr(TRY(script.call(function, call)));
+  return script.convert.expr(TRY(call_object(script, function, call)));
 }
 
 /// `T.Let(body, where={var: value})`, whose dict has become a tuple of the two.
 Result<Object> let_where(Evaluator& script, const Arguments& args) {
-  const std::span<const Object> pair = Evaluator::items(args["where"]);
-  if (args.has(1) || pair.size() != 2 || !TRY(script.expr(pair[0])).is<Var>())
-    return script.mismatch(args["where"], "a dict of one variable and its value");
-  const auto var = TRY(script.expr(pair[0])).to<Var>();
-  const Expr value = script.builder().convert(TRY(script.number(pair[1])), var.dtype());
-  const Expr body = TRY(script.expr(args[0]));
+  const std::span<const Object> pair = items_of(args["where"]);
+  if (args.has(1) || pair.size() != 2 || !TRY(script.convert.expr(pair[0])).is<Var>())
+    return script.convert.mismatch(args["where"], "a dict of one variable and its value");
+  const auto var = TRY(script.convert.expr(pair[0])).to<Var>();
+  const Expr value = script.builder().convert(TRY(script.convert.number(pair[1])), var.dtype());
+  const Expr body = TRY(script.convert.expr(args[0]));
   return Object(script.builder_at(args.call.span).let(var, value, body));
 }
 
 Result<Object> let(Evaluator& script, const Arguments& args) {
   if (!args["where"].is<None>()) return let_where(script, args);
-  const Expr value = TRY(script.expr(args[0]));
+  const Expr value = TRY(script.convert.expr(args[0]));
   std::vector<Var> vars;
   const Expr body = TRY(abstract(script, args[1], {value.type()}, vars));
   return Object(script.builder_at(args.call.span).let(vars[0], value, body));
@@ -131,16 +135,16 @@ Result<Object> let(Evaluator& script, const Arguments& args) {
 
 Result<Object> lambda(Evaluator& script, const Arguments& args) {
   std::vector<Var> vars;
-  const Expr body = TRY(abstract(script, args[1], TRY(script.types(args[0])), vars));
+  const Expr body = TRY(abstract(script, args[1], TRY(script.convert.types(args[0])), vars));
   return Object(script.builder_at(args.call.span).lambda(vars, body));
 }
 
 Result<Object> global_var(Evaluator& script, const Arguments& args) {
-  return Object(script.builder().global_var(TRY(script.string(args[0]))));
+  return Object(script.builder().global_var(TRY(script.convert.string(args[0]))));
 }
 
 Result<Object> named_op(Evaluator& script, const Arguments& args) {
-  return Object(script.builder().op(TRY(script.string(args[0]))));
+  return Object(script.builder().op(TRY(script.convert.string(args[0]))));
 }
 
 Result<Object> last_argument(Evaluator& /*script*/, const Arguments& args) {
@@ -148,7 +152,7 @@ Result<Object> last_argument(Evaluator& /*script*/, const Arguments& args) {
 }
 
 Result<Object> constant(Evaluator& script, const Arguments& args) {
-  if (args[0].is_dynamic()) return script.mismatch(args[0], "a constant");
+  if (args[0].is_dynamic()) return script.convert.mismatch(args[0], "a constant");
   return args[0];
 }
 
@@ -163,7 +167,7 @@ void add_binary_nodes(std::vector<Builtin>& table, std::index_sequence<Op...> /*
 
 Result<Object> call_dtype(Evaluator& script, DType dtype, const Invocation& call) {
   const Signature signature("value?");
-  const Arguments args = TRY(script.bind(signature, call));
+  const Arguments args = TRY(bind_arguments(signature, call, script.session.sources));
   Builder& out = script.builder_at(call.span);
   if (!args.has(0)) return Object(out.symbol(call.name_hint, dtype));
   if (!args[0].is<Text>()) return converted(script, args[0], dtype, call.span);

@@ -1,65 +1,13 @@
 #include <flatir/ir/builtins.h>
 #include <flatir/script/builtins/library.h>
+#include <flatir/script/tvm/names.h>
+#include <flatir/script/tvm/printout.h>
 
 #include <algorithm>
 #include <numeric>
 
 namespace flatir::ir::script {
 namespace {
-
-/// Upstream's older and newer names, and what may be imported on its own, with the usual spelling.
-constexpr std::pair<Text, Text> kAliases[] = {
-    {"tirx", "T"},
-    {"tvm.tirx", "T"},
-    {"tvm.script.tirx", "T"},
-    {"tvm_tirx.script.tirx", "T"},
-    {"I", "T"},
-    {"ir", "T"},
-    {"tile", "T.tile"},
-    {"Tx", "T.tile"},
-    {"T.tile.warp", "T.warp"},
-    {"T.tile.wg", "T.warpgroup"},
-    {"T.tile.warpgroup", "T.warpgroup"},
-    {"T.wg", "T.warpgroup"},
-    {"T.tile.cta", "T.cta"},
-    {"T.tile.cluster", "T.cluster"},
-
-    {"T.Buffer", "T.Tensor"},
-    {"T.macro", "T.inline"},
-    {"T.select", "T.Select"},
-    {"T.ramp", "T.Ramp"},
-    {"T.broadcast", "T.Broadcast"},
-    {"T.fabs", "T.abs"},
-    {"T.nearbyint", "T.round"},
-    {"T.float8_e4m3", "T.float8_e4m3fn"},
-    {"tvm.DataType", "T.DataType"},
-    {"DataType", "T.DataType"},
-
-    {"layout", "T"},
-    {"T.layout", "T"},
-    {"TileLayout", "T.TileLayout"},
-    {"ComposeLayout", "T.ComposeLayout"},
-    {"S", "T.S"},
-    {"R", "T.R"},
-    {"T.Axis", "Axis"},
-    {"m", "Axis.m"},
-    {"TLane", "Axis.TLane"},
-    {"TCol", "Axis.TCol"},
-    {"laneid", "Axis.laneid"},
-    {"warpid", "Axis.warpid"},
-    {"wid_in_wg", "Axis.wid_in_wg"},
-    {"tid_in_wg", "Axis.tid_in_wg"},
-    {"tx", "Axis.tx"},
-    {"mma_shared_layout", "T.mma_shared_layout"},
-    {"tma_shared_layout", "T.mma_shared_layout"},
-    {"T.tma_shared_layout", "T.mma_shared_layout"},
-    {"T.SwizzleMode", "SwizzleMode"},
-};
-
-/// In the order of `SwizzleMode`.
-constexpr auto kSwizzleModes =
-    std::to_array<Text>({"SwizzleMode.SWIZZLE_NONE", "SwizzleMode.SWIZZLE_32B_ATOM",
-                         "SwizzleMode.SWIZZLE_64B_ATOM", "SwizzleMode.SWIZZLE_128B_ATOM"});
 
 constexpr auto kTileScopes = std::to_array<Text>({"warp", "warpgroup", "cta", "cluster"});
 
@@ -68,7 +16,7 @@ const std::vector<Builtin>& builtins() {
   static const std::vector<Builtin> table = [] {
     std::vector<Builtin> all;
     for (const auto group : {python_builtins, type_builtins, expression_builtins, tensor_builtins,
-                             statement_builtins, operator_builtins}) {
+                             statement_builtins, operator_builtins, tvm::builtins}) {
       std::ranges::move(group(), std::back_inserter(all));
     }
     std::ranges::sort(all, {}, &Builtin::name);
@@ -92,39 +40,17 @@ std::size_t edit_distance(Text a, Text b) {
 
 }  // namespace
 
-Signature::Signature(const char* names) {
-  for (Text rest = names; !rest.empty();) {
-    const Text name = rest.substr(0, rest.find(' '));
-    rest.remove_prefix(std::min(name.size() + 1, rest.size()));
-    if (name == "*") {
-      star = slots.size();
-    } else if (name == "**") {
-      takes_keywords = true;
-    } else {
-      slots.push_back({name.substr(0, name.find('?')), !name.ends_with('?')});
-    }
-  }
-}
-
-Object Arguments::operator[](Text name) const {
-  const auto slot = std::ranges::find(signature.slots, name, &Signature::Slot::name);
-  return slot != signature.slots.end() ? slots[slot - signature.slots.begin()] : Object();
-}
-
 const Builtin* find_builtin(Text name) {
   const auto found = std::ranges::lower_bound(builtins(), name, {}, &Builtin::name);
   return found != builtins().end() && found->name == name ? &*found : nullptr;
 }
 
 Object resolve(Text name) {
-  for (const auto& [alias, usual] : kAliases) {
-    if (alias == name) name = usual;
-  }
+  name = tvm::usual_name(name);
   if (name.starts_with("T.")) {
     if (const std::optional<DType> dtype = parse_dtype(name.substr(2))) return *dtype;
   }
-  const auto* mode = std::ranges::find(kSwizzleModes, name);
-  if (mode != kSwizzleModes.end()) return Wide{mode - kSwizzleModes.begin()};
+  if (const std::optional<int> mode = tvm::swizzle_mode(name)) return Wide{*mode};
   return Path{name};
 }
 

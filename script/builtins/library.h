@@ -1,59 +1,15 @@
 #pragma once
 
-// What a script can import and call: one table of built-ins, and one of upstream's other names.
+// What a script can import and call: the table of built-ins, and the operators.
 
 #include <flatir/script/evaluate/object.h>
+#include <flatir/script/evaluate/signature.h>
 
 #include <vector>
 
 namespace flatir::ir::script {
 
-class Evaluator;
-
-/// How the arguments of a call are matched to parameters.
-struct Signature {
-  struct Slot {
-    Text name;
-    bool required = true;
-  };
-
-  Signature() = default;
-  /// Names, of which the optional ones end in `?`. As in Python, `*` takes further positional
-  /// arguments and makes the later names keywords, and `**` takes further keywords.
-  Signature(const char* names);
-
-  std::vector<Slot> slots;
-  /// The number of slots before `*`.
-  std::optional<std::size_t> star;
-  bool takes_keywords = false;
-};
-
-/// A call before its arguments are matched.
-struct Invocation {
-  Text callee;
-  Span span;
-  /// The name that the result is being assigned to.
-  Text name_hint;
-  std::vector<Entry> arguments;
-
-  [[nodiscard]] Text tensor_name() const { return name_hint.empty() ? "buffer" : name_hint; }
-};
-
-/// A call's arguments, matched to a signature.
-struct Arguments {
-  const Signature& signature;
-  const Invocation& call;
-  /// None where the argument was left out.
-  std::vector<Object> slots;
-  std::vector<bool> given;
-  std::vector<Object> rest;
-  std::vector<Entry> keywords;
-
-  const Object& operator[](std::size_t slot) const { return slots[slot]; }
-  /// None if the signature has no such name.
-  Object operator[](Text name) const;
-  [[nodiscard]] bool has(std::size_t slot) const { return !slots[slot].is<None>(); }
-};
+struct Evaluator;
 
 struct Builtin {
   /// A method is named after its receiver, as in "Tensor.view", and takes it first.
@@ -90,6 +46,13 @@ struct NamedOperator {
 
 /// Calls an operator, or gives the head of its region.
 Result<Object> call_operator(Evaluator& script, const Operator& row, const Invocation& call);
+/// Calls the operator `name` on positional operands, on behalf of a built-in.
+Result<Object> call_row(Evaluator& script, Text name, const Arguments& args,
+                        std::span<const Object> operands);
+/// The object that `with` takes.
+Result<Object> region_head(Evaluator& script, Text name, const Operands& operands,
+                           const NamedOperands& attrs, const std::vector<Type>& body_params,
+                           const std::vector<Type>& result_vars, Span span);
 /// Fails for `A[a:b:2]`, which is a vector, where a slice is needed.
 Result<> refuse_step(const Evaluator& script, TensorLoad load, Span span);
 /// Completes the operands and attributes of a call whose first operand is a slice.
@@ -101,8 +64,6 @@ Result<Object> call_dtype(Evaluator& script, DType dtype, const Invocation& call
 Result<TensorType> tensor_type(Evaluator& script, const Arguments& args, MemoryScope usual_scope);
 /// `T.S[extents:strides]`, or `T.R[...]` for a replica.
 Result<Object> subscript_layout(Evaluator& script, const Object& index, bool replica);
-/// `T.S[...] + T.R[...] + 2 @ axis`.
-Result<Object> extend_layout(Evaluator& script, const Object& layout, const Object& more);
 /// `A[i, j]` is a load, and `A[i, a:b]` a region.
 Result<Object> subscript_tensor(Evaluator& script, Var tensor, const Object& index, Span span);
 

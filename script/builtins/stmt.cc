@@ -1,7 +1,9 @@
 // Decorators, attributes and loops.
 
 #include <flatir/ir/builtins.h>
+#include <flatir/script/builtins/library.h>
 #include <flatir/script/evaluate/evaluator.h>
+#include <flatir/script/evaluate/function.h>
 
 namespace flatir::ir::script {
 namespace {
@@ -10,47 +12,35 @@ using Role = Decorator::Role;
 
 template <Role Kind>
 Result<Object> decorator(Evaluator& script, const Arguments& args) {
-  Decorator made{Kind, TRY(script.truth(args["private"])), TRY(script.truth(args["persistent"]))};
-  if (!args["name"].is<None>()) made.name = TRY(script.string(args["name"]));
-  return Object(script.keep_one(made));
+  Decorator made{Kind, TRY(script.convert.truth(args["private"])),
+                 TRY(script.convert.truth(args["persistent"]))};
+  if (!args["name"].is<None>()) made.name = TRY(script.convert.string(args["name"]));
+  return Object(script.arena.keep_one(made));
 }
 
 Result<Object> function_attrs(Evaluator& script, const Arguments& args) {
-  OpenFunction& function = *TRY(script.emitting("`T.func_attr`", args.call.span));
-  for (const auto& [key, value] : TRY(script.dict(args[0]))) {
+  OpenFunction& function = *TRY(script.emitter.emitting("`T.func_attr`", args.call.span));
+  for (const auto& [key, value] : TRY(script.convert.dict(args[0]))) {
     if (!function.attr_keys.insert(key).second) {
       return error(Code::Redefinition, "the function already has the attribute \"{}\"", key);
     }
     if (key == attr::kGlobalSymbol && function.decorator.is_private) {
       return error(Code::Definition, "a private function has no global symbol");
     }
-    function.builder.set_attr(key, TRY(script.operand(value)));
+    function.builder.set_attr(key, TRY(script.convert.operand(value)));
   }
   return Object();
 }
 
 template <bool GlobalInfos>
 Result<Object> module_attrs(Evaluator& script, const Arguments& args) {
-  TRY(script.set_module_attrs(args[0], GlobalInfos));
+  TRY(set_module_attrs(script, args[0], GlobalInfos));
   return Object();
 }
 
-/// The attribute statements that Apache TVM prints.
-Result<Object> statement_attr(Evaluator& script, const Arguments& args) {
-  Object result;
-  for (const auto& [key, value] : TRY(script.dict(args[0]))) {
-    if (key == op::kDeviceEntry) {
-      result = TRY(script.call(Path{"T.device_entry"}, {.span = args.call.span}));
-    } else if (key != "tirx.dyn_smem_bytes") {  // Compiling works the pool's size out itself.
-      return error(Code::UnsupportedSyntax, "the attribute \"{}\" is not supported", key);
-    }
-  }
-  return result;
-}
-
 Result<Object> evaluate_statement(Evaluator& script, const Arguments& args) {
-  TRY(script.emitting("`T.evaluate`", args.call.span));
-  const Operand value = TRY(script.operand(args[0]));
+  TRY(script.emitter.emitting("`T.evaluate`", args.call.span));
+  const Operand value = TRY(script.convert.operand(args[0]));
   script.builder_at(args.call.span).evaluate(value);
   return Object();
 }
@@ -63,37 +53,38 @@ Result<Object> loop(Evaluator& script, const Arguments& args) {
     return error(Code::Operands, "a loop's step cannot be zero").at(script.at(level.step.span));
   }
   if (!args["dtype"].is<None>()) {
-    const DType dtype = TRY(script.dtype(args["dtype"]));
+    const DType dtype = TRY(script.convert.dtype(args["dtype"]));
     for (Object* bound : {&level.begin, &level.end, &level.step}) {
-      bound->value = script.builder().convert(TRY(script.operand(*bound)), dtype);
+      bound->value = script.builder().convert(TRY(script.convert.operand(*bound)), dtype);
     }
   }
-  const Mapping given = TRY(script.dict(args["annotations"]));
+  const Mapping given = TRY(script.convert.dict(args["annotations"]));
   std::vector<Entry> annotations(given.begin(), given.end());
   if (const Object& unroll = args["unroll"]; !unroll.is<None>()) {
-    annotations.push_back(TRY(script.truth(unroll)) ? Entry{attr::kPragmaUnroll, unroll}
-                                                    : Entry{attr::kDisableUnroll, true});
+    annotations.push_back(TRY(script.convert.truth(unroll)) ? Entry{attr::kPragmaUnroll, unroll}
+                                                            : Entry{attr::kDisableUnroll, true});
   }
-  level.annotations = script.mapping(annotations);
-  return Object(Loops{{script.keep_one(level), 1}});
+  level.annotations = script.arena.mapping(annotations);
+  return Object(Loops{{script.arena.keep_one(level), 1}});
 }
 
 /// Each argument is an extent, or a start and an extent.
 Result<Object> grid(Evaluator& script, const Arguments& args) {
   std::vector<Loops::Level> levels;
   for (const Object& range : args.rest) {
-    const std::span<const Object> parts = Evaluator::items(range);
+    const std::span<const Object> parts = items_of(range);
     if (parts.size() == 1) {
       levels.push_back({Wide{0}, parts[0], Wide{1}});
     } else if (parts.size() == 2) {
-      levels.push_back(
-          {parts[0], TRY(script.fold(BinaryOp::Add, parts[0], parts[1], range.span)), Wide{1}});
+      levels.push_back({parts[0],
+                        TRY(script.arithmetic.fold(BinaryOp::Add, parts[0], parts[1], range.span)),
+                        Wide{1}});
     } else {
-      return script.mismatch(range, "an extent, or a start and an extent");
+      return script.convert.mismatch(range, "an extent, or a start and an extent");
     }
   }
   if (levels.empty()) return error(Code::Operands, "`T.grid` needs at least one extent");
-  return Object(Loops{script.keep<Loops::Level>(levels)});
+  return Object(Loops{script.arena.keep<Loops::Level>(levels)});
 }
 
 }  // namespace
@@ -108,7 +99,6 @@ std::vector<Builtin> statement_builtins() {
       {"T.func_attr", "attrs", function_attrs},
       {"T.module_attrs", "attrs", module_attrs<false>},
       {"T.module_global_infos", "infos", module_attrs<true>},
-      {"T.attr", "attrs", statement_attr},
       {"T.evaluate", "value", evaluate_statement},
       {"range", "start stop? step?", loop<Default>},
       {"T.serial", "start stop? step? dtype? annotations? unroll?", loop<Default>},

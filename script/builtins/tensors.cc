@@ -2,6 +2,7 @@
 // is being assigned to.
 
 #include <flatir/ir/operators/conventions.h>
+#include <flatir/script/builtins/library.h>
 #include <flatir/script/evaluate/evaluator.h>
 
 #include <algorithm>
@@ -11,13 +12,13 @@ namespace flatir::ir::script {
 namespace {
 
 Result<Object> bind_new(Evaluator& script, const Arguments& args, TensorType type) {
-  TRY(script.emitting("a new tensor", args.call.span));
+  TRY(script.emitter.emitting("a new tensor", args.call.span));
   return Object(script.builder_at(args.call.span).alloc(args.call.tensor_name(), type));
 }
 
 Result<Object> bind_view(Evaluator& script, const Arguments& args, TensorType type, Expr data,
                          const Operand& offset) {
-  TRY(script.emitting("a view", args.call.span));
+  TRY(script.emitter.emitting("a view", args.call.span));
   return Object(
       script.builder_at(args.call.span).view(args.call.tensor_name(), type, data, offset));
 }
@@ -32,15 +33,15 @@ Result<Object> allocate(Evaluator& script, const Arguments& args) {
 }
 
 Result<TensorType> scalar_type(Evaluator& script, const Arguments& args, MemoryScope usual) {
-  const DType dtype = args.has(0) ? TRY(script.dtype(args[0])) : float32;
+  const DType dtype = args.has(0) ? TRY(script.convert.dtype(args[0])) : float32;
   return script.builder().tensor_type({1}, dtype,
-                                      {.scope = TRY(script.scope(args["scope"], usual))});
+                                      {.scope = TRY(script.convert.scope(args["scope"], usual))});
 }
 
 template <MemoryScope Usual>
 Result<Object> allocate_scalar(Evaluator& script, const Arguments& args) {
   const Object tensor = TRY(bind_new(script, args, TRY(scalar_type(script, args, Usual))));
-  return Object(Cell{TRY(script.tensor(tensor))});
+  return Object(Cell{TRY(script.convert.tensor(tensor))});
 }
 
 Result<Object> declare_over(Evaluator& script, const Arguments& args, TensorType type) {
@@ -48,11 +49,12 @@ Result<Object> declare_over(Evaluator& script, const Arguments& args, TensorType
   if (memory.is<None>()) {
     return error(Code::Operands, "a view needs `data`, or in tensor memory `allocated_addr`");
   }
-  const Operand place = TRY(script.operand(memory));
+  const Operand place = TRY(script.convert.operand(memory));
   const Expr data =
       script.builder().convert(place, type.scope() == MemoryScope::Tmem ? uint32 : DType());
   const Object& offset = args["elem_offset"];
-  return bind_view(script, args, type, data, offset.is<None>() ? 0 : TRY(script.operand(offset)));
+  return bind_view(script, args, type, data,
+                   offset.is<None>() ? 0 : TRY(script.convert.operand(offset)));
 }
 
 /// A view's scope is its pointer's, unless it says otherwise.
@@ -67,20 +69,21 @@ Result<Object> declare(Evaluator& script, const Arguments& args) {
 
 Result<Object> declare_scalar(Evaluator& script, const Arguments& args) {
   const TensorType type = TRY(scalar_type(script, args, scope_behind(args["data"])));
-  return Object(Cell{TRY(script.tensor(TRY(declare_over(script, args, type))))});
+  return Object(Cell{TRY(script.convert.tensor(TRY(declare_over(script, args, type))))});
 }
 
 /// `A.view(d0, d1, layout=)` has another shape, and `A.view(dtype)` another element type.
 Result<Object> view(Evaluator& script, const Arguments& args) {
-  const Var tensor = TRY(script.tensor(args[0]));
+  const Var tensor = TRY(script.convert.tensor(args[0]));
   const TensorType old = tensor.tensor_type();
   TensorOptions options{old.scope(), old.layout(), old.data_alignment()};
-  if (!args["layout"].is<None>()) options.layout = TRY(script.layout(args["layout"]));
-  const Object only = args.rest.size() == 1 ? args.rest[0] : Object(script.sequence(args.rest));
+  if (!args["layout"].is<None>()) options.layout = TRY(script.convert.layout(args["layout"]));
+  const Object only =
+      args.rest.size() == 1 ? args.rest[0] : Object(script.arena.sequence(args.rest));
   DType dtype = old.dtype();
   Operands shape = old.shape().to_vector<Operand>();
   if (only.is<DType>() || only.is<Text>()) {
-    dtype = TRY(script.dtype(only));
+    dtype = TRY(script.convert.dtype(only));
     if (dtype.bytes() != old.dtype().bytes()) {
       const std::int64_t last = old.shape().empty() ? -1 : old.shape().back().as_int().value_or(-1);
       const Wide bytes = Wide{last} * old.dtype().bytes();
@@ -91,7 +94,7 @@ Result<Object> view(Evaluator& script, const Arguments& args) {
       shape.back() = bytes / dtype.bytes();
     }
   } else {
-    shape = TRY(script.operands(only));
+    shape = TRY(script.convert.operands(only));
   }
   Builder& out = script.builder_at(args.call.span);
   const TensorType type = out.tensor_type(shape, dtype, options);
@@ -106,34 +109,34 @@ Result<Object> view(Evaluator& script, const Arguments& args) {
 }
 
 Result<Object> pointer_to(Evaluator& script, const Arguments& args) {
-  const Var tensor = TRY(script.tensor(args[0]));
-  const Operands indices = TRY(script.numbers(Evaluator::items(args[1])));
+  const Var tensor = TRY(script.convert.tensor(args[0]));
+  const Operands indices = TRY(script.convert.numbers(items_of(args[1])));
   return Object(script.builder_at(args.call.span).address_of(tensor, indices));
 }
 
 /// Of an element, or of the first element of a slice or a tensor.
 Result<Object> address_of(Evaluator& script, const Arguments& args) {
-  Expr place = TRY(script.expr(args[0]));
+  Expr place = TRY(script.convert.expr(args[0]));
   Builder& out = script.builder_at(args.call.span);
   if (place.type().is<TensorType>()) place = out.region(place);
   if (const auto load = place.as<TensorLoad>()) {
     return Object(out.address_of(load->source(), load->indices().to_vector<Operand>()));
   }
   const auto region = place.as<TensorRegion>();
-  if (!region) return script.mismatch(args[0], "an element of a tensor");
+  if (!region) return script.convert.mismatch(args[0], "an element of a tensor");
   return Object(out.address_of(region->source(), region->begins().to_vector<Operand>()));
 }
 
 Result<Object> region(Evaluator& script, const Arguments& args) {
-  const Var tensor = TRY(script.tensor(args[0]));
-  const Operands begins = TRY(script.operands(args[1]));
-  const Operands extents = TRY(script.operands(args[2]));
+  const Var tensor = TRY(script.convert.tensor(args[0]));
+  const Operands begins = TRY(script.convert.operands(args[1]));
+  const Operands extents = TRY(script.convert.operands(args[2]));
   return Object(script.builder_at(args.call.span).region(tensor, begins, extents));
 }
 
 /// The pool's tensor has no size: compiling takes that from the views of it.
 Result<Object> new_pool(Evaluator& script, const Arguments& args) {
-  OpenFunction& function = *TRY(script.emitting("a pool", args.call.span));
+  OpenFunction& function = *TRY(script.emitter.emitting("a pool", args.call.span));
   Builder& out = function.builder;
   const TensorOptions options{.scope = MemoryScope::SharedDyn, .alignment = kPoolAlignment};
   function.pools.push_back(
@@ -142,7 +145,7 @@ Result<Object> new_pool(Evaluator& script, const Arguments& args) {
 }
 
 Result<PoolState*> pool_of(Evaluator& script, const Arguments& args) {
-  return &TRY(script.emitting("a pool", args.call.span))->pools[args[0].as<Pool>()->index];
+  return &TRY(script.emitter.emitting("a pool", args.call.span))->pools[args[0].as<Pool>()->index];
 }
 
 /// What the hardware asks of a tile: a swizzle's period, TMA's 128 bytes, a wide load's 16.
@@ -171,8 +174,9 @@ Result<Object> pool_alloc(Evaluator& script, const Arguments& args) {
 }
 
 Result<Object> pool_move(Evaluator& script, const Arguments& args) {
-  const std::int64_t offset = TRY(script.integer(args[1]));
-  if (offset < 0 || !fits(offset, int32)) return script.mismatch(args[1], "an offset in bytes");
+  const std::int64_t offset = TRY(script.convert.integer(args[1]));
+  if (offset < 0 || !fits(offset, int32))
+    return script.convert.mismatch(args[1], "an offset in bytes");
   TRY(pool_of(script, args))->cursor = offset;
   return Object();
 }
@@ -182,7 +186,7 @@ Result<Object> pool_commit(Evaluator& /*script*/, const Arguments& /*args*/) { r
 /// `A[i, a:b:2]` loads a vector, since a region has no steps.
 Result<Object> stepped_load(Evaluator& script, Var tensor, Operands begins, Expr extent,
                             const Object& step, Span span) {
-  const std::int64_t stride = TRY(script.integer(step));
+  const std::int64_t stride = TRY(script.convert.integer(step));
   const std::int64_t lanes = stride < 1 ? 0 : (extent.as_int().value_or(0) - 1) / stride + 1;
   if (lanes < 2 || lanes > kMaxLanes) {
     return error(Code::Type, "a slice with a step must pick a constant 2 to {} elements", kMaxLanes)
@@ -197,7 +201,7 @@ Result<Object> stepped_load(Evaluator& script, Var tensor, Operands begins, Expr
 
 Result<Object> subscript_tensor(Evaluator& script, Var tensor, const Object& index, Span span) {
   const std::span<const Object> indices =
-      index.is<Sequence>() ? Evaluator::items(index) : std::span(&index, 1);
+      index.is<Sequence>() ? items_of(index) : std::span(&index, 1);
   const List<Expr> shape = tensor.tensor_type().shape();
   if (indices.size() != shape.size()) {
     return error(Code::Type, "`{}` is {}, so it needs {} indices, not {}", tensor.name(),
@@ -212,14 +216,15 @@ Result<Object> subscript_tensor(Evaluator& script, Var tensor, const Object& ind
     const Slice* slice = part.as<Slice>();
     if (slice == nullptr) {
       indexed.push_back(std::ssize(begins));
-      begins.push_back(TRY(script.number(part)));
+      begins.push_back(TRY(script.convert.number(part)));
       extents.emplace_back(1);
       continue;
     }
     ++slices;
     const Sequence bounds = slice->parts;
-    const Operand end = bounds[1].is<None>() ? shape[begins.size()] : TRY(script.number(bounds[1]));
-    begins.push_back(bounds[0].is<None>() ? 0 : TRY(script.number(bounds[0])));
+    const Operand end =
+        bounds[1].is<None>() ? shape[begins.size()] : TRY(script.convert.number(bounds[1]));
+    begins.push_back(bounds[0].is<None>() ? 0 : TRY(script.convert.number(bounds[0])));
     const Expr extent = script.builder_at(part.span).extent_between(begins.back(), end);
     extents.emplace_back(extent);
     if (bounds[2].is<None>()) continue;
@@ -232,7 +237,8 @@ Result<Object> subscript_tensor(Evaluator& script, Var tensor, const Object& ind
   Builder& out = script.builder_at(span);
   if (slices == 0) return Object(out.load(tensor, begins));
   const TensorRegion box = out.region(tensor, begins, extents);
-  if (OpenFunction* function = script.open_function(); function != nullptr && !indexed.empty())
+  if (OpenFunction* function = script.emitter.open_function();
+      function != nullptr && !indexed.empty())
     function->indexed_axes[box.id()] = std::move(indexed);
   return Object(box);
 }

@@ -3,7 +3,9 @@
 
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/operators/tile_slices.h>
+#include <flatir/script/builtins/library.h>
 #include <flatir/script/evaluate/evaluator.h>
+#include <flatir/script/tvm/printout.h>
 
 #include <fmt/format.h>
 
@@ -56,7 +58,7 @@ void warn_if_narrowed(Evaluator& script, const Object& given, const Operand& ope
   const DType enough = holds(both, own) && holds(both, working) ? both
                        : both.is_float()                        ? float32
                                                                 : int64;
-  script.warn(
+  script.session.warn(
       error(Code::Type, "this operand is narrowed to {} before the operation", to_string(working))
           .at(script.at(given.span), "it is " + to_string(own))
           .help(fmt::format("add compute=\"{}\" to convert only the result, or compute=\"{}\" if "
@@ -72,7 +74,7 @@ std::string spell(const SliceAxes& axes) {
 }
 
 void add_squeeze(Evaluator& script, const Operands& operands, NamedOperands& attrs, Span span) {
-  const OpenFunction* function = script.open_function();
+  const OpenFunction* function = script.emitter.open_function();
   if (function == nullptr || find(attrs, attr::kSqueeze) != nullptr) return;
   std::vector<TensorRegion> slices;
   SliceAxes indexed;
@@ -85,15 +87,16 @@ void add_squeeze(Evaluator& script, const Operands& operands, NamedOperands& att
                                                             : SliceAxes::value_type());
   }
   const Squeezing squeezing =
-      squeezing_of(slices, indexed, script.follows_tvm() || script.is_printout());
+      squeezing_of(slices, indexed, script.emitter.follows_tvm() || tvm::is_printout(script, span));
   if (squeezing.differs_from_numpy) {
-    script.warn(error(Code::Operands,
-                      "an index keeps its axis here, so this broadcasts along other "
-                      "axes than NumPy would")
-                    .at(script.at(span))
-                    .help(fmt::format("write the index as a slice, such as 0:1, if this is meant; "
-                                      "for NumPy's result, add squeeze={}",
-                                      spell(indexed))));
+    script.session.warn(
+        error(Code::Operands,
+              "an index keeps its axis here, so this broadcasts along other "
+              "axes than NumPy would")
+            .at(script.at(span))
+            .help(fmt::format("write the index as a slice, such as 0:1, if this is meant; "
+                              "for NumPy's result, add squeeze={}",
+                              spell(indexed))));
   }
   if (squeezing.axes.empty()) return;
   Builder& out = script.builder_at(span);

@@ -1,6 +1,8 @@
 // Types and layouts.
 
+#include <flatir/script/builtins/library.h>
 #include <flatir/script/evaluate/evaluator.h>
+#include <flatir/script/tvm/printout.h>
 
 #include <bit>
 
@@ -8,7 +10,7 @@ namespace flatir::ir::script {
 namespace {
 
 Result<Object> data_type(Evaluator& script, const Arguments& args) {
-  return Object(TRY(script.dtype(args[0])));
+  return Object(TRY(script.convert.dtype(args[0])));
 }
 
 Result<Object> tensor(Evaluator& script, const Arguments& args) {
@@ -16,62 +18,59 @@ Result<Object> tensor(Evaluator& script, const Arguments& args) {
 }
 
 Result<Object> pointer(Evaluator& script, const Arguments& args) {
-  const Type element = TRY(script.type(args[0]));
-  return Object(
-      script.builder().pointer_type(element, TRY(script.scope(args[1], MemoryScope::Global))));
+  const Type element = TRY(script.convert.type(args[0]));
+  return Object(script.builder().pointer_type(
+      element, TRY(script.convert.scope(args[1], MemoryScope::Global))));
 }
 
 Result<Object> tuple(Evaluator& script, const Arguments& args) {
-  return Object(script.builder().tuple_type(TRY(script.types(script.sequence(args.rest)))));
+  return Object(
+      script.builder().tuple_type(TRY(script.convert.types(script.arena.sequence(args.rest)))));
 }
 
 Result<Object> function(Evaluator& script, const Arguments& args) {
-  const std::vector<Type> parameters = TRY(script.types(args[0]));
-  return Object(script.builder().make<FuncType>(parameters, TRY(script.type(args[1]))));
+  const std::vector<Type> parameters = TRY(script.convert.types(args[0]));
+  return Object(script.builder().make<FuncType>(parameters, TRY(script.convert.type(args[1]))));
 }
 
 Result<Object> opaque_type(Evaluator& script, const Arguments& args) {
-  return Object(script.builder().opaque_type(TRY(script.string(args[0]))));
+  return Object(script.builder().opaque_type(TRY(script.convert.string(args[0]))));
 }
 
 Result<Object> symbol(Evaluator& script, const Arguments& args) {
-  const DType dtype = args.has(1) ? TRY(script.dtype(args[1])) : int32;
-  return Object(script.builder().symbol(TRY(script.string(args[0])), dtype));
+  const DType dtype = args.has(1) ? TRY(script.convert.dtype(args[1])) : int32;
+  return Object(script.builder().symbol(TRY(script.convert.string(args[0])), dtype));
 }
 
 Result<Object> named_axis(Evaluator& script, const Arguments& args) {
-  return Object(Path{script.text(std::string("Axis.").append(TRY(script.string(args[0]))))});
-}
-
-Result<TileLayout> unswizzled(Evaluator& script, const Object& object) {
-  const LayoutNode layout = TRY(script.layout(object));
-  if (!layout.is<TileLayout>()) return script.mismatch(object, "a layout without a swizzle");
-  return layout.to<TileLayout>();
+  return Object(
+      Path{script.arena.text(std::string("Axis.").append(TRY(script.convert.string(args[0]))))});
 }
 
 Result<Object> tile_layout(Evaluator& script, const Arguments& args) {
-  return Object(TRY(unswizzled(script, args[0])));
+  return Object(TRY(script.convert.tile_layout(args[0])));
 }
 
 /// An iter on its own is held as a layout of one.
 Result<Object> iter(Evaluator& script, const Arguments& args) {
-  const Expr extent = TRY(script.expr(args[0]));
-  const Expr stride = TRY(script.expr(args[1]));
+  const Expr extent = TRY(script.convert.expr(args[0]));
+  const Expr stride = TRY(script.convert.expr(args[1]));
   Builder& out = script.builder_at(args.call.span);
-  const std::array shard{out.make<Iter>(extent, stride, TRY(script.string(args[2])))};
+  const std::array shard{out.make<Iter>(extent, stride, TRY(script.convert.string(args[2])))};
   return Object(out.make<TileLayout>(shard, List<Iter>(), std::nullopt));
 }
 
 Result<Object> from_iters(Evaluator& script, const Arguments& args) {
   std::array<std::vector<Iter>, 2> groups;
   for (std::size_t i = 0; i < groups.size(); ++i) {
-    for (const Object& item : Evaluator::items(args[i])) {
-      const List<Iter> shard = TRY(unswizzled(script, item)).shard();
-      if (shard.size() != 1) return script.mismatch(item, "a T.Iter");
+    for (const Object& item : items_of(args[i])) {
+      const List<Iter> shard = TRY(script.convert.tile_layout(item)).shard();
+      if (shard.size() != 1) return script.convert.mismatch(item, "a T.Iter");
       groups[i].push_back(shard[0]);
     }
   }
-  const NamedOperands offset = TRY(script.named_operands(TRY(script.dict(args["offset"]))));
+  const NamedOperands offset =
+      TRY(script.convert.named_operands(TRY(script.convert.dict(args["offset"]))));
   Builder& out = script.builder();
   return Object(out.make<TileLayout>(groups[0], groups[1], out.attrs(offset)));
 }
@@ -79,52 +78,48 @@ Result<Object> from_iters(Evaluator& script, const Arguments& args) {
 Result<Object> compose_layout(Evaluator& script, const Arguments& args) {
   std::array<std::uint32_t, 3> bits{};
   for (std::size_t i = 0; i < bits.size(); ++i) {
-    const std::int64_t count = TRY(script.integer(args[i]));
-    if (count < 0 || count > 10) return script.mismatch(args[i], "a number of bits from 0 to 10");
+    const std::int64_t count = TRY(script.convert.integer(args[i]));
+    if (count < 0 || count > 10)
+      return script.convert.mismatch(args[i], "a number of bits from 0 to 10");
     bits[i] = count;
   }
-  const TileLayout tile = TRY(unswizzled(script, args[3]));
+  const TileLayout tile = TRY(script.convert.tile_layout(args[3]));
   return Object(script.builder().make<ComposeLayout>(bits[0], bits[1], bits[2], tile));
 }
 
 Result<LayoutNode> swizzled_layout(Evaluator& script, DType dtype, const Object& swizzle,
                                    const Object& extents) {
-  const std::int64_t mode = TRY(script.integer(swizzle));
+  const std::int64_t mode = TRY(script.convert.integer(swizzle));
   if (mode < 0 || mode > static_cast<int>(SwizzleMode::Bytes128)) {
-    return script.mismatch(swizzle, "a SwizzleMode");
+    return script.convert.mismatch(swizzle, "a SwizzleMode");
   }
   std::vector<std::int64_t> shape;
-  for (const Object& extent : Evaluator::items(extents))
-    shape.push_back(TRY(script.integer(extent)));
+  for (const Object& extent : items_of(extents))
+    shape.push_back(TRY(script.convert.integer(extent)));
   return script.builder().layout(
       TRY(mma_shared_layout(dtype, static_cast<SwizzleMode>(mode), shape)));
 }
 
 Result<Object> shared_layout(Evaluator& script, const Arguments& args) {
-  return Object(TRY(swizzled_layout(script, TRY(script.dtype(args[0])), args[1], args[2])));
-}
-
-/// A bare number is on the memory axis.
-OnAxis on_axis(const Object& stride) {
-  return stride.is<OnAxis>() ? *stride.as<OnAxis>() : OnAxis{&stride, axis::kMemory};
+  return Object(TRY(swizzled_layout(script, TRY(script.convert.dtype(args[0])), args[1], args[2])));
 }
 
 }  // namespace
 
 Result<TensorType> tensor_type(Evaluator& script, const Arguments& args, MemoryScope usual_scope) {
-  const Operands shape = TRY(script.shape(args["shape"]));
-  const DType dtype = args["dtype"].is<None>() ? float32 : TRY(script.dtype(args["dtype"]));
-  TensorOptions options{.scope = TRY(script.scope(args["scope"], usual_scope))};
-  if (!args["layout"].is<None>()) options.layout = TRY(script.layout(args["layout"]));
+  const Operands shape = TRY(tvm::shape(script, args["shape"]));
+  const DType dtype = args["dtype"].is<None>() ? float32 : TRY(script.convert.dtype(args["dtype"]));
+  TensorOptions options{.scope = TRY(script.convert.scope(args["scope"], usual_scope))};
+  if (!args["layout"].is<None>()) options.layout = TRY(script.convert.layout(args["layout"]));
   if (const Object& swizzle = args["swizzle"]; !swizzle.is<None>()) {
-    if (options.layout) return script.mismatch(swizzle, "None, since there is a layout");
+    if (options.layout) return script.convert.mismatch(swizzle, "None, since there is a layout");
     options.layout = TRY(swizzled_layout(script, dtype, swizzle, args["shape"]));
   }
   for (const Object& align : {args["align"], args["data_alignment"]}) {
     if (align.is<None>()) continue;
-    const std::int64_t bytes = TRY(script.integer(align));
+    const std::int64_t bytes = TRY(script.convert.integer(align));
     if (!fits(bytes, uint32) || !std::has_single_bit<std::uint32_t>(bytes)) {
-      return script.mismatch(align, "a power of two");
+      return script.convert.mismatch(align, "a power of two");
     }
     options.alignment = bytes;
   }
@@ -133,11 +128,10 @@ Result<TensorType> tensor_type(Evaluator& script, const Arguments& args, MemoryS
 
 Result<Object> subscript_layout(Evaluator& script, const Object& index, bool replica) {
   const Slice* slice = index.as<Slice>();
-  const std::span<const Object> extents =
-      Evaluator::items(slice != nullptr ? slice->parts[0] : index);
+  const std::span<const Object> extents = items_of(slice != nullptr ? slice->parts[0] : index);
   std::vector<Object> strides(extents.size(), Wide{1});
   if (slice != nullptr) {
-    const std::span<const Object> given = Evaluator::items(slice->parts[1]);
+    const std::span<const Object> given = items_of(slice->parts[1]);
     if (given.size() != extents.size() || !slice->parts[2].is<None>()) {
       return error(Code::Layout, "a layout is `[extents:strides]`, with one stride for each extent")
           .at(script.at(index.span));
@@ -145,43 +139,21 @@ Result<Object> subscript_layout(Evaluator& script, const Object& index, bool rep
     strides.assign(given.begin(), given.end());
   } else {
     for (std::size_t i = extents.size(); i-- > 1;) {
-      strides[i - 1] = TRY(script.fold(BinaryOp::Mul, strides[i], extents[i], index.span));
+      strides[i - 1] =
+          TRY(script.arithmetic.fold(BinaryOp::Mul, strides[i], extents[i], index.span));
     }
   }
 
   std::vector<Iter> iters;
   for (std::size_t i = 0; i < extents.size(); ++i) {
     const auto [amount, axis] = on_axis(strides[i]);
-    const Expr extent = TRY(script.expr(extents[i]));
-    const Expr stride = TRY(script.expr(*amount));
+    const Expr extent = TRY(script.convert.expr(extents[i]));
+    const Expr stride = TRY(script.convert.expr(*amount));
     iters.push_back(script.builder_at(index.span).make<Iter>(extent, stride, axis));
   }
   const std::vector<Iter> none;
   return Object(script.builder().make<TileLayout>(replica ? none : iters, replica ? iters : none,
                                                   std::nullopt));
-}
-
-Result<Object> extend_layout(Evaluator& script, const Object& layout, const Object& more) {
-  const TileLayout base = TRY(unswizzled(script, layout));
-  std::vector<Iter> replica = base.replica().to_vector();
-  NamedOperands offset;
-  for (std::size_t i = 0; i < base.offset().size(); ++i) {
-    offset.emplace_back(base.offset().keys()[i].value(), base.offset().values()[i]);
-  }
-  Builder& out = script.builder();
-  if (more.is<LayoutNode>()) {
-    const TileLayout copies = TRY(unswizzled(script, more));
-    if (!copies.shard().empty() || !copies.offset().empty())
-      return script.mismatch(more, "a replica, `R[...]`");
-    for (const Iter iter : copies.replica()) replica.push_back(iter);
-  } else {
-    const auto [amount, axis] = on_axis(more);
-    const Operand added = TRY(script.operand(*amount));
-    const std::optional<Expr> before = base.offset().find(axis);
-    offset.emplace_back(axis, before ? out.binary(BinaryOp::Add, *before, added) : added);
-  }
-  TRY(script.charge(replica.size() + offset.size(), more.span));
-  return Object(out.make<TileLayout>(base.shard(), replica, out.attrs(offset)));
 }
 
 std::vector<Builtin> type_builtins() {

@@ -1,6 +1,4 @@
-// Operators. On literals they compute what Python would; on anything else they build a node.
-
-#include <flatir/script/evaluate/evaluator.h>
+#include <flatir/script/evaluate/arithmetic.h>
 
 #include <cmath>
 
@@ -103,40 +101,22 @@ bool is_integral(const Operand& operand) {
 
 }  // namespace
 
-Result<Object> Evaluator::fold(BinaryOp op, const Object& a, const Object& b, Span span) {
-  if (a.is_literal() && b.is_literal()) {
-    Result<Object> folded = fold_literals(op, a, b);
-    if (!folded) return std::move(folded.error()).at(at(span));
-    return folded;
+Result<Object> Arithmetic::unary(Symbol op, const Object& a, Span span) {
+  if (op == Symbol::Not && !a.is_dynamic()) return Object(!TRY(convert_.truth(a)));
+  if (!a.is_literal() && !a.is_dynamic()) return convert_.mismatch(a, "a number");
+  if (op == Symbol::Plus) return a;
+  if (a.is_literal() && op == Symbol::Minus) {
+    return a.is<double>() ? Object(-real(a)) : Object(-whole(a));
   }
-  for (const Object* side : {&a, &b}) {
-    if (!side->is_literal() && !side->is_dynamic()) return mismatch(*side, "a number");
-  }
-  const Operand left = TRY(number(a));
-  const Operand right = TRY(number(b));
-  return Object(builder_at(span).binary(op, left, right));
+  if (a.is<Wide>()) return Object(~whole(a));
+
+  const Operand value = op == Symbol::Not ? TRY(convert_.condition(a)) : TRY(convert_.number(a));
+  Builder& out = emitter_.builder_at(span);
+  if (op == Symbol::Minus) return Object(out.negate(value));
+  return Object(out.unary(op == Symbol::Not ? UnaryOp::Not : UnaryOp::BitwiseNot, value));
 }
 
-Result<bool> Evaluator::equal(const Object& a, const Object& b) {
-  const Override deeper(depth_, depth_ + 1);
-  TRY(descend(a.span));
-  if (a.is<None>() || b.is<None>()) return a.is<None>() && b.is<None>();
-  if (a.is_literal() && b.is_literal()) return truth(TRY(fold(BinaryOp::EQ, a, b, a.span)));
-  if (a.is<DType>() || b.is<DType>()) return TRY(dtype(a)) == TRY(dtype(b));
-  for (const Object* side : {&a, &b}) {
-    if (!side->is_literal() && !side->is<Text>() && !side->is<Sequence>()) {
-      return mismatch(*side, "a constant to compare");
-    }
-  }
-  if (a.is<Text>() && b.is<Text>()) return *a.as<Text>() == *b.as<Text>();
-  if (!a.is<Sequence>() || !b.is<Sequence>() || items(a).size() != items(b).size()) return false;
-  for (std::size_t i = 0; i < items(a).size(); ++i) {
-    if (!TRY(equal(items(a)[i], items(b)[i]))) return false;
-  }
-  return true;
-}
-
-Result<Object> Evaluator::combine(Symbol op, const Object& a, const Object& b, Span span) {
+Result<Object> Arithmetic::combine(Symbol op, const Object& a, const Object& b, Span span) {
   const bool literals = a.is_literal() && b.is_literal();
   switch (op) {
     case Symbol::Equal:
@@ -148,36 +128,42 @@ Result<Object> Evaluator::combine(Symbol op, const Object& a, const Object& b, S
       return Object(TRY(equal(a, b)) == (op == Symbol::Equal || op == Symbol::Is));
     case Symbol::In:
     case Symbol::NotIn:
-      for (const Object& item : TRY(iterate(b))) {
+      for (const Object& item : TRY(convert_.iterate(b))) {
         if (TRY(equal(a, item))) return Object(op == Symbol::In);
       }
       return Object(op == Symbol::NotIn);
     case Symbol::At:
-      if (!b.is<Path>() || !b.as<Path>()->name.starts_with("Axis.")) return mismatch(b, "an axis");
-      return Object(OnAxis{keep_one(a), b.as<Path>()->name.substr(5)});
+      if (!b.is<Path>() || !b.as<Path>()->name.starts_with("Axis."))
+        return convert_.mismatch(b, "an axis");
+      return Object(OnAxis{session_.arena.keep_one(a), b.as<Path>()->name.substr(5)});
     case Symbol::Power: {
+      if (a.is<Imported>() || b.is<Imported>())
+        return convert_.mismatch(a.is<Imported>() ? a : b, "a number");
       Result<Object> result = literals ? power(a, b)
                                        : error(Code::Type, "`**` needs two constants")
                                              .help("call T.pow for floats known at run time");
-      if (!result) return std::move(result.error()).at(at(span));
+      if (!result) return std::move(result.error()).at(session_.sources.at(span));
       return result;
     }
     case Symbol::Divide:
-      if (literals && real(b) == 0) return error(Code::Fault, "division by zero").at(at(span));
+      if (literals && real(b) == 0)
+        return error(Code::Fault, "division by zero").at(session_.sources.at(span));
       if (literals) return Object(real(a) / real(b));
-      if (is_integral(TRY(number(a))) && is_integral(TRY(number(b)))) {
+      if (is_integral(TRY(convert_.number(a))) && is_integral(TRY(convert_.number(b)))) {
         return error(Code::Type, "`/` on two integers is ambiguous")
-            .at(at(span))
+            .at(session_.sources.at(span))
             .help("write `//`, or convert one side to a float");
       }
       break;
     case Symbol::Add:
-      if (a.is<LayoutNode>()) return extend_layout(*this, a, b);
-      if (a.is<Text>()) return Object(text(std::string(*a.as<Text>()).append(TRY(string(b)))));
+      if (a.is<LayoutNode>()) return extend_layout(a, b);
+      if (a.is<Text>())
+        return Object(
+            session_.arena.text(std::string(*a.as<Text>()).append(TRY(convert_.string(b)))));
       if (a.is<Sequence>()) {
-        std::vector<Object> joined(items(a).begin(), items(a).end());
-        for (const Object& item : TRY(iterate(b))) joined.push_back(item);
-        return Object(sequence(joined));
+        std::vector<Object> joined(items_of(a).begin(), items_of(a).end());
+        for (const Object& item : TRY(convert_.iterate(b))) joined.push_back(item);
+        return Object(session_.arena.sequence(joined));
       }
       break;
     default: break;
@@ -185,54 +171,70 @@ Result<Object> Evaluator::combine(Symbol op, const Object& a, const Object& b, S
   return fold(node_of(op).value_or(BinaryOp::Add), a, b, span);
 }
 
-Result<Object> Evaluator::unary(Symbol op, const Object& a, Span span) {
-  if (op == Symbol::Not && !a.is_dynamic()) return Object(!TRY(truth(a)));
-  if (!a.is_literal() && !a.is_dynamic()) return mismatch(a, "a number");
-  if (op == Symbol::Plus) return a;
-  if (a.is_literal() && op == Symbol::Minus) {
-    return a.is<double>() ? Object(-real(a)) : Object(-whole(a));
+Result<Object> Arithmetic::connect(BinaryOp op, const Object& a, const Object& b, Span span) {
+  const Expr left = TRY(convert_.condition(a));
+  const Expr right = TRY(convert_.condition(b));
+  return Object(emitter_.builder_at(span).binary(op, left, right));
+}
+
+Result<Object> Arithmetic::fold(BinaryOp op, const Object& a, const Object& b, Span span) {
+  if (a.is_literal() && b.is_literal()) {
+    Result<Object> folded = fold_literals(op, a, b);
+    if (!folded) return std::move(folded.error()).at(session_.sources.at(span));
+    return folded;
   }
-  if (a.is<Wide>()) return Object(~whole(a));
-
-  const Operand value = op == Symbol::Not ? TRY(condition(a)) : TRY(number(a));
-  Builder& out = builder_at(span);
-  if (op == Symbol::Minus) return Object(out.negate(value));
-  return Object(out.unary(op == Symbol::Not ? UnaryOp::Not : UnaryOp::BitwiseNot, value));
+  for (const Object* side : {&a, &b}) {
+    if (!side->is_literal() && !side->is_dynamic()) return convert_.mismatch(*side, "a number");
+  }
+  const Operand left = TRY(convert_.number(a));
+  const Operand right = TRY(convert_.number(b));
+  return Object(emitter_.builder_at(span).binary(op, left, right));
 }
 
-Result<Object> Evaluator::connect(BinaryOp op, const Object& a, const Object& b, Span span) {
-  const Expr left = TRY(condition(a));
-  const Expr right = TRY(condition(b));
-  return Object(builder_at(span).binary(op, left, right));
-}
-
-Result<Object> Evaluator::chain(const syntax::Chain& node) {
-  const syntax::Precedence level = precedence(node.links[0].op);
-  const bool compares = level == syntax::Precedence::Comparison;
-  const BinaryOp connective = level == syntax::Precedence::Or ? BinaryOp::Or : BinaryOp::And;
-  Object left = TRY(evaluate(*node.first));
-  Object result = left;
-  for (const syntax::Link& link : node.links) {
-    const Span span = syntax::join(node.first->span, link.operand->span);
-    // `a < b < c` is `a < b and b < c`.
-    if (level > syntax::Precedence::Comparison || (compares && &link == node.links.data())) {
-      left = TRY(evaluate_after({&result, 1}, *link.operand));
-      result = TRY(combine(link.op, result, left, span));
-    } else {
-      if (!result.is_dynamic() && TRY(truth(result)) == (connective == BinaryOp::Or)) break;
-      Object next =
-          TRY(result.is_dynamic() ? evaluate_lazily(*link.operand) : evaluate(*link.operand));
-      if (compares) {
-        const Object previous = std::exchange(left, next);
-        TRY(check_repeatable(previous, previous.span));
-        next = TRY(combine(link.op, previous, left, span));
-      }
-      result = result.is_dynamic() ? TRY(connect(connective, result, next, span)) : next;
+Result<bool> Arithmetic::equal(const Object& a, const Object& b) {
+  const Budget::Level level = TRY(session_.budget.descend(a.span));
+  for (const Object* side : {&a, &b}) {
+    if (side->is<Imported>()) return convert_.mismatch(*side, "a constant to compare");
+  }
+  if (a.is<None>() || b.is<None>()) return a.is<None>() && b.is<None>();
+  if (a.is_literal() && b.is_literal())
+    return convert_.truth(TRY(fold(BinaryOp::EQ, a, b, a.span)));
+  if (a.is<DType>() || b.is<DType>()) return TRY(convert_.dtype(a)) == TRY(convert_.dtype(b));
+  for (const Object* side : {&a, &b}) {
+    if (!side->is_literal() && !side->is<Text>() && !side->is<Sequence>()) {
+      return convert_.mismatch(*side, "a constant to compare");
     }
-    result.span = span;
-    if (builder().failure()) return *builder().failure();
   }
-  return result;
+  if (a.is<Text>() && b.is<Text>()) return *a.as<Text>() == *b.as<Text>();
+  if (!a.is<Sequence>() || !b.is<Sequence>() || items_of(a).size() != items_of(b).size())
+    return false;
+  for (std::size_t i = 0; i < items_of(a).size(); ++i) {
+    if (!TRY(equal(items_of(a)[i], items_of(b)[i]))) return false;
+  }
+  return true;
+}
+
+Result<Object> Arithmetic::extend_layout(const Object& layout, const Object& more) {
+  const TileLayout base = TRY(convert_.tile_layout(layout));
+  std::vector<Iter> replica = base.replica().to_vector();
+  NamedOperands offset;
+  for (std::size_t i = 0; i < base.offset().size(); ++i) {
+    offset.emplace_back(base.offset().keys()[i].value(), base.offset().values()[i]);
+  }
+  Builder& out = emitter_.builder();
+  if (more.is<LayoutNode>()) {
+    const TileLayout copies = TRY(convert_.tile_layout(more));
+    if (!copies.shard().empty() || !copies.offset().empty())
+      return convert_.mismatch(more, "a replica, `R[...]`");
+    for (const Iter iter : copies.replica()) replica.push_back(iter);
+  } else {
+    const auto [amount, axis] = on_axis(more);
+    const Operand added = TRY(convert_.operand(*amount));
+    const std::optional<Expr> before = base.offset().find(axis);
+    offset.emplace_back(axis, before ? out.binary(BinaryOp::Add, *before, added) : added);
+  }
+  TRY(session_.budget.charge(replica.size() + offset.size(), more.span));
+  return Object(out.make<TileLayout>(base.shard(), replica, out.attrs(offset)));
 }
 
 }  // namespace flatir::ir::script

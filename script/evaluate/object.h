@@ -1,7 +1,7 @@
 #pragma once
 
 // What the expressions of a script evaluate to. Objects are immutable and trivially copyable:
-// whatever they point to belongs to the evaluator.
+// whatever they point to belongs to the arena.
 
 #include <flatir/ir/builder.h>
 #include <flatir/script/syntax/syntax.h>
@@ -16,6 +16,7 @@ struct Builtin;
 struct Entry;
 struct Object;
 struct Scope;
+class Linker;
 
 struct None {};
 using Text = std::string_view;
@@ -92,13 +93,30 @@ struct Closure {
   Decorator decorator;
   /// One for each parameter, None where there is no default.
   Sequence defaults;
+  /// Of the script whose evaluation made it, which holds the function that it was built into.
+  const Linker* linker;
 
   [[nodiscard]] Text name() const { return decorator.name.value_or(def->name); }
 };
 
 /// A class marked `@T.ir_module`.
 struct Members {
-  const Scope* scope;
+  Scope* scope;
+};
+
+/// A dotted path that a script imports, such as "lib.tiles.corner". A relative one starts with
+/// dots.
+struct Import {
+  Text path;
+  /// Of the import statement.
+  Span span;
+};
+
+/// An import that is no value: a whole script, a folder of scripts, or one that has failed.
+struct Imported {
+  const Import* import;
+  /// The error for any use that needs a value. Null for a script.
+  const Diagnostic* failure = nullptr;
 };
 
 /// A `T.SMEMPool()`, by its position in the function.
@@ -126,7 +144,7 @@ struct Object {
   using Variant =
       std::variant<None, bool, Wide, double, Text, Sequence, Mapping, Slice, DType, Type,
                    LayoutNode, Expr, Cell, OnAxis, LetType, Path, Method, const Decorator*,
-                   const Closure*, Members, Pool, Loops, const RegionHead*>;
+                   const Closure*, Members, Imported, Pool, Loops, const RegionHead*>;
 
   Object() = default;
   template <class T>
@@ -170,6 +188,12 @@ struct Loops::Level {
 inline const Object* Sequence::end() const { return first + size; }
 inline const Object& Sequence::operator[](std::size_t index) const { return first[index]; }
 inline const Entry* Mapping::end() const { return first + size; }
+
+/// The items of a tuple, or any other object alone, or no items for None.
+[[nodiscard]] std::span<const Object> items_of(const Object& object);
+
+/// A stride with its axis. A bare number is on the memory axis.
+[[nodiscard]] OnAxis on_axis(const Object& stride);
 
 /// As an error names it: "the string \"a\"", "a tuple of 2".
 [[nodiscard]] std::string describe(const Object& object);

@@ -26,16 +26,26 @@ std::string describe(const Token& token) {
   return fmt::format("`{}`", token.text);
 }
 
+Span shifted(Span span, std::int64_t lines) {
+  span.line += lines;
+  span.end_line += lines;
+  return span;
+}
+
 }  // namespace
 
-Result<Tree> parse(std::string_view source, const std::string& file, bool spans) {
+Result<Tree> parse(std::string_view source, const std::string& file, bool spans,
+                   std::uint32_t lines_before) {
   std::vector<Token> tokens = TRY(tokenize(source, file));
-  if (!spans) {
-    for (Token& token : tokens) token.span = {};
+  if (!spans || lines_before != 0) {
+    for (Token& token : tokens) token.span = spans ? shifted(token.span, lines_before) : Span();
   }
   auto arena = std::make_unique<std::pmr::monotonic_buffer_resource>(tokens.size() * sizeof(Expr));
-  const Block body = TRY(Parser(tokens, file, *arena).file());
-  return Tree{std::move(arena), body};
+  Result<Block> body = Parser(tokens, file, *arena).file();
+  if (body) return Tree{std::move(arena), *body};
+  for (Label& label : body.error().labels)
+    label.location.span = shifted(label.location.span, -std::int64_t{lines_before});
+  return std::move(body).error();
 }
 
 Diagnostic Parser::expected(std::string_view what) const {
@@ -167,28 +177,36 @@ Result<Stmt> Parser::assignment_or_expression() {
   return Stmt{since(start), Assign{keep(targets), annotation, value}};
 }
 
-/// The last name of `a.b.c`.
-Result<std::string_view> Parser::dotted_name() {
-  std::string_view last = TRY(name());
-  while (take(".")) last = TRY(name());
-  return last;
+/// `a.b.c`, without any spaces.
+Result<std::string> Parser::dotted_name() {
+  std::string path(TRY(name()));
+  while (take(".")) path.append(".").append(TRY(name()));
+  return path;
 }
 
 Result<Stmt> Parser::import() {
   const Span start = next_->span;
+  const auto keep_text = [&](const std::string& text) {
+    return std::string_view(keep(std::span(text)).data(), text.size());
+  };
+  std::string module;
   if (take("from")) {
-    while (take(".") || take("...")) {
-    }
-    if (!at("import")) TRY(dotted_name());
+    while (at(".") || at("...")) module += next_++->text;
+    if (module.empty() || !at("import")) module += TRY(dotted_name());
   }
   TRY(expect("import"));
-  if (take("*")) return Stmt{since(start), Unsupported{"`import *`"}};
+  if (!module.empty() && take("*"))
+    return Stmt{since(start), Import{{keep_one(Imported{"*", keep_text(module)}), 1}}};
+
+  const std::string prefix = module.empty() || module.ends_with('.') ? module : module + '.';
   const bool bracketed = take("(");
   std::vector<Imported> names;
   do {
     const std::string_view first = next_->text;
-    const std::string_view last = TRY(dotted_name());
-    names.push_back(take("as") ? Imported{TRY(name()), last} : Imported{first, first});
+    const std::string_view path = keep_text(prefix + TRY(dotted_name()));
+    names.push_back(take("as")
+                        ? Imported{TRY(name()), path, path}
+                        : Imported{first, path, path.substr(0, prefix.size() + first.size())});
   } while (take(",") && !at(")"));
   if (bracketed) TRY(expect(")"));
   return Stmt{since(start), Import{keep(names)}};

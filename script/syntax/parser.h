@@ -28,7 +28,7 @@ class Parser {
   Result<Stmt> simple_statement();
   Result<Stmt> assignment_or_expression();
   Result<Stmt> import();
-  Result<std::string_view> dotted_name();
+  Result<std::string> dotted_name();
   Result<Stmt> if_statement();
   Result<Stmt> loop();
   Result<Stmt> with_statement();

@@ -170,10 +170,12 @@ struct Break {};
 struct Continue {};
 struct Pass {};
 struct Imported {
-  /// The name that the import defines.
+  /// The name that the import defines, or "*".
   std::string_view name;
-  /// The last part of the dotted path that it stands for.
-  std::string_view member;
+  /// Such as "a.b.x" for `from a.b import x`, and "a.b" for `*`. A relative one starts with dots.
+  std::string_view path;
+  /// The part of the path that the name stands for, which for `import a.b` is only "a".
+  std::string_view bound;
 };
 struct Import {
   std::span<const Imported> names;
@@ -216,14 +218,28 @@ struct Tree {
 };
 
 /// `file` only labels errors. The deepest nesting needs more stack than a thread has by default.
-/// Without `spans`, the tree says nothing of where its parts stand.
-Result<Tree> parse(std::string_view source, const std::string& file, bool spans = true);
+/// Without `spans`, the tree says nothing of where its parts stand. Its spans count `lines_before`
+/// further lines, and those of an error do not.
+Result<Tree> parse(std::string_view source, const std::string& file, bool spans = true,
+                   std::uint32_t lines_before = 0);
 
 /// The parts of `a, b`, or `a` alone, or none for null.
 [[nodiscard]] inline Exprs items_of(const Expr* const& node) {
   if (node == nullptr) return {};
   const auto* several = std::get_if<Sequence>(&node->form);
   return several != nullptr ? several->items : Exprs(&node, 1);
+}
+
+/// The name that an expression is, or nothing.
+[[nodiscard]] inline std::string_view name_in(const Expr& node) {
+  const auto* name = std::get_if<Name>(&node.form);
+  return name != nullptr ? name->text : std::string_view();
+}
+
+/// The name of one of several targets, or "_" if it has none.
+[[nodiscard]] inline std::string_view name_at(Exprs targets, std::size_t index) {
+  const std::string_view name = index < targets.size() ? name_in(*targets[index]) : "";
+  return name.empty() ? "_" : name;
 }
 
 /// The expression that is all of a tree, or null.
