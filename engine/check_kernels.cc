@@ -23,7 +23,7 @@ Result<> check_on_some_target(const Module& module, const passes::Pipeline& pipe
   const bool has_tiles =
       TRY(uses(module, [](Op op) { return op.name().starts_with(op::kTilePrefix); }));
   std::optional<Diagnostic> failure;
-  for (const Arch arch : kArchs) {
+  for (const Arch arch : without_lesser(kArchs)) {
     Result<Module> lowered = pipeline.run(module, {.arch = arch});
     if (lowered || (!has_tiles && lowered.error().code != Code::Fault)) return {};
     failure = std::move(lowered).error();

@@ -2,6 +2,7 @@
 #include <flatir/codegen/nvrtc/cache.h>
 #include <flatir/codegen/nvrtc/cubin.h>
 #include <flatir/engine/compile.h>
+#include <flatir/engine/selection.h>
 #include <flatir/ir/builtins.h>
 
 #include <algorithm>
@@ -13,17 +14,15 @@ using namespace ir;
 
 namespace {
 
-/// No older architecture has all the operators. Lowerings and sizes may need a newer one still.
-Result<Arch> oldest_for_operators(const Module& module, const Registry& operators) {
-  Arch oldest = kArchs.front();
-  for (const Function& function : TRY(module.functions())) {
-    for (std::size_t id = 0; id < function.tree().size(); ++id) {
-      const auto op = function.tree()[id].as<Op>();
-      const Operator* row = op ? operators.find(op->name()) : nullptr;
-      if (row != nullptr) oldest = std::max(oldest, row->archs.oldest);
-    }
-  }
-  return oldest;
+/// Lowerings and sizes may still rule the target out.
+Result<bool> has_operators(Arch arch, const Module& module, const Registry& operators) {
+  const auto is_missing = [&](Op op) {
+    const Operator* row = operators.find(op.name());
+    return row != nullptr && !row->archs.contains(arch);
+  };
+  return std::ranges::none_of(TRY(module.functions()), [&](const Function& function) {
+    return function.has<Op>(is_missing);
+  });
 }
 
 struct Generated {
@@ -33,7 +32,7 @@ struct Generated {
 
 Result<Generated> generate_for(Arch arch, const Module& module, const CompileOptions& options,
                                bool sites) {
-  const passes::Context context{options.operators, arch};
+  const passes::Context context{options.operators, arch, {}, options.lowerings};
   Module lowered =
       TRY(options.pipeline ? options.pipeline->run(module, context)
                            : passes::Pipeline::standard(options.check).run(module, context));
@@ -43,13 +42,19 @@ Result<Generated> generate_for(Arch arch, const Module& module, const CompileOpt
 
 Result<Generated> generate(const Module& module, const CompileOptions& options, bool sites) {
   if (options.arch) return generate_for(*options.arch, module, options, sites);
-  for (Arch arch = TRY(oldest_for_operators(module, *options.operators));;) {
-    Result<Generated> generated = generate_for(arch, module, options, sites);
-    const bool too_old = !generated && (generated.error().code == Code::Architecture ||
-                                        generated.error().code == Code::Resources);
-    if (!too_old || arch == kArchs.back()) return generated;
-    arch = kArchs[static_cast<std::size_t>(arch) + 1];
+  std::vector<Arch> candidates;
+  for (const Arch arch : kArchs) {
+    if (TRY(has_operators(arch, module, *options.operators))) candidates.push_back(arch);
   }
+  // With no candidate, compiling names an operator that the target lacks.
+  candidates = without_lesser(candidates.empty() ? std::span<const Arch>(kArchs) : candidates);
+  for (const Arch arch : std::span(candidates).first(candidates.size() - 1)) {
+    Result<Generated> generated = generate_for(arch, module, options, sites);
+    const bool unfit = !generated && (generated.error().code == Code::Architecture ||
+                                      generated.error().code == Code::Resources);
+    if (!unfit) return generated;
+  }
+  return generate_for(candidates.back(), module, options, sites);
 }
 
 /// Compiled code cannot change its architecture.

@@ -25,6 +25,8 @@ struct CompileOptions {
   /// The major version of CUDA whose NVRTC compiles. When absent, flatir's own; but a `Program` on
   /// a GPU whose driver is too old for that takes 12.
   std::optional<int> cuda_major;
+  /// Of tile operations. Null stands for the built-in ones.
+  const passes::Lowerings* lowerings = nullptr;
 };
 
 struct Lowered {

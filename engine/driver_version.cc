@@ -8,12 +8,7 @@
 namespace flatir::engine {
 namespace {
 
-struct CudaVersion {
-  int major = 0;
-  int minor = 0;
-
-  friend auto operator<=>(const CudaVersion&, const CudaVersion&) = default;
-};
+using CudaVersion = ir::Version;
 
 CudaVersion version_of(const runtime::DeviceInfo& card) {
   return {card.cuda_version / 1000, card.cuda_version % 1000 / 10};

@@ -58,11 +58,9 @@ struct Program::State {
 
     const Arch arch = TRY(lower(compiled)).arch;
     if (!card.runs(arch)) return refuse(to_string(arch));
-    // Only PTX for sm_80 runs on later generations, where the driver assembles it.
     const Result<Image> cubin = image_of(compiled, Image::Kind::Cubin);
-    const Image image = cubin && (arch != Arch::Sm80 || card.major == 8)
-                            ? *cubin
-                            : TRY(image_of(compiled, Image::Kind::Ptx));
+    const Image image =
+        cubin && card.runs_cubin(arch) ? *cubin : TRY(image_of(compiled, Image::Kind::Ptx));
     if (Result<> loadable = check_driver(card, compiled, image.kind); !loadable) {
       driver_too_old = true;
       return loadable;

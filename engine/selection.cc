@@ -34,9 +34,21 @@ Result<passes::Pipeline> pipeline_of(std::span<const std::string> names, bool wi
   return pipeline;
 }
 
+std::vector<ir::Arch> without_lesser(std::span<const ir::Arch> archs) {
+  std::vector<ir::Arch> kept;
+  for (const ir::Arch arch : archs) {
+    const auto covers = [&](ir::Arch earlier) {
+      return target_of(earlier).has(target_of(arch).features) &&
+             max_shared_bytes(earlier) >= max_shared_bytes(arch);
+    };
+    if (std::ranges::none_of(kept, covers)) kept.push_back(arch);
+  }
+  return kept;
+}
+
 ir::Arch usual_arch(const ir::Module& module) {
   const Result<Lowered> lowered = lower(module);
-  return lowered ? lowered->arch : ir::kArchs.back();
+  return lowered ? lowered->arch : without_lesser(ir::kArchs).back();
 }
 
 }  // namespace flatir::engine

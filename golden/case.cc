@@ -118,7 +118,7 @@ Result<engine::Input> read_input(const Table& table, const toml::node& node) {
 
 Result<ir::Arch> read_arch(const Table& table, const toml::node& node) {
   if (const auto arch = ir::parse_arch(spelled(node))) return *arch;
-  return table.wrong(node, R"("sm_80", "sm_90a" or "sm_100a")");
+  return table.wrong(node, to_string(ir::Archs()));
 }
 
 Result<std::string> read_definition(const Table& table, const toml::node& node) {

@@ -87,6 +87,13 @@ enum class Effect : std::uint8_t {
 
 enum class Place : std::uint8_t { Anywhere, Host, Device };
 
+struct LateWrite {
+  /// The operator that waits until the registers are written.
+  std::string wait;
+  /// The operator, if there is one, by which their earlier values must be in place.
+  std::string fence;
+};
+
 /// Everything about one call or region operator. The parser, the printer, the verifier, the
 /// interpreter and the code generator all read this row.
 struct Operator {
@@ -128,6 +135,10 @@ struct Operator {
   /// and body can be used as they are, any number of times.
   std::function<Result<Expr>(Builder&, Call)> lower_call;
   std::function<Result<>(Builder&, RegionStmt)> lower_region;
+
+  /// Set for an instruction that writes its registers some time after it is issued. The CUDA
+  /// compiler is then kept from moving their uses across the operators that are named here.
+  std::optional<LateWrite> writes_late;
 
   /// The position of a parameter.
   [[nodiscard]] std::optional<std::size_t> position(std::string_view parameter) const;

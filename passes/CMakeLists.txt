@@ -11,7 +11,7 @@ flatir_library(passes
     optimize/narrow.cc optimize/rule.cc optimize/rules.cc optimize/simplifier.cc
     optimize/simplify.cc optimize/unroll.cc optimize/vectorize.cc
     tile/cp_async.cc tile/dispatch.cc tile/elementwise.cc tile/fragment.cc tile/index_fragments.cc
-    tile/matrix_copy.cc tile/mma_sync.cc tile/reduce.cc tile/rules.cc tile/shared_matrix.cc
+    tile/lowerings.cc tile/matrix_copy.cc tile/mma_sync.cc tile/reduce.cc tile/rules.cc tile/shared_matrix.cc
     tile/tcgen05.cc tile/tile.cc tile/tma.cc tile/wgmma.cc
   PUBLIC flatir::ir)
 

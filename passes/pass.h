@@ -8,12 +8,16 @@
 
 namespace flatir::passes {
 
+class Lowerings;
+
 /// All that a pass may depend on, beside its module.
 struct Context {
   const ir::Registry* operators = &ir::Registry::builtin();
   ir::Arch arch = ir::Arch::Sm80;
   /// Shape symbols and scalar parameters by name, for `specialize`.
   std::map<std::string, ir::Value, std::less<>> values;
+  /// Of tile operations. Null stands for the built-in ones.
+  const Lowerings* lowerings = nullptr;
 };
 
 using ModuleRewrite = std::function<Result<ir::Module>(const ir::Module&, const Context&)>;

@@ -25,7 +25,7 @@ std::optional<ir::Arch> arch_named(const std::optional<std::string>& name) {
   const std::optional<ir::Arch> arch = ir::parse_arch(*name);
   return or_raise<ir::Arch>(
       arch ? Result<ir::Arch>(*arch)
-           : error(Code::Usage, "`{}` is not sm_80, sm_90a or sm_100a", *name));
+           : error(Code::Usage, "`{}` is not {}", *name, to_string(ir::Archs())));
 }
 
 }  // namespace flatir::python

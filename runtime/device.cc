@@ -2,6 +2,8 @@
 #include <flatir/runtime/driver/calls.h>
 
 #include <algorithm>
+#include <bit>
+#include <tuple>
 
 namespace flatir::runtime {
 
@@ -10,18 +12,25 @@ bool lost_context(const Diagnostic& failure) {
 }
 
 std::optional<ir::Arch> DeviceInfo::own_arch() const {
-  std::optional<ir::Arch> own;
-  for (const ir::Arch arch : ir::kArchs) own = runs(arch) ? arch : own;
-  return own;
+  const auto merit = [&](ir::Arch arch) {
+    const ir::Target& target = target_of(arch);
+    return std::tuple(std::popcount(static_cast<std::uint32_t>(target.features)),
+                      std::min<std::int64_t>(ir::max_shared_bytes(arch), max_shared_bytes),
+                      target.capability, target.portability == ir::Portability::None);
+  };
+  std::optional<ir::Arch> best;
+  for (const ir::Arch arch : ir::kArchs) {
+    if (runs(arch) && (!best || merit(arch) > merit(*best))) best = arch;
+  }
+  return best;
 }
 
-bool DeviceInfo::runs(ir::Arch arch) const {
-  switch (arch) {
-    case ir::Arch::Sm80: return major >= 8;
-    case ir::Arch::Sm90a: return major == 9 && minor == 0;
-    case ir::Arch::Sm100a: return major == 10 && minor == 0;
-  }
-  return false;
+bool DeviceInfo::runs(ir::Arch arch) const { return target_of(arch).runs_on({major, minor}); }
+
+bool DeviceInfo::runs_cubin(ir::Arch arch) const {
+  const ir::Version built = target_of(arch).capability;
+  // CUDA promises that a cubin runs on later minor versions, but not on Tegra's integrated GPUs.
+  return runs(arch) && major == built.major && (minor == built.minor || !integrated);
 }
 
 Device::State::~State() {

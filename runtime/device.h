@@ -38,7 +38,9 @@ struct DeviceInfo {
   int cuda_version = 0;
 
   [[nodiscard]] bool runs(ir::Arch arch) const;
-  /// The newest that it runs.
+  /// False where it needs the PTX, for its driver to assemble.
+  [[nodiscard]] bool runs_cubin(ir::Arch arch) const;
+  /// Of the targets that it runs, the one that reaches most of its features and shared memory.
   [[nodiscard]] std::optional<ir::Arch> own_arch() const;
 };
 

@@ -17,10 +17,8 @@ Result<> declare_instructions(Unit& unit, const Function& function) {
         node.is<Call>() ? unit.options.operators->find(node.to<Call>().op_name()) : nullptr;
     if (row == nullptr) continue;
     if (!row->archs.contains(unit.options.arch)) {
-      return error(Code::Architecture, "`{}` needs {}{}, and the target is {}", row->name,
-                   to_string(row->archs.oldest),
-                   row->archs.oldest == row->archs.newest ? "" : " or newer",
-                   to_string(unit.options.arch))
+      return error(Code::Architecture, "`{}` needs {}, and the target is {}", row->name,
+                   to_string(row->archs), to_string(unit.options.arch))
           .at(node.location());
     }
     if (row->ptx.empty()) continue;

@@ -82,8 +82,10 @@ std::string FunctionEmitter::signature() {
                "a kernel takes its extents as scalar parameters, and returns nothing"),
          function_.def());
   }
-  if (unit_.options.arch == Arch::Sm80 && function_.attrs().find(attr::kCluster)) {
-    fail(error(Code::Architecture, "clusters need sm_90a or newer, and the target is sm_80"),
+  if (const Archs clustered = Archs::with(Feature::Clusters);
+      function_.attrs().find(attr::kCluster) && !clustered.contains(unit_.options.arch)) {
+    fail(error(Code::Architecture, "clusters need {}, and the target is {}", to_string(clustered),
+               to_string(unit_.options.arch)),
          function_.def());
   }
   std::vector<Text> parameters;

@@ -87,15 +87,6 @@ std::string fetch(nvrtcProgram program, Size size_of, Get get) {
   return bytes;
 }
 
-std::pair<int, int> oldest_release_for(ir::Arch arch) {
-  switch (arch) {
-    case ir::Arch::Sm80:
-    case ir::Arch::Sm90a: return {12, 0};
-    case ir::Arch::Sm100a: return {12, 8};
-  }
-  return {};
-}
-
 std::string without_terminator(const std::string& text) { return text.substr(0, text.find('\0')); }
 
 }  // namespace
@@ -126,7 +117,7 @@ Result<std::string> nvrtc_identity(int cuda_major) {
 
 Result<DeviceCode> compile_cuda(const std::string& source, const NvrtcOptions& options) {
   const Nvrtc nvrtc = TRY(Nvrtc::open(options.cuda_major));
-  if (const auto [major, minor] = oldest_release_for(options.arch);
+  if (const auto [major, minor] = target_of(options.arch).nvrtc;
       nvrtc.release() < std::pair(major, minor)) {
     return error(Code::Driver, "{} needs NVRTC {}.{} or newer, and the one found is {}.{}",
                  to_string(options.arch), major, minor, nvrtc.release().first,

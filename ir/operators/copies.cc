@@ -16,17 +16,17 @@ void add_matrix_copies(std::vector<Operator>& rows) {
   const Parameter row{"row", SharedPointer};
   const Parameter count{"num", Constant, {}, {1, 2, 4}};
   const Parameter transposed{"trans", Constant, false};
-  rows.push_back(ptx("ldmatrix", kAny,
+  rows.push_back(ptx("ldmatrix", Feature::None,
                      {counted_registers("dst", RegistersOut, 2), row, count, transposed},
                      "ldmatrix.sync.aligned.m8n8.x$num?trans(.trans).shared.b16 $dst, [$row];"));
-  rows.push_back(ptx("stmatrix", kHopperOn,
+  rows.push_back(ptx("stmatrix", Feature::Stmatrix,
                      {row, counted_registers("src", RegistersIn, 2), count, transposed},
                      "stmatrix.sync.aligned.m8n8.x$num?trans(.trans).shared.b16 [$row], $src;"));
 }
 
 void add_cp_async(std::vector<Operator>& rows) {
   // With `zeros` it writes those, and leaves `src` unread.
-  rows.push_back(ptx("cp_async", kAny,
+  rows.push_back(ptx("cp_async", Feature::None,
                      {{"dst", SharedPointer},
                       {.name = "src", .accepts = Pointer, .read_only = true},
                       {"bytes", Constant, 16, {4, 8, 16}},
@@ -40,13 +40,14 @@ void add_cp_async(std::vector<Operator>& rows) {
     if (args[2].as_int() == 16 || args[3].to<StringImm>().value() != "cg") return {};
     return error(Code::Operands, "a copy that bypasses L1 moves 16 bytes");
   };
-  rows.push_back(ptx("cp_async.commit_group", kAny, {}, "cp.async.commit_group;"));
-  rows.push_back(ptx("cp_async.wait_group", kAny, {{"n", Constant, 0}}, "cp.async.wait_group $n;"));
+  rows.push_back(ptx("cp_async.commit_group", Feature::None, {}, "cp.async.commit_group;"));
+  rows.push_back(
+      ptx("cp_async.wait_group", Feature::None, {{"n", Constant, 0}}, "cp.async.wait_group $n;"));
 }
 
 /// The coordinates are innermost first, as in PTX.
 void add_tma(std::vector<Operator>& rows, std::size_t rank) {
-  const auto add = [&](std::string_view name, Archs archs, std::vector<Parameter> parameters,
+  const auto add = [&](std::string_view name, Feature needs, std::vector<Parameter> parameters,
                        std::string text) {
     std::vector<std::string> coordinates;
     for (std::size_t axis = 0; axis < rank; ++axis) {
@@ -56,7 +57,7 @@ void add_tma(std::vector<Operator>& rows, std::size_t rank) {
     parameters.push_back(
         {"cache_hint", Text, "", {"", "evict_first", "evict_normal", "evict_last"}});
     text.replace(text.find("BOX"), 3, "[$map, {" + comma_list(coordinates) + "}]");
-    rows.push_back(ptx(fmt::format("tma.{}_{}d", name, rank), archs, std::move(parameters),
+    rows.push_back(ptx(fmt::format("tma.{}_{}d", name, rank), needs, std::move(parameters),
                        fmt::format("?cache_hint(.reg .b64 policy;\n"
                                    "createpolicy.fractional.L2::$cache_hint.b64 policy;\n)"
                                    "cp.async.bulk.tensor.{}d{}?cache_hint(, policy);",
@@ -70,10 +71,10 @@ void add_tma(std::vector<Operator>& rows, std::size_t rank) {
       ".shared::cluster.global.mbarrier::complete_tx::bytes?cta_mask(.multicast::cluster)";
   const std::string hinted = "?cache_hint(.L2::cache_hint)";
   const std::string operands = hinted + "\n[$dst], BOX, [$bar]?cta_mask(, $cta_mask)";
-  add("load", kHopperOn, load, head + operands);
+  add("load", Feature::Tma, load, head + operands);
   // The barrier may be in either block of the pair.
-  add("pair_load", kBlackwell, load, head + ".cta_group::2" + operands);
-  add("store", kHopperOn, {{"map", TensorMap}, {"src", SharedPointer}},
+  add("pair_load", Feature::Tma | Feature::Tcgen05, load, head + ".cta_group::2" + operands);
+  add("store", Feature::Tma, {{"map", TensorMap}, {"src", SharedPointer}},
       ".global.shared::cta.bulk_group" + hinted + " BOX, [$src]");
 }
 
@@ -104,11 +105,12 @@ std::vector<Operator> copy_rows() {
   add_matrix_copies(rows);
   add_cp_async(rows);
   for (std::size_t rank = 1; rank <= kMaxMapRank; ++rank) add_tma(rows, rank);
-  rows.push_back(ptx("prefetch_tensormap", kHopperOn,
+  rows.push_back(ptx("prefetch_tensormap", Feature::Tma,
                      {{.name = "map", .accepts = TensorMap, .read_only = true}},
                      "prefetch.tensormap [$map];"));
-  rows.push_back(ptx("cp_async.bulk.commit_group", kHopperOn, {}, "cp.async.bulk.commit_group;"));
-  rows.push_back(ptx("cp_async.bulk.wait_group", kHopperOn,
+  rows.push_back(
+      ptx("cp_async.bulk.commit_group", Feature::Tma, {}, "cp.async.bulk.commit_group;"));
+  rows.push_back(ptx("cp_async.bulk.wait_group", Feature::Tma,
                      {{"n", Constant, 0}, {"read", Constant, true}},
                      "cp.async.bulk.wait_group?read(.read) $n;"));
   return rows;

@@ -17,14 +17,9 @@ std::vector<Operator> ptx_rows();
 std::vector<Operator> copy_rows();
 std::vector<Operator> tensor_core_rows();
 
-inline constexpr Archs kAny{};
-inline constexpr Archs kHopperOn{Arch::Sm90a};
-inline constexpr Archs kHopper{Arch::Sm90a, Arch::Sm90a};
-inline constexpr Archs kBlackwell{Arch::Sm100a, Arch::Sm100a};
-
 /// The row of `tirx.ptx.NAME`. The simulator decodes PTX on its own, so a wrong row cannot confirm
 /// itself.
-Operator ptx(const std::string& name, Archs archs, std::vector<Parameter> parameters,
+Operator ptx(const std::string& name, Feature needs, std::vector<Parameter> parameters,
              std::string text, TypeRule result = returns::Nothing{});
 
 /// A fixed number of registers.

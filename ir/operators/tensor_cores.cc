@@ -1,5 +1,6 @@
 // PTX instructions of the three generations of tensor cores.
 
+#include <flatir/ir/operators/mma.h>
 #include <flatir/ir/operators/rows.h>
 
 namespace flatir::ir {
@@ -7,36 +8,88 @@ namespace {
 
 using enum Accepts;
 
-Parameter input_type() { return {"type", Text, {}, {"f16", "bf16"}}; }
+constexpr std::int64_t kRegisterBits = 32;
 
-/// Adds the product of a 16 by 16 A and a 16 by 8 B to `d`.
-Operator mma_sync() {
-  return ptx("mma.m16n8k16", kAny,
-             {registers("d", RegistersInOut, 4), registers("a", RegistersIn, 4),
-              registers("b", RegistersIn, 2), input_type()},
-             "mma.sync.aligned.m16n8k16.row.col.f32.$type.$type.f32 $d, $a, $b, $d;");
+Parameter input_type(const MmaAtom& atom) {
+  Parameter type{"type", Text};
+  for (const MmaType& input : atom.inputs) type.choices.emplace_back(std::string(input.ptx));
+  return type;
+}
+
+std::int64_t registers_for(const MmaFragment& fragment, const MmaType& type) {
+  return fragment.elements() * type.dtype.bits() / kRegisterBits;
+}
+
+/// Adds the product of `a` and `b` to `d`.
+Operator mma_sync(const MmaAtom& atom) {
+  return ptx(
+      std::string(atom.name), atom.needs,
+      {registers("d", RegistersInOut, registers_for(atom.c, atom.accumulator)),
+       registers("a", RegistersIn, registers_for(atom.a, atom.inputs[0])),
+       registers("b", RegistersIn, registers_for(atom.b, atom.inputs[0])), input_type(atom)},
+      fmt::format("mma.sync.aligned.m{0}n{1}k{2}.row.col.{3}.$type.$type.{3} $d, $a, $b, $d;",
+                  atom.shape.m, atom.shape.n, atom.shape.k, atom.accumulator.ptx));
+}
+
+/// `a` and `b` are descriptors of matrices in shared memory.
+Operator wgmma(const MmaAtom& atom) {
+  Parameter columns{"n", Constant};
+  for (std::int64_t n = atom.shape.n; n <= atom.max_n; n += atom.shape.n)
+    columns.choices.emplace_back(static_cast<int>(n));
+  const auto columns_per_register = atom.shape.n / registers_for(atom.c, atom.accumulator);
+  const std::vector<Parameter::Literal> majors =
+      atom.transposes ? std::vector<Parameter::Literal>{0, 1} : std::vector<Parameter::Literal>{0};
+  Operator row =
+      ptx(std::string(atom.name), atom.needs,
+          {counted_registers("d", RegistersInOut, 4, static_cast<int>(columns_per_register)),
+           {"a", Integer64},
+           {"b", Integer64},
+           {"accum", Bool},
+           columns,
+           input_type(atom),
+           {"a_mn_major", Constant, 0, majors},
+           {"b_mn_major", Constant, 0, majors}},
+          fmt::format(".reg .pred accumulate;\nsetp.ne.u32 accumulate, $accum, 0;\n"
+                      "wgmma.mma_async.sync.aligned.m{}n${{n}}k{}.{}.$type.$type\n"
+                      "$d,\n$a, $b, accumulate{}{};",
+                      atom.shape.m, atom.shape.k, atom.accumulator.ptx,
+                      atom.accumulator.dtype.is_float() ? ", 1, 1" : "",
+                      atom.transposes ? ", $a_mn_major, $b_mn_major" : ""));
+  row.writes_late = {.wait = "tirx.ptx.wgmma.wait_group", .fence = "tirx.ptx.wgmma.fence"};
+  return row;
+}
+
+Parameter cta_group() { return {"cta_group", Constant, 1, {1, 2}}; }
+
+/// `shape` is the instruction descriptor, which also gives the types.
+Operator tcgen05_mma(const MmaAtom& atom) {
+  return ptx(
+      std::string(atom.name), atom.needs,
+      {{"d", Integer},
+       {"a", Integer64},
+       {"b", Integer64},
+       {"shape", Integer},
+       {"accum", Bool},
+       cta_group()},
+      fmt::format(".reg .pred accumulate;\nsetp.ne.u32 accumulate, $accum, 0;\n"
+                  "tcgen05.mma.cta_group::$cta_group.kind::{} [$d], $a, $b, $shape, accumulate;",
+                  atom.kind));
+}
+
+Operator row_of(const MmaAtom& atom) {
+  switch (atom.family) {
+    case MmaFamily::Sync: return mma_sync(atom);
+    case MmaFamily::Wgmma: return wgmma(atom);
+    case MmaFamily::Tcgen05: break;
+  }
+  return tcgen05_mma(atom);
 }
 
 void add_wgmma(std::vector<Operator>& rows) {
   const auto add = [&](const std::string& name, std::vector<Parameter> parameters,
                        std::string text) {
-    rows.push_back(ptx("wgmma." + name, kHopper, std::move(parameters), std::move(text)));
+    rows.push_back(ptx("wgmma." + name, Feature::Wgmma, std::move(parameters), std::move(text)));
   };
-  Parameter columns{"n", Constant};
-  for (int allowed = 8; allowed <= 256; allowed += 8) columns.choices.emplace_back(allowed);
-
-  add("mma_async",
-      {counted_registers("d", RegistersInOut, 4, 2),
-       {"a", Integer64},
-       {"b", Integer64},
-       {"accum", Bool},
-       columns,
-       input_type(),
-       {"a_mn_major", Constant, 0, {0, 1}},
-       {"b_mn_major", Constant, 0, {0, 1}}},
-      ".reg .pred accumulate;\nsetp.ne.u32 accumulate, $accum, 0;\n"
-      "wgmma.mma_async.sync.aligned.m64n${n}k16.f32.$type.$type\n"
-      "$d,\n$a, $b, accumulate, 1, 1, $a_mn_major, $b_mn_major;");
   add("fence", {}, "wgmma.fence.sync.aligned;");
   add("commit_group", {}, "wgmma.commit_group.sync.aligned;");
   add("wait_group", {{"n", Constant, 0}}, "wgmma.wait_group.sync.aligned $n;");
@@ -45,9 +98,10 @@ void add_wgmma(std::vector<Operator>& rows) {
 void add_tcgen05(std::vector<Operator>& rows) {
   const auto add = [&](const std::string& name, std::vector<Parameter> parameters,
                        std::string text) {
-    rows.push_back(ptx("tcgen05." + name, kBlackwell, std::move(parameters), std::move(text)));
+    rows.push_back(
+        ptx("tcgen05." + name, Feature::Tcgen05, std::move(parameters), std::move(text)));
   };
-  const Parameter group{"cta_group", Constant, 1, {1, 2}};
+  const Parameter group = cta_group();
   const Parameter columns{"n_cols", Integer};
   const Parameter address{"address", Integer};
   const Parameter repeat{"num", Constant, {}, {1, 2, 4, 8, 16, 32, 64, 128}};
@@ -61,17 +115,9 @@ void add_tcgen05(std::vector<Operator>& rows) {
   add("commit", {{"bar", SharedPointer}, group, {"cta_mask", Integer16, 0}},
       "tcgen05.commit.cta_group::$cta_group.mbarrier::arrive::one.shared::cluster"
       "?cta_mask(.multicast::cluster).b64 [$bar]?cta_mask(, $cta_mask);");
-  add("mma",
-      {{"d", Integer},
-       {"a", Integer64},
-       {"b", Integer64},
-       {"shape", Integer},
-       {"accum", Bool},
-       group},
-      ".reg .pred accumulate;\nsetp.ne.u32 accumulate, $accum, 0;\n"
-      "tcgen05.mma.cta_group::$cta_group.kind::f16 [$d], $a, $b, $shape, accumulate;");
   add("ld", {counted_registers("dst", RegistersOut, 2), address, repeat},
       "tcgen05.ld.sync.aligned.32x32b.x$num.b32 $dst, [$address];");
+  rows.back().writes_late = {.wait = "tirx.ptx.tcgen05.wait.ld"};
   add("st", {address, counted_registers("src", RegistersIn, 2), repeat},
       "tcgen05.st.sync.aligned.32x32b.x$num.b32 [$address], $src;");
   add("wait.ld", {}, "tcgen05.wait::ld.sync.aligned;");
@@ -83,7 +129,8 @@ void add_tcgen05(std::vector<Operator>& rows) {
 }  // namespace
 
 std::vector<Operator> tensor_core_rows() {
-  std::vector<Operator> rows{mma_sync()};
+  std::vector<Operator> rows;
+  for (const MmaAtom& atom : mma_atoms()) rows.push_back(row_of(atom));
   // Emits nothing, but the CUDA compiler moves no use of these registers across it.
   rows.push_back({.name = "tirx.cuda.pin_registers",
                   .parameters = {{"registers", RegistersInOut}, {"count", Constant}},

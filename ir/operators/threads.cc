@@ -44,7 +44,7 @@ Operator shuffle(const std::string& name, const std::string& lane) {
 
 std::vector<Operator> thread_rows() {
   Operator cluster_block_idx = index(op::kClusterBlockIdx, "");
-  cluster_block_idx.archs = {Arch::Sm90a};
+  cluster_block_idx.archs = Archs::with(Feature::Clusters);
   cluster_block_idx.ptx = "mov.u32 $result, %cluster_ctaid.$axis;";
   return {
       index(op::kThreadIdx, "int(threadIdx.$axis)"),
@@ -81,7 +81,7 @@ std::vector<Operator> thread_rows() {
       {.name = "tirx.cuda.cta_sync", .place = Place::Device, .cuda = "__syncthreads()"},
       {.name = "tirx.cuda.cluster_sync",
        .place = Place::Device,
-       .archs = {Arch::Sm90a},
+       .archs = Archs::with(Feature::Clusters),
        .ptx = "barrier.cluster.arrive.aligned;\nbarrier.cluster.wait.aligned;"},
       shuffle("shfl", "lane"),
       shuffle("shfl_xor", "mask"),

@@ -3,6 +3,7 @@
 
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/operators/rows.h>
+#include <flatir/ir/operators/tile_operations.h>
 
 #include <algorithm>
 
@@ -30,20 +31,38 @@ Operator tile(std::string_view name, std::vector<Parameter> parameters) {
           .check = check_tile};
 }
 
+std::vector<Parameter> parameters_for(ElementwiseOperation::Sources sources) {
+  using Sources = ElementwiseOperation::Sources;
+  const Parameter dst{"dst", Accepts::Region};
+  switch (sources) {
+    case Sources::None: break;
+    case Sources::Number: return {dst, {"value", Accepts::Number}};
+    case Sources::Slice: return {dst, {"src", Accepts::Region}};
+    case Sources::Two: return {dst, {"a"}, {"b"}};
+    case Sources::Three: return {dst, {"src"}, {"scale"}, {"bias"}};
+  }
+  return {dst};
+}
+
+bool is_set(Expr flag) { return flag.as_int() != 0; }
+
 }  // namespace
+
+std::span<const ReductionOperation> reduction_operations() {
+  static constexpr auto kRows = std::to_array<ReductionOperation>({
+      {"tirx.tile.sum", BinaryOp::Add},
+      {"tirx.tile.max", BinaryOp::Max},
+      {"tirx.tile.min", BinaryOp::Min},
+  });
+  return kRows;
+}
 
 std::vector<Operator> tile_rows() {
   using enum Accepts;
   const Parameter dst{"dst", Region};
   const Parameter src{"src", Region};
   std::vector<Operator> rows{
-      tile(op::kTileCopy, {dst, src}),
       tile(op::kTileCopyAsync, {dst, src}),
-      tile(op::kTileCast, {dst, src}),
-      tile(op::kTileFill, {dst, {"value", Number}}),
-      tile("tirx.tile.zero", {dst}),
-      tile("tirx.tile.fma", {dst, {"src"}, {"scale"}, {"bias"}}),
-      // D = alpha A B + beta C. Untransposed, A is (M, K) and B is (K, N).
       tile(op::kTileGemm, {{"D", Region},
                            {"A", Region},
                            {"B", Region},
@@ -52,7 +71,6 @@ std::vector<Operator> tile_rows() {
                            {"transpose_B", Constant, false},
                            {"alpha", Any, 1},
                            {"beta", Any, 0}}),
-      // C = A B^T, plus C if `accum`. Untransposed, A is (M, K) and B is (N, K).
       tile(op::kTileGemmAsync, {{"C", Region},
                                 {"A", Region},
                                 {"B", Region},
@@ -60,16 +78,39 @@ std::vector<Operator> tile_rows() {
                                 {"transB", Constant, false},
                                 {"accum", Any, false}}),
   };
-  const auto add = [&](std::initializer_list<std::string_view> names,
-                       const std::vector<Parameter>& parameters) {
-    for (const std::string_view name : names)
-      rows.push_back(tile(std::string(op::kTilePrefix).append(name), parameters));
-  };
-  add({"exp", "exp2", "log2", "sqrt", "tanh", "reciprocal", "silu"}, {dst, src});
-  // An operand that may be anything is a slice or a number.
-  add({"add", "sub", "mul", "fdiv", "maximum", "minimum"}, {dst, {"a"}, {"b"}});
-  add({"sum", "max", "min"}, {dst, src, {"axes", Any, -1}, {"accum", Constant, false}});
+  for (const ElementwiseOperation& operation : elementwise_operations())
+    rows.push_back(tile(operation.name, parameters_for(operation.sources)));
+  for (const ReductionOperation& operation : reduction_operations())
+    rows.push_back(tile(operation.name, {dst, src, {"axes", Any, -1}, {"accum", Constant, false}}));
   return rows;
 }
+
+// These follow the order of the parameters above.
+
+CopyOperands::CopyOperands(Call call) : dst(call.args()[0]), src(call.args()[1]) {}
+
+ReductionOperands::ReductionOperands(Call call)
+    : dst(call.args()[0]),
+      src(call.args()[1]),
+      axes(call.args()[2]),
+      accumulates(is_set(call.args()[3])) {}
+
+GemmOperands::GemmOperands(Call call)
+    : d(call.args()[0]),
+      a(call.args()[1]),
+      b(call.args()[2]),
+      c(call.args()[3]),
+      transpose_a(is_set(call.args()[4])),
+      transpose_b(is_set(call.args()[5])),
+      alpha(call.args()[6]),
+      beta(call.args()[7]) {}
+
+AsyncGemmOperands::AsyncGemmOperands(Call call)
+    : c(call.args()[0]),
+      a(call.args()[1]),
+      b(call.args()[2]),
+      transpose_a(is_set(call.args()[3])),
+      transpose_b(is_set(call.args()[4])),
+      accumulates(call.args()[5]) {}
 
 }  // namespace flatir::ir

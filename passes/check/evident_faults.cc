@@ -186,7 +186,8 @@ class Trace {
           return std::nullopt;
         },
         [&](Call call) { return value_of(call); },
-        [&](Expr other) -> Known {
+        [&](OneOf<FloatImm, Ramp, Broadcast, Shuffle, Tuple, TupleGetItem, Descriptive> other)
+            -> Known {
           skim(other);
           return std::nullopt;
         });
@@ -329,11 +330,12 @@ class Trace {
 Result<> check_together(const Trace& first, const Trace& other, std::int64_t rank) {
   for (const auto& [id, own] : other.arrivals()) {
     const auto theirs = first.arrivals().find(id);
-    const std::string_view scope = own.operation.attrs().string(attr::kScope).value_or("thread");
+    const Scope scope = scope_of(own.operation);
     if (theirs == first.arrivals().end() || rank >= threads_in(scope).value_or(INT64_MAX)) continue;
     const auto& expected = theirs->second.bounds;
     if (expected.has_value() != own.bounds.has_value()) {
-      return error(Code::Fault, "every thread of the {} must reach this tile operation", scope)
+      return error(Code::Fault, "every thread of the {} must reach this tile operation",
+                   to_string(scope))
           .at(own.operation.location(), fmt::format("thread {} does, and thread {} does not",
                                                     expected ? 0 : rank, expected ? rank : 0))
           .help("move it out of the branch, or give it a narrower scope");
@@ -342,7 +344,8 @@ Result<> check_together(const Trace& first, const Trace& other, std::int64_t ran
       const Known a = (*expected)[i];
       const Known b = (*own.bounds)[i];
       if (!a || !b || a == b) continue;
-      return error(Code::Fault, "the operands of this tile operation differ within the {}", scope)
+      return error(Code::Fault, "the operands of this tile operation differ within the {}",
+                   to_string(scope))
           .at(own.operation.location(),
               fmt::format("a bound of a slice is {} in thread 0, and {} in thread {}",
                           to_string(*a), to_string(*b), rank))

@@ -1,10 +1,14 @@
-// To the CUDA compiler, a wgmma or a load from tensor memory has written its registers as soon as
-// it is issued, and no fence or wait has anything to do with them. So it is told where they must be
-// in place.
+// To the CUDA compiler, an instruction has written its registers as soon as it is issued, and no
+// fence or wait has anything to do with them. For those that write late, such as a wgmma or a load
+// from tensor memory, this pass tells it where the registers must be in place.
 
 #include <flatir/passes/analysis/uses.h>
 #include <flatir/passes/passes.h>
 #include <flatir/passes/rewriter.h>
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
 
 namespace flatir::passes {
 
@@ -12,96 +16,129 @@ using namespace ir;
 
 namespace {
 
-constexpr std::string_view kMultiply = "tirx.ptx.wgmma.mma_async";
-constexpr std::string_view kMultiplyFence = "tirx.ptx.wgmma.fence";
-constexpr std::string_view kMultiplyWait = "tirx.ptx.wgmma.wait_group";
-constexpr std::string_view kLoad = "tirx.ptx.tcgen05.ld";
-constexpr std::string_view kLoadWait = "tirx.ptx.tcgen05.wait.ld";
 constexpr std::string_view kPin = "tirx.cuda.pin_registers";
 
-/// A whole local tensor, or the registers that one load writes.
-using Registers = std::variant<Var, Call>;
+struct LateRegisters {
+  /// A whole local tensor, or a pointer to `count` registers.
+  Expr place;
+  std::int64_t count;
+  const LateWrite* order;
+  /// Whether the instruction reads them too.
+  bool accumulates;
+};
 
 /// Which registers each fence and wait concerns. Pinning more would keep dead ones alive.
 class Pins {
  public:
-  Pins(const Function& function, const Context& context) : facts_(*context.operators) {
+  Pins(const Function& function, const Context& context)
+      : operators_(*context.operators), facts_(operators_) {
     walk(function.body(), [&](Node node) {
       if (const auto bind = node.as<Bind>()) facts_.define(bind->var(), bind->value());
-      if (const auto call = as_call(node, kMultiply)) accumulators_.insert(root_of(*call).id());
+      for (const LateRegisters& written : written_late_by(node)) {
+        const std::optional<LateRegisters> whole = whole_tensor_of(written);
+        if (whole && written.accumulates) accumulators_.emplace(whole->place.id(), *whole);
+      }
     });
     visit(function.body(), {}, {});
   }
 
-  [[nodiscard]] std::span<const Registers> at(Stmt statement) const {
+  [[nodiscard]] std::span<const LateRegisters> at(Stmt statement) const {
     const auto found = pins_.find(statement.id());
-    return found != pins_.end() ? found->second : std::span<const Registers>();
+    return found != pins_.end() ? found->second : std::span<const LateRegisters>();
   }
 
  private:
-  Expr root_of(Call writer) {
-    const std::optional<Var> root = facts_.origin(writer.args()[0]).root;
-    return root ? Expr(*root) : Expr(writer);
+  using Pinned = std::vector<LateRegisters>;
+
+  [[nodiscard]] Pinned written_late_by(Node node) const {
+    const auto call = node.as<Call>();
+    const Operator* row = call ? operators_.find(call->op_name()) : nullptr;
+    Pinned written;
+    if (row == nullptr || !row->writes_late) return written;
+    for (std::size_t i = 0; i < row->parameters.size(); ++i) {
+      const Parameter& parameter = row->parameters[i];
+      if (!parameter.count || parameter.accepts == Accepts::RegistersIn) continue;
+      written.push_back({call->args()[i], parameter.count(call->args()), &*row->writes_late,
+                         parameter.accepts == Accepts::RegistersInOut});
+    }
+    return written;
   }
 
-  /// Returns the tensors from outside the body that it leaves loads in flight to.
-  std::vector<Registers> visit(SeqStmt body, std::vector<Registers> accumulators,
-                               std::vector<Registers> loading) {
+  std::optional<LateRegisters> whole_tensor_of(LateRegisters registers) {
+    const std::optional<Var> root = facts_.origin(registers.place).root;
+    if (!root) return std::nullopt;
+    const std::optional<Layout> layout = Layout::of(root->tensor_type());
+    registers.place = *root;
+    registers.count = layout ? layout->span() * root->tensor_type().dtype().bytes() / 4 : 0;
+    return registers;
+  }
+
+  /// An accumulator is pinned whole at each fence and wait in its scope, and other registers at the
+  /// first wait after their instruction. Returns the outer tensors that still await that.
+  Pinned visit(SeqStmt body, Pinned accumulators, Pinned pending) {
     std::set<std::uint32_t> own;
     for (const Stmt statement : body.seq()) {
       if (const auto bind = statement.as<Bind>()) {
         own.insert(bind->var().id());
-        if (accumulators_.contains(bind->var().id())) accumulators.emplace_back(bind->var());
+        if (const auto found = accumulators_.find(bind->var().id()); found != accumulators_.end())
+          accumulators.push_back(found->second);
       }
       for_each_child(statement, [&](Node child, const FieldInfo&) {
-        if (child.is<SeqStmt>()) loading = visit(child.to<SeqStmt>(), accumulators, loading);
-        // An address that reads memory may be another by the time of the wait.
-        if (const auto load = as_call(child, kLoad); load && !facts_.reads_memory(load->args()[0]))
-          loading.emplace_back(*load);
-        if (as_call(child, kLoadWait)) pins_[statement.id()] = std::exchange(loading, {});
-        if (as_call(child, kMultiplyFence) || as_call(child, kMultiplyWait))
-          pins_[statement.id()] = accumulators;
+        if (child.is<SeqStmt>()) pending = visit(child.to<SeqStmt>(), accumulators, pending);
+        for (const LateRegisters& written : written_late_by(child)) {
+          // An address that reads memory may be another by the time of the wait.
+          if (!written.accumulates && !facts_.reads_memory(written.place))
+            pending.push_back(written);
+        }
+        if (const auto call = child.as<Call>(); call && !call->op_name().empty())
+          pin(statement, call->op_name(), accumulators, pending);
       });
     }
-    std::vector<Registers> escaping;
-    for (const Registers& registers : loading) {
-      const Expr root = match(
-          registers, [](Var tensor) -> Expr { return tensor; },
-          [&](Call load) { return root_of(load); });
-      if (root.is<Var>() && own.insert(root.id()).second) escaping.emplace_back(root.to<Var>());
+    Pinned escaping;
+    for (const LateRegisters& registers : pending) {
+      const std::optional<LateRegisters> whole = whole_tensor_of(registers);
+      if (whole && own.insert(whole->place.id()).second) escaping.push_back(*whole);
     }
     return escaping;
   }
 
-  Facts facts_;
-  std::set<std::uint32_t> accumulators_;
-  std::unordered_map<std::uint32_t, std::vector<Registers>> pins_;
-};
+  void pin(Stmt statement, std::string_view op, const Pinned& accumulators, Pinned& pending) {
+    for (const LateRegisters& registers : accumulators) {
+      if (registers.order->wait == op || registers.order->fence == op)
+        pins_[statement.id()].push_back(registers);
+    }
+    for (const LateRegisters& registers : std::exchange(pending, {}))
+      (registers.order->wait == op ? pins_[statement.id()] : pending).push_back(registers);
+  }
 
-Operands operands_of(Rewriter& rewriter, const Registers& registers) {
-  return match(
-      registers,
-      [&](Call load) { return Operands{rewriter(load.args()[0]), rewriter(load.args()[2])}; },
-      [&](Var tensor) {
-        const std::optional<Layout> layout = Layout::of(tensor.tensor_type());
-        const std::int64_t bytes =
-            layout ? layout->span() * tensor.tensor_type().dtype().bytes() : 0;
-        return Operands{rewriter.out().data(rewriter(tensor)), bytes / 4};
-      });
-}
+  const Registry& operators_;
+  Facts facts_;
+  /// By the id of the tensor.
+  std::unordered_map<std::uint32_t, LateRegisters> accumulators_;
+  /// By the id of the statement.
+  std::unordered_map<std::uint32_t, Pinned> pins_;
+};
 
 }  // namespace
 
 Result<Function> pin_accumulators(const Function& function, const Context& context) {
-  const bool needed = uses_operator(function, kMultiply) || uses_operator(function, kLoad);
+  const bool needed = function.has<Op>([&](Op op) {
+    const Operator* row = context.operators->find(op.name());
+    return row != nullptr && row->writes_late;
+  });
   if (!needed || uses_operator(function, kPin)) return function;
   const Pins pins(function, context);
   return rewrite(function, context, [&](Rewriter& rewriter, Evaluate statement) {
+    const std::span<const LateRegisters> pinned = pins.at(statement);
+    if (pinned.empty()) return Outcome::Keep;
     Builder& out = rewriter.out();
-    const bool is_fence = as_call(statement.value(), kMultiplyFence).has_value();
+    const bool is_fence = as_call(statement.value(), pinned.front().order->fence).has_value();
     if (!is_fence) out.emit(rewriter.rebuild(statement));
-    for (const Registers& registers : pins.at(statement))
-      out.evaluate(out.call(kPin, operands_of(rewriter, registers)));
+    for (const LateRegisters& registers : pinned) {
+      const Expr place = rewriter(registers.place);
+      out.evaluate(out.call(
+          kPin, {place.type().is<TensorType>() ? out.data(place) : place, registers.count}));
+    }
     return is_fence ? Outcome::Keep : Outcome::Replaced;
   });
 }

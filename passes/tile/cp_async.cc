@@ -1,5 +1,6 @@
 // cp.async: each thread starts its own part of a copy from global to shared memory.
 
+#include <flatir/ir/operators/tile_operations.h>
 #include <flatir/passes/tile/fragment.h>
 
 namespace flatir::passes {
@@ -8,31 +9,33 @@ using namespace ir;
 
 Result<> lower_cp_async(Tile& tile) {
   constexpr int kNarrowestBytes = 4;
-  const Slice dst = TRY(tile.slice(0));
-  const Slice src = TRY(tile.slice(1));
+  const CopyOperands operands(tile.call);
+  const Slice dst = TRY(tile.slice(operands.dst));
+  const Slice src = TRY(tile.slice(operands.src));
   if (!is_shared(dst.type().scope()) || !src.is_in(MemoryScope::Global) || is_fragment(dst) ||
       is_fragment(src)) {
     return refuse("it copies from global to shared memory, not from {} to {}",
                   to_string(src.type().scope()), to_string(dst.type().scope()));
   }
   TRY(tile.require_alike(dst, src));
-  const int element = dst.type().dtype().bytes();
+  const int element = dst.dtype().bytes();
   if (kWidestAccessBytes % element != 0)
     return refuse("it cannot move elements of {} bytes", element);
 
   const std::int64_t threads = TRY(tile.threads());
   const Expr thread = TRY(tile.thread());
   const auto copy = [&](int width) {
-    return tile.deal(dst.extents, width, thread, threads, [&](const Point& point) -> Result<> {
-      TRY(tile.indices(dst, point, width));
-      TRY(tile.indices(src, point, width));
-      // Only the widest form can pass by the L1 cache, where a tile would be of no use.
-      const int bytes = width * element;
-      tile.emit_call("tirx.ptx.cp_async", {tile.address(dst, point), tile.address(src, point),
-                                           bytes, bytes == kWidestAccessBytes ? "cg" : "ca",
-                                           tile.simplify(!tile.inside(src, point))});
-      return {};
-    });
+    return tile.distribute(
+        dst.extents, width, thread, threads, [&](const Point& point) -> Result<> {
+          TRY(tile.indices(dst, point, width));
+          TRY(tile.indices(src, point, width));
+          // Only the widest form can pass by the L1 cache, where a tile would be of no use.
+          const int bytes = width * element;
+          tile.emit_call("tirx.ptx.cp_async", {tile.address(dst, point), tile.address(src, point),
+                                               bytes, bytes == kWidestAccessBytes ? "cg" : "ca",
+                                               tile.simplify(!tile.inside(src, point))});
+          return {};
+        });
   };
   return tile.with_widest(kWidestAccessBytes / element, std::max(kNarrowestBytes / element, 1),
                           copy);

@@ -5,6 +5,8 @@
 #include <flatir/passes/rewriter.h>
 #include <flatir/passes/tile/tile.h>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace flatir::passes {
@@ -13,51 +15,9 @@ using namespace ir;
 
 namespace {
 
-/// The three strings are lists of words.
-struct Lowering {
-  std::string_view ops;
-  /// What `dispatch=` calls it, and then upstream's other names for that.
-  std::string_view names;
-  Result<> (*lower)(Tile&);
-  Archs archs{};
-  /// The attributes that it understands, beside the scope and the dispatch.
-  std::string_view options{};
-
-  [[nodiscard]] std::string_view name() const { return names.substr(0, names.find(' ')); }
-};
-
-bool lists(std::string_view words, std::string_view word) {
-  for (std::size_t start = 0, end = 0; start < words.size(); start = end + 1) {
-    end = std::min(words.find(' ', start), words.size());
-    if (words.substr(start, end - start) == word) return true;
-  }
-  return false;
+bool lists(const std::vector<std::string>& words, std::string_view word) {
+  return std::ranges::count(words, word) != 0;
 }
-
-constexpr Archs kHopperOn{Arch::Sm90a};
-constexpr Archs kHopper{Arch::Sm90a, Arch::Sm90a};
-constexpr Archs kBlackwell{Arch::Sm100a, Arch::Sm100a};
-
-constexpr std::string_view kElementwise =
-    "copy cast fill zero add sub mul fdiv maximum minimum fma exp exp2 log2 sqrt tanh reciprocal "
-    "silu";
-
-/// The first that applies is used.
-constexpr auto kLowerings = std::to_array<Lowering>({
-    {kElementwise, "vec_auto", lower_by_threads, {}, "clip padding compute squeeze"},
-    {"copy", "ldmatrix ldstmatrix", lower_ldmatrix},
-    {"copy", "stmatrix ldstmatrix", lower_stmatrix, kHopperOn},
-    {kElementwise, "fragment", lower_by_fragments, {}, "clip padding compute squeeze"},
-    {"sum max min", "fragment", lower_fragment_reduction, {}, "compute"},
-    {"sum max min", "memory", lower_memory_reduction, {}, "compute"},
-    {"copy_async", "cp.async ldgsts", lower_cp_async, {}, "clip"},
-    {"copy_async", "tma tma_auto tma_explicit", lower_tma, kHopperOn,
-     "mbar cta_mask cta_group clip cache_hint prefetch_tensormap"},
-    {"copy_async", "tmem<->local", lower_tmem_copy, kBlackwell},
-    {"gemm", "mma.sync mma.m16n8k*", lower_mma_sync},
-    {"gemm_async", "wgmma", lower_wgmma, kHopper},
-    {"gemm_async", "tcgen05", lower_tcgen05_gemm, kBlackwell, "cta_group"},
-});
 
 Result<SeqStmt> attempt(const Lowering& lowering, Tile& tile) {
   for (const StringImm key : tile.call.attrs().keys()) {
@@ -66,39 +26,50 @@ Result<SeqStmt> attempt(const Lowering& lowering, Tile& tile) {
       return refuse("it has no option `{}`", key.value());
     }
   }
-  tile.slices.clear();
+  if (lowering.scope && lowering.scope != tile.scope()) {
+    return refuse("{} it, not a {}",
+                  lowering.scope == Scope::Thread
+                      ? "one thread issues"
+                      : fmt::format("a {} does", to_string(*lowering.scope)),
+                  to_string(tile.scope()));
+  }
   Result<> lowered;
   const SeqStmt body = tile.out.body([&] { lowered = lowering.lower(tile); });
   TRY(std::move(lowered));
   return body;
 }
 
-Result<> dispatch(Tile tile, Arch arch) {
-  const std::optional<std::string_view> wanted = tile.call.attrs().string(attr::kDispatch);
-  Diagnostic failure = refuse("no lowering fits this {} at {} scope", tile.name(), tile.scope());
-  std::string others;
-  for (const Lowering& lowering : kLowerings) {
-    if (!lists(lowering.ops, tile.name())) continue;
-    if (wanted && !lists(lowering.names, *wanted)) {
-      others += fmt::format("{}\"{}\"", others.empty() ? "" : ", ", lowering.name());
+Result<> dispatch(const Tile& operation, const Context& context) {
+  const Lowerings& lowerings =
+      context.lowerings != nullptr ? *context.lowerings : Lowerings::builtin();
+  const std::optional<std::string_view> wanted = operation.call.attrs().string(attr::kDispatch);
+  Diagnostic failure = refuse("no lowering fits this {} at {} scope", operation.name(),
+                              to_string(operation.scope()));
+  std::vector<std::string_view> others;
+  for (const Lowering& lowering : lowerings.all()) {
+    if (!lists(lowering.operators, operation.call.op_name())) continue;
+    if (wanted && lowering.name != *wanted && !lists(lowering.aliases, *wanted)) {
+      others.push_back(lowering.name);
       continue;
     }
+    Tile tile = operation;
     Result<SeqStmt> body = attempt(lowering, tile);
-    if (body && lowering.archs.contains(arch)) {
+    if (body && lowering.archs.contains(context.arch)) {
       TRY(enforce_rules(tile));
       tile.out.emit(*body);
       return {};
     }
     if (body) failure.code = Code::Architecture;
     failure.notes.push_back(
-        fmt::format("\"{}\": {}", lowering.name(),
+        fmt::format("\"{}\": {}", lowering.name,
                     body ? fmt::format("it needs {}, and the target is {}",
-                                       to_string(lowering.archs.oldest), to_string(arch))
+                                       to_string(lowering.archs), to_string(context.arch))
                          : body.error().message));
   }
   if (wanted && failure.notes.empty())
     failure.notes.push_back(fmt::format("there is no dispatch \"{}\"", *wanted));
-  if (!others.empty()) failure.hint = "other dispatches are " + others;
+  if (!others.empty())
+    failure.hint = fmt::format("other dispatches are \"{}\"", fmt::join(others, "\", \""));
   return failure;
 }
 
@@ -134,14 +105,14 @@ Result<Function> lower_tiles(const Function& function, const Context& context, b
 
   Rewriter rewriter(function, context);
   Facts& facts = rewriter.facts();
-  KernelTiles kernel{.checks = checks};
+  Tile::Kernel kernel{.checks = checks};
 
   rewriter.on([&](Rewriter&, RegionStmt region) {
     if (region.op().name() != op::kDeviceEntry) return Outcome::Keep;
     Builder& out = rewriter.out();
     kernel = {.first_device_id = out.var("", out.void_type()).id(), .checks = checks};
     const RegionStmt lowered = rewriter.rebuild(region);
-    const KernelTiles made = std::exchange(kernel, {.checks = checks});
+    const Tile::Kernel made = std::exchange(kernel, {.checks = checks});
     for (const auto& [key, map] : made.tensor_maps) rewriter.append(map);
     if (made.prefetched.empty()) {
       rewriter.append(lowered);
@@ -171,7 +142,7 @@ Result<Function> lower_tiles(const Function& function, const Context& context, b
     if (kernel.first_device_id == 0 && !function.is_kernel() && call->attrs().find(attr::kScope))
       return Outcome::Keep;
     Result<> lowered =
-        dispatch({out, facts, with_stable_operands(rewriter, *call), kernel}, context.arch);
+        dispatch({out, facts, with_stable_operands(rewriter, *call), kernel}, context);
     if (!lowered) out.fail(std::move(lowered).error());
     return Outcome::Replaced;
   });

@@ -1,5 +1,6 @@
 // Copies, casts and arithmetic. The two lowerings differ only in which thread takes which elements.
 
+#include <flatir/ir/operators/tile_operations.h>
 #include <flatir/ir/operators/tile_slices.h>
 #include <flatir/passes/tile/fragment.h>
 
@@ -11,56 +12,6 @@ using namespace ir;
 
 namespace {
 
-using Values = std::span<const Expr>;
-
-/// The operators take no fp8. A double holds its products and sums, so the result rounds once.
-Expr apply_math(std::string_view name, Values x) {
-  Builder& out = builder_of(x[0]);
-  const DType type = x[0].dtype();
-  const DType wide = type.bits() > 8 ? type : x.size() > 1 ? float64 : float32;
-  Operands operands;
-  for (const Expr operand : x)
-    operands.emplace_back(out.convert(operand, wide.with_lanes(type.lanes)));
-  return out.convert(out.call("tirx." + std::string(name), operands), type);
-}
-
-/// In 16 bits, the exponential would overflow where the result does not.
-Expr silu(Values x) {
-  Builder& out = builder_of(x[0]);
-  const DType type = x[0].dtype();
-  const Expr wide =
-      type.element() == float64 ? x[0] : out.convert(x[0], float32.with_lanes(type.lanes));
-  return out.convert(wide / (1.0 + apply_math("exp", std::array{-wide})), type);
-}
-
-struct Formula {
-  std::string_view name;
-  /// Null for the operator of the same name.
-  Expr (*apply)(Values) = nullptr;
-  bool needs_floats = true;
-};
-
-constexpr auto kFormulas = std::to_array<Formula>({
-    {"copy", [](Values x) { return x[0]; }, false},
-    {"cast", [](Values x) { return x[0]; }, false},
-    {"fill", [](Values x) { return x[0]; }, false},
-    {"zero", [](Values x) { return x[0]; }, false},
-    {"add", [](Values x) { return x[0] + x[1]; }, false},
-    {"sub", [](Values x) { return x[0] - x[1]; }, false},
-    {"mul", [](Values x) { return x[0] * x[1]; }, false},
-    {"maximum", [](Values x) { return max(x[0], x[1]); }, false},
-    {"minimum", [](Values x) { return min(x[0], x[1]); }, false},
-    {"fdiv", [](Values x) { return x[0] / x[1]; }},
-    {"reciprocal", [](Values x) { return 1.0 / x[0]; }},
-    {"silu", silu},
-    {"fma"},
-    {"exp"},
-    {"exp2"},
-    {"log2"},
-    {"sqrt"},
-    {"tanh"},
-});
-
 /// A slice, and for each of its dimensions the destination's that it goes with.
 struct Aligned {
   Slice slice;
@@ -71,13 +22,12 @@ class Elementwise {
  public:
   static Result<Elementwise> of(Tile& tile) {
     Elementwise self(tile);
-    TRY(self.add_slice(TRY(tile.slice(0))));
+    TRY(self.add_slice(TRY(tile.slice(tile.call.args()[0]))));
     self.working_ = TRY(tile.working_dtype(self.dtype()));
-    for (std::size_t i = 1; i < tile.call.args().size(); ++i) {
-      const Expr operand = tile.call.args()[i];
+    for (const Expr operand : tile.call.args().drop(1)) {
       if (operand.is<TensorRegion>()) {
         self.sources_.emplace_back(self.slices_.size());
-        TRY(self.add_slice(TRY(tile.slice(i))));
+        TRY(self.add_slice(TRY(tile.slice(operand))));
       } else if (operand.dtype().is_scalar() || operand.dtype() == self.dtype()) {
         self.sources_.emplace_back(operand);
       } else {
@@ -86,9 +36,9 @@ class Elementwise {
     }
     if (self.sources_.empty()) self.sources_.emplace_back(tile.out.expr(0));
     if (!self.padding_.dtype().is_scalar()) return refuse("the padding must be a number");
-    if (self.formula_.needs_floats && !self.working_.is_float())
+    if (self.operation_.needs_floats && !self.working_.is_float())
       return refuse("it works on floats, not {}", to_string(self.working_));
-    if (tile.name() == "copy") TRY(require_one_dtype(self.dst(), self.slices_.back().slice));
+    if (!self.operation_.converts) TRY(require_one_dtype(self.dst(), self.slices_.back().slice));
     return self;
   }
 
@@ -101,7 +51,7 @@ class Elementwise {
     int widest = 1;
     for (const Aligned& operand : slices_) {
       if (!operand.slice.is_in(MemoryScope::Local) && runs_along_rows(operand))
-        widest = std::max(widest, kWidestAccessBytes / operand.slice.type().dtype().bytes());
+        widest = std::max(widest, kWidestAccessBytes / operand.slice.dtype().bytes());
     }
     return tile_.with_widest(widest, 1, [&](int width) {
       return distribute(width, [&](const Point& point) { return compute(point, width); });
@@ -111,10 +61,11 @@ class Elementwise {
  private:
   explicit Elementwise(Tile& tile)
       : tile_(tile),
-        formula_(*std::ranges::find(kFormulas, tile.name(), &Formula::name)),
+        operation_(*std::ranges::find(elementwise_operations(), tile.call.op_name(),
+                                      &ElementwiseOperation::name)),
         padding_(tile.call.attrs().find("padding").value_or(tile.out.expr(0))) {}
 
-  [[nodiscard]] DType dtype() const { return dst().type().dtype(); }
+  [[nodiscard]] DType dtype() const { return dst().dtype(); }
 
   [[nodiscard]] bool runs_along_rows(const Aligned& operand) const {
     return !operand.follows.empty() && operand.follows.back() + 1 == dst().axes.size();
@@ -181,14 +132,13 @@ class Elementwise {
       values.push_back(tile_.out.convert(value, working_.with_lanes(place.dtype().lanes)));
     }
     return tile_.when(tile_.inside(dst(), point), [&]() -> Result<> {
-      Element{place} = formula_.apply != nullptr ? tile_.checked(formula_.apply(values))
-                                                 : apply_math(formula_.name, values);
+      Element{place} = tile_.checked(operation_.formula(values));
       return {};
     });
   }
 
   Tile& tile_;
-  const Formula& formula_;
+  const ElementwiseOperation& operation_;
   /// What a clipped slice reads outside its tensor.
   Expr padding_;
   /// What the operands are converted to.
@@ -218,12 +168,12 @@ Result<> lower_by_threads(Tile& tile) {
       return refuse("the layout of `{}` already assigns its elements to threads", slice.name());
     if (threads > 1 && needs_owner(operand, operation.dst())) {
       return refuse("`{}` belongs to one thread, and its layout does not spread it over the {}",
-                    slice.name(), tile.scope());
+                    slice.name(), to_string(tile.scope()));
     }
   }
   const Expr thread = TRY(tile.thread());
   return operation.emit([&](int width, const Visit& compute) {
-    return tile.deal(operation.dst().extents, width, thread, threads, compute);
+    return tile.distribute(operation.dst().extents, width, thread, threads, compute);
   });
 }
 

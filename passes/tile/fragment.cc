@@ -67,7 +67,7 @@ Digits owners_of(const Digits& digits) {
   return owners;
 }
 
-bool take(Digits& digits, const Digits& lowest) {
+bool match_digits(Digits& digits, const Digits& lowest) {
   for (std::size_t i = lowest.size(); i-- > 0;) {
     for (Layout::Iter wanted = lowest[i]; wanted.extent > 1;) {
       if (digits.empty()) return false;
@@ -87,9 +87,16 @@ bool take(Digits& digits, const Digits& lowest) {
   return true;
 }
 
-bool take_block(Digits& rows, Digits& columns) {
-  const std::string thread(kThreadAxis);
-  return take(rows, {{8, 4, thread}}) && take(columns, {{4, 1, thread}, {2, 1}});
+bool match_fragment(Digits& rows, Digits& columns, const MmaFragment& atom) {
+  const auto in_threads = [](Digits digits) {
+    for (Layout::Iter& digit : digits) {
+      if (const std::optional<std::int64_t> step = threads_per_step(digit.axis))
+        digit = {digit.extent, digit.stride * *step, std::string(kThreadAxis)};
+    }
+    return digits;
+  };
+  return match_digits(rows, in_threads(atom.rows)) &&
+         match_digits(columns, in_threads(atom.columns));
 }
 
 Result<Fragment> Fragment::of(Tile& tile, const Slice& slice) {
@@ -102,8 +109,7 @@ Result<Fragment> Fragment::of(Tile& tile, const Slice& slice) {
   const auto count_threads = [&](Layout::Iter& iter) -> Result<> {
     if (iter.axis == axis::kMemory) return {};
     const std::optional<std::int64_t> step = threads_per_step(iter.axis);
-    if (!step || iter.stride > 1024 ||
-        tile.addressing.coordinate(slice.type(), slice.begins, iter.axis).as_int() != 0) {
+    if (!step || iter.stride > 1024 || tile.start(slice, iter.axis).as_int() != 0) {
       return refuse("the slice of `{}` does not start at thread 0 on the axis `{}`", slice.name(),
                     iter.axis);
     }
@@ -127,6 +133,16 @@ Result<Fragment> Fragment::of(Tile& tile, const Slice& slice) {
                   slice.name(), threads);
   }
   return fragment;
+}
+
+Result<Expr> register_address(Tile& tile, const Slice& slice, const Point& point) {
+  const int per_register = 32 / slice.dtype().bits();
+  if (per_register > 1 &&
+      tile.facts.range(tile.coordinate(slice, point)).modulo(per_register) != 0) {
+    return refuse("the {} of `{}` do not start at a register", per_register == 2 ? "pairs" : "runs",
+                  slice.name());
+  }
+  return tile.address(slice, point);
 }
 
 Expr is_first(Builder& out, Expr thread, const Digits& digits) {

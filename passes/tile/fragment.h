@@ -2,6 +2,7 @@
 
 // Internal: tiles that a layout spreads over the registers of several threads.
 
+#include <flatir/ir/operators/mma.h>
 #include <flatir/passes/tile/tile.h>
 
 namespace flatir::passes {
@@ -23,18 +24,14 @@ inline constexpr std::array<std::pair<std::string_view, std::int64_t>, 5> kThrea
 /// Whether the layout spreads the elements over threads.
 [[nodiscard]] bool is_fragment(const Slice& slice);
 
-/// The digits of one dimension, most significant first.
-using Digits = std::vector<ir::Layout::Iter>;
-
 /// Which threads hold each index, with no regard to the registers that they keep it in.
 [[nodiscard]] Digits owners_of(const Digits& digits);
 
-/// Removes the least significant digits, if they are these. What is left counts blocks.
-[[nodiscard]] bool take(Digits& digits, const Digits& lowest);
+/// If `digits` end in `lowest`, removes those and returns true. What is left counts the repeats.
+[[nodiscard]] bool match_digits(Digits& digits, const Digits& lowest);
 
-/// The digits that all tensor-core fragments start with. In each 8 by 8 block, four lanes share a
-/// row, and each holds two adjacent elements of it in adjacent places.
-[[nodiscard]] bool take_block(Digits& rows, Digits& columns);
+/// The same for both dimensions of a Fragment, against what one instruction holds.
+[[nodiscard]] bool match_fragment(Digits& rows, Digits& columns, const ir::MmaFragment& atom);
 
 /// A slice's layout with every thread axis counted in threads of the scope.
 struct Fragment {
@@ -44,6 +41,9 @@ struct Fragment {
   /// Refuses a slice that is not spread over exactly the threads of the scope.
   static Result<Fragment> of(Tile& tile, const Slice& slice);
 };
+
+/// The address of a point of a fragment, for an instruction that takes whole registers from there.
+Result<ir::Expr> register_address(Tile& tile, const Slice& slice, const Point& point);
 
 /// Of the threads that differ only in these digits, whether this is the first.
 [[nodiscard]] ir::Expr is_first(ir::Builder& out, ir::Expr thread, const Digits& digits);

@@ -1,6 +1,7 @@
 // Sums, maxima and minima of rows. Each thread folds its part of a row, and the lanes that share
 // the row then exchange their results.
 
+#include <flatir/ir/operators/tile_operations.h>
 #include <flatir/ir/operators/tile_slices.h>
 #include <flatir/passes/tile/fragment.h>
 
@@ -17,11 +18,10 @@ namespace {
 class Reduction {
  public:
   static Result<Reduction> of(Tile& tile) {
-    const Slice result = TRY(tile.slice(0));
-    const Slice source = TRY(tile.slice(1));
-    const Reduction self{tile, result, source};
-    const auto& [_, dst, src] = self;
-    Expr axes = tile.call.args()[2];
+    const ReductionOperands operands(tile.call);
+    const Slice dst = TRY(tile.slice(operands.dst));
+    const Slice src = TRY(tile.slice(operands.src));
+    Expr axes = operands.axes;
     if (axes.is<Tuple>() && axes.to<Tuple>().fields().size() == 1)
       axes = axes.to<Tuple>().fields()[0];
     if (src.axes.empty() || (axes.as_int() != -1 && axes.as_int() != src.axes.back()))
@@ -33,7 +33,9 @@ class Reduction {
       if (slice->is_in(MemoryScope::Tmem) || dtype.is_vector() || dtype.is_bool())
         return refuse("`{}` must hold numbers that a thread can reach", slice->name());
     }
-    return self;
+    const auto operation =
+        std::ranges::find(reduction_operations(), tile.call.op_name(), &ReductionOperation::name);
+    return Reduction{tile, dst, src, operation->combine, operands.accumulates};
   }
 
   /// `for_each_column` visits this thread's part of the row, and `lanes` are the digits that tell
@@ -42,7 +44,7 @@ class Reduction {
       const Point& row, const Digits& lanes, Expr writes,
       const std::function<Result<>(const Visit&)>& for_each_column) const {
     Builder& out = tile.out;
-    const DType stored = dst.type().dtype();
+    const DType stored = dst.dtype();
     const DType dtype = TRY(tile.working_dtype(reduction_dtype(stored)));
     if (dtype.bits() < 32) return refuse("a reduction works in at least 32 bits");
     const Scalar total = out.scalar("total", dtype, identity(dtype));
@@ -59,11 +61,10 @@ class Reduction {
             combine(total, out.bind("other", out.call("tirx.cuda.shfl_xor", {total, mask}))));
     }
     const TensorLoad place = out.load(dst.tensor, TRY(tile.indices(dst, row, 1)));
-    const bool accumulates = tile.call.args()[3].as_int() != 0;
     return tile.when(writes, [&]() -> Result<> {
       Expr result = accumulates ? combine(out.convert(place, dtype), total) : Expr(total);
       // Floats saturate on their way to an integer, however many steps that takes.
-      if (src.type().dtype().is_float() && dtype.is_integer() && stored.is_integer() &&
+      if (src.dtype().is_float() && dtype.is_integer() && stored.is_integer() &&
           stored.bits() < dtype.bits()) {
         result = max(min(result, max_of(stored)), std::max(min_of(stored), min_of(dtype)));
       }
@@ -75,19 +76,19 @@ class Reduction {
   Tile& tile;
   Slice dst;
   Slice src;
+  BinaryOp op;
+  bool accumulates;
 
  private:
   [[nodiscard]] Expr combine(Expr a, Expr b) const {
-    return tile.name() == "sum"   ? tile.checked(a + b)
-           : tile.name() == "max" ? max(a, b)
-                                  : min(a, b);
+    return tile.checked(tile.out.binary(op, a, b));
   }
 
   [[nodiscard]] Operand identity(DType dtype) const {
-    if (tile.name() == "sum") return 0;
-    const bool lowest = tile.name() == "max";
+    if (op == BinaryOp::Add) return 0;
+    const bool lowest = op == BinaryOp::Max;
     if (dtype.is_float()) return lowest ? -HUGE_VAL : HUGE_VAL;
-    const DType stored = dst.type().dtype().is_float() ? dtype : dst.type().dtype();
+    const DType stored = dst.dtype().is_float() ? dtype : dst.dtype();
     return lowest ? std::max(min_of(stored), min_of(dtype))
                   : std::min(max_of(stored), max_of(dtype));
   }
@@ -131,7 +132,8 @@ Result<> lower_fragment_reduction(Tile& tile) {
 /// Each warp takes whole rows.
 Result<> lower_memory_reduction(Tile& tile) {
   const Reduction reduction = TRY(Reduction::of(tile));
-  const auto& [_, dst, src] = reduction;
+  const Slice& dst = reduction.dst;
+  const Slice& src = reduction.src;
   const std::int64_t threads = TRY(tile.threads());
   const std::int64_t lanes = threads == 1 ? 1 : kWarpThreads;
   if (threads % lanes != 0) return refuse("the block is not made of whole warps");
@@ -144,11 +146,12 @@ Result<> lower_memory_reduction(Tile& tile) {
   const Expr thread = TRY(tile.thread());
   const Expr lane = thread % lanes;
   const Expr writes = in_registers ? tile.out.expr(true) : lane == 0;
-  return tile.deal(dst.extents, 1, floordiv(thread, lanes), threads / lanes, [&](const Point& row) {
-    return reduction.emit_row(row, {{lanes, 1}}, writes, [&](const Visit& visit) {
-      return tile.deal({src.extents.back()}, 1, lane, lanes, visit);
-    });
-  });
+  return tile.distribute(
+      dst.extents, 1, floordiv(thread, lanes), threads / lanes, [&](const Point& row) {
+        return reduction.emit_row(row, {{lanes, 1}}, writes, [&](const Visit& visit) {
+          return tile.distribute({src.extents.back()}, 1, lane, lanes, visit);
+        });
+      });
 }
 
 }  // namespace flatir::passes

@@ -30,21 +30,27 @@ std::string overlap_fault(const Slice& source, const Slice& dst) {
 
 class Rules {
  public:
-  explicit Rules(Tile& tile)
-      : tile_(tile), out_(tile.out), checks_(out_, tile.facts), dst_(tile.slices.at(0)) {}
+  /// The destination comes first.
+  Rules(Tile& tile, std::vector<Slice> slices)
+      : tile_(tile),
+        out_(tile.out),
+        checks_(out_, tile.facts),
+        slices_(std::move(slices)),
+        dst_(slices_.front()) {}
 
-  Result<> run() {
-    if (tile_.kernel.checks) {
+  /// `read` are the sources that the operation does not ignore.
+  Result<> run(std::span<const Slice> read) {
+    if (tile_.kernel().checks) {
       TRY(annotate_uniform());
-      for (const auto& [operand, slice] : tile_.slices) require_within(slice);
+      for (const Slice& slice : slices_) require_within(slice);
     }
-    for (const auto& [operand, source] : tile_.slices) {
-      if (operand == 0 || !source.is_read || !may_meet(source)) continue;
+    for (const Slice& source : read) {
+      if (!may_meet(source)) continue;
       const bool one_tensor = source.tensor.is(dst_.tensor);
       const std::optional<bool> overlaps =
           one_tensor ? boxes_overlap(source) : elements_overlap(source);
       if (overlaps == true) return refuse("{}", overlap_fault(source, dst_));
-      if (overlaps || !tile_.kernel.checks) continue;
+      if (overlaps || !tile_.kernel().checks) continue;
       one_tensor ? require_boxes_apart(source) : annotate_elements(source, TRY(tile_.thread()));
     }
     return {};
@@ -88,7 +94,7 @@ class Rules {
   }
 
   Expr bytes_of(const Slice& slice) {
-    return wide(tile_.addressing.span(slice.type())) * slice.type().dtype().bytes();
+    return wide(Addressing(out_, tile_.facts).span(slice.type())) * slice.dtype().bytes();
   }
 
   /// For two slices of one tensor: true if they partly overlap unless they are empty.
@@ -137,8 +143,7 @@ class Rules {
       }
     }
     for (std::int64_t& place : places)
-      place = static_cast<std::int64_t>(*start) +
-              (layout->locate(place) * slice.type().dtype().bytes());
+      place = static_cast<std::int64_t>(*start) + (layout->locate(place) * slice.dtype().bytes());
     return places;
   }
 
@@ -155,12 +160,12 @@ class Rules {
     if (!read || !written) return std::nullopt;
     std::unordered_set<std::int64_t> changed;
     for (const std::int64_t place : *written) {
-      for (int byte = 0; byte < dst_.type().dtype().bytes(); ++byte) changed.insert(place + byte);
+      for (int byte = 0; byte < dst_.dtype().bytes(); ++byte) changed.insert(place + byte);
     }
     const bool one_to_one = is_one_to_one(source);
     for (std::size_t i = 0; i < read->size(); ++i) {
       if (one_to_one && (*read)[i] == (*written)[i]) continue;
-      for (int byte = 0; byte < source.type().dtype().bytes(); ++byte) {
+      for (int byte = 0; byte < source.dtype().bytes(); ++byte) {
         if (changed.contains((*read)[i] + byte)) return true;
       }
     }
@@ -191,7 +196,7 @@ class Rules {
       return as_number(tile_.address(slice, point));
     };
     const auto annotate = [&](std::string_view role, const Slice& slice, const Point& point) {
-      tile_.emit_call(role, {address(slice, point), slice.type().dtype().bytes()});
+      tile_.emit_call(role, {address(slice, point), slice.dtype().bytes()});
     };
     const Expr distance = as_number(out_.data(source.tensor)) - as_number(out_.data(dst_.tensor));
     out_.if_scope(thread == 0 && distance < bytes_of(dst_) && -distance < bytes_of(source), [&] {
@@ -212,15 +217,15 @@ class Rules {
   std::vector<Expr> varying_operands() {
     std::vector<Expr> operands = tile_.call.args().to_vector();
     std::ranges::copy(tile_.call.attrs().values(), std::back_inserter(operands));
-    for (const auto& [operand, slice] : tile_.slices) {
+    for (const Slice& slice : slices_) {
       std::ranges::copy(slice.begins, std::back_inserter(operands));
       std::ranges::copy(slice.extents, std::back_inserter(operands));
       if (slice.is_in(MemoryScope::Tmem)) {
-        operands.push_back(tile_.kernel.tmem_addresses.at(slice.tensor.id()));
+        operands.push_back(tile_.kernel().tmem_addresses.at(slice.tensor.id()));
       } else if (!slice.is_in(MemoryScope::Local)) {
         if (!tile_.facts.origin(slice.tensor).offset.constant())
           operands.push_back(as_number(out_.data(slice.tensor)));
-      } else if (operand != 0 && !is_fragment(slice) && slice.axes.empty()) {
+      } else if (&slice != &dst_ && !is_fragment(slice) && slice.axes.empty()) {
         operands.push_back(out_.load(slice.tensor, {slice.begins.begin(), slice.begins.end()}));
       }
     }
@@ -242,13 +247,14 @@ class Rules {
     std::vector<Expr> operands = varying_operands();
     if (operands.empty()) operands.push_back(out_.expr(0));
     for (const Expr operand : operands)
-      tile_.emit_call(op::kAnnotateUniform, {threads, tile_.kernel.marks++, bits_of(operand)});
+      tile_.emit_call(op::kAnnotateUniform, {threads, tile_.kernel().marks++, bits_of(operand)});
     return {};
   }
 
   Tile& tile_;
   Builder& out_;
   Checks checks_;
+  std::vector<Slice> slices_;
   const Slice& dst_;
 };
 
@@ -259,6 +265,15 @@ std::string leaves_tensor(Var tensor, std::size_t axis) {
                      print_script(tensor.tensor_type().shape()[axis]));
 }
 
-Result<> enforce_rules(Tile& tile) { return Rules(tile).run(); }
+Result<> enforce_rules(Tile& tile) {
+  std::vector<Slice> slices;
+  std::vector<Slice> read;
+  for (const Expr operand : tile.call.args()) {
+    if (!operand.is<TensorRegion>()) continue;
+    slices.push_back(TRY(tile.slice(operand)));
+    if (slices.size() > 1 && !tile.is_ignored(operand)) read.push_back(slices.back());
+  }
+  return slices.empty() ? Result<>() : Rules(tile, std::move(slices)).run(read);
+}
 
 }  // namespace flatir::passes

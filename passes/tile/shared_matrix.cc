@@ -4,14 +4,14 @@
 
 #include <flatir/passes/tile/shared_matrix.h>
 
+#include <bit>
+
 namespace flatir::passes {
 
 using namespace ir;
 
 namespace {
 
-constexpr std::int64_t kElementBytes = 2;
-constexpr std::int64_t kChunk = 8;
 constexpr std::int64_t kGroup = 8;
 
 /// One dimension of the matrix, as it is and as the hardware takes it to be: runs of `run`
@@ -35,29 +35,33 @@ struct Dimension {
 
 }  // namespace
 
-Result<SharedMatrix> describe_matrix(Tile& tile, const Slice& slice, bool transposed) {
+Result<SharedMatrix> describe_matrix(Tile& tile, const Slice& slice, bool transposed,
+                                     const MmaAtom& atom) {
   const std::string_view name = slice.tensor.name();
-  const DType dtype = slice.type().dtype();
+  const int bits = slice.dtype().bits();
+  // A swizzle moves chunks of 16 bytes, and this is one in elements.
+  const std::int64_t chunk = 8 * kWidestAccessBytes / bits;
+  const auto in_bytes = [&](std::int64_t elements) { return elements * bits / 8; };
   if (!is_shared(slice.type().scope())) return refuse("`{}` is not in shared memory", name);
-  if (dtype != float16 && dtype != bfloat16)
-    return refuse("`{}` is {}, not float16 or bfloat16", name, to_string(dtype));
   const SliceLayout layout = TRY(tile.layout(slice));
   if (layout.size() != 2) return refuse("the slice of `{}` is not a matrix", name);
 
   Dimension rows{{layout[transposed ? 1 : 0]}};
   Dimension depth{{layout[transposed ? 0 : 1]}};
-  if (depth.actual.size() % kMmaDepth != 0 || rows.actual.size() > 256 ||
+  if (depth.actual.size() % atom.shape.k != 0 || rows.actual.size() > 256 ||
       depth.actual.size() > (1 << 16)) {
     return refuse(
         "`{}` has {} rows and K = {}, but K must be a multiple of {} and the rows at most 256",
-        name, rows.actual.size(), depth.actual.size(), kMmaDepth);
+        name, rows.actual.size(), depth.actual.size(), atom.shape.k);
   }
-  const Swizzle swizzle = swizzle_of(slice.type()).value_or(Swizzle{3, 0, 3});
-  if (swizzle != Swizzle{3, swizzle.length, 3})
+  const int chunk_bits = std::countr_zero(static_cast<std::uint64_t>(chunk));
+  const Swizzle swizzle = swizzle_of(slice.type()).value_or(Swizzle{chunk_bits, 0, 3});
+  if (swizzle != Swizzle{chunk_bits, swizzle.length, 3})
     return refuse("the swizzle of `{}` is not one of the hardware's", name);
 
-  const std::int64_t strip = kChunk << swizzle.length;
+  const std::int64_t strip = chunk << swizzle.length;
   const bool mn_major = depth.actual.locate(1) != 1;
+  if (mn_major && !atom.transposes) return refuse("`{}` must run along K in memory", name);
   Dimension& along = mn_major ? rows : depth;
   Dimension& across = mn_major ? depth : rows;
   along.run = strip;
@@ -67,23 +71,23 @@ Result<SharedMatrix> describe_matrix(Tile& tile, const Slice& slice, bool transp
 
   // The hardware swizzles addresses, so the pattern must start where the tensor does, and every
   // instruction must start in its first line.
-  const std::int64_t period = swizzle.length == 0 ? kChunk : swizzle.period();
-  if (tile.facts.origin(slice.tensor).alignment < period * kElementBytes) {
-    return refuse("`{}` is not aligned to {} bytes", name, period * kElementBytes);
+  const std::int64_t period = swizzle.length == 0 ? chunk : swizzle.period();
+  if (tile.facts.origin(slice.tensor).alignment < in_bytes(period)) {
+    return refuse("`{}` is not aligned to {} bytes", name, in_bytes(period));
   }
-  const Expr start = tile.addressing.coordinate(slice.type(), slice.begins, axis::kMemory);
-  const Expr corner = tile.offset_for_proofs(slice, Point(2, tile.out.expr(0)));
+  const Expr start = tile.start(slice);
+  const Expr corner = offset_for_proofs(tile, slice, Point(2, tile.out.expr(0)));
   const Range phase = tile.facts.range(tile.simplify(corner % period));
-  const std::int64_t slack = mn_major || swizzle.length == 0 ? 0 : strip - kMmaDepth;
+  const std::int64_t slack = mn_major || swizzle.length == 0 ? 0 : strip - atom.shape.k;
 
-  bool walkable = rows.is_walkable(0, rows.actual.size()) && phase.modulo(kChunk) == 0 &&
+  bool walkable = rows.is_walkable(0, rows.actual.size()) && phase.modulo(chunk) == 0 &&
                   along.jump() % period == 0 && across.jump() % period == 0;
   std::vector<std::int64_t> steps;
-  for (std::int64_t k = 0; k < depth.actual.size(); k += kMmaDepth) {
+  for (std::int64_t k = 0; k < depth.actual.size(); k += atom.shape.k) {
     const std::int64_t offset = depth.actual.locate(k);
-    walkable = walkable && depth.is_walkable(k, kMmaDepth) && offset % kChunk == 0 &&
+    walkable = walkable && depth.is_walkable(k, atom.shape.k) && offset % chunk == 0 &&
                phase.max + (offset % period) <= slack;
-    steps.push_back(offset * kElementBytes);
+    steps.push_back(in_bytes(offset));
   }
   if (!walkable) {
     return refuse(
@@ -94,14 +98,16 @@ Result<SharedMatrix> describe_matrix(Tile& tile, const Slice& slice, bool transp
 
   const bool swapped = mn_major && swizzle.length == 0;
   const Expr base = tile.out.call("tirx.cuda.shared_address", {tile.out.data(slice.tensor)});
-  return SharedMatrix{.rows = rows.actual.size(),
-                      .depth = depth.actual.size(),
-                      .mn_major = mn_major,
-                      .swizzle_bytes = strip * kElementBytes,
-                      .leading_offset = (swapped ? across : along).jump() * kElementBytes,
-                      .stride_offset = (swapped ? along : across).jump() * kElementBytes,
-                      .address = base + tile.out.convert(start * kElementBytes, uint32),
-                      .steps = std::move(steps)};
+  return SharedMatrix{
+      .rows = rows.actual.size(),
+      .depth = depth.actual.size(),
+      .mn_major = mn_major,
+      .swizzle_bytes = in_bytes(strip),
+      .leading_offset = in_bytes((swapped ? across : along).jump()),
+      .stride_offset = in_bytes((swapped ? along : across).jump()),
+      .address = base + tile.out.convert(bits < 8 ? floordiv(start, 8 / bits) : start * (bits / 8),
+                                         uint32),
+      .steps = std::move(steps)};
 }
 
 Descriptors::Descriptors(Builder& out, std::string_view name, const SharedMatrix& matrix,
@@ -119,17 +125,19 @@ Expr Descriptors::operator[](std::size_t step) const {
   return builder_of(low_).cast(low_ + (steps_[step] / 16), uint64) | high_;
 }
 
-Result<SharedProduct> SharedProduct::of(Tile& tile) {
-  const List<Expr> args = tile.call.args();
-  if (!args[5].dtype().is_scalar() || args[5].dtype().is_float())
+Result<SharedProduct> SharedProduct::of(Tile& tile, const AsyncGemmOperands& gemm,
+                                        MmaFamily family) {
+  if (!gemm.accumulates.dtype().is_scalar() || gemm.accumulates.dtype().is_float())
     return refuse("accum must be a bool");
-  const Slice left = TRY(tile.slice(1));
-  const Slice right = TRY(tile.slice(2));
-  SharedMatrix a = TRY(describe_matrix(tile, left, args[3].as_int() != 0));
-  SharedMatrix b = TRY(describe_matrix(tile, right, args[4].as_int() != 0));
-  if (left.type().dtype() != right.type().dtype()) return refuse("A and B have different dtypes");
-  return SharedProduct{std::move(a), std::move(b), left.type().dtype(),
-                       tile.out.convert(args[5], boolean)};
+  const Slice left = TRY(tile.slice(gemm.a));
+  const Slice right = TRY(tile.slice(gemm.b));
+  if (left.dtype() != right.dtype()) return refuse("A and B have different dtypes");
+  const DType result = TRY(tile.slice(gemm.c)).dtype();
+  const MmaAtom& atom = *TRY(find_mma_atoms(family, left.dtype(), result)).front();
+  SharedMatrix a = TRY(describe_matrix(tile, left, gemm.transpose_a, atom));
+  SharedMatrix b = TRY(describe_matrix(tile, right, gemm.transpose_b, atom));
+  return SharedProduct{atom, *atom.input(left.dtype()), std::move(a), std::move(b),
+                       tile.out.convert(gemm.accumulates, boolean)};
 }
 
 Result<> SharedProduct::check_fits(std::int64_t rows, std::int64_t columns,

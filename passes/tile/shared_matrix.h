@@ -2,12 +2,11 @@
 
 // Internal: a tensor core's view of a matrix in shared memory.
 
+#include <flatir/ir/operators/mma.h>
+#include <flatir/ir/operators/tile_operations.h>
 #include <flatir/passes/tile/tile.h>
 
 namespace flatir::passes {
-
-/// The K that one instruction covers, for 16-bit elements.
-inline constexpr std::int64_t kMmaDepth = 16;
 
 /// The fields of a matrix descriptor, before an architecture encodes them. Offsets are in bytes.
 struct SharedMatrix {
@@ -33,7 +32,8 @@ struct SharedMatrix {
 
 /// Derives the descriptor from the slice's layout, which must be one that the hardware can walk.
 /// The slice is (rows, K), or (K, rows) if it is transposed.
-Result<SharedMatrix> describe_matrix(Tile& tile, const Slice& slice, bool transposed);
+Result<SharedMatrix> describe_matrix(Tile& tile, const Slice& slice, bool transposed,
+                                     const ir::MmaAtom& atom);
 
 /// The descriptor for each instruction's part of K. They differ only in the address.
 class Descriptors {
@@ -50,14 +50,16 @@ class Descriptors {
   std::vector<std::int64_t> steps_;
 };
 
-/// The inputs of a `gemm_async`.
+/// The inputs of a `gemm_async`, and the instruction that multiplies them.
 struct SharedProduct {
+  const ir::MmaAtom& atom;
+  const ir::MmaType& input;
   SharedMatrix a;
   SharedMatrix b;
-  ir::DType dtype;
   ir::Expr accum;
 
-  static Result<SharedProduct> of(Tile& tile);
+  static Result<SharedProduct> of(Tile& tile, const ir::AsyncGemmOperands& gemm,
+                                  ir::MmaFamily family);
   /// Against C's shape, where `blocks` blocks each hold a part of B.
   [[nodiscard]] Result<> check_fits(std::int64_t rows, std::int64_t columns,
                                     std::int64_t blocks) const;
@@ -66,9 +68,5 @@ struct SharedProduct {
     return step == 0 ? ir::Operand(accum) : true;
   }
 };
-
-[[nodiscard]] inline std::string_view ptx_name(ir::DType inputs) {
-  return inputs == ir::bfloat16 ? "bf16" : "f16";
-}
 
 }  // namespace flatir::passes

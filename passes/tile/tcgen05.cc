@@ -35,17 +35,17 @@ struct TmemMatrix {
 };
 
 Result<TmemMatrix> describe_tmem(Tile& tile, const Slice& slice) {
-  const auto base = tile.kernel.tmem_addresses.find(slice.tensor.id());
-  if (base == tile.kernel.tmem_addresses.end())
+  const auto base = tile.kernel().tmem_addresses.find(slice.tensor.id());
+  if (base == tile.kernel().tmem_addresses.end())
     return refuse("`{}` is not in tensor memory", slice.tensor.name());
   const auto columns = columns_of(TRY(tile.layout(slice)), axis::kTmemLane, axis::kTmemColumn);
-  if (!columns || slice.type().dtype().bytes() != 4) {
+  if (!columns || slice.dtype().bytes() != 4) {
     return refuse("the slice of `{}` must be {} rows on TLane by columns of 32 bits on TCol",
                   slice.tensor.name(), kTmemLanes);
   }
-  if (tile.addressing.coordinate(slice.type(), slice.begins, axis::kTmemLane).as_int() != 0)
+  if (tile.start(slice, axis::kTmemLane).as_int() != 0)
     return refuse("the slice of `{}` must start at lane 0", slice.name());
-  const Expr column = tile.addressing.coordinate(slice.type(), slice.begins, axis::kTmemColumn);
+  const Expr column = tile.start(slice, axis::kTmemColumn);
   return TmemMatrix{*columns, base->second + tile.out.convert(column, uint32)};
 }
 
@@ -54,40 +54,35 @@ Descriptors tcgen05_descriptors(Builder& out, std::string_view name, const Share
   return {out, name, matrix, kVersion | (matrix.swizzle_code() << 62)};
 }
 
-std::uint32_t instruction_descriptor(DType inputs, const SharedMatrix& a, const SharedMatrix& b,
-                                     std::int64_t m, std::int64_t n) {
-  constexpr std::uint32_t kFloat32Result = 1U << 4;
-  const std::uint32_t format = inputs == bfloat16 ? 1 : 0;
-  return kFloat32Result | (format << 7) | (format << 10) | (a.mn_major ? 1U << 15 : 0) |
-         (b.mn_major ? 1U << 16 : 0) | static_cast<std::uint32_t>((n / 8 << 17) | (m / 16 << 24));
+std::uint32_t instruction_descriptor(const SharedProduct& product, std::int64_t m, std::int64_t n) {
+  const std::uint32_t input = product.input.code;
+  return (product.atom.accumulator.code << 4) | (input << 7) | (input << 10) |
+         (product.a.mn_major ? 1U << 15 : 0) | (product.b.mn_major ? 1U << 16 : 0) |
+         static_cast<std::uint32_t>((n / 8 << 17) | (m / 16 << 24));
 }
 
 }  // namespace
 
 Result<> lower_tcgen05_gemm(Tile& tile) {
   Builder& out = tile.out;
-  if (tile.scope() != "thread") return refuse("one thread issues it, not a {}", tile.scope());
-  const std::optional<Expr> option = tile.call.attrs().find("cta_group");
-  const std::int64_t group = option ? option->as_int().value_or(0) : 1;
-  if (group != 1 && group != 2) return refuse("cta_group must be 1 or 2");
-
-  const Slice result = TRY(tile.slice(0));
-  const TmemMatrix c = TRY(describe_tmem(tile, result));
-  const SharedProduct product = TRY(SharedProduct::of(tile));
-  if (result.type().dtype() != float32) return refuse("the accumulator must be float32");
+  const AsyncGemmOperands gemm(tile.call);
+  const std::int64_t group = TRY(cta_group_of(tile));
+  const TmemMatrix c = TRY(describe_tmem(tile, TRY(tile.slice(gemm.c))));
+  const SharedProduct product = TRY(SharedProduct::of(tile, gemm, MmaFamily::Tcgen05));
+  const MmaAtom& atom = product.atom;
   // In a pair, each block holds its own rows of A and of C, and half of B's.
-  TRY(product.check_fits(kTmemLanes, c.columns, group));
-  if (c.columns % (8 * group) != 0 || c.columns > 256) {
-    return refuse("N is {}, but must be a multiple of {} up to 256", c.columns, 8 * group);
+  TRY(product.check_fits(atom.shape.m, c.columns, group));
+  if (c.columns % (atom.shape.n * group) != 0 || c.columns > atom.max_n) {
+    return refuse("N is {}, but must be a multiple of {} up to {}", c.columns, atom.shape.n * group,
+                  atom.max_n);
   }
 
   const Descriptors a = tcgen05_descriptors(out, "a_descriptor", product.a);
   const Descriptors b = tcgen05_descriptors(out, "b_descriptor", product.b);
-  const Expr shape = out.convert(
-      instruction_descriptor(product.dtype, product.a, product.b, kTmemLanes * group, c.columns),
-      uint32);
+  const Expr shape =
+      out.convert(instruction_descriptor(product, atom.shape.m * group, c.columns), uint32);
   for (std::size_t step = 0; step < product.a.steps.size(); ++step) {
-    tile.emit_call("tirx.ptx.tcgen05.mma",
+    tile.emit_call(atom.operator_name(),
                    {c.address, a[step], b[step], shape, product.accumulates(step), group});
   }
   return {};
@@ -96,8 +91,9 @@ Result<> lower_tcgen05_gemm(Tile& tile) {
 /// Each warp reaches its own quarter of the lanes, and each thread takes one row.
 Result<> lower_tmem_copy(Tile& tile) {
   Builder& out = tile.out;
-  const Slice dst = TRY(tile.slice(0));
-  const Slice src = TRY(tile.slice(1));
+  const CopyOperands operands(tile.call);
+  const Slice dst = TRY(tile.slice(operands.dst));
+  const Slice src = TRY(tile.slice(operands.src));
   const bool loads = src.type().scope() == MemoryScope::Tmem;
   const Slice& registers = loads ? dst : src;
   if ((loads ? src : dst).type().scope() != MemoryScope::Tmem ||
@@ -105,14 +101,12 @@ Result<> lower_tmem_copy(Tile& tile) {
     return refuse("it copies between tensor memory and registers, not from {} to {}",
                   to_string(src.type().scope()), to_string(dst.type().scope()));
   }
-  if (tile.scope() != "warpgroup") return refuse("a warpgroup does it, not a {}", tile.scope());
-  if (dst.type().dtype() != src.type().dtype()) return refuse("the dtypes differ");
+  if (dst.dtype() != src.dtype()) return refuse("the dtypes differ");
   const TmemMatrix tmem = TRY(describe_tmem(tile, loads ? src : dst));
   const SliceLayout layout = TRY(tile.layout(registers));
   if (columns_of(layout, axis::kThreadInWarpgroup, axis::kMemory) != tmem.columns ||
       swizzle_of(registers.type()) ||
-      tile.addressing.coordinate(registers.type(), registers.begins, axis::kThreadInWarpgroup)
-              .as_int() != 0) {
+      tile.start(registers, axis::kThreadInWarpgroup).as_int() != 0) {
     return refuse("the slice of `{}` must be {} rows on tid_in_wg by {} adjacent registers",
                   registers.tensor.name(), kTmemLanes, tmem.columns);
   }

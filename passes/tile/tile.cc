@@ -4,6 +4,8 @@
 #include <flatir/passes/check/checks.h>
 #include <flatir/passes/tile/tile.h>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace flatir::passes {
@@ -15,9 +17,13 @@ namespace {
 /// Registers can be indexed only by constants, and a thread has no more than this many.
 constexpr std::int64_t kMaxUnrolled = 256;
 
+constexpr auto kScopeNames =
+    std::to_array<std::string_view>({"thread", "warp", "warpgroup", "cta", "cluster"});
+
 /// The iters that `extent` steps from `begin` run through, if they form a box.
-std::optional<std::vector<Layout::Iter>> restrict(Tile& tile, std::span<const Layout::Iter> iters,
-                                                  Expr begin, std::int64_t extent) {
+std::optional<std::vector<Layout::Iter>> restrict(const Tile& tile,
+                                                  std::span<const Layout::Iter> iters, Expr begin,
+                                                  std::int64_t extent) {
   std::vector<Layout::Iter> kept;
   for (std::size_t i = iters.size(); i-- > 0 && extent > 1;) {
     const Layout::Iter& iter = iters[i];
@@ -34,10 +40,24 @@ std::optional<std::vector<Layout::Iter>> restrict(Tile& tile, std::span<const La
 
 }  // namespace
 
-std::optional<std::int64_t> threads_in(std::string_view scope) {
-  if (scope == "thread") return 1;
-  if (scope == "warp") return kWarpThreads;
-  return scope == "warpgroup" ? std::optional(kWarpgroupThreads) : std::nullopt;
+std::string_view to_string(Scope scope) { return kScopeNames[static_cast<std::size_t>(scope)]; }
+
+Scope scope_of(Call operation) {
+  const std::optional<std::string_view> named = operation.attrs().string(attr::kScope);
+  const auto* found = named ? std::ranges::find(kScopeNames, *named) : kScopeNames.end();
+  return found != kScopeNames.end() ? static_cast<Scope>(found - kScopeNames.begin())
+                                    : Scope::Thread;
+}
+
+std::optional<std::int64_t> threads_in(Scope scope) {
+  switch (scope) {
+    case Scope::Thread: return 1;
+    case Scope::Warp: return kWarpThreads;
+    case Scope::Warpgroup: return kWarpgroupThreads;
+    case Scope::Cta:
+    case Scope::Cluster: break;
+  }
+  return std::nullopt;
 }
 
 Point Slice::at(std::span<const Expr> point) const {
@@ -52,37 +72,39 @@ Expr Slice::extent(std::size_t axis) const {
 }
 
 std::string Slice::shape_text() const {
-  std::string text;
-  for (const Expr extent : extents) text += (text.empty() ? "" : ", ") + print_script(extent);
-  return '(' + text + ')';
+  std::vector<std::string> each;
+  for (const Expr extent : extents) each.push_back(print_script(extent));
+  return fmt::format("({})", fmt::join(each, ", "));
 }
 
 std::string_view Tile::name() const { return call.op_name().substr(op::kTilePrefix.size()); }
 
-std::string_view Tile::scope() const {
-  return call.attrs().string(attr::kScope).value_or("thread");
-}
+Scope Tile::scope() const { return scope_of(call); }
+
+Expr Tile::simplify(Expr expr) const { return Simplifier(out, facts)(expr); }
 
 Result<std::int64_t> Tile::threads() const {
-  if (scope() == "thread") return 1;
-  if (scope() == "cluster") return refuse("it does not work across a cluster");
+  if (scope() == Scope::Thread) return 1;
+  if (scope() == Scope::Cluster) return refuse("it does not work across a cluster");
   if (!facts.block()) return refuse("the size of the block is not a constant");
   const auto [x, y, z] = facts.block().value();
   const auto block = static_cast<std::int64_t>(std::min<Wide>(Wide{x} * y * z, INT32_MAX));
   const std::int64_t count = threads_in(scope()).value_or(block);
   if (block % count != 0)
-    return refuse("a block of {} threads is not made of whole {}s", block, scope());
+    return refuse("a block of {} threads is not made of whole {}s", block, to_string(scope()));
   return count;
 }
 
-Result<Expr> Tile::thread() { return simplify(out.call(op::kThreadRank) % TRY(threads())); }
+Result<Expr> Tile::thread() const { return simplify(out.call(op::kThreadRank) % TRY(threads())); }
 
-Result<Slice> Tile::slice(std::size_t operand, bool clip) {
+Result<Slice> Tile::slice(Expr operand) const {
+  if (!operand.is<TensorRegion>())
+    return refuse("an operand must be a slice, not {}", describe(operand.type()));
   if (call.attrs().find("clip") && !call.attrs().integer("clip"))
     return refuse("clip must be True or False");
-  const auto region = call.args()[operand].to<TensorRegion>();
+  const auto region = operand.to<TensorRegion>();
   Slice slice{region.source(), region.begins().to_vector()};
-  slice.clipped = clip && slice.is_in(MemoryScope::Global);
+  slice.clipped = (always_clips_ || call.attrs().flag("clip")) && slice.is_in(MemoryScope::Global);
   for (std::size_t axis = 0; axis < slice.begins.size(); ++axis) {
     const Expr extent = simplify(region.extents()[axis]);
     const Range begin = facts.range(slice.begins[axis]);
@@ -95,22 +117,41 @@ Result<Slice> Tile::slice(std::size_t operand, bool clip) {
     slice.axes.push_back(axis);
     slice.extents.push_back(extent);
   }
-  return slices[operand] = slice;
+  return slice;
 }
 
-Expr Tile::offset_for_proofs(Slice slice, const Point& point) {
+bool Tile::is_ignored(Expr operand) const {
+  return std::ranges::count(ignored_, operand.id()) != 0;
+}
+
+Expr Tile::coordinate(const Slice& slice, const Point& point, std::string_view axis) const {
+  return Addressing(out, facts).coordinate(slice.type(), slice.at(point), axis);
+}
+
+Expr Tile::start(const Slice& slice, std::string_view axis) const {
+  return Addressing(out, facts).coordinate(slice.type(), slice.begins, axis);
+}
+
+Expr offset_for_proofs(Tile& tile, Slice slice, const Point& point) {
   for (std::size_t axis = 0; axis < slice.begins.size(); ++axis) {
     Expr& begin = slice.begins[axis];
-    const Expr last = simplify(slice.type().shape()[axis] - slice.extent(axis));
-    if (facts.proves(begin >= 0 && begin <= last)) continue;
-    const Var bounded = out.var("begin", begin.type());
-    facts.define(bounded, std::exchange(begin, bounded));
-    facts.assume(bounded >= 0 && bounded <= out.convert(last, bounded.dtype()));
+    const Expr last = tile.simplify(slice.type().shape()[axis] - slice.extent(axis));
+    if (tile.facts.proves(begin >= 0 && begin <= last)) continue;
+    const Var bounded = tile.out.var("begin", begin.type());
+    tile.facts.define(bounded, std::exchange(begin, bounded));
+    tile.facts.assume(bounded >= 0 && bounded <= tile.out.convert(last, bounded.dtype()));
   }
-  return addressing.coordinate(slice.type(), slice.at(point), axis::kMemory);
+  return tile.coordinate(slice, point);
 }
 
-Result<SliceLayout> Tile::layout(const Slice& slice) {
+Result<std::int64_t> cta_group_of(const Tile& tile) {
+  const std::optional<Expr> option = tile.call.attrs().find("cta_group");
+  const std::int64_t group = option ? option->as_int().value_or(0) : 1;
+  if (group != 1 && group != 2) return refuse("cta_group must be 1 or 2");
+  return group;
+}
+
+Result<SliceLayout> Tile::layout(const Slice& slice) const {
   const std::optional<Layout> whole = Layout::of(slice.type());
   if (!whole) return refuse("the shape or the layout of `{}` is not constant", slice.tensor.name());
   const auto groups = group_by_dimension(*whole, slice.type().static_shape().value());
@@ -130,32 +171,33 @@ Result<SliceLayout> Tile::layout(const Slice& slice) {
   return layout;
 }
 
-bool Tile::are_equal(std::span<const Expr> a, std::span<const Expr> b) {
+bool Tile::are_equal(std::span<const Expr> a, std::span<const Expr> b) const {
   return std::ranges::equal(a, b,
                             [&](Expr x, Expr y) { return same(x, y) || facts.proves(x == y); });
 }
 
-Result<> Tile::require_alike(const Slice& dst, const Slice& src) {
+Result<> Tile::require_alike(const Slice& dst, const Slice& src) const {
   if (!are_equal(dst.extents, src.extents))
     return refuse("the shapes {} and {} differ", dst.shape_text(), src.shape_text());
   return require_one_dtype(dst, src);
 }
 
 Result<> require_one_dtype(const Slice& dst, const Slice& src) {
-  if (dst.type().dtype() == src.type().dtype()) return {};
-  return refuse("the dtypes {} and {} differ; a cast converts", to_string(dst.type().dtype()),
-                to_string(src.type().dtype()));
+  if (dst.dtype() == src.dtype()) return {};
+  return refuse("the dtypes {} and {} differ; a cast converts", to_string(dst.dtype()),
+                to_string(src.dtype()));
 }
 
-Result<Operands> Tile::indices(const Slice& slice, const Point& point, int width) {
+Result<Operands> Tile::indices(const Slice& slice, const Point& point, int width) const {
   Point all = slice.at(point);
   for (Expr& index : all) index = simplify(index);
   if (width > 1) {
-    if (!slice.has_rows() || slice.type().dtype().is_vector())
+    if (!slice.has_rows() || slice.dtype().is_vector())
       return refuse("the slice of `{}` does not run along its last axis", slice.name());
     const auto is_whole = [&](Expr expr) { return facts.range(expr).modulo(width) == 0; };
     const bool straddles =
         slice.clipped && !(is_whole(all.back()) && is_whole(slice.type().shape().back()));
+    Addressing addressing(out, facts);
     all.back() = out.ramp(all.back(), 1, width);
     if (straddles || (!slice.is_in(MemoryScope::Local) &&
                       !addressing.is_wide(slice.tensor, addressing.offset(slice.type(), all)))) {
@@ -166,7 +208,7 @@ Result<Operands> Tile::indices(const Slice& slice, const Point& point, int width
   return Operands(all.begin(), all.end());
 }
 
-Expr Tile::inside(const Slice& slice, const Point& point) {
+Expr Tile::inside(const Slice& slice, const Point& point) const {
   Expr holds = out.expr(true);
   if (!slice.clipped) return holds;
   const Point all = slice.at(point);
@@ -175,7 +217,7 @@ Expr Tile::inside(const Slice& slice, const Point& point) {
   return simplify(holds);
 }
 
-Expr Tile::address(const Slice& slice, const Point& point) {
+Expr Tile::address(const Slice& slice, const Point& point) const {
   Operands all;
   for (const Expr index : slice.at(point)) all.emplace_back(simplify(index));
   return out.address_of(slice.tensor, all);
@@ -187,7 +229,7 @@ Result<> Tile::loop(std::string_view name, Expr extent, const std::function<Resu
   LoopOptions options;
   if (extent.as_int().value_or(INT64_MAX) <= kMaxUnrolled)
     options.annotations.emplace_back(attr::kPragmaUnroll, true);
-  if (kernel.checks) options.annotations.emplace_back(attr::kCheckedSlices, true);
+  if (kernel_.checks) options.annotations.emplace_back(attr::kCheckedSlices, true);
   Result<> outcome;
   out.for_range(name, zero, extent, options, [&](Var index) {
     const Facts::Scope inside(&facts);
@@ -197,8 +239,8 @@ Result<> Tile::loop(std::string_view name, Expr extent, const std::function<Resu
   return outcome;
 }
 
-Result<> Tile::deal(Point extents, int width, Expr worker, std::int64_t workers,
-                    const Visit& visit) {
+Result<> Tile::distribute(Point extents, int width, Expr worker, std::int64_t workers,
+                          const Visit& visit) {
   if (width > 1) {
     if (extents.empty() || facts.range(extents.back()).modulo(width) != 0)
       return refuse("the rows are not known to be whole runs of {} elements", width);
@@ -238,8 +280,8 @@ Result<DType> Tile::working_dtype(DType usual) const {
   return chosen.with_lanes(usual.lanes);
 }
 
-Expr Tile::checked(Expr arithmetic) {
-  return kernel.checks ? Checks(out, facts).arithmetic(arithmetic) : arithmetic;
+Expr Tile::checked(Expr arithmetic) const {
+  return kernel_.checks ? Checks(out, facts).arithmetic(arithmetic) : arithmetic;
 }
 
 Result<> Tile::with_widest(int widest, int narrowest, const std::function<Result<>(int)>& attempt) {

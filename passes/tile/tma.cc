@@ -2,6 +2,7 @@
 // that the shared layout keeps dense, and the slice takes as many boxes as cover it.
 
 #include <flatir/ir/builtins.h>
+#include <flatir/ir/operators/tile_operations.h>
 #include <flatir/passes/tile/fragment.h>
 
 #include <algorithm>
@@ -27,7 +28,7 @@ struct Box {
 };
 
 Result<Box> largest_box(Tile& tile, const Slice& shared) {
-  const std::int64_t element = shared.type().dtype().bytes();
+  const std::int64_t element = shared.dtype().bytes();
   const SliceLayout layout = TRY(tile.layout(shared));
   Box box{std::vector<std::int64_t>(layout.size(), 1), 0, kBoxAlignmentBytes / element};
   if (const std::optional<Swizzle> swizzle = swizzle_of(shared.type())) {
@@ -64,7 +65,7 @@ Result<Box> largest_box(Tile& tile, const Slice& shared) {
 Result<> check_mappable(Tile& tile, const Slice& global) {
   const TensorType type = global.type();
   const int element = type.dtype().bytes();
-  if (global.tensor.id() >= tile.kernel.first_device_id)
+  if (global.tensor.id() >= tile.kernel().first_device_id)
     return refuse("the host makes the map of `{}`, so define it before T.device_entry",
                   global.name());
   if (element > 8 || !std::has_single_bit(static_cast<unsigned>(element)))
@@ -86,7 +87,7 @@ Var tensor_map(Tile& tile, const Slice& global, const Box& box) {
   std::vector<std::int64_t> key{global.tensor.id(), box.swizzle_bytes};
   key.resize(2 + global.begins.size(), 1);
   for (std::size_t i = 0; i < global.axes.size(); ++i) key[2 + global.axes[i]] = box.extents[i];
-  const auto [entry, is_new] = tile.kernel.tensor_maps.try_emplace(key);
+  const auto [entry, is_new] = tile.kernel().tensor_maps.try_emplace(key);
   if (is_new) {
     Operands args(key.begin(), key.end());
     args[0] = global.tensor;
@@ -123,8 +124,10 @@ Result<> for_each_box(Tile& tile, const Slice& slice, const Box& box, const Poin
 }  // namespace
 
 Result<> lower_tma(Tile& tile) {
-  const Slice dst = TRY(tile.slice(0, /*clip=*/true));
-  const Slice src = TRY(tile.slice(1, /*clip=*/true));
+  tile.always_clip();
+  const CopyOperands operands(tile.call);
+  const Slice dst = TRY(tile.slice(operands.dst));
+  const Slice src = TRY(tile.slice(operands.src));
   const bool loads = src.is_in(MemoryScope::Global);
   const Slice& global = loads ? src : dst;
   const Slice& shared = loads ? dst : src;
@@ -133,26 +136,24 @@ Result<> lower_tma(Tile& tile) {
     return refuse("it copies between global and shared memory, not from {} to {}",
                   to_string(src.type().scope()), to_string(dst.type().scope()));
   }
-  if (tile.scope() != "thread") return refuse("one thread issues it, not a {}", tile.scope());
   TRY(tile.require_alike(dst, src));
   TRY(check_mappable(tile, global));
   const Attrs attrs = tile.call.attrs();
-  const std::int64_t group = attrs.find("cta_group") ? attrs.integer("cta_group").value_or(0) : 1;
-  if (group != 1 && group != 2) return refuse("cta_group must be 1 or 2");
+  const std::int64_t group = TRY(cta_group_of(tile));
   if (!loads && (attrs.find("mbar") || attrs.find("cta_mask")))
     return refuse("a store takes no barrier or mask; it joins the thread's bulk group");
   const Operands options = loads ? TRY(load_options(tile)) : Operands();
   const Box box = TRY(largest_box(tile, shared));
 
   const Var map = tensor_map(tile, global, box);
-  if (attrs.flag("prefetch_tensormap")) tile.kernel.prefetched.emplace(map.id(), map);
+  if (attrs.flag("prefetch_tensormap")) tile.kernel().prefetched.emplace(map.id(), map);
   const std::string instruction = fmt::format("tirx.ptx.tma.{}_{}d",
                                               !loads       ? "store"
                                               : group == 2 ? "pair_load"
                                                            : "load",
                                               global.begins.size());
   return for_each_box(tile, shared, box, {}, [&](const Point& corner) -> Result<> {
-    if (tile.facts.range(tile.offset_for_proofs(shared, corner)).modulo(box.alignment) != 0) {
+    if (tile.facts.range(offset_for_proofs(tile, shared, corner)).modulo(box.alignment) != 0) {
       return refuse("each box of the slice of `{}` must start at a multiple of {} elements",
                     shared.name(), box.alignment);
     }

@@ -9,19 +9,17 @@ using namespace ir;
 
 namespace {
 
-constexpr std::int64_t kWgmmaRows = 64;
-constexpr std::int64_t kMaxWgmmaColumns = 256;
-
-Result<> check_accumulator(Tile& tile, const Slice& slice) {
+Result<> check_accumulator(Tile& tile, const Slice& slice, const MmaAtom& atom) {
   SliceLayout layout = TRY(Fragment::of(tile, slice)).dimensions;
-  if (layout.size() != 2 || slice.type().dtype() != float32)
-    return refuse("the slice of `{}` is not a float32 matrix", slice.name());
+  if (layout.size() != 2) return refuse("the slice of `{}` is not a matrix", slice.name());
   const std::int64_t columns = slice.extents[1].as_int().value_or(0);
-  if (columns % 8 != 0 || columns > kMaxWgmmaColumns)
-    return refuse("N is {}, but must be a multiple of 8 up to {}", columns, kMaxWgmmaColumns);
-  if (take_block(layout[0], layout[1]) &&
-      take(layout[0], {{4, kWarpThreads, std::string(kThreadAxis)}, {2, 2}}) &&
-      take(layout[1], {{columns / 8, 4}}) && !swizzle_of(slice.type())) {
+  if (columns % atom.shape.n != 0 || columns > atom.max_n)
+    return refuse("N is {}, but must be a multiple of {} up to {}", columns, atom.shape.n,
+                  atom.max_n);
+  // One instruction writes all the columns, to adjacent registers.
+  if (match_fragment(layout[0], layout[1], atom.c) &&
+      match_digits(layout[1], {{columns / atom.shape.n, atom.c.elements()}}) &&
+      !swizzle_of(slice.type())) {
     return {};
   }
   return refuse("`{}` is not laid out as wgmma holds its result; see wgmma_fragment", slice.name());
@@ -35,23 +33,23 @@ Descriptors descriptors_of(Builder& out, std::string_view name, const SharedMatr
 
 Result<> lower_wgmma(Tile& tile) {
   Builder& out = tile.out;
-  const List<Expr> args = tile.call.args();
-  if (tile.scope() != "warpgroup") return refuse("a warpgroup does it, not a {}", tile.scope());
-  const Slice c = TRY(tile.slice(0));
-  TRY(check_accumulator(tile, c));
-  const SharedProduct product = TRY(SharedProduct::of(tile));
+  const AsyncGemmOperands gemm(tile.call);
+  const Slice c = TRY(tile.slice(gemm.c));
+  const SharedProduct product = TRY(SharedProduct::of(tile, gemm, MmaFamily::Wgmma));
+  const MmaAtom& atom = product.atom;
+  TRY(check_accumulator(tile, c, atom));
   const std::int64_t rows = c.extents[0].as_int().value_or(0);
   const std::int64_t columns = c.extents[1].as_int().value_or(0);
   TRY(product.check_fits(rows, columns, 1));
 
   std::vector<Descriptors> a;
-  const bool transposed = args[3].as_int() != 0;
-  for (std::int64_t top = 0; top < rows; top += kWgmmaRows) {
-    Slice part = TRY(tile.slice(1));
-    const std::size_t dimension = transposed ? 1 : 0;
+  for (std::int64_t top = 0; top < rows; top += atom.shape.m) {
+    Slice part = TRY(tile.slice(gemm.a));
+    const std::size_t dimension = gemm.transpose_a ? 1 : 0;
     part.begins[part.axes[dimension]] = part.begins[part.axes[dimension]] + top;
-    part.extents[dimension] = out.expr(kWgmmaRows);
-    a.push_back(descriptors_of(out, "a_descriptor", TRY(describe_matrix(tile, part, transposed))));
+    part.extents[dimension] = out.expr(atom.shape.m);
+    a.push_back(descriptors_of(out, "a_descriptor",
+                               TRY(describe_matrix(tile, part, gemm.transpose_a, atom))));
   }
   const Descriptors b = descriptors_of(out, "b_descriptor", product.b);
 
@@ -59,9 +57,9 @@ Result<> lower_wgmma(Tile& tile) {
   tile.emit_call("tirx.ptx.wgmma.fence", {});
   for (std::size_t step = 0; step < product.a.steps.size(); ++step) {
     for (std::size_t part = 0; part < a.size(); ++part) {
-      tile.emit_call("tirx.ptx.wgmma.mma_async",
-                     {tile.address(c, {out.expr(part * kWgmmaRows), out.expr(0)}), a[part][step],
-                      b[step], product.accumulates(step), columns, ptx_name(product.dtype),
+      tile.emit_call(atom.operator_name(),
+                     {tile.address(c, {out.expr(part * atom.shape.m), out.expr(0)}), a[part][step],
+                      b[step], product.accumulates(step), columns, product.input.ptx,
                       int{product.a.mn_major}, int{product.b.mn_major}});
     }
   }

@@ -10,7 +10,7 @@ from typing import Literal
 from . import _core
 from ._errors import KernelWarning
 
-Arch = Literal["sm_80", "sm_90a", "sm_100a"]
+Arch = Literal["sm_80", "sm_86", "sm_89", "sm_90a", "sm_100a", "sm_100f", "sm_120"]
 Path = str | os.PathLike[str]
 
 

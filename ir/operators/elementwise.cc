@@ -1,0 +1,64 @@
+// The table of elementwise tile operations. A row gives an operator and both of its lowerings.
+
+#include <flatir/ir/builder.h>
+#include <flatir/ir/builtins.h>
+#include <flatir/ir/operators/tile_operations.h>
+
+namespace flatir::ir {
+namespace {
+
+using Elements = std::span<const Expr>;
+
+/// The math operators take no fp8. A double holds its products and sums, so the result rounds once.
+Expr math(std::string_view op, Elements x) {
+  Builder& out = builder_of(x[0]);
+  const DType type = x[0].dtype();
+  const DType wide = type.bits() > 8 ? type : x.size() > 1 ? float64 : float32;
+  Operands operands;
+  for (const Expr operand : x)
+    operands.emplace_back(out.convert(operand, wide.with_lanes(type.lanes)));
+  return out.convert(out.call(op, operands), type);
+}
+
+/// In 16 bits, the exponential would overflow where the result does not.
+Expr silu(Elements x) {
+  Builder& out = builder_of(x[0]);
+  const DType type = x[0].dtype();
+  const Expr wide =
+      type.element() == float64 ? x[0] : out.convert(x[0], float32.with_lanes(type.lanes));
+  return out.convert(wide / (1.0 + math("tirx.exp", std::array{-wide})), type);
+}
+
+Expr unchanged(Elements x) { return x[0]; }
+
+}  // namespace
+
+std::span<const ElementwiseOperation> elementwise_operations() {
+  using From = ElementwiseOperation::Sources;
+  constexpr bool kFloats = true;
+  // clang-format off
+  static constexpr auto kRows = std::to_array<ElementwiseOperation>({
+      {.name = op::kTileCopy, .sources = From::Slice, .formula = unchanged, .converts = false},
+      {op::kTileCast,          From::Slice,  unchanged},
+      {op::kTileFill,          From::Number, unchanged},
+      {"tirx.tile.zero",       From::None,   unchanged},
+      {"tirx.tile.add",        From::Two,    [](Elements x) { return x[0] + x[1]; }},
+      {"tirx.tile.sub",        From::Two,    [](Elements x) { return x[0] - x[1]; }},
+      {"tirx.tile.mul",        From::Two,    [](Elements x) { return x[0] * x[1]; }},
+      {"tirx.tile.maximum",    From::Two,    [](Elements x) { return max(x[0], x[1]); }},
+      {"tirx.tile.minimum",    From::Two,    [](Elements x) { return min(x[0], x[1]); }},
+      {"tirx.tile.fdiv",       From::Two,    [](Elements x) { return x[0] / x[1]; }, kFloats},
+      {"tirx.tile.fma",        From::Three,  [](Elements x) { return math("tirx.fma", x); }, kFloats},
+      {"tirx.tile.reciprocal", From::Slice,  [](Elements x) { return 1.0 / x[0]; }, kFloats},
+      {"tirx.tile.exp",        From::Slice,  [](Elements x) { return math("tirx.exp", x); }, kFloats},
+      {"tirx.tile.exp2",       From::Slice,  [](Elements x) { return math("tirx.exp2", x); }, kFloats},
+      {"tirx.tile.log2",       From::Slice,  [](Elements x) { return math("tirx.log2", x); }, kFloats},
+      {"tirx.tile.sqrt",       From::Slice,  [](Elements x) { return math("tirx.sqrt", x); }, kFloats},
+      {"tirx.tile.tanh",       From::Slice,  [](Elements x) { return math("tirx.tanh", x); }, kFloats},
+      {"tirx.tile.silu",       From::Slice,  silu, kFloats},
+  });
+  // clang-format on
+  return kRows;
+}
+
+}  // namespace flatir::ir

@@ -1,0 +1,78 @@
+#pragma once
+
+// Internal: the tile operations, as their operators' rows and their lowerings both see them.
+
+#include <flatir/ir/views.h>
+
+namespace flatir::ir {
+
+/// An operation that computes each element of its destination from one element of each source.
+struct ElementwiseOperation {
+  /// What follows the destination. Where a slice is not required, a number will do too.
+  enum class Sources : std::uint8_t { None, Number, Slice, Two, Three };
+
+  std::string_view name;
+  Sources sources;
+  /// The operands have the working dtype. With no sources, there is one operand, which is zero.
+  Expr (*formula)(std::span<const Expr> operands);
+  bool needs_floats = false;
+  /// False if the source must have the destination's dtype.
+  bool converts = true;
+};
+
+/// An operation that folds each row of its source into one element.
+struct ReductionOperation {
+  std::string_view name;
+  /// Add, Max or Min.
+  BinaryOp combine;
+};
+
+[[nodiscard]] std::span<const ElementwiseOperation> elementwise_operations();
+[[nodiscard]] std::span<const ReductionOperation> reduction_operations();
+
+// The operands of each operation by name. Each takes a call that has been verified.
+
+/// Of `copy` and `copy_async`.
+struct CopyOperands {
+  explicit CopyOperands(Call call);
+
+  Expr dst;
+  Expr src;
+};
+
+struct ReductionOperands {
+  explicit ReductionOperands(Call call);
+
+  Expr dst;
+  Expr src;
+  Expr axes;
+  bool accumulates;
+};
+
+/// D = alpha A B + beta C. Untransposed, A is (M, K) and B is (K, N).
+struct GemmOperands {
+  explicit GemmOperands(Call call);
+
+  Expr d;
+  Expr a;
+  Expr b;
+  Expr c;
+  bool transpose_a;
+  bool transpose_b;
+  Expr alpha;
+  Expr beta;
+};
+
+/// C = A B^T, plus C if `accumulates`. Untransposed, A is (M, K) and B is (N, K).
+struct AsyncGemmOperands {
+  explicit AsyncGemmOperands(Call call);
+
+  Expr c;
+  Expr a;
+  Expr b;
+  bool transpose_a;
+  bool transpose_b;
+  Expr accumulates;
+};
+
+}  // namespace flatir::ir
