@@ -11,8 +11,8 @@ usage: ./x COMMAND [ARGUMENT...]
   build [TARGET...]    build everything, leaving the program at build/release/flatir
   test [OPTION...]     build and run the tests; options go to ctest
   bench [OPTION...]    run the benchmarks; options go to Google Benchmark
-  gemm [OPTION...]     race the GEMMs against cuBLAS, or with no GPU inspect them; see --help
-  peers [OPTION...]    check against Triton, Apache TVM and apache-tvm-tirx, and race TVM; needs nvcc
+  gemm [OPTION...]     time the GEMMs against cuBLAS, or with no GPU inspect them; see --help
+  peers [OPTION...]    check against Triton, Apache TVM and apache-tvm-tirx, and time TVM; needs nvcc
   fuzz READER [OPTION...]
                        fuzz the reader of a module, script, ptx or npy; options go to libFuzzer
   gpu-bundle           make build/gpu-bundle, to run the tests on a machine with a card

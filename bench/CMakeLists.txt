@@ -10,19 +10,20 @@ flatir_compile_options(flatir_workloads)
 flatir_include_root(flatir_workloads bench)
 target_link_libraries(flatir_workloads PUBLIC flatir::sim PRIVATE flatir::nvrtc)
 
-add_library(flatir_race STATIC
-  timing/card.cc timing/cublas.cc timing/entrant.cc timing/inspect.cc timing/race.cc timing/scores.cc)
-flatir_compile_options(flatir_race)
-target_link_libraries(flatir_race
+add_library(flatir_timing STATIC
+  timing/benchmark.cc timing/candidate.cc timing/card.cc timing/cublas.cc timing/inspect.cc
+  timing/scores.cc)
+flatir_compile_options(flatir_timing)
+target_link_libraries(flatir_timing
   PUBLIC flatir::golden flatir::cuda_headers
   PRIVATE flatir::codegen nlohmann_json::nlohmann_json)
 
-flatir_program(flatir_gemm SOURCES timing/main.cc LIBRARIES flatir_race benchmark::benchmark CLI11::CLI11)
+flatir_program(flatir_gemm SOURCES timing/main.cc LIBRARIES flatir_timing benchmark::benchmark CLI11::CLI11)
 target_compile_definitions(flatir_gemm PRIVATE ${gemm_folder})
 # Nothing in these two is timed, and their libraries are slow to optimise.
 set_source_files_properties(timing/main.cc timing/scores.cc PROPERTIES COMPILE_OPTIONS -O0)
 
-flatir_tests(bench SOURCES tests/kernels_test.cc tests/race_test.cc LIBRARIES flatir_race)
+flatir_tests(bench SOURCES tests/kernels_test.cc tests/timing_test.cc LIBRARIES flatir_timing)
 add_test(NAME gemm_cases
          COMMAND flatir test ${CMAKE_CURRENT_SOURCE_DIR}/gemm --device sim --deny-warnings)
 add_test(NAME gemm_benchmark COMMAND flatir_gemm --shape 256)
@@ -30,14 +31,15 @@ set_tests_properties(gemm_cases gemm_benchmark PROPERTIES
   ENVIRONMENT FLATIR_CACHE=${PROJECT_BINARY_DIR}/cache)
 
 flatir_program(flatir_bench
-  SOURCES micro/call_bench.cc micro/compiler_bench.cc micro/format_bench.cc micro/golden_bench.cc micro/heap.cc micro/sim_bench.cc
+  SOURCES micro/call_bench.cc micro/compiler_bench.cc micro/format_bench.cc micro/golden_bench.cc
+    micro/heap.cc micro/sim_bench.cc
   LIBRARIES flatir::golden flatir_workloads flatir::cuda_headers benchmark::benchmark_main)
 target_compile_definitions(flatir_bench PRIVATE
   ${gemm_folder} FLATIR_DEMO_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/kernels/blackwell_tile.py"
   FLATIR_SIM_KERNELS="${CMAKE_CURRENT_SOURCE_DIR}/kernels/cuda"
   FLATIR_GOLDEN_CASES="${PROJECT_SOURCE_DIR}/golden/cases")
 
-# The simulator's yardstick.
+# The baseline for the simulator's speed.
 find_package(OpenBLAS CONFIG QUIET)
 if(OpenBLAS_FOUND)
   target_sources(flatir_bench PRIVATE micro/openblas_bench.cc)

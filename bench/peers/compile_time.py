@@ -16,7 +16,7 @@ from pathlib import Path
 KERNELS = Path(__file__).parent.parent / "kernels"
 ROUNDS = 7
 # The script that flatir is timed on, and the same kernel in TVM's spelling.
-RACES = (("blackwell_tile", "blackwell_tile"), ("sm_100a", "blackwell_pair"))
+SCRIPT_PAIRS = (("blackwell_tile", "blackwell_tile"), ("sm_100a", "blackwell_pair"))
 
 
 def tvm_compiler(name: str) -> Callable[[], str]:
@@ -51,7 +51,7 @@ def flatir_milliseconds(bench: Path, name: str) -> float:
     return float(report["benchmarks"][0]["cpu_time"]) / 1000
 
 
-def race(bench: Path, our_script: str, their_script: str) -> None:
+def compare(bench: Path, our_script: str, their_script: str) -> None:
     compile_with_tvm = tvm_compiler(their_script)
     if "tcgen05.mma" not in compile_with_tvm():
         sys.exit("TVM's CUDA has no tcgen05.mma")
@@ -67,5 +67,5 @@ def race(bench: Path, our_script: str, their_script: str) -> None:
 
 
 if __name__ == "__main__":
-    for scripts in RACES:
-        race(Path(sys.argv[1]) / "flatir_bench", *scripts)
+    for scripts in SCRIPT_PAIRS:
+        compare(Path(sys.argv[1]) / "flatir_bench", *scripts)

@@ -55,7 +55,7 @@ Result<Card> open_card() {
     TRY(FLATIR_CALL(cuda, cuEventElapsedTime, &milliseconds, start, end));
     return milliseconds / 1000.0;
   };
-  TRY(enter_cublas(card));
+  TRY(use_cublas_as_baseline(card));
   return card;
 }
 

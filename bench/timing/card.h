@@ -3,7 +3,7 @@
 #include <flatir/runtime/device.h>
 #include <flatir/support/driver.h>
 
-#include "entrant.h"
+#include "candidate.h"
 
 namespace flatir::bench {
 
@@ -17,31 +17,31 @@ struct Buffers {
 /// Queues one product on the default stream.
 using Gemm = std::function<Result<>(const Buffers&)>;
 
-/// One way to compute a problem.
-struct Candidate {
+/// A GEMM that is ready to time: a compiled candidate, or one of the baseline library's algorithms.
+struct Implementation {
   std::string name;
   Gemm gemm;
 };
 
-/// All that a race needs of a GPU, whose context is current.
+/// What the benchmark needs of a GPU. Its context is current.
 struct Card {
   const Driver* driver;
   runtime::Device device;
   std::int64_t l2_bytes;
-  /// Or else it assembles PTX itself.
+  /// If not, it is given PTX, which its driver assembles.
   bool takes_cubins;
-  /// The card, its clocks and the software's versions, for the record.
+  /// The card, its clocks and the software's versions, which are saved with the results.
   std::map<std::string, std::string> facts;
   /// The seconds that the card takes for what the function queues.
   std::function<Result<double>(const std::function<Result<>()>&)> time;
-  /// The rival's best guesses for a problem.
-  std::function<Result<std::vector<Candidate>>(Shape, ir::DType)> rivals;
+  /// The algorithms that the vendor's library proposes for a problem.
+  std::function<Result<std::vector<Implementation>>(Shape, ir::DType)> baselines;
 };
 
-/// The first GPU, timed by CUDA events, with cuBLASLt as the rival.
+/// The first GPU, timed by CUDA events, with cuBLASLt as the baseline.
 Result<Card> open_card();
 
-/// Freed with the last copy.
+/// Device memory, which is freed when the last copy of this is destroyed.
 struct Allocation {
   static Result<Allocation> make(const Driver& driver, std::size_t bytes);
 
@@ -49,7 +49,7 @@ struct Allocation {
   std::shared_ptr<void> owner;
 };
 
-/// Sets `rivals`, and adds the library's version to `facts`.
-Result<> enter_cublas(Card& card);
+/// Sets `baselines`, and adds the library's version to `facts`.
+Result<> use_cublas_as_baseline(Card& card);
 
 }  // namespace flatir::bench

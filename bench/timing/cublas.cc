@@ -20,7 +20,7 @@ struct Cublas {
 
   /// cuBLAS stores by columns, so it is asked for D's transpose: B times the transpose of A. The
   /// descriptors are small, and live as long as the program.
-  Result<std::vector<Candidate>> operator()(Shape shape, ir::DType dtype) const {
+  Result<std::vector<Implementation>> operator()(Shape shape, ir::DType dtype) const {
     const auto matrix = [&](std::int64_t rows,
                             std::int64_t columns) -> Result<cublasLtMatrixLayout_t> {
       cublasLtMatrixLayout_t layout = nullptr;
@@ -53,7 +53,7 @@ struct Cublas {
                     preference, kAlgorithms, guesses.data(), &count));
 
     auto* const matmul = TRY(FLATIR_FIND(library, cublasLtMatmul));
-    std::vector<Candidate> candidates;
+    std::vector<Implementation> implementations;
     for (int i = 0; i < count; ++i) {
       const auto gemm = [=, *this, algorithm = guesses[i].algo](const Buffers& buffers) {
         const auto at = [](CUdeviceptr address) { return reinterpret_cast<void*>(address); };
@@ -64,21 +64,21 @@ struct Cublas {
                                    at(workspace.address), kWorkspaceBytes, nullptr),
                             "cublasLtMatmul");
       };
-      candidates.push_back({fmt::format("cuBLASLt's choice {}", i + 1), gemm});
+      implementations.push_back({fmt::format("cuBLASLt's choice {}", i + 1), gemm});
     }
-    return candidates;
+    return implementations;
   }
 };
 
 }  // namespace
 
-Result<> enter_cublas(Card& card) {
+Result<> use_cublas_as_baseline(Card& card) {
   const DynamicLibrary library =
       TRY(DynamicLibrary::open(fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR)));
   cublasLtHandle_t handle = nullptr;
   TRY(FLATIR_CALL(library, cublasLtCreate, &handle));
   card.facts["cublaslt"] = std::to_string(TRY(FLATIR_FIND(library, cublasLtGetVersion))());
-  card.rivals = Cublas{library, handle, TRY(Allocation::make(*card.driver, kWorkspaceBytes))};
+  card.baselines = Cublas{library, handle, TRY(Allocation::make(*card.driver, kWorkspaceBytes))};
   return {};
 }
 
@@ -86,7 +86,7 @@ Result<> enter_cublas(Card& card) {
 
 #else
 
-flatir::Result<> flatir::bench::enter_cublas(Card& /*card*/) {
+flatir::Result<> flatir::bench::use_cublas_as_baseline(Card& /*card*/) {
   return error(Code::Unsupported, "this program was built without cuBLASLt's header")
       .help("install the CUDA toolkit, and configure again");
 }

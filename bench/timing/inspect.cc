@@ -37,8 +37,8 @@ Result<Assembly> assemble(const ir::Module& module) {
   return assembly;
 }
 
-Result<Inspection> inspect(const Entrant& entrant, Shape shape) {
-  const ir::Module module = TRY(entrant.module(shape));
+Result<Inspection> inspect(const Candidate& candidate, Shape shape) {
+  const ir::Module module = TRY(candidate.module(shape));
   const ir::Function function = TRY(gemm_of(module));
   Inspection inspection{TRY(assemble(module))};
   Problem problem = TRY(Problem::make(shape, function.params()[0].tensor_type().dtype()));

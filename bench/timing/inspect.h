@@ -4,7 +4,7 @@
 
 #include <flatir/engine/program.h>
 
-#include "entrant.h"
+#include "candidate.h"
 
 namespace flatir::bench {
 
@@ -31,6 +31,6 @@ struct Inspection {
 };
 
 /// Runs on the simulator with its checks. A wrong result or a finding is an error.
-Result<Inspection> inspect(const Entrant& entrant, Shape shape);
+Result<Inspection> inspect(const Candidate& candidate, Shape shape);
 
 }  // namespace flatir::bench

@@ -1,4 +1,4 @@
-// Races GEMM scripts against cuBLASLt, or with no GPU reports what can be known of them.
+// Times GEMM scripts against cuBLASLt, or with no GPU reports what can be known of them.
 
 #include <CLI/CLI.hpp>
 #include <benchmark/benchmark.h>
@@ -21,7 +21,7 @@ struct Options {
   std::string saved;
   std::string replayed;
   std::string chart;
-  Rules rules;
+  TimingOptions timing;
   double tolerance = 0.03;
   bool needs_card = false;
 };
@@ -35,9 +35,9 @@ void report(const Diagnostic& diagnostic) {
   fmt::print(stderr, "{}", render(diagnostic, sources));
 }
 
-Result<std::vector<Entrant>> entrants_of(const Options& options, ir::Arch arch) {
-  Entrant base{options.script.empty() ? fmt::format("{}/{}.py", options.folder, to_string(arch))
-                                      : options.script};
+Result<std::vector<Candidate>> candidates_of(const Options& options, ir::Arch arch) {
+  Candidate base{options.script.empty() ? fmt::format("{}/{}.py", options.folder, to_string(arch))
+                                        : options.script};
   for (const std::string& definition : options.definitions) {
     const std::size_t equals = definition.find('=');
     if (equals == std::string::npos)
@@ -57,10 +57,10 @@ Result<> inspect_all(const Options& options) {
   int failures = 0;
   for (const ir::Arch arch :
        std::span(ir::kArchs).first(options.script.empty() ? ir::kArchs.size() : 1)) {
-    for (const Entrant& entrant : TRY(entrants_of(options, arch))) {
+    for (const Candidate& candidate : TRY(candidates_of(options, arch))) {
       for (const Shape shape : TRY(shapes_of(options, {kSimulatedShape}))) {
-        fmt::print("{} on {}\n", entrant.text(), shape.text());
-        const Result<Inspection> inspection = inspect(entrant, shape);
+        fmt::print("{} on {}\n", candidate.text(), shape.text());
+        const Result<Inspection> inspection = inspect(candidate, shape);
         if (inspection) fmt::print("{}", inspection->text());
         std::fflush(stdout);
         for (const Diagnostic& diagnostic :
@@ -75,31 +75,32 @@ Result<> inspect_all(const Options& options) {
 }
 
 /// Each shape is one of Google Benchmark's, so its filters and its JSON work as usual.
-Result<Scores> race_all(const Options& options, const Card& card) {
-  const std::vector<Entrant> entrants =
-      TRY(entrants_of(options, card.device.info().own_arch().value_or(ir::Arch::Sm80)));
+Result<Scores> benchmark_all(const Options& options, const Card& card) {
+  const std::vector<Candidate> candidates =
+      TRY(candidates_of(options, card.device.info().own_arch().value_or(ir::Arch::Sm80)));
   for (const auto& [name, fact] : card.facts) benchmark::AddCustomContext(name, fact);
 
   Scores run{card.device.info().name};
   int failures = 0;
   const auto measure = [&](benchmark::State& state, Shape shape) {
     for (auto _ : state) {
-      const Result<Standing> standing = race(card, entrants, shape, options.rules);
-      if (!standing) {
-        report(standing.error());
+      const Result<Measurement> measurement =
+          run_benchmark(card, candidates, shape, options.timing);
+      if (!measurement) {
+        report(measurement.error());
         ++failures;
-        state.SkipWithError(standing.error().message.c_str());
+        state.SkipWithError(measurement.error().message.c_str());
         break;
       }
-      for (const std::string& skipped : standing->skipped)
+      for (const std::string& skipped : measurement->skipped)
         fmt::print(stderr, "skipped {}\n", skipped);
-      if (entrants.size() > 1) {
-        for (const auto& [name, seconds] : standing->placings)
+      if (candidates.size() > 1) {
+        for (const auto& [name, seconds] : measurement->timings)
           fmt::print(stderr, "{:8.1f} TFLOP/s  {}\n", shape.operations() / seconds / 1e12, name);
       }
-      const Score& score = run.scores.emplace_back(Score::of(shape, *standing));
+      const Score& score = run.scores.emplace_back(Score::of(shape, *measurement));
       state.SetIterationTime(score.seconds);
-      state.SetLabel(fmt::format("{} against {}", score.winner, standing->rival));
+      state.SetLabel(fmt::format("{} against {}", score.kernel, measurement->baseline));
       for (const auto& [name, value] : score.counters()) state.counters[name] = value;
     }
   };
@@ -127,7 +128,7 @@ Result<> run(const Options& options) {
   if (!options.replayed.empty()) {
     scores = TRY(read_scores(options.replayed));
   } else if (Result<Card> card = open_card()) {
-    scores = TRY(race_all(options, *card));
+    scores = TRY(benchmark_all(options, *card));
   } else if (options.needs_card || saved || !options.chart.empty()) {
     return std::move(card).error().note("a speed can only be measured on a GPU");
   } else {
@@ -144,7 +145,7 @@ Result<> run(const Options& options) {
 
 int main(int argc, char** argv) {
   flatir::bench::Options options;
-  CLI::App app("Races a GEMM against cuBLASLt. With no GPU, checks it on the simulator instead.");
+  CLI::App app("Times a GEMM against cuBLASLt. With no GPU, checks it on the simulator instead.");
   app.footer("Google Benchmark's options work too: --benchmark_out=run.json saves the run.");
   app.add_option("script", options.script, "D = A B^T, by default our best for the card");
   app.add_option("--folder", options.folder, "Where our scripts are");
@@ -154,12 +155,14 @@ int main(int argc, char** argv) {
       ->allow_extra_args(false);
   app.add_option("--shape", options.shapes, "SIZE or MxNxK, in place of the usual ones")
       ->allow_extra_args(false);
-  const auto add_rule = [&](const char* name, auto& value, const char* meaning) {
+  const auto add_timing = [&](const char* name, auto& value, const char* meaning) {
     app.add_option(name, value, meaning)->check(CLI::PositiveNumber)->capture_default_str();
   };
-  add_rule("--lap", options.rules.lap_seconds, "The seconds that one kernel runs at a stretch");
-  add_rule("--heats", options.rules.heats, "Laps for each candidate, to find the fastest");
-  add_rule("--rounds", options.rules.rounds, "Laps for the fastest of each side");
+  add_timing("--sample,--lap", options.timing.sample_seconds,
+             "The seconds that a kernel runs for one sample");
+  add_timing("--trials,--heats", options.timing.trials,
+             "Samples of each candidate, to find the fastest");
+  add_timing("--rounds", options.timing.rounds, "Samples of the fastest of each side");
   app.add_option("--compare", options.saved, "Fails if a ratio is lower than in this saved run");
   app.add_option("--tolerance", options.tolerance, "By what fraction it may be lower")
       ->check(CLI::Range(0.0, 1.0))

@@ -10,7 +10,7 @@ namespace {
 
 constexpr auto kCounters = std::to_array<std::pair<const char*, double Score::*>>({
     {"tflops", &Score::tflops},
-    {"cublas_tflops", &Score::rival_tflops},
+    {"cublas_tflops", &Score::baseline_tflops},
     {"ratio", &Score::ratio},
     {"lowest_ratio", &Score::lowest_ratio},
     {"highest_ratio", &Score::highest_ratio},
@@ -25,20 +25,20 @@ std::string escaped(std::string_view text) {
 
 }  // namespace
 
-Score Score::of(Shape shape, const Standing& standing) {
+Score Score::of(Shape shape, const Measurement& measurement) {
   const auto sorted = [&](auto measure) {
-    std::vector<double> values(standing.rounds.size());
-    std::ranges::transform(standing.rounds, values.begin(), measure);
+    std::vector<double> values(measurement.rounds.size());
+    std::ranges::transform(measurement.rounds, values.begin(), measure);
     std::ranges::sort(values);
     return values;
   };
-  const std::size_t middle = standing.rounds.size() / 2;
+  const std::size_t middle = measurement.rounds.size() / 2;
   const double ours = sorted(&Round::ours)[middle];
   const double theirs = sorted(&Round::theirs)[middle];
   const std::vector<double> ratios = sorted([](Round round) { return round.theirs / round.ours; });
   const double trillions = shape.operations() / 1e12;
-  return {shape.text(),       standing.winner, ours,           trillions / ours,
-          trillions / theirs, ratios[middle],  ratios.front(), ratios.back()};
+  return {shape.text(),       measurement.kernel, ours,           trillions / ours,
+          trillions / theirs, ratios[middle],     ratios.front(), ratios.back()};
 }
 
 std::map<std::string, double> Score::counters() const {
@@ -74,8 +74,8 @@ std::string Scores::table() const {
                                  "cuBLAS", "ratio", "its rounds", "kernel");
   for (const Score& score : scores) {
     text += fmt::format("{:>18} {:8.1f} {:8.1f} {:6.3f}  {:.3f} to {:.3f}  {}\n", score.shape,
-                        score.tflops, score.rival_tflops, score.ratio, score.lowest_ratio,
-                        score.highest_ratio, score.winner);
+                        score.tflops, score.baseline_tflops, score.ratio, score.lowest_ratio,
+                        score.highest_ratio, score.kernel);
   }
   return text +
          fmt::format("geometric mean of the ratios: {:.3f}, on {}\n", geometric_mean(), card);
@@ -88,7 +88,7 @@ std::string Scores::svg() const {
   constexpr double kLongest = 480;
   constexpr std::array kColours{"#1f6fb4", "#b0b0b0"};
   double most = 0;
-  for (const Score& score : scores) most = std::max({most, score.tflops, score.rival_tflops});
+  for (const Score& score : scores) most = std::max({most, score.tflops, score.baseline_tflops});
 
   std::string svg = fmt::format(
       R"(<svg xmlns="http://www.w3.org/2000/svg" width="780" height="{}" font-family="sans-serif" font-size="12">
@@ -102,7 +102,7 @@ std::string Scores::svg() const {
     svg += fmt::format(R"(<text x="{}" y="{}" text-anchor="end">{}</text>)", kLeft - 8, y + 18,
                        escaped(score.shape));
     for (const int side : {0, 1}) {
-      const double tflops = side == 0 ? score.tflops : score.rival_tflops;
+      const double tflops = side == 0 ? score.tflops : score.baseline_tflops;
       const double length = tflops / most * kLongest;
       svg += fmt::format(
           R"(<rect x="{}" y="{}" width="{:.1f}" height="13" fill="{}"/><text x="{:.1f}" y="{}">{:.1f}{}</text>)",

@@ -2,22 +2,22 @@
 
 // What a run found, and the ways to show and compare it.
 
-#include "race.h"
+#include "benchmark.h"
 
 namespace flatir::bench {
 
 /// Medians over the rounds. A ratio above 1 means that we were faster.
 struct Score {
   std::string shape;
-  std::string winner;
+  std::string kernel;
   double seconds;
   double tflops;
-  double rival_tflops;
+  double baseline_tflops;
   double ratio;
   double lowest_ratio;
   double highest_ratio;
 
-  static Score of(Shape shape, const Standing& standing);
+  static Score of(Shape shape, const Measurement& measurement);
   /// By the names that they have among Google Benchmark's counters.
   [[nodiscard]] std::map<std::string, double> counters() const;
 };

@@ -70,34 +70,33 @@ Result<Datum> Frame::run() {
 }
 
 Result<Frame::Flow> Frame::execute(Stmt stmt) {
-  using Outcome = Result<Flow>;
   const Nested nested(machine_.depth);
   if (++machine_.steps == machine_.options.max_host_steps) {
     return error(Code::Limit, "the host executed the limit of {} statements", machine_.steps)
         .at(stmt.location());
   }
-  Outcome flow = match(
+  Result<Flow> flow = match(
       stmt,
-      [&](SeqStmt sequence) -> Outcome {
+      [&](SeqStmt sequence) -> Result<Flow> {
         for (const Stmt next : sequence.seq()) {
           if (const Flow flow = TRY(execute(next)); flow != Flow::Next) return flow;
         }
         return Flow::Next;
       },
-      [&](Bind bind) -> Outcome {
+      [&](Bind bind) -> Result<Flow> {
         set(bind.var(), TRY(evaluate(bind.value())));
         return Flow::Next;
       },
-      [&](TensorStore store) -> Outcome {
+      [&](TensorStore store) -> Result<Flow> {
         TRY(execute_store(store));
         return Flow::Next;
       },
-      [&](Evaluate statement) -> Outcome {
+      [&](Evaluate statement) -> Result<Flow> {
         TRY(evaluate(statement.value()));
         return Flow::Next;
       },
       [&](For loop) { return execute_for(loop); },
-      [&](While loop) -> Outcome {
+      [&](While loop) -> Result<Flow> {
         while (TRY(test(loop.condition()))) {
           const Flow flow = TRY(execute(loop.body()));
           if (flow == Flow::Return) return flow;
@@ -105,21 +104,21 @@ Result<Frame::Flow> Frame::execute(Stmt stmt) {
         }
         return Flow::Next;
       },
-      [&](If branch) -> Outcome {
+      [&](If branch) -> Result<Flow> {
         const auto taken = TRY(test(branch.condition())) ? branch.then_case() : branch.else_case();
         return taken ? execute(*taken) : Flow::Next;
       },
-      [](Break) -> Outcome { return Flow::Break; },
-      [](Continue) -> Outcome { return Flow::Continue; },
-      [&](AssertStmt check) -> Outcome {
+      [](Break) -> Result<Flow> { return Flow::Break; },
+      [](Continue) -> Result<Flow> { return Flow::Continue; },
+      [&](AssertStmt check) -> Result<Flow> {
         if (!TRY(test(check.condition()))) return check.failure();
         return Flow::Next;
       },
-      [&](Return exit) -> Outcome {
+      [&](Return exit) -> Result<Flow> {
         returned_ = TRY(evaluate(exit.value()));
         return Flow::Return;
       },
-      [&](RegionStmt region) -> Outcome {
+      [&](RegionStmt region) -> Result<Flow> {
         return cannot_interpret(region.op().name(), machine_.operators.find(region.op().name()));
       });
   if (!flow) return std::move(flow).error().or_at(stmt.location());
@@ -237,28 +236,27 @@ Result<Datum> Frame::evaluate_binary(Binary binary) {
 }
 
 Result<Datum> Frame::evaluate_kind(Expr expr) {
-  using Outcome = Result<Datum>;
   const DType dtype = expr.dtype();
   return match(
       expr,
-      [&](Var var) -> Outcome {
+      [&](Var var) -> Result<Datum> {
         if (const std::optional<Datum>& value = (*this)[var]) return *value;
         return error(Code::Argument, "no argument gives `{}` its value", var.name());
       },
-      [](IntImm imm) -> Outcome { return Datum(imm.value()); },
-      [](FloatImm imm) -> Outcome { return Datum(imm.value()); },
+      [](IntImm imm) -> Result<Datum> { return Datum(imm.value()); },
+      [](FloatImm imm) -> Result<Datum> { return Datum(imm.value()); },
       [&](Binary binary) { return evaluate_binary(binary); },
-      [&](Unary unary) -> Outcome {
+      [&](Unary unary) -> Result<Datum> {
         const Datum a = TRY(evaluate(unary.a()));
         return lanewise(dtype,
                         [&](std::size_t lane) { return ir::evaluate(unary.op(), a.lane(lane)); });
       },
-      [&](Cast conversion) -> Outcome {
+      [&](Cast conversion) -> Result<Datum> {
         const Datum value = TRY(evaluate(conversion.value()));
         return lanewise(dtype,
                         [&](std::size_t lane) { return cast(value.lane(lane), dtype.element()); });
       },
-      [&](Select select) -> Outcome {
+      [&](Select select) -> Result<Datum> {
         const Datum condition = TRY(evaluate(select.condition()));
         const Datum first = TRY(evaluate(select.true_value()));
         const Datum second = TRY(evaluate(select.false_value()));
@@ -266,18 +264,18 @@ Result<Datum> Frame::evaluate_kind(Expr expr) {
           return (condition.lane(lane).bits != 0 ? first : second).lane(lane);
         });
       },
-      [&](Let let) -> Outcome {
+      [&](Let let) -> Result<Datum> {
         set(let.var(), TRY(evaluate(let.value())));
         return evaluate(let.body());
       },
-      [&](Ramp node) -> Outcome {
+      [&](Ramp node) -> Result<Datum> {
         const Value base = TRY(evaluate(node.base())).number();
         return ramp(dtype, base, TRY(evaluate(node.stride())).number());
       },
-      [&](Broadcast broadcast) -> Outcome {
+      [&](Broadcast broadcast) -> Result<Datum> {
         return Datum(Lanes(dtype.lanes, TRY(evaluate(broadcast.value())).number()));
       },
-      [&](Shuffle shuffle) -> Outcome {
+      [&](Shuffle shuffle) -> Result<Datum> {
         Lanes all;
         for (const Expr source : shuffle.vectors()) {
           const Datum vector = TRY(evaluate(source));
@@ -289,11 +287,11 @@ Result<Datum> Frame::evaluate_kind(Expr expr) {
       },
       [&](TensorLoad load) { return evaluate_load(load); },
       [&](Call call) { return evaluate_call(call); },
-      [&](Tuple tuple) -> Outcome { return Datum(TRY(evaluate_all(tuple.fields()))); },
-      [&](TupleGetItem item) -> Outcome {
+      [&](Tuple tuple) -> Result<Datum> { return Datum(TRY(evaluate_all(tuple.fields()))); },
+      [&](TupleGetItem item) -> Result<Datum> {
         return std::get<Fields>(TRY(evaluate(item.tuple_value())))[item.index()];
       },
-      [](Descriptive other) -> Outcome {
+      [](Descriptive other) -> Result<Datum> {
         return error(Code::Unsupported, "{} has no value at run time", ir::describe(other.type()));
       });
 }

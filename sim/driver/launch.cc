@@ -140,13 +140,12 @@ CUresult launch_kernel(Device& device, const CUlaunchConfig* config, CUfunction 
                 kernel.parameters[at].bytes);
   }
 
-  const Outcome outcome = run(launch);
-  device.findings.insert(outcome.findings.begin(), outcome.findings.end());
-  for (std::size_t line = 0; line < outcome.counts.size(); ++line) {
-    if (outcome.counts[line] != Counts{})
-      device.counters[kernel.lines[line]] += outcome.counts[line];
+  const LaunchResult result = run(launch);
+  device.findings.insert(result.findings.begin(), result.findings.end());
+  for (std::size_t line = 0; line < result.counts.size(); ++line) {
+    if (result.counts[line] != Counts{}) device.counters[kernel.lines[line]] += result.counts[line];
   }
-  if (outcome.fault) device.pending_fault = error_for(*outcome.fault);
+  if (result.fault) device.pending_fault = error_for(*result.fault);
   return CUDA_SUCCESS;
 }
 

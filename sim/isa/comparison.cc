@@ -10,10 +10,10 @@ namespace {
 constexpr std::string_view kComparedTypes =
     "s32 u32 b32 s16 u16 b16 s64 u64 b64 f32 f64 f16 f16x2 bf16 bf16x2";
 
-/// A comparison is the set of outcomes for which it is true.
-enum Outcome : u8 { kLess = 1, kEqual = 2, kGreater = 4, kUnordered = 8 };
+/// A comparison is the set of relations for which it is true.
+enum Relation : u8 { kLess = 1, kEqual = 2, kGreater = 4, kUnordered = 8 };
 
-u32 outcomes_of(std::string_view name) {
+u32 relations_of(std::string_view name) {
   if (name == "nan") return kUnordered;
   if (name == "num") return kLess | kEqual | kGreater;
   const std::string_view base = name.substr(0, 2);
@@ -23,8 +23,8 @@ u32 outcomes_of(std::string_view name) {
 }
 
 template <class T>
-void emit_comparison(Decoder& d, Reg out, Reg a, Reg b, u32 outcomes) {
-  const auto when = [&](Outcome outcome) { return (outcomes & outcome) != 0 ? ~0U : 0U; };
+void emit_comparison(Decoder& d, Reg out, Reg a, Reg b, u32 relations) {
+  const auto when = [&](Relation relation) { return (relations & relation) != 0 ? ~0U : 0U; };
   compute(d, out, {a, b},
           [less = when(kLess), equal = when(kEqual), greater = when(kGreater),
            unordered = when(kUnordered)](T x, T y) {
@@ -40,7 +40,7 @@ class Comparison {
  public:
   explicit Comparison(Decoder& d)
       : d_(d),
-        outcomes_(outcomes_of(
+        relations_(relations_of(
             d.require("eq ne lt le gt ge lo ls hi hs equ neu ltu leu gtu geu num nan"))),
         combination_(d.choose("and or xor")),
         flushes_(d.take("ftz")) {}
@@ -53,15 +53,15 @@ class Comparison {
   }
 
   void emit(Reg out, u32 element, bool inverted = false) {
-    const u32 outcomes = inverted ? ~outcomes_ : outcomes_;
+    const u32 relations = inverted ? ~relations_ : relations_;
     const Reg truth = combination_.empty() ? out : d_.temporary();
     if (type_ == "f64") {
-      emit_comparison<double>(d_, truth, a_, b_, outcomes);
+      emit_comparison<double>(d_, truth, a_, b_, relations);
     } else if (type_.is_float()) {
       const Reg a = as_single(a_, element);
-      emit_comparison<float>(d_, truth, a, as_single(b_, element), outcomes);
+      emit_comparison<float>(d_, truth, a, as_single(b_, element), relations);
     } else {
-      with_integer(type_, [&]<class T>(T) { emit_comparison<T>(d_, truth, a_, b_, outcomes); });
+      with_integer(type_, [&]<class T>(T) { emit_comparison<T>(d_, truth, a_, b_, relations); });
     }
     if (combination_.empty()) return;
     compute(d_, out, {truth, c_}, [how = combination_[0]](u32 t, u32 c) {
@@ -76,7 +76,7 @@ class Comparison {
   }
 
   Decoder& d_;
-  u32 outcomes_;
+  u32 relations_;
   std::string_view combination_;
   bool flushes_;
   Type type_;

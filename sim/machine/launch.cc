@@ -34,7 +34,7 @@ class Grid {
   explicit Grid(const Launch& launch)
       : launch_(launch), clusters_(launch.clusters().volume()), report_(launch) {}
 
-  Outcome run() {
+  LaunchResult run() {
     const unsigned wanted = launch_.options.threads != 0 ? launch_.options.threads
                                                          : std::thread::hardware_concurrency();
     const u64 threads = launch_.kernel.communicates ? 1 : std::clamp<u64>(wanted, 1, clusters_);
@@ -197,6 +197,6 @@ class Grid {
 
 }  // namespace
 
-Outcome run(const Launch& launch) { return Grid(launch).run(); }
+LaunchResult run(const Launch& launch) { return Grid(launch).run(); }
 
 }  // namespace flatir::sim

@@ -47,7 +47,7 @@ struct Launch {
   }
 };
 
-struct Outcome {
+struct LaunchResult {
   /// What stopped the kernel, if anything did.
   std::optional<Kind> fault;
   std::vector<Finding> findings;
@@ -56,6 +56,6 @@ struct Outcome {
 };
 
 /// Runs every cluster. The outcome is that of running them in order, however many threads work.
-Outcome run(const Launch& launch);
+LaunchResult run(const Launch& launch);
 
 }  // namespace flatir::sim

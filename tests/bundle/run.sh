@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Runs flatir's tests and golden cases on this machine's card, compares the card with the simulator
-# bit for bit, races the card's GEMM against cuBLAS, and writes one report, within eight minutes.
+# bit for bit, times the card's GEMM against cuBLAS, and writes one report, within eight minutes.
 #
 #   run.sh [--rehearse] [REPORT]    --rehearse puts the simulator in the card's place
 #
-# TIME_LIMIT is the seconds that all of it may take. The race is also saved as REPORT.json and
+# TIME_LIMIT is the seconds that all of it may take. The timings are also saved as REPORT.json and
 # REPORT.svg.
 set -uo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
@@ -74,16 +74,16 @@ run_all() {
       --device "$device" --compare --deny-warnings --verbose --jobs 4 --timeout 60
   done
 
-  local target sweep race
+  local target sweep benchmark
   target=$(gemm_of_card)
   read -ra sweep <<<"${sweeps[$target]}"
-  race=("$here/flatir_gemm" "$gemms/$target.py")
+  benchmark=("$here/flatir_gemm" "$gemms/$target.py")
   if [[ $device == sim ]]; then
-    step "$target.py, inspected" 15 "${race[@]}" --shape 256 "${sweep[@]}"
+    step "$target.py, inspected" 15 "${benchmark[@]}" --shape 256 "${sweep[@]}"
   else
-    step "$target.py against cuBLAS" 20 "${race[@]}" --needs-card \
+    step "$target.py against cuBLAS" 20 "${benchmark[@]}" --needs-card \
       "--benchmark_out=$report.json" --chart "$report.svg"
-    step "$target.py, swept" 30 "${race[@]}" --needs-card "${sweep[@]}"
+    step "$target.py, swept" 30 "${benchmark[@]}" --needs-card "${sweep[@]}"
   fi
   if [[ $device == cuda ]] && command -v compute-sanitizer >/dev/null; then
     for tool in memcheck synccheck; do

@@ -1,4 +1,4 @@
-// The race, with the simulator for a card and a clock that the test winds.
+// The benchmark, with the simulator as its card and a fake clock.
 
 #include <flatir/sim/simulator.h>
 #include <flatir/support/tests/testing.h>
@@ -26,12 +26,13 @@ def plain(COST=1, EXTRA=0.0, BROKEN=False):
                 D[i, j] = total
 )";
 constexpr Shape kShape{8, 16, 24};
-constexpr Rules kQuick{.warm_up_seconds = 12, .lap_seconds = 6, .heats = 2, .rounds = 3};
+constexpr TimingOptions kQuick{
+    .warm_up_seconds = 12, .sample_seconds = 6, .trials = 2, .rounds = 3};
 
-/// Each launch takes one second. The rivals compute on the host, in three seconds and in five.
-class Race : public ::testing::Test {
+/// Each launch takes one second. The baselines compute on the host, in three seconds and in five.
+class Benchmark : public ::testing::Test {
  protected:
-  Race() {
+  Benchmark() {
     driver_.context = this;
     forward<&Driver::init, &Driver::get_error_name, &Driver::get_error_string, &Driver::device_get,
             &Driver::device_get_name, &Driver::device_get_attribute,
@@ -43,7 +44,7 @@ class Race : public ::testing::Test {
             &Driver::exchange_capture_mode>();
   }
 
-  Result<Standing> run(const std::vector<std::string>& sweeps, std::int64_t l2_bytes = 0) {
+  Result<Measurement> run(const std::vector<std::string>& sweeps, std::int64_t l2_bytes = 0) {
     Card card{&driver_, must(runtime::Device::open(driver_)), l2_bytes, false};
     CUcontext context = nullptr;
     driver_.primary_context_retain(this, &context, 0);
@@ -53,8 +54,11 @@ class Race : public ::testing::Test {
       TRY(queue());
       return clock_ - start;
     };
-    card.rivals = [&](Shape, ir::DType) { return std::vector{rival("slow", 5), rival("fast", 3)}; };
-    return race(card, must(sweep({folder_.write("plain.py", kScript)}, sweeps)), kShape, kQuick);
+    card.baselines = [&](Shape, ir::DType) {
+      return std::vector{baseline("slow", 5), baseline("fast", 3)};
+    };
+    return run_benchmark(card, must(sweep({folder_.write("plain.py", kScript)}, sweeps)), kShape,
+                         kQuick);
   }
 
   std::set<CUdeviceptr> results_written_;
@@ -64,7 +68,7 @@ class Race : public ::testing::Test {
   void forward() {
     ((driver_.*Entries =
           [](void* erased, auto... args) {
-            Race& self = *static_cast<Race*>(erased);
+            Benchmark& self = *static_cast<Benchmark*>(erased);
             if constexpr (std::same_as<decltype(Entries), decltype(&Driver::launch_kernel)>)
               ++self.clock_;
             const Driver& real = self.simulator_.driver();
@@ -73,7 +77,7 @@ class Race : public ::testing::Test {
      ...);
   }
 
-  Candidate rival(const std::string& name, double seconds) {
+  Implementation baseline(const std::string& name, double seconds) {
     return {name, [=, this](const Buffers& buffers) -> Result<> {
               const Problem problem = TRY(Problem::make(kShape, ir::float16));
               const std::vector<double> a = problem.a.to_doubles();
@@ -98,21 +102,21 @@ class Race : public ::testing::Test {
   double clock_ = 0;
 };
 
-TEST_F(Race, KeepsTheBestOfEachSideAndSkipsWhatDoesNotCompile) {
-  const Standing standing = must(run({"COST=4,2,6", "BROKEN=False,True"}));
-  EXPECT_EQ(standing.winner, "plain.py BROKEN=False COST=2");
-  EXPECT_EQ(standing.rival, "fast");
+TEST_F(Benchmark, KeepsTheBestOfEachSideAndSkipsWhatDoesNotCompile) {
+  const Measurement measurement = must(run({"COST=4,2,6", "BROKEN=False,True"}));
+  EXPECT_EQ(measurement.kernel, "plain.py BROKEN=False COST=2");
+  EXPECT_EQ(measurement.baseline, "fast");
   std::vector<double> seconds;
-  for (const Placing& placing : standing.placings) seconds.push_back(placing.seconds);
+  for (const Timing& timing : measurement.timings) seconds.push_back(timing.seconds);
   EXPECT_THAT(seconds, ElementsAre(2, 3, 4, 5, 6));
-  EXPECT_THAT(standing.skipped,
+  EXPECT_THAT(measurement.skipped,
               ::testing::AllOf(::testing::SizeIs(3), ::testing::Each(HasSubstr("it is broken"))));
-  const Score score = Score::of(kShape, standing);
+  const Score score = Score::of(kShape, measurement);
   EXPECT_EQ(score.ratio, 1.5);
   EXPECT_DOUBLE_EQ(score.tflops, 2.0 * 8 * 16 * 24 / 2 / 1e12);
 }
 
-TEST_F(Race, RefusesToTimeAWrongResult) {
+TEST_F(Benchmark, RefusesToTimeAWrongResult) {
   EXPECT_THAT(
       failure(run({"EXTRA=0.0,0.5"})),
       ::testing::AllOf(HasSubstr("D[5, 7] of 8x16x24"), HasSubstr("from plain.py EXTRA=0.5")));
@@ -120,7 +124,7 @@ TEST_F(Race, RefusesToTimeAWrongResult) {
   EXPECT_THAT(failure(run({"COTS=1"})), HasSubstr("-D COTS is not used"));
 }
 
-TEST_F(Race, RotatesItsBuffersPastTwiceTheCache) {
+TEST_F(Benchmark, RotatesItsBuffersPastTwiceTheCache) {
   constexpr std::int64_t kBytes = std::int64_t{2} * ((8 * 24) + (16 * 24) + (8 * 16));
   must(run({}, 3 * kBytes));
   EXPECT_GT(results_written_.size(), 6);
@@ -134,9 +138,9 @@ TEST(Shapes, AreReadOrRefused) {
 }
 
 TEST(Sweeps, KeepTuplesWhole) {
-  const auto entrants = must(sweep({"a/b.py"}, std::array<std::string, 1>{"WARPS=(2,2),(2,4)"}));
-  ASSERT_EQ(entrants.size(), 2);
-  EXPECT_EQ(entrants[1].text(), "b.py WARPS=(2,4)");
+  const auto candidates = must(sweep({"a/b.py"}, std::array<std::string, 1>{"WARPS=(2,2),(2,4)"}));
+  ASSERT_EQ(candidates.size(), 2);
+  EXPECT_EQ(candidates[1].text(), "b.py WARPS=(2,4)");
 }
 
 Scores saved_run(std::string_view card, double first, double second) {

@@ -1,4 +1,4 @@
-#include "entrant.h"
+#include "candidate.h"
 
 #include <flatir/engine/arguments.h>
 #include <flatir/support/strings.h>
@@ -84,7 +84,7 @@ std::vector<Shape> standard_shapes() {
           {1000, 50264, 768}};
 }
 
-Result<ir::Module> Entrant::module(Shape shape) const {
+Result<ir::Module> Candidate::module(Shape shape) const {
   const Bytes source = TRY(read_file(path));
   ir::ScriptOptions options{.file = path, .definitions = definitions};
   Result<ir::Module> general = ir::parse_script(source.view(), options);
@@ -99,25 +99,26 @@ Result<ir::Module> Entrant::module(Shape shape) const {
   return !fixed && fixed.error().code == Code::Definition ? general : fixed;
 }
 
-std::string Entrant::text() const {
+std::string Candidate::text() const {
   std::string text = std::filesystem::path(path).filename();
   for (const auto& [name, value] : definitions) text += fmt::format(" {}={}", name, value);
   return text;
 }
 
-Result<std::vector<Entrant>> sweep(const Entrant& base, std::span<const std::string> sweeps) {
-  std::vector<Entrant> entrants{base};
+Result<std::vector<Candidate>> sweep(const Candidate& base, std::span<const std::string> sweeps) {
+  std::vector<Candidate> candidates{base};
   for (const std::string_view written : sweeps) {
     const std::size_t equals = written.find('=');
     if (equals == 0 || equals == std::string_view::npos)
       return error(Code::Argument, "a sweep is NAME=VALUE,VALUE,..., not `{}`", written);
-    for (const Entrant& entrant : std::exchange(entrants, {})) {
+    for (const Candidate& candidate : std::exchange(candidates, {})) {
       for (const std::string_view value :
            split(written.substr(equals + 1), ',', Parentheses::KeepWhole))
-        entrants.emplace_back(entrant).definitions[std::string(written.substr(0, equals))] = value;
+        candidates.emplace_back(candidate).definitions[std::string(written.substr(0, equals))] =
+            value;
     }
   }
-  return entrants;
+  return candidates;
 }
 
 Result<ir::Function> gemm_of(const ir::Module& module) {

@@ -24,7 +24,7 @@ struct Shape {
 using Definitions = decltype(ir::ScriptOptions::definitions);
 
 /// A script whose function takes A, B and D, with values for its options.
-struct Entrant {
+struct Candidate {
   std::string path;
   Definitions definitions;
 
@@ -35,12 +35,12 @@ struct Entrant {
 };
 
 /// One for every combination of the values in sweeps such as "WARPS=(2,2),(2,4)".
-Result<std::vector<Entrant>> sweep(const Entrant& base, std::span<const std::string> sweeps);
+Result<std::vector<Candidate>> sweep(const Candidate& base, std::span<const std::string> sweeps);
 
 /// The module's exported function, if it is a GEMM of float16 or bfloat16.
 Result<ir::Function> gemm_of(const ir::Module& module);
 
-/// Normal random operands, the same for everyone.
+/// Normal random operands, the same for every implementation.
 struct Problem {
   Shape shape;
   runtime::Array a;
