@@ -1,6 +1,7 @@
 #pragma once
 
-// One function for each command. main.cc fills their options, and alone knows the argument parser.
+// One function for each command. main.cc fills their options, and is the only file that uses the
+// argument parser.
 
 #include <flatir/support/result.h>
 
@@ -13,7 +14,7 @@ namespace flatir::cli {
 
 class Console;
 
-/// Whether the answer is yes. A command that fails, or that says no, exits with status 1.
+/// A command's verdict. An error or `false` exits with status 1.
 using Answer = Result<bool>;
 
 /// How to read a FILE.

@@ -16,7 +16,7 @@ Result<ir::Module> Console::open(const Source& source, Names* used) {
   const bool from_stdin = source.path == "-";
   const std::string shown = from_stdin ? "<stdin>" : source.path;
 
-  // A module that is cut off before its identifier is still no script.
+  // A packed module that is truncated before its identifier must not be read as a script.
   if (ir::Module::recognises(bytes.view()) ||
       (bytes.size() < 8 && bytes.view().find('\0') != std::string_view::npos)) {
     Result<ir::Module> module = ir::Module::open(bytes);

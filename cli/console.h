@@ -14,10 +14,12 @@ class Console {
  public:
   using Names = std::set<std::string, std::less<>>;
 
-  /// The script or the module at a path, whole. Of a packed file only the directory is verified.
-  /// With `used`, it notes the definitions that it reads, and does not mind the others.
+  /// Reads a whole script or packed module. For a packed one, only its directory of functions is
+  /// verified. If `used` is given, it receives the names of the -D definitions that were read, and
+  /// unused ones are no error.
   Result<ir::Module> open(const Source& source, Names* used = nullptr);
-  /// Checked, and with `--func` narrowed to that function and those that it calls.
+  /// Reads and checks the module. With `--func`, it keeps only that function and those that it
+  /// calls.
   Result<ir::Module> load(const Source& source);
   /// With `--func` that function alone, and else the whole module.
   Result<ir::Module> select(const Source& source, Names* used = nullptr);
@@ -32,11 +34,12 @@ class Console {
 
   /// The files that `report` quotes.
   Sources& sources() { return sources_; }
-  /// A script's line without its indentation, or nothing.
+  /// A script's line without its indentation, or "" if the line is unknown.
   [[nodiscard]] std::string_view line_at(const Location& location) const;
 
  private:
-  /// Locations hold only a script's own name, so that no path is ever stored.
+  /// The path of each script by its file name. Locations hold only the name, so that modules store
+  /// no paths.
   std::map<std::string, std::string> paths_;
   Sources sources_;
   bool has_warned_ = false;

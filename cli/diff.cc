@@ -12,7 +12,8 @@ struct Side {
   ir::Module module;
 };
 
-/// Constants and variables are shared, so their place is that of something around them.
+/// The source span of the node at `path`. Constants and variables are shared between their uses, so
+/// for them it is the span of the nearest enclosing node.
 Span place_of(ir::Node root, std::string_view path) {
   for (std::size_t end = path.size(); end != std::string_view::npos && end > 0;
        end = path.find_last_of(".[", end - 1)) {

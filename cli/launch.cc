@@ -56,7 +56,8 @@ struct Buffer {
   NpyArray file;
   std::vector<std::byte> bytes;
 
-  /// Only a reduction tells a tensor map's types apart, so its width does for most.
+  /// The element type of a tensor map over this buffer. Only reductions depend on more than its
+  /// width.
   [[nodiscard]] std::string map_type() const {
     const std::size_t bits = 8 * file.item_size;
     if (file.kind == 'V' && bits == 16) return "bf16";
@@ -171,7 +172,7 @@ engine::Naming naming(const std::string& path, const Sources& sources,
   return {location, element};
 }
 
-/// Says where the compiler's own input is to blame, if the PTX has line information.
+/// Adds the source lines that the PTX was compiled from, if it has line information.
 Diagnostic with_origins(Diagnostic diagnostic, const sim::Finding& finding) {
   for (const sim::Access& access : finding.accesses) {
     const std::string origin = fmt::format("line {} was compiled from {}:{}", access.ptx_line,
@@ -203,10 +204,10 @@ Answer simulate(Console& console, const LaunchOptions& options, const sim::PtxLa
     console.report(with_origins(engine::explain(finding, names), finding));
     passed &= finding.severity == Severity::Warning && !options.deny_warnings;
   }
-  // A finding says more than the driver's code for it.
+  // The simulator's finding explains a failure better than the driver's error code does.
   if (!launched) return simulator.findings().empty() ? Answer(launched.error()) : false;
 
-  // What only the checker finds lets the kernel finish, and its numbers are worth seeing.
+  // The kernel runs to its end despite the checker's findings, so its outputs are still written.
   TRY(write_outputs(outputs, buffers));
   if (options.stats) {
     std::vector<engine::LineStats> stats;

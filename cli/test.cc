@@ -31,8 +31,9 @@ Result<Shard> parse_shard(std::string_view text) {
   return shard;
 }
 
-/// Cases are dealt to the shards in turn. Snapshots come and go as other shards bless and prune, so
-/// they must not take a turn: neither an orphan, nor a second path to a case, as a wildcard gives.
+/// The cases that pass the filters and belong to this shard. Shards take cases round-robin. Other
+/// shards create and prune snapshots meanwhile, so neither an orphaned snapshot nor a second path
+/// to the same case may advance the count.
 Result<std::vector<golden::CaseFiles>> chosen_cases(const TestOptions& options,
                                                     std::vector<Diagnostic>& warnings) {
   const Shard shard = TRY(parse_shard(options.shard));

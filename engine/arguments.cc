@@ -145,7 +145,8 @@ Result<> fill_numbers(Array& array, const Numbers& numbers, std::string_view nam
   return {};
 }
 
-/// The shape that an input brings along, if it does. A flat list may also fill a matrix.
+/// The shape of a nested list whose rank is the tensor's. A flat list that fills a matrix gives
+/// none.
 std::optional<std::vector<std::int64_t>> own_shape(const Input& input, ir::TensorType type) {
   const auto* numbers = std::get_if<Numbers>(&input);
   const std::size_t rank = type.shape().size();

@@ -51,7 +51,8 @@ class Arguments {
                                 std::uint64_t seed = 0, Code malformed = Code::Argument);
 
   [[nodiscard]] Result<Arguments> clone() const;
-  /// The arguments of another function, by the names of its parameters. Valid while these live.
+  /// Arguments for any function whose parameters have these names. The views are valid while this
+  /// object lives.
   Result<std::vector<runtime::Argument>> views(const ir::Function& function);
   Result<runtime::Array*> tensor(std::string_view name);
   /// The names of the tensors, in the function's order.
@@ -68,7 +69,7 @@ class Arguments {
   std::vector<Named> named_;
 };
 
-/// The function of that name, or else the only one that the module exports beside `others`.
+/// The function of that name, or else the module's only exported function, not counting `others`.
 Result<ir::Function> entry_function(const ir::Module& module, std::string_view name,
                                     std::span<const std::string> others = {});
 

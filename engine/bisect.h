@@ -10,18 +10,18 @@ using Evaluate = std::function<Result<std::string>(Program&)>;
 struct Bisection {
   /// The first pass after which the result differs; empty if none does.
   std::string pass;
-  /// Around that pass.
+  /// The module before and after that pass.
   ir::Module before;
   ir::Module after;
-  /// If the changed result is a failure.
+  /// Set if the changed result is a failure.
   std::optional<Diagnostic> failure;
 };
 
 /// Finds the first pass that changes a case's result.
 ///
-/// The module after each pass is finished with only the passes that it cannot run without, and is
-/// compared with the original finished in the same way. An essential pass is in every run, so a
-/// mistake in it shows only against a reference.
+/// After each pass, the module is finished with only the passes that it needs in order to run. Its
+/// result is compared with that of the original, finished in the same way. Those essential passes
+/// are part of every run, so only a reference can show a mistake in one of them.
 Result<Bisection> bisect(const ir::Module& module, const RunOptions& options,
                          const Evaluate& evaluate);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Internal: what `flatir check` knows of a module beyond its being well formed.
+// Internal: the checks that `flatir check` makes beyond verifying the module.
 
 #include <flatir/ir/module.h>
 

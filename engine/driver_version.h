@@ -1,6 +1,6 @@
 #pragma once
 
-// Internal: which CUDA a GPU's driver can load the code of, and what to say when it cannot.
+// Internal: whether a GPU's driver is new enough for our code, and the errors when it is not.
 
 #include <flatir/runtime/device.h>
 
@@ -11,7 +11,7 @@ inline constexpr int kOldestCudaMajor = 12;
 /// Whether the driver is too old for the NVRTC that flatir was built with.
 [[nodiscard]] bool needs_older_nvrtc(const runtime::DeviceInfo& card);
 
-/// For such a driver, once an older NVRTC has failed for the reason given.
+/// The error for such a driver when no older NVRTC can be used either.
 [[nodiscard]] Diagnostic no_nvrtc_for(const runtime::DeviceInfo& card, const Diagnostic& reason);
 
 /// Fails if the module's image of that kind is too new for the driver. A cubin loads on any driver

@@ -40,7 +40,8 @@ std::optional<std::string> global_element(const LaunchView& launch, std::int64_t
   return std::nullopt;
 }
 
-/// Views come after what they view, so the last that holds the address is the most specific.
+/// The element of shared memory at an address. A view is declared after the tensor that it views,
+/// so the last tensor that holds the address is the most specific.
 std::optional<std::string> shared_element(const Function& kernel, std::int64_t address) {
   std::optional<std::string> found;
   for (const SharedTensor& tensor : shared_tensors(kernel)) {

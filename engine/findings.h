@@ -9,7 +9,7 @@
 
 namespace flatir::engine {
 
-/// How to speak of an access in the user's terms.
+/// Translates an access into the user's source lines and tensor elements.
 struct Naming {
   std::function<Location(const sim::Access&)> location;
   /// What lies at its address in global or shared memory, if that is known.
@@ -28,7 +28,7 @@ struct LaunchView {
   std::span<const runtime::PlacedTensor> tensors;
 };
 
-/// `launch` is null for a call that the simulator refused outside any.
+/// `launch` is null if the simulator refused a driver call outside any launch.
 [[nodiscard]] Diagnostic explain(const sim::Finding& finding, const ir::Sites& sites,
                                  const LaunchView* launch);
 

@@ -27,11 +27,11 @@ struct Program::State {
   RunOptions options;
   std::string device = "the host";
   std::optional<Arch> card_arch;
-  /// Before the executable, which calls into it until its own end.
+  /// Declared before the executable, whose destructor still calls into the simulator.
   std::optional<sim::Simulator> simulator;
   std::optional<runtime::Executable> executable;
   std::optional<Sites> sites;
-  /// Whether the GPU was given up for its driver's age.
+  /// Whether the GPU was passed over because its driver is too old.
   bool driver_too_old = false;
 
   Result<> load_on_host(const Module& compiled) {
@@ -169,7 +169,8 @@ Outcome Program::run(std::string_view symbol, std::span<const runtime::Argument>
     outcome.diagnostics.insert(outcome.diagnostics.begin(), traps.front());
   } else if (returned.error().code != Code::Driver ||
              std::ranges::none_of(outcome.diagnostics, is_error)) {
-    // A finding says more than the driver's code for it, and an assertion more than its trap.
+    // A finding explains more than the driver's error code, and a failed assertion more than the
+    // trap that it caused.
     outcome.diagnostics.insert(outcome.diagnostics.begin(), std::move(returned).error());
   }
   std::ranges::stable_partition(outcome.diagnostics, is_error);

@@ -41,7 +41,7 @@ struct LineStats {
   sim::Counts counts;
 };
 
-/// All that one call gave.
+/// The results, diagnostics and counters of one call.
 struct Outcome {
   /// Each number of the returned value.
   std::vector<ir::Value> returned;

@@ -1,13 +1,14 @@
 #pragma once
 
-// What a user picks by name, outside a compilation.
+// Selects functions, passes and targets by the names that a user gives.
 
 #include <flatir/passes/pass.h>
 
 namespace flatir::engine {
 
-/// That function and those that it calls. The module stays whole if the name is none of its
-/// functions, as a factory's is not, or if it is compiled, since its device code counts them all.
+/// A module of `root` and the functions that it calls. The whole module is returned if `root` is
+/// not one of its functions (it may name a factory), or if it is compiled, since device code
+/// numbers its sites across all functions.
 Result<ir::Module> narrowed_to(const std::string& root, const ir::Module& module);
 
 /// The name "standard" stands for the whole lowering. If values are given, a pass must take them.

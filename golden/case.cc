@@ -41,7 +41,8 @@ class Table {
   }
   [[nodiscard]] Location location() const { return at(table_); }
   [[nodiscard]] Table child(const toml::table& table) const { return {table, path_, warnings_}; }
-  /// The system resolves `..`, which after a linked folder does not undo the step before it.
+  /// `..` is left for the operating system to resolve, because after a symbolic link it does not
+  /// cancel the previous component.
   [[nodiscard]] std::string resolve(const std::string& relative) const {
     return std::filesystem::path(path_).parent_path() / relative;
   }

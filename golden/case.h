@@ -26,7 +26,8 @@ struct Setup {
   std::set<std::string, std::less<>> allowed;
 };
 
-/// A host function of the script, which takes its arguments by the kernel's names.
+/// A reference that is a host function of the script. Its parameters have the same names as the
+/// kernel's.
 struct HostFunction {
   std::string name;
 };
@@ -45,7 +46,7 @@ struct Output {
   Location location;
   std::string name;
   Reference reference;
-  /// Each that is left out is the dtype's default.
+  /// A tolerance that is absent takes the dtype's default.
   std::optional<double> rtol;
   std::optional<double> atol;
   std::optional<Ulps> ulps;

@@ -20,7 +20,7 @@ ir::Wide ordinal(Value value) {
   return (value.bits & sign) != 0 ? -1 - magnitude : magnitude;
 }
 
-/// A double would take neighbouring 64-bit integers for the same number.
+/// A double cannot tell neighbouring 64-bit integers apart.
 long double exactly(Value value) {
   static_assert(std::numeric_limits<long double>::digits >= 64);
   return value.type.is_float() ? value.to_double() : static_cast<long double>(value.integer());

@@ -42,7 +42,7 @@ struct Mismatch {
   ErrorMap map;
 };
 
-/// Nothing if all elements match. The arrays have one shape.
+/// `std::nullopt` if all elements match. The arrays must have the same shape.
 [[nodiscard]] std::optional<Mismatch> compare(const runtime::Array& actual,
                                               const runtime::Array& expected,
                                               const Tolerance& tolerance);

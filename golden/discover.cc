@@ -21,7 +21,8 @@ std::optional<fs::path> stem_of(fs::path file) {
   return file.replace_extension();
 }
 
-/// Drops each `.` but keeps `..`, which after a linked folder does not undo the step before it.
+/// Drops each `.`. It keeps `..`, which after a symbolic link does not cancel the previous
+/// component.
 fs::path without_dots(const fs::path& path) {
   fs::path kept;
   for (const fs::path& step : path) {

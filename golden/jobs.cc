@@ -19,7 +19,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// Writes or reads the parts of a verdict that a child decides, so that the two cannot disagree.
+/// Serialises or deserialises a verdict. One function does both, so that the two cannot disagree.
 template <class Wire>
 void transfer(Wire& wire, Verdict& verdict) {
   const auto each = [&](auto& items, const auto& visit) {
@@ -54,7 +54,7 @@ struct Reader {
   }
 };
 
-/// A dead peer is noticed by whoever reads next.
+/// Errors are ignored, because the next read notices that the peer has died.
 void send_all(int socket, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);

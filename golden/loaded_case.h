@@ -13,14 +13,14 @@ struct LoadedCase {
   /// The key of the script in `sources`, which also holds the case file.
   std::string script;
   Sources sources;
-  /// Of every reading of the script so far, since each setup may reach other lines.
+  /// Collected over every reading of the script, since each setup may reach other lines.
   mutable std::vector<Diagnostic> script_warnings{};
 
   static Result<LoadedCase> load(const CaseFiles& files, Sources& sources);
 
   /// The script's module, checked.
   [[nodiscard]] Result<ir::Module> module(const Setup& setup) const;
-  /// The part of that which `function` picks.
+  /// The part of the module that the setup's `function` selects.
   [[nodiscard]] Result<ir::Module> chosen(const Setup& setup) const;
 };
 
@@ -33,9 +33,10 @@ class Trial {
   [[nodiscard]] const ir::Function& function() const { return function_; }
   [[nodiscard]] const engine::Arguments& arguments() const { return initial_; }
 
-  /// Compares what a call left in `after` with the references, and the inputs with themselves.
+  /// Compares the outputs in `after` with their references, and checks that the inputs are
+  /// unchanged.
   Result<std::vector<Problem>> judge(engine::Arguments& after, std::span<const ir::Value> returned);
-  /// What `judge` compares, and how much that proves.
+  /// Each comparison that `judge` makes, with the reason if passing it would prove nothing.
   Result<std::vector<Comparison>> comparisons(std::span<const ir::Value> returned);
 
  private:
@@ -48,7 +49,7 @@ class Trial {
         initial_(std::move(initial)) {}
 
   const Run* run_;
-  /// The whole of it, with the references.
+  /// The whole script, including the reference functions.
   ir::Module script_;
   ir::Module module_;
   ir::Function function_;
@@ -57,8 +58,8 @@ class Trial {
   std::vector<runtime::Array> expected_;
 };
 
-/// Adds warnings that fail the case only under `deny_warnings`. One that the verdict has already is
-/// left out, so each point of a sweep may bring the same.
+/// Adds warnings, which fail the case only under `deny_warnings`. Duplicates are dropped, since
+/// each point of a sweep may give the same one.
 void warn(const LoadedCase& loaded, std::span<const Diagnostic> warnings, const Options& options,
           Verdict& verdict);
 
@@ -70,8 +71,8 @@ void check_snapshots(const LoadedCase& loaded, const CaseFiles& files, const Opt
 void check_orphans(const CaseFiles& files, std::span<const std::string> wanted,
                    const Options& options, Verdict& verdict);
 
-/// Whether a diagnostic says this, not counting its places or the lines that it would quote. A
-/// mistake in the case itself says nothing, nor does a bug in flatir.
+/// Whether the diagnostic's own text contains this, not counting locations or quoted source. An
+/// error in the case file never matches, nor does an internal error.
 [[nodiscard]] bool mentions(const Diagnostic& diagnostic, std::string_view text);
 
 }  // namespace flatir::golden

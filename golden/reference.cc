@@ -113,7 +113,8 @@ Result<Array> interpret(const HostFunction& reference, const Output& output, con
     return std::move(result);
   };
 
-  // An element that still looks like the filling was written only if it looks so over another too.
+  // An element that still holds the fill pattern may have been written with that value. A second
+  // run with another pattern tells.
   constexpr std::byte kFilling{0x01};
   Array result = TRY(result_over(kFilling));
   const Value filled = Value::from_bits(result.dtype().element(), 0x0101010101010101);

@@ -44,7 +44,7 @@ class Attempt {
   Attempt(const LoadedCase& loaded, const Run& run, const Options& options)
       : loaded_(loaded), run_(run), options_(options) {}
 
-  /// Fails with what stopped the run, which may be just what the case expects.
+  /// Returns the error that stopped the run, which the case may be expecting.
   Result<> perform() {
     Trial trial = TRY(Trial::prepare(loaded_, run_));
     const bool simulated = options_.device != DeviceChoice::Cuda;
@@ -69,7 +69,8 @@ class Attempt {
     comparisons_ = TRY(trial.comparisons(outcome.returned));
     if (!program->on_gpu()) check_simulator_warnings(outcome.diagnostics);
     if (how.simulator.count && how.simulator.check && !run_.setup.check) {
-      // Bounds checks cost instructions, which the case did not reckon with.
+      // Bounds checks add instructions that the case's ceilings do not allow for, so count without
+      // them.
       how.simulator.check = false;
       engine::Program plain = TRY(engine::Program::load(trial.module(), how));
       engine::Arguments again = TRY(trial.arguments().clone());
@@ -84,7 +85,8 @@ class Attempt {
   [[nodiscard]] bool card_cannot() const { return card_cannot_; }
   [[nodiscard]] const std::string& device() const { return device_; }
   [[nodiscard]] std::span<const Comparison> comparisons() const { return comparisons_; }
-  /// Those that do not fail the run. The simulator's do, and are among its problems.
+  /// The warnings that do not fail the run. The simulator's do fail it, and are reported as
+  /// problems.
   [[nodiscard]] std::span<const Diagnostic> warnings() const { return warnings_; }
   std::vector<Problem> take_problems() { return std::move(problems_); }
 
@@ -143,7 +145,8 @@ class Attempt {
     return {};
   }
 
-  /// The same compiled code runs again. Another order of warps makes a rehearsal worth something.
+  /// Runs the same compiled code again on the simulator. It uses another order of warps, so that
+  /// the comparison means something even when the first run was simulated too.
   Result<> compare_with_simulator(const engine::Program& first, const Trial& trial,
                                   engine::Arguments& after, std::span<const ir::Value> returned) {
     engine::Program second =
@@ -178,7 +181,7 @@ class Attempt {
   std::vector<Diagnostic> warnings_;
 };
 
-/// Whether the run was done, rather than skipped for the card's sake.
+/// Returns false if the run was skipped because the card cannot do it.
 bool check_run(const LoadedCase& loaded, const Run& run, const Options& options,
                std::vector<Comparison>& comparisons, Verdict& verdict) {
   const std::string heading = fmt::format("the run at line {}{}", run.location.span.line,
@@ -278,7 +281,8 @@ Result<std::vector<Problem>> Trial::judge(engine::Arguments& after,
     }
     const Array& expected = expected_[output - run_->outputs.begin()];
     auto mismatch = compare(actual, expected, tolerance_of(*output, actual.dtype()));
-    // A bool's poison is its only wrong value.
+    // A bool's poison is simply its wrong value, so an unwritten one cannot be told from a wrong
+    // one.
     const bool poisoned = !run_->inputs.contains(name) && !actual.dtype().element().is_bool();
     const auto unwritten = poisoned ? find_unwritten(actual, expected) : std::nullopt;
     if (unwritten)

@@ -33,8 +33,8 @@ Result<std::string> snapshot_text(std::string_view what, const ir::Module& modul
   return text_after(what.substr(kAfterPass.size()), module, asked);
 }
 
-/// Without what Git and editors change unasked: a byte-order mark, and space at the end of a line
-/// or of the file.
+/// Removes what Git and editors may change by themselves: a byte-order mark, and space at the end
+/// of a line or of the file.
 std::string trimmed(std::string_view text) {
   if (text.starts_with("\uFEFF")) text.remove_prefix(3);
   text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
@@ -100,7 +100,7 @@ bool is_own_snapshot(const std::string& path, std::string_view what) {
   if (!is_snapshot_kind(what) || !std::filesystem::is_regular_file(path, unknown)) return false;
   const Result<Bytes> stored = read_file(path);
   if (!stored) return false;
-  // An empty file has only its name to go by, and nothing to lose.
+  // An empty file counts as ours, since overwriting or pruning it loses nothing.
   if (stored->size() == 0) return true;
   const std::string head = trimmed(stored->view().substr(0, kHeadBytes));
   return std::ranges::any_of(kOpenings, [&](const Opening& opening) {

@@ -7,7 +7,7 @@
 
 namespace flatir::golden {
 
-/// The WHAT of a snapshot after a pass is this and the pass's name.
+/// A snapshot taken after a pass is named with this prefix and the pass's name.
 inline constexpr std::string_view kAfterPass = "after-";
 
 [[nodiscard]] bool is_snapshot_kind(std::string_view what);

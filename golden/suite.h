@@ -19,7 +19,7 @@ struct CaseFiles {
   bool has_toml = false;
   /// The WHAT of each snapshot on disk. Other tools' `.snap` files are not among them.
   std::vector<std::string> snapshots;
-  /// Whether a linked folder leads to it from the suite, which does not hold it.
+  /// Whether it lies outside the suite's folder, and was reached through a symbolic link.
   bool outside = false;
 
   /// Whether it is only snapshots, whose case is gone.
@@ -49,7 +49,7 @@ struct Options {
   /// Makes each warning a problem.
   bool deny_warnings = false;
 
-  /// Those that bear on a verdict, as the command line spells them, each after a space.
+  /// The options that affect a verdict, as command-line flags with a space before each.
   [[nodiscard]] std::string flags() const;
 };
 
@@ -87,7 +87,7 @@ struct Schedule {
   /// Cases at a time; 0 for one on each core.
   unsigned jobs = 0;
   std::chrono::duration<double> time_limit = std::chrono::minutes(5);
-  /// Hears of each case as it ends. An error stops the others.
+  /// Called as each case ends. Returning an error stops the remaining cases.
   std::function<Result<>(const Verdict&)> progress;
 };
 

@@ -43,8 +43,9 @@ class Target {
     return true;
   }
 
-  /// A stray NaN or infinity does not make up for a tolerance that hides every other element. Among
-  /// exact values, though, as in a mask of 0 and -inf, it is what the function must compute.
+  /// How well a wrong answer matches. If the tolerance hides every finite element, a few NaNs or
+  /// infinities do not make the reference strong. They do count among exact values, as in a mask of
+  /// 0 and -inf, where they are what the function must compute.
   [[nodiscard]] Fit fit(const auto& answer) const {
     bool exact = true;
     bool missed = false;
@@ -138,7 +139,8 @@ std::optional<Weakness> weakness_of(const Run& run, const Output& output, const 
   };
   if (zeros == Fit::WithinTolerance) return too_wide("zeros would pass for `{}`");
   if (unchanged == Fit::WithinTolerance) return too_wide("`{}` would pass unchanged");
-  // Where zeros are right they say nothing of the tolerance, so try a number that every type holds.
+  // If zeros are the exact answer, they do not test the tolerance. Try a number that every type can
+  // hold instead.
   if (zeros == Fit::Exact && target.fit_of_constant(96) != Fit::Fails)
     return too_wide("even numbers far from zero would pass for `{}`");
 

@@ -14,7 +14,7 @@ struct Weakness {
   bool trivial_result = false;
 };
 
-/// An output of one point of a run, or what that returns, against its reference.
+/// One output, or the returned value, of one point of a run, compared with its reference.
 struct Comparison {
   const Run* run = nullptr;
   /// Empty for what is returned.
@@ -28,7 +28,7 @@ struct Comparison {
                                                   const runtime::Array& before,
                                                   const runtime::Array& expected);
 
-/// A reference that calls the function under test is as wrong as that is.
+/// A reference that calls the function under test repeats its mistakes, and so proves nothing.
 Result<std::optional<Weakness>> circularity_of(const Output& output, const ir::Module& script,
                                                const ir::Function& tested);
 
@@ -36,13 +36,13 @@ Result<std::optional<Weakness>> circularity_of(const Output& output, const ir::M
 [[nodiscard]] std::optional<Weakness> weakness_of_returns(const Run& run,
                                                           std::span<const ir::Value> returned);
 
-/// The warnings for all the comparisons of a case, with one for each sweep. It leaves out those
-/// that the case allows, and the edge cases of an output that the case also checks in earnest.
+/// The warnings for all the comparisons of a case, at most one for each sweep. It leaves out those
+/// that the case allows, and edge cases of an output that the case also checks with a strong
+/// reference.
 [[nodiscard]] std::vector<Diagnostic> weak_references(std::span<const Comparison> comparisons);
 
-/// A warning if the error that has the `expected` text is about a name that the case misspells.
-/// Such an error repeats that name or lists the script's own, so it easily has text meant for
-/// another.
+/// Warns if the expected error came from a name that the case misspells. Such an error quotes that
+/// name or lists the script's names, so it can contain the `expected` text by accident.
 [[nodiscard]] std::vector<Diagnostic> weak_error(const Diagnostic& failure,
                                                  std::string_view expected,
                                                  const Location& location);

@@ -33,8 +33,8 @@ struct CallOptions {
   void* stream = nullptr;
   /// How many statements the host may execute; 0 for any number.
   std::uint64_t max_host_steps = 0;
-  /// Hears of each launch once it has ended, well or not. So that faults show where they happen,
-  /// a failed assertion then always traps, and no device memory is reused.
+  /// Called after each launch has ended, whether or not it succeeded. While it is set, a failed
+  /// assertion always traps and no device memory is reused, so that faults show where they happen.
   std::function<void(const ir::Function& kernel, std::span<const PlacedTensor>)> after_launch;
   /// The positions of the arguments that must not be written. Code that may write one is refused.
   std::span<const std::size_t> read_only;

@@ -117,7 +117,7 @@ void OnePass(benchmark::State& state, const passes::Pass& pass) {
   state.counters["peak_bytes"] = peak_heap_bytes([&] { checked(pass.run(module, context)); });
 }
 
-/// A script is read on a thread of its own, for the sake of its stack.
+/// Scripts are read on a thread with a larger stack, so the CPU time of every thread must count.
 void with_every_thread(benchmark::internal::Benchmark* benchmark) {
   benchmark->MeasureProcessCPUTime()->Unit(benchmark::kMicrosecond);
 }

@@ -1,4 +1,4 @@
-// The yardstick for the simulator's speed: an ordinary float32 GEMM on the same cores.
+// The baseline for the simulator's speed: an ordinary float32 GEMM on the same cores.
 #include <cblas.h>
 
 #include <vector>

@@ -8,7 +8,7 @@ namespace flatir::runtime {
 
 /// The graph that a stream records into, in place of running its work.
 struct Capture {
-  /// No other capture in the process has it.
+  /// Unique within the process.
   cuuint64_t id;
   CUgraph graph;
 };
@@ -27,7 +27,7 @@ class Stream {
   /// Fails if the stream is being captured, since a graph cannot stop for the host.
   /// `reason` completes "because ...".
   [[nodiscard]] Result<> allow_waiting(std::string_view reason) const;
-  /// Until all that is queued has ended.
+  /// Blocks until all queued work has ended.
   [[nodiscard]] Result<> wait() const;
 
   /// The host's bytes must stay as they are until the next `wait`.

@@ -20,7 +20,8 @@ struct Given {
   /// In elements, with one for each iter when the parameter has a strided layout.
   std::vector<std::int64_t> strides;
 
-  /// If not, the stride of the axis means nothing, and libraries put anything there.
+  /// Whether any address depends on the axis's stride. If none does, libraries put arbitrary values
+  /// there.
   [[nodiscard]] bool steps_along(std::size_t axis) const {
     return shape[axis] != 1 && std::ranges::count(shape, 0) == 0;
   }
@@ -55,7 +56,7 @@ class Binder {
         TRY(bind_symbol(type.shape()[axis], tensor.shape[axis], tensor.param));
       }
     }
-    // A stride that means nothing gives a symbol its value only if no other does.
+    // A stride that no address depends on binds a symbol only if no other stride does.
     for (const bool meaningful : {true, false}) {
       for (const Given& tensor : tensors_) TRY(bind_strides(tensor, meaningful));
     }

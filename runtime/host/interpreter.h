@@ -8,7 +8,7 @@
 
 namespace flatir::runtime {
 
-/// What the calls within one call from outside share.
+/// The state that is shared by all the frames of one outside call.
 struct Machine {
   const ir::Module& module;
   const ir::Registry& operators;
@@ -34,7 +34,7 @@ class Frame {
   Result<Datum> run();
 
   Result<std::int64_t> integer(ir::Expr expr);
-  /// A tensor of this type, as yet over no memory.
+  /// A tensor of this type, with its shape and layout evaluated but no memory yet.
   Result<TensorRef> describe(ir::TensorType type);
 
  private:

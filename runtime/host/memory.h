@@ -14,7 +14,7 @@ namespace flatir::runtime {
 /// One argument's memory, or one allocation.
 struct Memory {
   enum class Kind : std::uint8_t {
-    // The caller's.
+    // Memory that the caller owns.
     Cpu,
     Pinned,
     Managed,
@@ -74,7 +74,7 @@ struct TensorMap {
 
 struct Datum;
 using Lanes = std::vector<ir::Value>;
-/// With no fields, the value of an expression that has none.
+/// A tuple's fields. An expression that has no value gives an empty tuple.
 using Fields = std::vector<Datum>;
 
 struct Datum : std::variant<ir::Value, Lanes, Pointer, std::shared_ptr<const TensorRef>,

@@ -6,7 +6,7 @@
 namespace flatir::runtime {
 namespace {
 
-/// No access needs more.
+/// No access needs a larger alignment than this.
 constexpr std::uint64_t kWidestAlignment = 256;
 /// A caller whose shapes never repeat must not fill the memory.
 constexpr std::size_t kMaxRecordings = 1024;
@@ -25,7 +25,7 @@ Signature::Signature(std::string_view symbol, std::span<const Argument> argument
     match(
         arguments[count_],
         [&](ir::Value number) {
-          // No tensor's rank is negative.
+          // The -1 tells a number from a tensor, whose first field is its rank.
           const std::array<std::int64_t, 4> fields{-1, static_cast<int>(number.type.scalar),
                                                    number.type.lanes,
                                                    static_cast<std::int64_t>(number.bits)};

@@ -45,7 +45,7 @@ struct Recording {
   RecordedLaunches launches;
   std::vector<ir::Value> returned;
 
-  /// Whether one of these arguments starts inside another, which no signature tells.
+  /// Whether one of the call's arguments starts inside another. A signature does not capture that.
   [[nodiscard]] bool overlaps(const Signature& call) const;
 };
 

@@ -15,15 +15,16 @@ enum class Assertions : std::uint8_t {
   None,
   /// No thread waits for another, so one that fails can just exit.
   Exit,
-  /// The other threads might wait for ever. A trap ends them all, and loses a card's context.
+  /// The other threads might wait for ever for one that exited, so it traps. On a card, a trap
+  /// loses the context.
   Trap,
 };
 
 Result<Assertions> assertions_of(const ir::Function& kernel, const ir::Module& module,
                                  const ir::Registry& operators);
 
-/// Where kernels report a failure. It is host memory, because a trap leaves the device's
-/// unreadable; and a page of its own, because registration is by the page.
+/// Where kernels report a failed assertion. It is host memory, because device memory cannot be read
+/// after a trap. It fills a page of its own, because the driver registers whole pages.
 class alignas(4096) Reports {
  public:
   /// What the hidden last parameter of device code points at. Stored modules rely on this layout.
@@ -33,7 +34,7 @@ class alignas(4096) Reports {
     std::uint64_t exits = 0;
   };
 
-  /// The report of every launch that traps, which may be shared because none outlives a failure.
+  /// All launches that trap share this report, which is safe because no launch runs after a trap.
   static constexpr std::size_t kTrapping = 0;
 
   Reports();
@@ -43,8 +44,8 @@ class alignas(4096) Reports {
     return address_ + (number * sizeof(Report));
   }
 
-  /// The number of a report that no other launch has, and that lets a failing thread exit. If all
-  /// are taken, it is `kTrapping`.
+  /// Reserves a report for one launch, which lets a failing thread exit instead of trapping.
+  /// Returns `kTrapping` if all are taken.
   std::size_t claim();
   /// The site that was reported, or 0. It clears the report, and ends any claim on it.
   std::uint64_t collect(std::size_t number);

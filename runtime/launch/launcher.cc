@@ -84,7 +84,8 @@ Result<> Launcher::bring_to_device(ir::Var param, const std::shared_ptr<Memory>&
   if (!block) block = TRY(workspace_.assign(memory, bytes));
   if (memory->newer != Memory::Copy::Host) return {};
   memory->newer = Memory::Copy::Neither;
-  // A kernel that reads what the host left out gets NaN, and the same at every run.
+  // Bytes that the host never wrote become NaN, so that a kernel that reads them fails in the same
+  // way on every run.
   for (std::size_t at = 0; at < memory->written.size(); ++at) {
     if (!memory->written[at]) memory->start[at] = std::byte{0xFF};
   }

@@ -9,7 +9,7 @@ namespace flatir::runtime {
 
 class Staging;
 
-/// All that a call did on the device.
+/// The device work of one call, in a form that can be replayed.
 struct RecordedLaunches {
   /// The size of each block of its workspace.
   std::vector<std::size_t> blocks;
@@ -23,7 +23,7 @@ class Launcher {
   /// `starts` says where each argument starts, if the call could be replayed; else it is empty.
   Launcher(LoadedImage& image, const CallOptions& options, std::span<const std::uint64_t> starts);
 
-  /// Comes before anything else.
+  /// Must be called before any other method.
   Result<> open();
 
   [[nodiscard]] const DeviceInfo& device() const { return image_.device(); }
@@ -33,7 +33,7 @@ class Launcher {
   /// Lets host code see what kernels have written to the memory of `tensor`.
   Result<> bring_to_host(ir::Var tensor, Memory& memory);
 
-  /// The launches so far, if repeating them could stand for the call.
+  /// The launches so far, or `std::nullopt` if replaying them would not repeat the whole call.
   std::optional<RecordedLaunches> take_recording();
   /// For a call that does something which a replay would leave out.
   void stop_recording() { recorded_.reset(); }
@@ -48,9 +48,10 @@ class Launcher {
   Relative address_of(const TensorRef& tensor, const Staging& staging);
   Result<> stage_and_run(const ir::Function& kernel, std::span<const Datum> arguments,
                          ReadyLaunch& ready, Staging& staging);
-  /// Queues the launch. It waits if `waits` is set, or to hear of the kernel's assertions.
+  /// Queues the launch. It waits for the kernel if `waits` is set, or if the kernel has assertions
+  /// to report.
   Result<> run(const ReadyLaunch& ready, bool waits);
-  /// The assertion at that site if there is one, and else what the driver said.
+  /// The failure of the assertion at `site`, or the driver's `outcome` if there is none.
   [[nodiscard]] Result<> explain(Result<> outcome, std::uint64_t site) const;
 
   LoadedImage& image_;

@@ -10,17 +10,18 @@ namespace flatir::runtime {
 
 Result<> check_limits(const Launch& launch, const DeviceInfo& device);
 
-/// A device address, in a form that holds for a later call too.
+/// A device address as an offset from an argument or a workspace block, so that a replay can
+/// relocate it.
 struct Relative {
   enum class Base : std::uint8_t { Zero, Argument, Block };
 
   Base base = Base::Zero;
-  /// Of the call's argument, or of the block of its workspace.
+  /// The index of the argument or of the block.
   std::size_t number = 0;
   std::uint64_t offset = 0;
 };
 
-/// Where one call's bases lie.
+/// The addresses of one call's arguments and workspace blocks.
 struct Bases {
   std::span<const std::uint64_t> arguments;
   const Workspace& workspace;

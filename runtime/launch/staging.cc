@@ -16,7 +16,8 @@ void Staging::add(const TensorRef& tensor, bool written) {
   if (written) written_.push_back(&tensor);
   std::byte* start = tensor.data.address();
   Range added{start, start + tensor.bytes, tensor.data.memory->kind == Memory::Kind::Pinned};
-  // The ranges are disjoint, so growing the new one cannot reach one that was passed over.
+  // Merge every range that overlaps the new one. They are disjoint from each other, so one pass
+  // finds them all.
   std::erase_if(ranges_, [&](const Range& range) {
     if (range.end <= added.start || added.end <= range.start) return false;
     added = {std::min(added.start, range.start), std::max(added.end, range.end),

@@ -37,7 +37,7 @@ class Staging {
     bool registered = false;
   };
 
-  /// Whether the device could be given the host's own memory.
+  /// Tries to map the host's memory into the device, and returns whether that worked.
   bool map(Range& range) const;
   [[nodiscard]] const Range& range_of(const TensorRef& tensor) const;
 

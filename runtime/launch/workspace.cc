@@ -6,7 +6,7 @@
 namespace flatir::runtime {
 namespace {
 
-/// Up to an eighth more, so that a size that creeps up does not allocate at each call.
+/// Rounds up by at most an eighth, so that a slowly growing size does not allocate at each call.
 std::size_t with_headroom(std::size_t bytes) {
   const std::size_t step = std::max<std::size_t>(std::bit_floor(bytes) / 8, 512);
   return (bytes + step - 1) / step * step;
@@ -72,7 +72,8 @@ Result<Block> BlockPool::take(std::size_t bytes, const Stream& stream) {
   const auto on_this_stream = [&](const Block& block) { return block.stream == stream.handle(); };
   if (const std::optional<Block> block = take_best(blocks, bytes, on_this_stream)) {
     if (stream.capture()) return *block;
-    // One handle may name two streams: each thread's own, or a new one where an old one was.
+    // Equal handles do not prove that the stream is the same: each thread has its own default
+    // stream, and a new stream may reuse an old one's handle.
     const Result<> ordered = call<&Driver::stream_wait_event>(driver_, "reuse a tensor",
                                                               stream.handle(), block->released, 0U);
     if (ordered) return *block;
@@ -102,7 +103,7 @@ Result<Block> BlockPool::take(std::size_t bytes, const Stream& stream) {
 
 void BlockPool::give_back(Block block, const Stream& stream) {
   block.stream = stream.handle();
-  // Without the mark, nobody could tell when the block is safe to use again.
+  // Without the event, there is no way to tell when the block is safe to reuse.
   if (!stream.capture() &&
       driver_.event_record(driver_.context, block.released, block.stream) != CUDA_SUCCESS) {
     return free(block);
@@ -162,7 +163,8 @@ Result<> Workspace::add(std::size_t bytes) {
 }
 
 Result<std::size_t> Workspace::assign(std::weak_ptr<void> owner, std::size_t bytes) {
-  // A tensor that a host loop allocates in each turn must not take a block in each.
+  // Reuse a block whose owner is gone, or a host loop that allocates would take one for each
+  // iteration.
   const auto vacant = [&](const Slot& slot) {
     return slot.owner.expired() && (pool_ == nullptr || slot.block.bytes >= bytes);
   };

@@ -12,7 +12,7 @@ namespace flatir::runtime {
 struct Block {
   CUdeviceptr address = 0;
   std::size_t bytes = 0;
-  /// Where it was used last.
+  /// The stream that used it last.
   CUstream stream = nullptr;
   /// Marks the end of that use. A graph's block has none.
   CUevent released = nullptr;
@@ -31,7 +31,8 @@ class BlockPool {
   Result<Block> take(std::size_t bytes, const Stream& stream);
   void give_back(Block block, const Stream& stream);
 
-  /// Frees all that no graph holds, once it is out of use. Gives whether any graph still lives.
+  /// Frees every block that no graph holds, once its work has ended. Returns whether any graph is
+  /// still alive.
   bool close();
 
  private:
@@ -66,7 +67,7 @@ class Workspace {
 
   /// Takes the next block.
   Result<> add(std::size_t bytes);
-  /// The number of a block that is the owner's for as long as it lives.
+  /// Returns the number of a block, which stays reserved for as long as `owner` lives.
   Result<std::size_t> assign(std::weak_ptr<void> owner, std::size_t bytes);
 
   [[nodiscard]] CUdeviceptr address(std::size_t number) const {

@@ -9,14 +9,14 @@ namespace flatir::sim {
 
 struct Warp;
 
-/// What the annotations in a kernel have promised of one block. An annotation is a comment to a
-/// card, so checking one orders nothing.
+/// Checks the promises that a kernel's annotations make, for one block. A card sees an annotation
+/// as a comment, so checking one must not order any memory accesses.
 class Annotations {
  public:
   /// Each group of `threads` passes the mark equally often, and with the same values in turn.
   /// These return false once they have reported a broken promise.
   bool pass_mark(const Warp& warp, u32 lane, u32 threads, u32 mark, u64 value);
-  /// No source of a thread meets one of its destinations, until it is done.
+  /// A thread's sources must not overlap the destinations that it has named since its last `done`.
   void add_destination(const Warp& warp, u32 lane, u64 address, u32 bytes);
   bool add_source(const Warp& warp, u32 lane, u64 address, u32 bytes);
   void done(const Warp& warp, u32 lane);
@@ -30,7 +30,7 @@ class Annotations {
     Site site;
   };
   struct Mark {
-    /// By the first thread to get so far.
+    /// Each visit, as recorded by the first thread that made it.
     std::vector<Visit> visits;
     /// For each thread of the group.
     std::vector<u32> counts;

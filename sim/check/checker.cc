@@ -154,7 +154,7 @@ void Checker::report_unwritten(const Touch& touch, u64 address) {
     *same = mine;
     return;
   }
-  // The lanes beside this one are about to take the rest of the granule.
+  // Neighbouring lanes are likely to access the rest of the granule next, so reserve room for them.
   if (cell.records.capacity() == 0 && bytes != 0xFFFF) cell.records.reserve(4);
   cell.records.push_back(mine);
 }
@@ -201,7 +201,7 @@ void Checker::compare(Touch& touch, const Record& earlier, u64 address) {
   const auto report = [&](Severity severity, Kind kind, const auto& message) {
     Record mine = record_of(touch, 0);
     if (!cluster_.report.wants(severity, kind, mine.pc, earlier.pc)) return;
-    // Either side may stand for many lanes, so pick two that do conflict.
+    // Each record may cover many lanes, so pick two lanes that really conflict.
     Record theirs = earlier;
     if (unordered != 0) theirs.lanes = lane_bit(first_lane(unordered));
     if (mine.agent == theirs.agent && mine.lanes != theirs.lanes && unordered != 0)

@@ -15,10 +15,10 @@ namespace flatir::sim {
 struct Cluster;
 struct MBarrier;
 
-/// One access, which may span many ranges. Asynchronous work is checked when it is issued, and
-/// stamped so that only those who have waited for it know of it.
+/// One access, which may span many ranges. Asynchronous work is checked when it is issued. Its
+/// stamp orders it only before the threads that wait for it.
 struct Touch {
-  /// Each of these must know of every earlier access that conflicts.
+  /// Every earlier conflicting access must happen before each of these warps.
   std::span<const Warp> warps;
   LaneMask lanes = 0;
   Order::Stamp stamp;
@@ -26,9 +26,11 @@ struct Touch {
   /// Whether a write also reads what it replaces.
   bool updates = false;
 
-  /// The last read and the last write that were compared with it. The next are usually like them.
+  /// A cache of the last read and the last write that were found not to conflict. The next records
+  /// are usually equivalent.
   std::array<Record, 2> cleared;
-  /// For ordinary accesses: a past that needs no closer look, whichever lane asks.
+  /// For ordinary accesses, a clock that every lane has reached. Accesses before it need no check
+  /// for each lane.
   const Clock* settled = nullptr;
   /// The blocks whose shared memory it is known to reach.
   u32 visited = 0;
@@ -73,7 +75,8 @@ class Checker {
   void touch_cell(Touch& touch, Record mine, Cell& cell, u64 address);
   void report_unwritten(const Touch& touch, u64 address);
   void compare(Touch& touch, const Record& earlier, u64 address);
-  /// The lanes of an earlier access that are not in the past of this one, in the given sense.
+  /// The lanes of an earlier access that do not happen before this one, by the given clock of
+  /// `Knowledge`.
   [[nodiscard]] LaneMask unknown(const Touch& touch, Clock Knowledge::* sense,
                                  const Record& earlier) const;
   [[nodiscard]] bool knows(const Touch& touch, Clock Knowledge::* sense,

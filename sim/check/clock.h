@@ -9,7 +9,8 @@ namespace flatir::sim {
 
 /// Something whose accesses are ordered among themselves: a warp, or a stream of asynchronous work.
 enum class Agent : u16 {};
-/// Stands for all other clusters. Its time counts the strong writes of the whole launch.
+/// One agent for all other clusters together. Its time counts the strong writes of the whole
+/// launch.
 inline constexpr Agent kOtherClusters{0};
 
 /// How much of an agent's past is known: all lanes up to one time, and some up to a later one.
@@ -47,13 +48,14 @@ class Clock {
   std::vector<Epoch> epochs_;
 };
 
-/// What lies in a thread's past, in each of the senses that the memory model has.
+/// What happens before a thread's next instruction. There is one vector clock for each strength of
+/// ordering in the memory model.
 struct Knowledge {
-  /// It was executed earlier. An access that is not even this is a race.
+  /// Accesses that were executed earlier. A conflict with any other access is a race.
   Clock ordered;
-  /// And a release and an acquire lie between.
+  /// Those of them that are also ordered by a release and an acquire.
   Clock visible;
-  /// And so does a proxy fence, for shared and for global memory.
+  /// Those that are also ordered by a proxy fence, for shared and for global memory.
   Clock shared_proxied;
   Clock global_proxied;
 
@@ -61,7 +63,7 @@ struct Knowledge {
     ordered.join(other.ordered);
     join_fenced(other);
   }
-  /// Joins the senses that need a fence.
+  /// Joins every clock but `ordered`.
   void join_fenced(const Knowledge& other) {
     visible.join(other.visible);
     shared_proxied.join(other.shared_proxied);

@@ -9,7 +9,8 @@ void Ledger::add(const Footprint& footprint, Report& report) {
     return Entry{0, first_witness + mark.witness, mark.stretch,
                  footprint.witnesses[mark.witness].use};
   };
-  // A cluster has compared its own accesses already, so it meets the others before it joins them.
+  // Compare with the other clusters first and record afterwards, because the cluster has already
+  // checked its accesses against each other.
   for (const Footprint::Mark& mark : footprint.marks) {
     const Entry entry = entry_of(mark);
     for (u32 at = heads_[mark.granule]; at != 0; at = entries_[at].next) {
@@ -23,7 +24,7 @@ void Ledger::add(const Footprint& footprint, Report& report) {
     remember(heads_[mark.granule], entry_of(mark));
 }
 
-/// One access of each kind stands for the earlier ones, so a list stays short.
+/// Only the latest access of each kind is kept, so that the lists stay short.
 void Ledger::remember(u32& head, const Entry& entry) {
   for (u32 at = head; at != 0; at = entries_[at].next) {
     Entry& earlier = entries_[at];

@@ -27,7 +27,8 @@ struct Exchange {
   std::vector<u32> last_write = std::vector<u32>(std::size_t{1} << 16);
 };
 
-/// A position in `Exchange::writes`, in the two senses that cross clusters.
+/// A position in `Exchange::writes` for each of the two clocks that cross clusters, `ordered` and
+/// `visible`.
 struct Horizon {
   u32 ordered = 0;
   u32 visible = 0;
@@ -49,7 +50,7 @@ class Order {
   /// The stamp of the warp's ordinary accesses.
   [[nodiscard]] Stamp now(const Warp& warp) const;
   Stamp queued(const Warp& warp, Work work, Ticket ticket);
-  /// The stamp of a new copy that reports to an mbarrier, which learns of it.
+  /// The stamp of a new copy that signals an mbarrier. It is added to the barrier's knowledge.
   Stamp signalling(const Warp& warp, u64 barrier, Knowledge& gathered);
   [[nodiscard]] u32 warp_of(Agent agent) const { return about(agent).warp; }
   [[nodiscard]] std::optional<Work> work_of(Agent agent) const { return about(agent).work; }
@@ -57,7 +58,8 @@ class Order {
     return static_cast<std::size_t>(agent) > warps_.size();
   }
 
-  /// Those of the lanes `of` an agent whose work at a stamp `lanes` do not know in the given sense.
+  /// Which of an agent's lanes `of` did work at the stamp that does not happen before `lanes`, by
+  /// the given clock.
   [[nodiscard]] LaneMask unknown(const Warp& warp, LaneMask lanes, Clock Knowledge::* sense,
                                  Stamp stamp, LaneMask of) const;
   /// What is visible to every lane of the warp.
@@ -75,7 +77,8 @@ class Order {
   Stamp issue_together(std::span<const Warp> group, Ticket ticket);
   /// The active lanes have waited for their work up to a ticket.
   void complete(const Warp& warp, Work work, Ticket ticket);
-  /// What the active lanes' arrival will say once their work so far is done.
+  /// The knowledge that an arrival by the active lanes will carry, once their work up to the ticket
+  /// is done.
   Knowledge after_work(const Warp& warp, Work work, Ticket ticket);
 
   void memory_fence(const Warp& warp, bool acquires, bool releases);
@@ -131,7 +134,7 @@ class Order {
   }
   AgentState& about(Agent agent) { return agents_[static_cast<std::size_t>(agent)]; }
   Agent new_agent(u32 warp, std::optional<Work> work);
-  /// Where to put what these lanes learn.
+  /// The knowledge to update when these lanes synchronise.
   Knowledge& learning(const Warp& warp, LaneMask lanes);
 
   std::vector<WarpState> warps_;

@@ -367,7 +367,8 @@ CUresult host_unregister(Device& device, void* host) {
 CUresult host_get_device_pointer(Device& device, CUdeviceptr* out, void* host, unsigned flags) {
   const auto* mapping = device.memory.mapping_of(host, 1);
   if (flags != 0) return device.refuse(CUDA_ERROR_INVALID_VALUE, "the flags must be 0");
-  // This is how a program asks whether memory is pinned, so it is no finding.
+  // Programs make this call to ask whether memory is pinned, so the failure is not reported as a
+  // finding.
   if (mapping == nullptr) return CUDA_ERROR_INVALID_VALUE;
   *out = mapping->address + static_cast<u64>(static_cast<std::byte*>(host) - mapping->data);
   return CUDA_SUCCESS;

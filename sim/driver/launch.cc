@@ -50,7 +50,7 @@ CUresult choose_cluster(Device& device, const CUlaunchConfig& config,
                         const LoadedFunction& function, Launch& launch) {
   std::optional<Dim3> size = launch.kernel.required_cluster;
   for (const CUlaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
-    // A kernel that may start early need not: here each launch ends before the next begins.
+    // Starting early is allowed but not required, and here each launch ends before the next begins.
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_IGNORE ||
         attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
       continue;

@@ -7,7 +7,7 @@
 namespace flatir::sim {
 namespace {
 
-// Calls are inlined, which these bound.
+// Calls are inlined, and these limits bound the result.
 constexpr std::size_t kMaxStatements = std::size_t{1} << 21;
 constexpr std::size_t kMaxCallDepth = 64;
 

@@ -36,7 +36,7 @@ struct Plan {
   void for_each_piece(u32 tile, Visit visit) const {
     std::size_t ahead = 8;
     for (const Run& run : runs) {
-      // Rows are far apart, so the processor does not see them coming.
+      // Rows are too far apart for the processor's own prefetcher.
       const Run& next = runs[std::min(++ahead, runs.size() - 1)];
       for (const u32 at : {0U, next.bytes / 2, next.bytes}) __builtin_prefetch(next.data + at);
       for (u32 at = 0; at < run.bytes; at += kChunk) {

@@ -186,7 +186,8 @@ void set_rounding(Instruction& instruction, Rounding rounding) {
   const int mode = rounding == Rounding::Zero   ? FE_TOWARDZERO
                    : rounding == Rounding::Down ? FE_DOWNWARD
                                                 : FE_UPWARD;
-  // The indirect call keeps the compiler from moving the arithmetic out from between the two.
+  // The indirect call keeps the compiler from moving the arithmetic outside the two changes of
+  // rounding mode.
   instruction.run = [mode, inner = std::move(instruction.run)](Warp& warp) {
     std::fesetround(mode);
     const Step step = inner(warp);

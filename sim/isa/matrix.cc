@@ -122,7 +122,7 @@ void read_fragment(const Row& row, OperandRow* rows, std::size_t half) {
     std::memcpy(&rows[group][4 * half], &row[4 * group], kUnitBytes);
 }
 
-// Sixteen lanes of a register are four rows by four columns, which a strip wants the other way.
+// Sixteen lanes of a register hold four rows by four columns, and a strip needs them transposed.
 
 void read_accumulator(const Warp& warp, std::span<const Reg> regs, Strip* strips) {
   for (std::size_t at = 0; at < regs.size(); ++at) {

@@ -244,7 +244,8 @@ std::optional<Step> await_mbarrier(Warp& warp, u32 lane, Window window, u64 addr
     return warp.fail(Kind::Misuse, warp.site(lane, address),
                      fmt::format("{} is used before it is initialised", describe(warp, address)));
   }
-  // Working kernels rely on their peers being quick to start. The checker warns of that.
+  // Kernels that work on cards assume that a peer block has initialised its barrier by now. So wait
+  // for it here, and let the checker warn.
   const auto why = [&] {
     return fmt::format("uses {}, which is never initialised", describe(warp, address));
   };

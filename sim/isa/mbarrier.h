@@ -6,8 +6,8 @@
 
 namespace flatir::sim {
 
-/// Makes sure that a lane can use the mbarrier at an address, and gives nothing if it can.
-/// Otherwise it faults, or holds the active lanes until another block has initialised the barrier.
+/// Returns `std::nullopt` if a lane can use the mbarrier at an address. Otherwise it faults, or
+/// holds the active lanes until another block has initialised the barrier.
 std::optional<Step> await_mbarrier(Warp& warp, u32 lane, Window window, u64 address);
 
 /// The mbarrier that `await_mbarrier` has found.

@@ -14,7 +14,7 @@ void multiply_accumulate(Decoder& d) {
   const Type type = d.type("f16 bf16 tf32");
   d.require(type.name);
   const std::string_view shape = d.require(type == "tf32" ? "m16n8k8 m16n8k4" : "m16n8k16 m16n8k8");
-  // The shorter K is the longer one with zeros.
+  // The shape with the shorter K is computed as the longer one, padded with zeros.
   const u32 halves = shape == (type == "tf32" ? "m16n8k8" : "m16n8k16") ? 2 : 1;
   const Type word = Type::named("b32");
   const std::vector<Reg> out = d.destinations(word, 4);
@@ -97,7 +97,7 @@ struct MatrixTransfer {
     count_access(warp, rows, places.address, kRowBytes, stores);
     if (Checker* checker = warp.checker) {
       checker->touch_lanes(checker->by(warp, rows, {.writes = stores}), places.address, kRowBytes);
-      // The access is the whole warp's, so any lane can vouch for it.
+      // The whole warp makes the access, so synchronising with any one lane orders all of it.
       checker->order.converge(warp, kAllLanes);
     }
     return Step::Next;

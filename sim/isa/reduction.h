@@ -9,7 +9,7 @@ namespace flatir::sim {
 /// How `atom`, `red`, `redux` and the bulk reductions combine two values.
 class Reduction {
  public:
-  /// Nothing if PTX has no such combination.
+  /// `std::nullopt` if PTX does not have this operation on this type.
   static std::optional<Reduction> of(std::string_view operation, const Type& type);
 
   /// Values are the type's bits. Only `cas` has a second operand.

@@ -178,7 +178,8 @@ std::byte* locate(Warp& warp, u32 lane, Window window, u64 address, Extent exten
 bool locate(Warp& warp, LaneMask lanes, const Address& address, u32 bytes, bool writes,
             Places& places) {
   if (lanes == 0) return true;
-  // Under the checker an access costs far more than a sum, and an endless loop should end soon.
+  // A checked access takes far longer than arithmetic, so it counts as more steps. An endless loop
+  // then still ends soon.
   warp.cluster->steps += (lanes == kAllLanes ? kLanes : static_cast<u32>(std::popcount(lanes))) / 2;
   const Region region =
       region_near(warp, address.window, address.of(warp, first_lane(lanes)), writes);

@@ -10,11 +10,11 @@ namespace {
 
 /// Instructions in a warp's turn.
 constexpr u32 kSlice = 4096;
-/// How often blocked warps are woken for nothing before it is a deadlock. It lets a loop that
-/// tries a wait a bounded number of times give up by itself.
+/// How many times blocked warps are woken without progress before it counts as a deadlock. This
+/// lets a loop that retries a wait a bounded number of times end by itself.
 constexpr u32 kPatience = 2048;
 
-/// Beyond this many, signals land although nothing waits for them.
+/// Once this many signals are pending, they complete even though nothing waits for them.
 constexpr std::size_t kMaxSignals = 4096;
 
 void fill(const Preset& preset, Warp& warp) {
@@ -35,8 +35,8 @@ void merge_strands(std::vector<Strand>& strands) {
   }
 }
 
-/// Makes a strand that can run the present one. Returns the rank at which it will have caught up
-/// with another, or nothing if all are blocked.
+/// Switches to a strand that can run. Returns the rank at which it will catch up with another
+/// strand, or `std::nullopt` if all are blocked.
 std::optional<u32> resume(Warp& warp, bool out_of_order) {
   std::vector<Strand>& strands = warp.strands;
   merge_strands(strands);
@@ -211,7 +211,8 @@ Cluster::Status Cluster::run_round() {
   return report.fault() ? Status::Faulted : Status::Running;
 }
 
-/// Lands only what some warp waits for, if there is such a thing, so the rest stays late.
+/// Completes one signal. It prefers one that a warp waits for, so that other work completes as late
+/// as possible.
 void Cluster::land_one() {
   auto chosen = launch.options.seed != 0
                     ? signals.begin() + random(static_cast<u32>(signals.size()))
@@ -245,7 +246,8 @@ void Cluster::report_deadlock() {
     }
   }
   stuck = nullptr;
-  // What a warp waits for in memory says more than that others wait for the warp.
+  // List the warps that wait on memory first, since they explain more than the warps that wait for
+  // them.
   std::ranges::sort(parties, {}, [](const Report::Party& party) {
     return std::tuple(!party.site.address, party.site.warp, party.site.lane);
   });

@@ -15,13 +15,13 @@ namespace {
 
 using Status = Cluster::Status;
 
-/// What consecutive clusters leave behind.
+/// The findings and footprints of a run of consecutive clusters.
 struct Batch {
   Report report;
   std::vector<Footprint> footprints;
 
   void take_from(Cluster& cluster, Status status) {
-    // A footprint is for comparing with other clusters.
+    // A footprint is needed only if there are other clusters to compare it with.
     if (cluster.checker && status == Status::Finished && cluster.launch.clusters().volume() > 1) {
       footprints.push_back(cluster.checker->footprint());
     }
@@ -49,7 +49,7 @@ class Grid {
     if (launch_.kernel.communicates) {
       interleave(counts_of(0));
     } else {
-      // A future, unlike a thread, hands on a failure to allocate.
+      // Unlike a thread, a future passes `std::bad_alloc` on to the caller.
       std::vector<std::future<void>> helpers;
       for (u64 thread = 1; thread < threads; ++thread) {
         helpers.push_back(std::async([&, thread] { work_or_abort(counts_of(thread)); }));
@@ -129,7 +129,8 @@ class Grid {
   /// Runs a cluster until it ends or seems to wait for another, and adds up the time spent waiting.
   static Status take_turn(Cluster& cluster, u64& steps_waited) {
     constexpr u64 kSpinSteps = 256;
-    // A loop that sees a new value each time is no spin, but may be a wait all the same.
+    // A loop that reads a new value each time does not look like a spin, but may still be waiting
+    // for another cluster.
     constexpr u64 kLongTurn = u64{1} << 22;
     const u64 start = cluster.steps;
     while (true) {

@@ -101,7 +101,8 @@ void Warp::settle_operands() {
         checker->used_early(*this, producer.work, producer.pc);
     }
   }
-  // Compilers copy results around before the wait, so a move passes the obligation on.
+  // Compilers copy results before the wait, so a move makes its destination pending instead of
+  // being reported.
   if (!user.is_move) moved.written_after = wgmma_fences + 1;
   for (const Reg reg : user.writes) {
     for (u32 word = 0; word < reg.rows; ++word) {

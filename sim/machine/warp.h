@@ -160,7 +160,8 @@ struct Warp : WarpProgress {
     if (is_being_questioned()) answer(lanes, why(), address);
     return park(lanes);
   }
-  /// Holds the active lanes until all live `members` are here too, and gives nothing once they are.
+  /// Holds the active lanes until all live `members` have reached this instruction. Returns
+  /// `std::nullopt` once they have.
   std::optional<Step> gather(LaneMask members);
   /// The same for an `.aligned` instruction, which needs all 32 lanes.
   std::optional<Step> gather_whole_warp();

@@ -10,7 +10,7 @@
 namespace flatir::sim::ptx {
 namespace {
 
-/// A comment that starts so holds a statement for the simulator alone.
+/// A comment with this prefix holds a statement that only the simulator executes.
 constexpr std::string_view kAnnotation = "//flatir annotate.";
 
 /// No variable may have more elements, so that sizes cannot overflow.

@@ -1,6 +1,6 @@
 #pragma once
 
-// Thin wrappers of PTX for the test kernels.
+// Thin wrappers of PTX, for the workloads and the simulator's tests.
 
 using u16 = unsigned short;
 using u32 = unsigned;
