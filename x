@@ -131,6 +131,9 @@ fuzz() {
 sources() { git ls-files --cached --others --exclude-standard -- "$@"; }
 each() { xargs --no-run-if-empty --delimiter '\n' "$@"; }
 
+# tests/released/ holds programs as they were released, which must not be changed.
+cpp_sources() { sources '*.cc' '*.h' ':!:tests/released/*'; }
+
 # Kernel scripts only look like Python: they are flatir's input, and live in these folders.
 python_sources() {
   sources '*.py' '*.pyi' ':!:*/cases/*' ':!:*/kernels/*' ':!:*/frozen/*' ':!:*/corpus/*' \
@@ -139,18 +142,19 @@ python_sources() {
 
 lint() {
   install_linters
-  sources '*.cc' '*.h' | each clang-format-19 --dry-run --Werror
+  cpp_sources | each clang-format-19 --dry-run --Werror
+  cpp_sources | each python3 tests/lint/check_try.py
   sources x .ci/run '*.sh' | each shellcheck
   python_sources | each ruff check
   python_sources | each ruff format --check
   python_sources | each mypy
   build_with_python # clang-tidy reads the generated headers
-  sources "${@:-*.cc}" | each -n 1 -P "$jobs" clang-tidy-19 --quiet -p "$out"
+  sources "${@:-*.cc}" ':!:tests/released/*' | each -n 1 -P "$jobs" clang-tidy-19 --quiet -p "$out"
 }
 
 format() {
   install_linters
-  sources '*.cc' '*.h' | each clang-format-19 -i
+  cpp_sources | each clang-format-19 -i
   python_sources | each ruff format
 }
 

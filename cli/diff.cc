@@ -70,10 +70,10 @@ Answer diff(Console& console, const DiffOptions& options) {
     return error(Code::Usage, "only one FILE can be standard input");
   // One side may be packed, or may not use a constant that the other does.
   Console::Names used;
-  const Side a{options.paths[0], '-',
-               TRY(console.select({options.paths[0], options.reading}, &used))};
-  const Side b{options.paths[1], '+',
-               TRY(console.select({options.paths[1], options.reading}, &used))};
+  const ir::Module first = TRY(console.select({options.paths[0], options.reading}, &used));
+  const ir::Module second = TRY(console.select({options.paths[1], options.reading}, &used));
+  const Side a{options.paths[0], '-', first};
+  const Side b{options.paths[1], '+', second};
   for (const auto& [name, value] : TRY(split_pairs(options.reading.definitions, "-D"))) {
     if (!used.contains(name)) return error(Code::Definition, "-D {} is used by neither file", name);
   }

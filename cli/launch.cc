@@ -36,9 +36,10 @@ Result<sim::Dim3> dimensions(std::string_view text, std::string_view option) {
   std::vector<std::string_view> parts = split(text, ',');
   if (parts.size() > 3) return error(Code::Usage, "{} takes X, X,Y or X,Y,Z", option);
   parts.resize(3, "1");
-  return sim::Dim3{TRY(number<std::uint32_t>(parts[0], option)),
-                   TRY(number<std::uint32_t>(parts[1], option)),
-                   TRY(number<std::uint32_t>(parts[2], option))};
+  const std::uint32_t x = TRY(number<std::uint32_t>(parts[0], option));
+  const std::uint32_t y = TRY(number<std::uint32_t>(parts[1], option));
+  const std::uint32_t z = TRY(number<std::uint32_t>(parts[2], option));
+  return sim::Dim3{x, y, z};
 }
 
 /// The user writes the outermost dimension first, as NumPy does, and the driver wants it last.
@@ -118,7 +119,8 @@ class Arguments {
   Result<sim::Argument> tensor_map(std::string_view text) {
     const std::vector<std::string_view> parts = split(text, ',');
     const std::vector<std::string> settings(parts.begin() + 1, parts.end());
-    sim::TensorMapArgument map{.buffer = TRY(open(std::string(parts[0])))};
+    sim::TensorMapArgument map;
+    map.buffer = TRY(open(std::string(parts[0])));
     const Buffer& buffer = buffers[map.buffer];
     map.type = buffer.map_type();
     map.extents.assign(buffer.file.shape.rbegin(), buffer.file.shape.rend());
@@ -225,10 +227,9 @@ Answer launch(Console& console, const LaunchOptions& options) {
   if (on_gpu && (options.check || options.stats))
     return error(Code::Usage, "checking and counting need the simulator, not a GPU");
 
-  sim::PtxLaunch launch{.kernel = options.kernel,
-                        .grid = TRY(dimensions(options.grid, "--grid")),
-                        .block = TRY(dimensions(options.block, "--block")),
-                        .shared_bytes = options.shared_bytes};
+  sim::PtxLaunch launch{.kernel = options.kernel, .shared_bytes = options.shared_bytes};
+  launch.grid = TRY(dimensions(options.grid, "--grid"));
+  launch.block = TRY(dimensions(options.block, "--block"));
   if (!options.cluster.empty()) launch.cluster = TRY(dimensions(options.cluster, "--cluster"));
   Arguments arguments;
   for (const std::string& text : options.arguments)

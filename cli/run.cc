@@ -38,9 +38,8 @@ Result<Call> Call::prepare(Console& console, const Calling& calling) {
                  function.name());
   engine::Inputs inputs;
   for (const auto& [name, text] : written) inputs.emplace(name, TRY(engine::parse_input(text)));
-
-  return Call{module, function, std::string(*symbol),
-              TRY(engine::Arguments::make(function, inputs, calling.seed)), run_options(calling)};
+  engine::Arguments arguments = TRY(engine::Arguments::make(function, inputs, calling.seed));
+  return Call{module, function, std::string(*symbol), std::move(arguments), run_options(calling)};
 }
 
 Answer run(Console& console, const RunOptions& options) {

@@ -81,7 +81,6 @@ std::string default_cache_folder() {
 
 Result<Lowered> lower(const Module& module, const CompileOptions& options) {
   if (module.images().empty()) return TRY(generate(module, options, /*sites=*/false)).lowered;
-  // Not within the braces: on a return from there, GCC leaks the members that it has made.
   const Arch arch = TRY(arch_of(module, options));
   return Lowered{module, arch};
 }

@@ -24,6 +24,15 @@ class [[nodiscard]] Result : public tl::expected<T, Diagnostic> {
 }  // namespace flatir
 
 /// Rust's `?`: yields the value of a `Result`, or returns its diagnostic from the function.
+///
+/// Do not use it after the first element of `{...}`, of a lambda's captures, or of an aggregate
+/// that is initialised with parentheses. When it returns from there, GCC does not destroy the
+/// elements that it has already built, so they leak. Give the value a name first:
+///
+///     Module module = FLATIR_TRY(load(path));
+///     return Side{path, std::move(module)};
+///
+/// It is safe among the arguments of a function or of a constructor.
 #define FLATIR_TRY(...)                                             \
   __extension__({                                                   \
     auto flatir_tried = (__VA_ARGS__);                              \

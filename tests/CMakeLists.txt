@@ -5,6 +5,10 @@ endif()
 
 add_test(NAME layers COMMAND ${CMAKE_COMMAND} -P ${PROJECT_SOURCE_DIR}/cmake/CheckLayers.cmake)
 
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+add_test(NAME lint_try COMMAND Python3::Interpreter -B -m unittest
+         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/lint)
+
 add_library(flatir_fuzzing STATIC fuzz/campaign.cc fuzz/generator.cc fuzz/tape.cc)
 flatir_compile_options(flatir_fuzzing)
 flatir_include_root(flatir_fuzzing tests)

@@ -139,8 +139,8 @@ Result<ir::Function> gemm_of(const ir::Module& module) {
 
 Result<Problem> Problem::make(Shape shape, ir::DType dtype) {
   Array a = TRY(engine::make_array(engine::Normal(), dtype, {shape.m, shape.k}, "A"));
-  return Problem{shape, std::move(a),
-                 TRY(engine::make_array(engine::Normal(), dtype, {shape.n, shape.k}, "B"))};
+  Array b = TRY(engine::make_array(engine::Normal(), dtype, {shape.n, shape.k}, "B"));
+  return Problem{shape, std::move(a), std::move(b)};
 }
 
 Result<Array> Problem::poisoned_result() const {

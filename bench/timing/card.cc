@@ -17,7 +17,8 @@ Result<Allocation> Allocation::make(const Driver& driver, std::size_t bytes) {
 
 Result<Card> open_card() {
   const Driver& driver = *TRY(runtime::cuda_driver());
-  Card card{&driver, TRY(runtime::Device::open(driver))};
+  runtime::Device gpu = TRY(runtime::Device::open(driver));
+  Card card{&driver, std::move(gpu)};
   CUdevice device = 0;
   CUcontext context = nullptr;
   TRY(call<&Driver::device_get>(driver, "find a GPU", &device, 0));
@@ -35,12 +36,12 @@ Result<Card> open_card() {
   const DynamicLibrary cuda = TRY(DynamicLibrary::open("libcuda.so.1"));
   int version = 0;
   TRY(FLATIR_CALL(cuda, cuDriverGetVersion, &version));
-  card.facts = {
-      {"card", info.name},
-      {"multiprocessors", std::to_string(info.sm_count)},
-      {"peak_clock_mhz", std::to_string(TRY(attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)) / 1000)},
-      {"l2_bytes", std::to_string(card.l2_bytes)},
-      {"cuda_driver", std::to_string(version)}};
+  const int clock_khz = TRY(attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE));
+  card.facts = {{"card", info.name},
+                {"multiprocessors", std::to_string(info.sm_count)},
+                {"peak_clock_mhz", std::to_string(clock_khz / 1000)},
+                {"l2_bytes", std::to_string(card.l2_bytes)},
+                {"cuda_driver", std::to_string(version)}};
 
   CUevent start = nullptr;
   CUevent end = nullptr;

@@ -78,7 +78,8 @@ Result<> use_cublas_as_baseline(Card& card) {
   cublasLtHandle_t handle = nullptr;
   TRY(FLATIR_CALL(library, cublasLtCreate, &handle));
   card.facts["cublaslt"] = std::to_string(TRY(FLATIR_FIND(library, cublasLtGetVersion))());
-  card.baselines = Cublas{library, handle, TRY(Allocation::make(*card.driver, kWorkspaceBytes))};
+  const Allocation workspace = TRY(Allocation::make(*card.driver, kWorkspaceBytes));
+  card.baselines = Cublas{library, handle, workspace};
   return {};
 }
 

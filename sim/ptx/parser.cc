@@ -355,11 +355,17 @@ class Parser {
     return list;
   }
 
+  Result<Operand> bracketed(Operand::Form form, std::string_view closing) {
+    std::vector<Term> inside = TRY(terms(closing));
+    return Operand{form, std::move(inside)};
+  }
+
   Result<Operand> operand() {
-    if (in_.accept("{")) return Operand{Operand::Form::Vector, TRY(terms("}"))};
-    if (in_.accept("(")) return Operand{Operand::Form::List, TRY(terms(")"))};
+    if (in_.accept("{")) return bracketed(Operand::Form::Vector, "}");
+    if (in_.accept("(")) return bracketed(Operand::Form::List, ")");
     const bool is_address = in_.accept("[");
-    Operand operand{is_address ? Operand::Form::Address : Operand::Form::Plain, {TRY(term())}};
+    const Term first = TRY(term());
+    Operand operand{is_address ? Operand::Form::Address : Operand::Form::Plain, {first}};
     if (is_address) {
       if (in_.accept(",")) {
         TRY(expect("{"));
@@ -378,7 +384,8 @@ class Parser {
   Result<Place> place() {
     const std::uint32_t file = TRY(number());
     const std::uint32_t line = TRY(number());
-    return Place{file, line, TRY(number())};
+    const std::uint32_t column = TRY(number());
+    return Place{file, line, column};
   }
 
   /// `inlined_at` names an earlier `.loc`, which may itself have been inlined.

@@ -52,8 +52,9 @@ Result<> expect_same(const std::vector<Value>& expected, const std::vector<Value
 
 Result<> check_round_trips(const Program& program, const Module& module,
                            const std::vector<Value>& expected) {
-  for (const Module& copy :
-       {TRY(parse_script(TRY(print_script(module)))), TRY(Module::open(TRY(module.serialize())))}) {
+  const Module printed = TRY(parse_script(TRY(print_script(module))));
+  const Module stored = TRY(Module::open(TRY(module.serialize())));
+  for (const Module& copy : {printed, stored}) {
     if (!TRY(structural_equal(module, copy)) ||
         TRY(structural_hash(module)) != TRY(structural_hash(copy))) {
       return error(Code::Internal, "the module changed in print or in a file:\n{}",
