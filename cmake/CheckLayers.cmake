@@ -1,6 +1,12 @@
-# Fails if a folder includes a header of a folder that it may not use. Tests may use any folder.
+# Checks who includes what:
 #
-#   cmake -P cmake/CheckLayers.cmake
+# - A folder uses only the folders in its row below. Tests may use any folder.
+# - Only tests include from a tests/ folder.
+# - `flatir run` needs nothing from golden/.
+# - An installed header includes only installed headers.
+# - The public headers in CMake are those in the table of docs/architecture.md.
+#
+#   cmake [-Droot=FOLDER] -P cmake/CheckLayers.cmake
 cmake_minimum_required(VERSION 3.22)
 
 set(support_may_use "")
@@ -19,24 +25,105 @@ set(python_may_use ${cli_may_use})
 set(examples_may_use ${cli_may_use})
 set(tests_may_use ${cli_may_use} script)
 
-cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH root)
-file(GLOB libraries RELATIVE ${root} ${root}/*/CMakeLists.txt)
-foreach(library IN LISTS libraries)
-  cmake_path(GET library PARENT_PATH folder)
+if(NOT DEFINED root)
+  cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH root)
+endif()
+
+# The headers of ours that a file includes, as paths from the root.
+function(includes_of file out)
+  cmake_path(GET file PARENT_PATH folder)
+  file(STRINGS ${root}/${file} lines REGEX "^#include +(<flatir/|\")")
+  set(headers "")
+  foreach(line IN LISTS lines)
+    if(line MATCHES "[<\"]flatir/([^>\"]*)")
+      list(APPEND headers ${CMAKE_MATCH_1})
+    elseif(line MATCHES "\"([^\"]*)\"")
+      cmake_path(SET header NORMALIZE ${folder}/${CMAKE_MATCH_1})
+      list(APPEND headers ${header})
+    endif()
+  endforeach()
+  set(${out} ${headers} PARENT_SCOPE)
+endfunction()
+
+# The headers that follow a keyword of flatir_library in a folder's CMakeLists.txt.
+function(listed_headers folder keyword out)
+  file(READ ${root}/${folder}/CMakeLists.txt text)
+  string(REGEX MATCH "${keyword}[^A-Z)]*" text "${text}")
+  string(REGEX MATCHALL "[a-z0-9_/]+\\.h" headers "${text}")
+  list(TRANSFORM headers PREPEND ${folder}/)
+  set(${out} ${${out}} ${headers} PARENT_SCOPE)
+endfunction()
+
+function(check_folder folder)
   if(NOT DEFINED ${folder}_may_use)
     message(SEND_ERROR "${folder}/ has no row in cmake/CheckLayers.cmake")
   endif()
   set(allowed support ${folder} ${${folder}_may_use})
-
   file(GLOB_RECURSE sources RELATIVE ${root} ${root}/${folder}/*.h ${root}/${folder}/*.cc)
   list(FILTER sources EXCLUDE REGEX "/tests/")
   foreach(source IN LISTS sources)
-    file(STRINGS ${root}/${source} includes REGEX "^#include +[<\"](flatir|\\.\\.)/")
-    foreach(include IN LISTS includes)
-      string(REGEX REPLACE ".*[<\"](flatir|\\.\\.)/([^/]*).*" "\\2" used "${include}")
+    includes_of(${source} headers)
+    foreach(header IN LISTS headers)
+      string(REGEX MATCH "^[^/]*" used ${header})
       if(NOT used IN_LIST allowed)
-        message(SEND_ERROR "${source}: ${folder}/ may not use ${used}/: ${include}")
+        message(SEND_ERROR "${source}: ${folder}/ may not use ${used}/: ${header}")
+      elseif(header MATCHES "/tests/" AND NOT folder STREQUAL "tests")
+        message(SEND_ERROR "${source}: only tests may include ${header}")
       endif()
     endforeach()
   endforeach()
+endfunction()
+
+# Fails if the file includes from the folder, directly or through other headers.
+function(check_independent file folder)
+  set(pending ${file})
+  set(seen ${file})
+  while(pending)
+    list(POP_FRONT pending next)
+    includes_of(${next} headers)
+    foreach(header IN LISTS headers)
+      if(header MATCHES "^${folder}/")
+        message(SEND_ERROR "${file} may not use ${folder}/: ${next} includes ${header}")
+      elseif(NOT header IN_LIST seen AND EXISTS ${root}/${header})
+        list(APPEND seen ${header})
+        list(APPEND pending ${header})
+      endif()
+    endforeach()
+  endwhile()
+endfunction()
+
+function(check_installed installed)
+  foreach(file IN LISTS installed)
+    includes_of(${file} headers)
+    list(REMOVE_ITEM headers ${installed})
+    foreach(header IN LISTS headers)
+      message(SEND_ERROR "${file} is installed, and includes ${header}, which is not. "
+                         "Remove the include, or add the header to its folder's DETAIL_HEADERS.")
+    endforeach()
+  endforeach()
+endfunction()
+
+function(check_documented public)
+  file(READ ${root}/docs/architecture.md text)
+  string(REGEX MATCH "\\| `<flatir/\\.\\.\\.>`[^\n]*(\n\\|[^\n]*)*" table "${text}")
+  string(REGEX MATCHALL "[a-z0-9_/]+\\.h" documented "${table}")
+  foreach(header IN LISTS public documented)
+    if(NOT header IN_LIST documented)
+      message(SEND_ERROR "${header} is public, but not in the table of docs/architecture.md")
+    elseif(NOT header IN_LIST public)
+      message(SEND_ERROR "${header} is in docs/architecture.md, but not in PUBLIC_HEADERS")
+    endif()
+  endforeach()
+endfunction()
+
+file(GLOB libraries RELATIVE ${root} ${root}/*/CMakeLists.txt)
+foreach(library IN LISTS libraries)
+  cmake_path(GET library PARENT_PATH folder)
+  check_folder(${folder})
+  listed_headers(${folder} PUBLIC_HEADERS public)
+  listed_headers(${folder} DETAIL_HEADERS details)
 endforeach()
+check_independent(cli/run.cc golden)
+set(installed ${public} ${details})
+check_installed("${installed}")
+check_documented("${public}")

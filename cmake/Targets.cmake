@@ -36,9 +36,13 @@ function(flatir_group_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${FLATIR_UNITY} UNITY_BUILD_MODE GROUP)
 endfunction()
 
-# flatir_library(<folder> SOURCES ... [PUBLIC <library>...] [PRIVATE <library>...])
+# flatir_library(<folder> [PUBLIC_HEADERS ...] [DETAIL_HEADERS ...] SOURCES ...
+#                [PUBLIC <library>...] [PRIVATE <library>...])
+#
+# Only the listed headers are installed. Users may include the public ones, which
+# docs/architecture.md lists too. A detail header is installed because a public one includes it.
 function(flatir_library folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC_HEADERS;DETAIL_HEADERS;SOURCES;PUBLIC;PRIVATE")
   add_library(flatir_${folder} STATIC ${arg_SOURCES})
   add_library(flatir::${folder} ALIAS flatir_${folder})
   flatir_compile_options(flatir_${folder})
@@ -48,8 +52,10 @@ function(flatir_library folder)
 
   set_target_properties(flatir_${folder} PROPERTIES EXPORT_NAME ${folder})
   install(TARGETS flatir_${folder} EXPORT flatirTargets)
-  install(DIRECTORY ./ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/flatir/${folder}
-          FILES_MATCHING PATTERN *.h REGEX "/(tests|cases|kernels|bundle)$" EXCLUDE)
+  foreach(header IN LISTS arg_PUBLIC_HEADERS arg_DETAIL_HEADERS)
+    cmake_path(GET header PARENT_PATH subfolder)
+    install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/flatir/${folder}/${subfolder})
+  endforeach()
 endfunction()
 
 # flatir_tests(<folder> SOURCES ... [LIBRARIES <library>...]) builds <folder>_tests.

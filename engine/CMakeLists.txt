@@ -1,4 +1,5 @@
 flatir_library(engine
+  PUBLIC_HEADERS bisect.h compile.h program.h
   SOURCES
     arguments.cc bisect.cc check_kernels.cc compile.cc driver_version.cc findings.cc program.cc
     selection.cc

@@ -1,4 +1,6 @@
 flatir_library(golden
+  PUBLIC_HEADERS compare.h matchers.h suite.h
+  DETAIL_HEADERS diff.h
   SOURCES
     compare.cc diff.cc reference.cc weak.cc case.cc
     discover.cc suite.cc snapshot.cc run.cc jobs.cc report.cc bisect.cc

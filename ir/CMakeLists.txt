@@ -1,4 +1,7 @@
 flatir_library(ir
+  PUBLIC_HEADERS
+    arch.h builder.h builtins.h dtype.h dump.h equality.h launch.h layout.h module.h node.h
+    operator.h script.h value.h views.h
   SOURCES
     arch.cc dtype.cc equality.cc layout.cc node.cc value.cc views.cc
     build/builder.cc build/expressions.cc build/launch.cc build/statements.cc

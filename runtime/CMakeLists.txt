@@ -1,4 +1,5 @@
 flatir_library(runtime
+  PUBLIC_HEADERS array.h device.h executable.h
   SOURCES
     array.cc device.cc executable.cc
     driver/calls.cc driver/launch.cc driver/libcuda.cc driver/stream.cc driver/tensor_map.cc

@@ -1,4 +1,5 @@
 flatir_library(sim
+  PUBLIC_HEADERS launch_ptx.h simulator.h
   SOURCES
     chips.cc launch_ptx.cc simulator.cc
     check/annotations.cc check/checker.cc check/ledger.cc check/order.cc

@@ -1,4 +1,6 @@
 flatir_library(support
+  PUBLIC_HEADERS diagnostic.h file.h npy.h result.h
+  DETAIL_HEADERS match.h
   SOURCES diagnostic.cc dynamic_library.cc file.cc narrow_float.cc npy.cc strings.cc
   PUBLIC fmt::fmt tl::expected
   PRIVATE ${CMAKE_DL_LIBS})

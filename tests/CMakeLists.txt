@@ -6,8 +6,9 @@ endif()
 add_test(NAME layers COMMAND ${CMAKE_COMMAND} -P ${PROJECT_SOURCE_DIR}/cmake/CheckLayers.cmake)
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-add_test(NAME lint_try COMMAND Python3::Interpreter -B -m unittest
+add_test(NAME lint_checks COMMAND Python3::Interpreter -B -m unittest
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/lint)
+set_tests_properties(lint_checks PROPERTIES ENVIRONMENT CMAKE=${CMAKE_COMMAND})
 
 add_library(flatir_fuzzing STATIC fuzz/campaign.cc fuzz/generator.cc fuzz/tape.cc)
 flatir_compile_options(flatir_fuzzing)

@@ -1,16 +1,29 @@
 #!/usr/bin/env bash
 # install_test.sh SOURCE_FOLDER BUILD_FOLDER [CMAKE_OPTION...]: installs flatir, and builds and tests
-# the manual's example project against that, away from the checkout.
+# two projects against that, away from the checkout: the manual's example, and the programs in
+# released/, which were written for an earlier release.
 set -euo pipefail
+options=("${@:3}")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
+build_and_test() {
+  cmake -S "$1" -B "$1/build" -DCMAKE_PREFIX_PATH="$PWD/moved" "${options[@]}"
+  cmake --build "$1/build"
+  ctest --test-dir "$1/build" --output-on-failure --no-tests=error
+}
+
 cmake --install "$2" --prefix installed >/dev/null
 mv installed moved
 test -f moved/share/flatir/tree.fbs
+test ! -e moved/include/flatir/ir/storage
+
 cp -r "$1/examples/project" project
 cp -r "$1/golden/cases/tvm" project/kernels
-cmake -S project -B build -DCMAKE_PREFIX_PATH="$PWD/moved" "${@:3}"
-cmake --build build
-ctest --test-dir build --output-on-failure --no-tests=error
+build_and_test project
+
+cp -r "$1/tests/released" released
+mkdir released/project/kernels
+cp "$1"/golden/cases/tvm/tile_gemm.* released/project/kernels
+build_and_test released
