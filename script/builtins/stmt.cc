@@ -12,8 +12,9 @@ using Role = Decorator::Role;
 
 template <Role Kind>
 Result<Object> decorator(Evaluator& script, const Arguments& args) {
-  Decorator made{Kind, TRY(script.convert.truth(args["private"])),
-                 TRY(script.convert.truth(args["persistent"]))};
+  const bool is_private = TRY(script.convert.truth(args["private"]));
+  const bool persistent = TRY(script.convert.truth(args["persistent"]));
+  Decorator made{Kind, is_private, persistent};
   if (!args["name"].is<None>()) made.name = TRY(script.convert.string(args["name"]));
   return Object(script.arena.keep_one(made));
 }
@@ -76,9 +77,8 @@ Result<Object> grid(Evaluator& script, const Arguments& args) {
     if (parts.size() == 1) {
       levels.push_back({Wide{0}, parts[0], Wide{1}});
     } else if (parts.size() == 2) {
-      levels.push_back({parts[0],
-                        TRY(script.arithmetic.fold(BinaryOp::Add, parts[0], parts[1], range.span)),
-                        Wide{1}});
+      const Object end = TRY(script.arithmetic.fold(BinaryOp::Add, parts[0], parts[1], range.span));
+      levels.push_back({parts[0], end, Wide{1}});
     } else {
       return script.convert.mismatch(range, "an extent, or a start and an extent");
     }

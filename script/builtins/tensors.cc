@@ -34,8 +34,8 @@ Result<Object> allocate(Evaluator& script, const Arguments& args) {
 
 Result<TensorType> scalar_type(Evaluator& script, const Arguments& args, MemoryScope usual) {
   const DType dtype = args.has(0) ? TRY(script.convert.dtype(args[0])) : float32;
-  return script.builder().tensor_type({1}, dtype,
-                                      {.scope = TRY(script.convert.scope(args["scope"], usual))});
+  const MemoryScope scope = TRY(script.convert.scope(args["scope"], usual));
+  return script.builder().tensor_type({1}, dtype, {.scope = scope});
 }
 
 template <MemoryScope Usual>

@@ -109,7 +109,8 @@ Result<Object> shared_layout(Evaluator& script, const Arguments& args) {
 Result<TensorType> tensor_type(Evaluator& script, const Arguments& args, MemoryScope usual_scope) {
   const Operands shape = TRY(tvm::shape(script, args["shape"]));
   const DType dtype = args["dtype"].is<None>() ? float32 : TRY(script.convert.dtype(args["dtype"]));
-  TensorOptions options{.scope = TRY(script.convert.scope(args["scope"], usual_scope))};
+  TensorOptions options;
+  options.scope = TRY(script.convert.scope(args["scope"], usual_scope));
   if (!args["layout"].is<None>()) options.layout = TRY(script.convert.layout(args["layout"]));
   if (const Object& swizzle = args["swizzle"]; !swizzle.is<None>()) {
     if (options.layout) return script.convert.mismatch(swizzle, "None, since there is a layout");

@@ -186,8 +186,10 @@ Result<Object> dict_display(Evaluator& script, const syntax::Dict& node) {
   for (const auto [key, value] : node.entries) {
     const Object named = TRY(evaluate(script, *key));
     // Only `T.Let` takes a variable as a key.
-    if (named.is<Expr>() && named.as<Expr>()->is<Var>() && node.entries.size() == 1)
-      return Object(script.arena.sequence(std::array{named, TRY(evaluate(script, *value))}));
+    if (named.is<Expr>() && named.as<Expr>()->is<Var>() && node.entries.size() == 1) {
+      const Object bound = TRY(evaluate(script, *value));
+      return Object(script.arena.sequence(std::array{named, bound}));
+    }
     const Text name = TRY(script.convert.string(named));
     if (!seen.insert(name).second) {
       return error(Code::Redefinition, "the key \"{}\" is repeated", name).at(script.at(key->span));

@@ -78,8 +78,8 @@ Result<> emit_loops(Evaluator& script, const syntax::For& node, Loops loops, std
   }
   const Operands bounds =
       TRY(script.convert.numbers(std::array{level.begin, level.end, level.step}));
-  const LoopOptions options{bounds[2], level.kind,
-                            TRY(script.convert.named_operands(level.annotations))};
+  auto annotations = TRY(script.convert.named_operands(level.annotations));
+  const LoopOptions options{bounds[2], level.kind, std::move(annotations)};
   Result<> inner;
   script.builder_at(span).for_range(syntax::name_at(targets, vars.size()), bounds[0], bounds[1],
                                     options, [&](Var var) {

@@ -59,7 +59,8 @@ Parser::Parsed Parser::lambda() {
   Nesting nesting(*this);
   TRY(nesting.deepen());
   const Span start = next_++->span;
-  Def def{.name = "lambda", .parameters = TRY(parameters(":"))};
+  Def def{.name = "lambda"};
+  def.parameters = TRY(parameters(":"));
   const Expr* value = TRY(expression());
   def.body = {keep_one(Stmt{value->span, Return{value}}), 1};
   return make(start, Lambda{keep_one(def)});
@@ -85,7 +86,8 @@ Parser::Parsed Parser::operators(Precedence loosest) {
       next_ += op == Operator::NotIn || op == Operator::IsNot ? 2 : 1;
       // `**` alone groups to the right, and takes a sign there.
       const Precedence right = op == Operator::Power ? Precedence::Unary : tighter(level);
-      links.push_back({*op, TRY(operators(right))});
+      const Expr* operand = TRY(operators(right));
+      links.push_back({*op, operand});
     }
     left = make(start, Chain{left, keep(links)});
   }
@@ -137,7 +139,8 @@ Result<std::span<const Argument>> Parser::arguments() {
           .at({file_, next_->span});
     }
     const Expr* value = TRY(element());
-    given.push_back({keyword, at("for") ? TRY(comprehension(value)) : value});
+    if (at("for")) value = TRY(comprehension(value));
+    given.push_back({keyword, value});
     if (!at(")") && !take(",")) return expected("`,` or `)`");
   }
   return keep(given);

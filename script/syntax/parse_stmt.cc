@@ -275,7 +275,8 @@ Result<Stmt> Parser::definition() {
   const Span header = since(start);
   if (is_class) {
     if (take("(")) TRY(arguments());
-    return Stmt{header, Class{defined, keep(decorators), TRY(block())}};
+    const auto body = TRY(block());
+    return Stmt{header, Class{defined, keep(decorators), body}};
   }
 
   Def def{defined, keep(decorators)};
@@ -293,7 +294,8 @@ Result<std::span<const Parameter>> Parser::parameters(std::string_view closer) {
     const bool marked = take("*") || take("**") || take("/");
     if (!marked || at(Kind::Name)) {
       const Span span = next_->span;
-      Parameter parameter{.name = TRY(name()), .span = span, .variadic = marked};
+      Parameter parameter{.span = span, .variadic = marked};
+      parameter.name = TRY(name());
       if (closer != ":") parameter.annotation = TRY(expression_after(":"));
       parameter.default_value = TRY(expression_after("="));
       declared.push_back(parameter);
