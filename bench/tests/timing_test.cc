@@ -137,6 +137,14 @@ TEST(Shapes, AreReadOrRefused) {
     EXPECT_THAT(failure(Shape::parse(bad)), HasSubstr("a shape is")) << bad;
 }
 
+TEST(Scripts, SuitTheTensorCoresOfEachTarget) {
+  std::vector<std::string_view> scripts;
+  for (const char* name : {"sm_80", "sm_89", "sm_90a", "sm_100a", "sm_100f", "sm_120"})
+    scripts.push_back(best_script_for(ir::parse_arch(name).value()));
+  EXPECT_THAT(scripts, ElementsAre("sm_80.py", "sm_80.py", "sm_90a.py", "sm_100a.py", "sm_100a.py",
+                                   "sm_80.py"));
+}
+
 TEST(Sweeps, KeepTuplesWhole) {
   const auto candidates = must(sweep({"a/b.py"}, std::array<std::string, 1>{"WARPS=(2,2),(2,4)"}));
   ASSERT_EQ(candidates.size(), 2);

@@ -105,6 +105,13 @@ std::string Candidate::text() const {
   return text;
 }
 
+std::string_view best_script_for(ir::Arch arch) {
+  const ir::Target& target = ir::target_of(arch);
+  if (target.has(ir::Feature::Tcgen05)) return "sm_100a.py";
+  if (target.has(ir::Feature::Wgmma)) return "sm_90a.py";
+  return "sm_80.py";
+}
+
 Result<std::vector<Candidate>> sweep(const Candidate& base, std::span<const std::string> sweeps) {
   std::vector<Candidate> candidates{base};
   for (const std::string_view written : sweeps) {

@@ -2,6 +2,7 @@
 
 // The GEMMs to measure, and the problems to measure them on.
 
+#include <flatir/ir/arch.h>
 #include <flatir/ir/script.h>
 #include <flatir/runtime/array.h>
 
@@ -33,6 +34,9 @@ struct Candidate {
   /// "sm_90a.py STAGES=4".
   [[nodiscard]] std::string text() const;
 };
+
+/// The file in bench/gemm/ that holds our fastest GEMM for the target's tensor cores.
+[[nodiscard]] std::string_view best_script_for(ir::Arch arch);
 
 /// One for every combination of the values in sweeps such as "WARPS=(2,2),(2,4)".
 Result<std::vector<Candidate>> sweep(const Candidate& base, std::span<const std::string> sweeps);

@@ -31,7 +31,8 @@ Result<Card> open_card() {
   };
   card.l2_bytes = TRY(attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE));
   const runtime::DeviceInfo& info = card.device.info();
-  card.takes_cubins = info.major == 8 || info.runs(ir::Arch::Sm90a) || info.runs(ir::Arch::Sm100a);
+  const std::optional<ir::Arch> arch = info.own_arch();
+  card.takes_cubins = arch && info.runs_cubin(*arch);
 
   const DynamicLibrary cuda = TRY(DynamicLibrary::open("libcuda.so.1"));
   int version = 0;

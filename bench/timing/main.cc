@@ -3,6 +3,8 @@
 #include <CLI/CLI.hpp>
 #include <benchmark/benchmark.h>
 
+#include <set>
+
 #include "inspect.h"
 #include "scores.h"
 
@@ -35,9 +37,14 @@ void report(const Diagnostic& diagnostic) {
   fmt::print(stderr, "{}", render(diagnostic, sources));
 }
 
-Result<std::vector<Candidate>> candidates_of(const Options& options, ir::Arch arch) {
-  Candidate base{options.script.empty() ? fmt::format("{}/{}.py", options.folder, to_string(arch))
-                                        : options.script};
+/// The user's script, or else our best one for the target.
+std::string script_for(const Options& options, ir::Arch arch) {
+  if (!options.script.empty()) return options.script;
+  return fmt::format("{}/{}", options.folder, best_script_for(arch));
+}
+
+Result<std::vector<Candidate>> candidates_of(const Options& options, const std::string& script) {
+  Candidate base{script};
   for (const std::string& definition : options.definitions) {
     const std::size_t equals = definition.find('=');
     if (equals == std::string::npos)
@@ -55,9 +62,11 @@ Result<std::vector<Shape>> shapes_of(const Options& options, std::vector<Shape> 
 
 Result<> inspect_all(const Options& options) {
   int failures = 0;
-  for (const ir::Arch arch :
-       std::span(ir::kArchs).first(options.script.empty() ? ir::kArchs.size() : 1)) {
-    for (const Candidate& candidate : TRY(candidates_of(options, arch))) {
+  std::set<std::string> seen;
+  for (const ir::Arch arch : ir::kArchs) {
+    const std::string script = script_for(options, arch);
+    if (!seen.insert(script).second) continue;
+    for (const Candidate& candidate : TRY(candidates_of(options, script))) {
       for (const Shape shape : TRY(shapes_of(options, {kSimulatedShape}))) {
         fmt::print("{} on {}\n", candidate.text(), shape.text());
         const Result<Inspection> inspection = inspect(candidate, shape);
@@ -76,8 +85,8 @@ Result<> inspect_all(const Options& options) {
 
 /// Each shape is one of Google Benchmark's, so its filters and its JSON work as usual.
 Result<Scores> benchmark_all(const Options& options, const Card& card) {
-  const std::vector<Candidate> candidates =
-      TRY(candidates_of(options, card.device.info().own_arch().value_or(ir::Arch::Sm80)));
+  const ir::Arch arch = card.device.info().own_arch().value_or(ir::Arch::Sm80);
+  const std::vector<Candidate> candidates = TRY(candidates_of(options, script_for(options, arch)));
   for (const auto& [name, fact] : card.facts) benchmark::AddCustomContext(name, fact);
 
   Scores run{card.device.info().name};
