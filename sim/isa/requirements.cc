@@ -11,8 +11,8 @@ struct Requirement {
   Feature feature;
 };
 
-/// From the "Target ISA Notes" of the PTX manual. The first row that fails gives the error, so the
-/// rarest features come first.
+/// These follow what ptxas accepts for each target. The first row that fails gives the error, so
+/// the rarest features come first.
 constexpr Requirement kRequirements[] = {
     {"tcgen05", "", Feature::Tcgen05},
     {"cp", "cta_group::1 cta_group::2", Feature::Tcgen05},
