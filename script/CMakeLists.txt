@@ -1,8 +1,8 @@
 flatir_library(script
   SOURCES
     read.cc
-    builtins/expr.cc builtins/library.cc builtins/operators.cc builtins/python.cc builtins/stmt.cc
-    builtins/tensors.cc builtins/tile_operands.cc builtins/types.cc
+    builtins/expr.cc builtins/library.cc builtins/mma.cc builtins/operators.cc builtins/python.cc
+    builtins/stmt.cc builtins/tensors.cc builtins/tile_operands.cc builtins/types.cc
     evaluate/arithmetic.cc evaluate/assign.cc evaluate/budget.cc evaluate/call.cc
     evaluate/converter.cc evaluate/definitions.cc evaluate/emitter.cc evaluate/expr.cc
     evaluate/function.cc evaluate/linker.cc evaluate/main_script.cc evaluate/object.cc

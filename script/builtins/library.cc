@@ -16,7 +16,7 @@ const std::vector<Builtin>& builtins() {
   static const std::vector<Builtin> table = [] {
     std::vector<Builtin> all;
     for (const auto group : {python_builtins, type_builtins, expression_builtins, tensor_builtins,
-                             statement_builtins, operator_builtins, tvm::builtins}) {
+                             statement_builtins, operator_builtins, mma_builtins, tvm::builtins}) {
       std::ranges::move(group(), std::back_inserter(all));
     }
     std::ranges::sort(all, {}, &Builtin::name);

@@ -24,6 +24,7 @@ std::vector<Builtin> expression_builtins();
 std::vector<Builtin> tensor_builtins();
 std::vector<Builtin> statement_builtins();
 std::vector<Builtin> operator_builtins();
+std::vector<Builtin> mma_builtins();
 
 [[nodiscard]] const Builtin* find_builtin(Text name);
 

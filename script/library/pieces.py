@@ -2,38 +2,55 @@
 # whatever it emits takes the location of the script's own call.
 
 from tvm_tirx.script import tirx as T
-from tvm_tirx.layout import R, S, TileLayout, laneid, warpid
+from tvm_tirx.layout import R, S, TileLayout
 
 
 # ---- Layouts of tensor-core fragments ----
 
 
 def _fragment(rows, columns, transposed=False, copies=None):
-    """Each dimension is a list of (extent, stride) digits, most significant first."""
+    """Each dimension is a list of (extent, stride, axis) digits, most significant first."""
     digits = [*columns, *rows] if transposed else [*rows, *columns]
-    shard = S[[digit[0] for digit in digits] : [digit[1] for digit in digits]]
-    return TileLayout(shard if copies is None else shard + R[copies[0] : copies[1]])
+    shard = S[[digit[0] for digit in digits] : [digit[1] @ T.Axis(digit[2]) for digit in digits]]
+    if copies is None:
+        return TileLayout(shard)
+    return TileLayout(shard + R[copies[0] : copies[1] @ T.Axis(copies[2])])
 
 
-def mma_fragments(M, N, K, warps=(1, 1), transpose_A=False, transpose_B=False):
-    """The layouts of D, A and B for Tx.gemm, where a grid of warps shares out D."""
-    assert M % (16 * warps[0]) == 0 and N % (8 * warps[1]) == 0 and K % 16 == 0, (
-        "each warp's part must be a multiple of 16 by 8, and K a multiple of 16"
+def _along_k(count, fragment):
+    """The columns of `count` fragments that follow each other in a thread's registers."""
+    extent, stride, axis = fragment.columns[0]
+    if axis == "m" and extent * stride == fragment.size:
+        return [(count * extent, stride, "m"), *fragment.columns[1:]]
+    return [(count, fragment.size, "m"), *fragment.columns]
+
+
+def mma_fragments(M, N, K, warps=(1, 1), transpose_A=False, transpose_B=False, dtype="float16"):
+    """The layouts of D, A and B for Tx.gemm on inputs of `dtype`. A grid of warps shares out D."""
+    atom = T._mma_sync_atom(dtype)
+    assert M % (atom.m * warps[0]) == 0 and N % (atom.n * warps[1]) == 0 and K % atom.k == 0, (
+        "each warp's part must be a multiple of 16 by 8, and K a multiple of 16 for 16-bit inputs"
     )
-    m, n, k = M // warps[0] // 16, N // warps[1] // 8, K // 16
-    down, across = (warps[0], warps[1] @ warpid), (warps[1], 1 @ warpid)
-    line, pairs = (8, 4 @ laneid), ((4, 1 @ laneid), (2, 1))
-    d = _fragment((down, (m, 4 * n), (2, 2), line), (across, (n, 4), *pairs))
-    a = _fragment((down, (m, 8 * k), (2, 2), line), ((2 * k, 4), *pairs), transpose_A, across)
-    b = _fragment(((2 * k, 2), *pairs), (across, (n, 4 * k), line), transpose_B, down)
-    return d, a, b
+    m, n, k = M // warps[0] // atom.m, N // warps[1] // atom.n, K // atom.k
+    down, across = (warps[0], warps[1], "warpid"), (warps[1], 1, "warpid")
+    d_rows = [down, (m, n * atom.c.size, "m"), *atom.c.rows]
+    d_columns = [across, (n, atom.c.size, "m"), *atom.c.columns]
+    a_rows = [down, (m, k * atom.a.size, "m"), *atom.a.rows]
+    b_columns = [across, (n, k * atom.b.size, "m"), *atom.b.rows]
+    return (
+        _fragment(d_rows, d_columns),
+        _fragment(a_rows, _along_k(k, atom.a), transpose_A, across),
+        _fragment(_along_k(k, atom.b), b_columns, transpose_B, down),
+    )
 
 
-def wgmma_fragment(M, N):
-    """The layout of C for Tx.wg.gemm_async."""
-    assert M % 64 == 0 and N % 8 == 0, "a warpgroup's result is a multiple of 64 by 8"
-    rows = ((M // 64, N // 2), (4, 1 @ warpid), (2, 2), (8, 4 @ laneid))
-    return _fragment(rows, ((N // 8, 4), (4, 1 @ laneid), (2, 1)))
+def wgmma_fragment(M, N, dtype="float16"):
+    """The layout of C for Tx.wg.gemm_async on inputs of `dtype`."""
+    atom = T._wgmma_atom(dtype)
+    assert M % atom.m == 0 and N % atom.n == 0, "a warpgroup's result is a multiple of 64 by 8"
+    m, n = M // atom.m, N // atom.n
+    rows = [(m, n * atom.c.size, "m"), *atom.c.rows]
+    return _fragment(rows, [(n, atom.c.size, "m"), *atom.c.columns])
 
 
 # ---- Pipelines ----
