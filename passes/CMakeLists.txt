@@ -1,5 +1,5 @@
 flatir_library(passes
-  PUBLIC_HEADERS facts.h pass.h range.h rewriter.h
+  PUBLIC_HEADERS facts.h lowering.h pass.h range.h rewriter.h
   SOURCES
     pipeline.cc rewriter.cc
     analysis/facts.cc analysis/memory_state.cc analysis/range.cc analysis/uses.cc

@@ -4,6 +4,7 @@
 #include <flatir/engine/tests/running.h>
 #include <flatir/ir/equality.h>
 #include <flatir/ir/launch.h>
+#include <flatir/passes/lowering.h>
 #include <flatir/passes/optimize/simplifier.h>
 #include <flatir/passes/rewriter.h>
 #include <flatir/tests/fuzz/campaign.h>
@@ -89,6 +90,92 @@ TEST(Extension, ARowOfPtxIsEnoughForAnInstruction) {
   Array x = array(uint32, {1, 6});
   expect_clean(run(module, {x.view()}, options));
   EXPECT_THAT(x.to_doubles(), ElementsAre(0x80000000, 0x60000000));
+}
+
+/// Reverses a row. One lowering is enough to give a library's tile operation its checks too.
+struct Reversing {
+  Registry operators = Registry::builtin();
+  passes::Lowerings lowerings = passes::Lowerings::builtin();
+
+  Reversing() {
+    must(operators.add({.name = "tirx.tile.reverse",
+                        .parameters = {{"dst", Accepts::Region}, {"src", Accepts::Region}},
+                        .has_attrs = true,
+                        .place = Place::Device}));
+    must(lowerings.add({.name = "reversed",
+                        .operators = {"tirx.tile.reverse", "tirx.tile.copy"},
+                        .scope = passes::Scope::Warp,
+                        .lower = lower}));
+  }
+
+  static Result<> lower(passes::Tile& tile) {
+    const passes::Slice dst = TRY(tile.slice(tile.call.args()[0]));
+    const passes::Slice src = TRY(tile.slice(tile.call.args()[1]));
+    TRY(tile.require_alike(dst, src));
+    if (dst.extents.size() != 1) return passes::refuse("it reverses one row");
+    const Expr thread = TRY(tile.thread());
+    return tile.distribute(dst.extents, 1, thread, 32, [&](const passes::Point& at) -> Result<> {
+      const Operands from = TRY(tile.indices(src, {dst.extents[0] - 1 - at[0]}));
+      tile.out.store(dst.tensor, TRY(tile.indices(dst, at)), tile.out.load(src.tensor, from));
+      return {};
+    });
+  }
+
+  /// `X` after the statement, from 0, 1, 2, 3, 4, 5; or else the error.
+  [[nodiscard]] std::string after(std::string_view statement) const {
+    const Module module =
+        must(parse_script(fmt::format("@T.function\ndef f(X: T.Tensor((6,), T.int32)):\n  "
+                                      "T.device_entry()\n  T.thread_id([32])\n  {}",
+                                      statement),
+                          {.operators = &operators}));
+    engine::RunOptions options = checking();
+    options.compile.operators = &operators;
+    options.compile.lowerings = &lowerings;
+    Array x = array(int32, {0, 1, 2, 3, 4, 5});
+    const engine::Outcome outcome = run(module, {x.view()}, options);
+    return outcome.failed() ? render(outcome.diagnostics.front())
+                            : ::testing::PrintToString(x.to_doubles());
+  }
+};
+
+TEST(Extension, ALibraryLowersItsOwnTileOperation) {
+  const Reversing library;
+  EXPECT_EQ(library.after("Tx.warp.reverse(X[0:3], X[3:6])"), "{ 5, 4, 3, 3, 4, 5 }");
+  EXPECT_THAT(library.after("Tx.cta.reverse(X[0:3], X[3:6])"),
+              HasSubstr("a warp does it, not a cta"));
+  EXPECT_THAT(library.after("Tx.warp.reverse(X[0:3], X[2:5])"),
+              HasSubstr("overlaps the destination"));
+}
+
+TEST(Extension, ALibrarysLoweringIsTriedFirst) {
+  Reversing library;
+  EXPECT_EQ(library.after("Tx.warp.copy(X[0:3], X[3:6])"), "{ 5, 4, 3, 3, 4, 5 }");
+  EXPECT_EQ(library.after("Tx.cta.copy(X[0:3], X[3:6])"), "{ 3, 4, 5, 3, 4, 5 }");
+  EXPECT_EQ(library.after("Tx.warp.copy(X[0:3], X[3:6], dispatch='vec_auto')"),
+            "{ 3, 4, 5, 3, 4, 5 }");
+  EXPECT_THAT(
+      failure(library.lowerings.add(
+          {.name = "tma", .operators = {"tirx.tile.copy_async"}, .lower = Reversing::lower})),
+      HasSubstr("already has a lowering"));
+}
+
+TEST(Extension, RegistersThatARowWritesLateArePinnedAtItsWait) {
+  Registry operators = Registry::builtin();
+  must(operators.add({.name = "tirx.ptx.late",
+                      .parameters = {{.name = "dst",
+                                      .accepts = Accepts::RegistersOut,
+                                      .count = [](List<Expr>) { return 2; }}},
+                      .place = Place::Device,
+                      .ptx = "late $dst;",
+                      .writes_late = LateWrite{.wait = "tirx.ptx.late_wait"}}));
+  must(operators.add({.name = "tirx.ptx.late_wait", .place = Place::Device, .ptx = "late_wait;"}));
+  const Module module =
+      must(parse_script("@T.function\ndef f(X: T.Tensor((1,), T.float32)):\n  T.device_entry()\n  "
+                        "T.thread_id([1])\n  r = T.alloc_local((2,), 'float32')\n"
+                        "  T.ptx.late(r.data)\n  T.ptx.late_wait()\n  X[0] = r[1]",
+                        {.operators = &operators}));
+  EXPECT_THAT(must(engine::cuda_source(module, {.operators = &operators})),
+              HasSubstr("  late_wait();\n  pin_registers<2>(r);\n"));
 }
 
 /// The simplifier, with one more rule that is wrong unless d divides c.

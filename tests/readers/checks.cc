@@ -29,7 +29,7 @@ void check_round_trips(const ir::Module& module) {
 }
 
 void check_lowering(const ir::Module& module) {
-  const ir::Arch arch = ir::kArchs.back();
+  const ir::Arch arch = ir::Arch::Sm100a;
   const Result<ir::Module> lowered = passes::Pipeline::standard().run(module, {.arch = arch});
   if (accepted(lowered)) accepted(codegen::emit_cuda(*lowered, {arch}));
 }
