@@ -19,10 +19,11 @@ std::string as_list(const runtime::Array& array, std::span<const std::int64_t> s
 
 Result<> write_output(const std::string& name, const std::string& path,
                       const runtime::Array& array) {
-  const NpyArray file = array.to_npy();
-  if (path != "-") return write_file(path, serialize_npy(file));
+  if (path != "-") return write_file(path, serialize_npy(array.to_npy()));
+  std::vector<std::int64_t> shape = array.shape();
+  if (array.dtype().is_vector()) shape.push_back(array.dtype().lanes);
   std::int64_t next = 0;
-  return Console::write(fmt::format("{} = {}\n", name, as_list(array, file.shape, next)));
+  return Console::write(fmt::format("{} = {}\n", name, as_list(array, shape, next)));
 }
 
 }  // namespace

@@ -15,7 +15,8 @@ endif()
 
 flatir_tests(engine
   SOURCES
-    tests/arguments_test.cc tests/frozen_test.cc tests/launch_test.cc tests/replay_test.cc
+    tests/arguments_test.cc tests/frozen_test.cc tests/launch_test.cc tests/replay_test.cc tests/storage_types_test.cc
+   
     tests/tile_copy_test.cc tests/tile_gemm_test.cc tests/tile_math_test.cc tests/values_test.cc
   LIBRARIES flatir_running flatir::cuda_headers)
 
@@ -23,7 +24,7 @@ flatir_tests(engine
 flatir_tests(card
   SOURCES
     tests/recording_driver.cc tests/driver_version_test.cc tests/stream_test.cc
-    tests/tensors_test.cc tests/workspace_test.cc
+    tests/targets_test.cc tests/tensors_test.cc tests/workspace_test.cc
   LIBRARIES flatir_running flatir::codegen flatir::cuda_headers ${CMAKE_DL_LIBS})
 
 if(FLATIR_TESTS)

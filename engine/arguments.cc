@@ -222,7 +222,7 @@ Result<Input> parse_input(std::string_view text) {
 Result<Array> make_array(const Input& input, DType dtype, std::vector<std::int64_t> shape,
                          std::string_view name, std::uint64_t seed) {
   if (const auto* file = std::get_if<File>(&input))
-    return Array::from_npy(TRY(read_npy(file->path)), dtype);
+    return Array::from_npy(TRY(read_npy(file->path)), dtype, shape.empty() ? 0 : shape.back());
   Array array = TRY(Array::zeros(dtype, std::move(shape)));
   TRY(match(
       input, [&](const Numbers& numbers) { return fill_numbers(array, numbers, name); },
@@ -256,9 +256,10 @@ Result<Arguments> Arguments::make(const ir::Function& function, const Inputs& in
       named.value = TRY(one_number(input, param));
     } else if (const auto shape = own_shape(input, param.tensor_type());
                shape || std::holds_alternative<File>(input)) {
+      const ir::TensorType type = param.tensor_type();
+      const auto declared = type.static_shape().value_or(std::vector<std::int64_t>());
       named.value = TRY(with_code(
-          malformed, make_array(input, param.tensor_type().dtype(),
-                                shape.value_or(std::vector<std::int64_t>()), named.name)));
+          malformed, make_array(input, type.dtype(), shape.value_or(declared), named.name)));
     }
     known.push_back(named.view());
   }

@@ -35,7 +35,7 @@ std::optional<std::string> global_element(const LaunchView& launch, std::int64_t
     const std::int64_t offset = address - static_cast<std::int64_t>(tensor.address);
     if (offset < 0 || offset >= tensor.bytes) continue;
     return element_at(tensor.param.name(), tensor.shape, tensor.layout,
-                      offset / tensor.dtype.bytes());
+                      tensor.dtype.elements_in(offset));
   }
   return std::nullopt;
 }
@@ -47,9 +47,10 @@ std::optional<std::string> shared_element(const Function& kernel, std::int64_t a
   for (const SharedTensor& tensor : shared_tensors(kernel)) {
     const std::optional<Layout> layout = Layout::of(tensor.type);
     const std::int64_t offset = address - tensor.offset;
-    if (!layout || offset < 0 || offset / tensor.type.dtype().bytes() >= layout->span()) continue;
+    if (!layout || offset < 0 || tensor.type.dtype().elements_in(offset) >= layout->span())
+      continue;
     const auto name = element_at(tensor.name, tensor.type.static_shape().value(), layout,
-                                 offset / tensor.type.dtype().bytes());
+                                 tensor.type.dtype().elements_in(offset));
     if (name) found = name;
   }
   return found;

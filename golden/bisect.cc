@@ -12,7 +12,8 @@ Result<engine::Bisection> bisect_call(const ir::Module& module, const ir::Functi
     std::string seen;
     const auto observe = [&](ir::Value value) {
       // A pass may change which NaN comes out.
-      const std::uint64_t bits = std::isnan(value.to_double()) ? UINT64_MAX : value.bits;
+      const std::array bits{std::isnan(value.to_double()) ? UINT64_MAX : value.bits,
+                            value.high_bits};
       seen.append(reinterpret_cast<const char*>(&bits), value.type.bytes());
     };
     engine::Arguments copy = TRY(arguments.clone());

@@ -15,6 +15,7 @@ using ir::Value;
 
 /// Counts representable numbers from the most negative one.
 ir::Wide ordinal(Value value) {
+  if (!value.type.info().has_sign_bit()) return value.bits;
   const std::uint64_t sign = std::uint64_t{1} << (value.type.bits() - 1);
   const ir::Wide magnitude = value.bits & ~sign;
   return (value.bits & sign) != 0 ? -1 - magnitude : magnitude;
@@ -23,21 +24,37 @@ ir::Wide ordinal(Value value) {
 /// A double cannot tell neighbouring 64-bit integers apart.
 long double exactly(Value value) {
   static_assert(std::numeric_limits<long double>::digits >= 64);
-  return value.type.is_float() ? value.to_double() : static_cast<long double>(value.integer());
+  if (value.type.is_float()) return value.to_double();
+  return value.high_bits != 0 ? (value.high_bits * 0x1p64L) + value.bits
+                              : static_cast<long double>(value.integer());
+}
+
+/// Not even a long double tells neighbouring 128-bit integers apart, so their halves are
+/// subtracted.
+long double distance(Value actual, Value expected) {
+  const long double wanted = exactly(expected);
+  if (actual.high_bits == 0 || !(wanted >= 0x1p63L) ||
+      (expected.type.is_float() && wanted >= 0x1p128L))
+    return std::fabs(exactly(actual) - wanted);
+  const Value other = cast(expected, actual.type);
+  const auto difference = [](long double a, long double b) { return a - b; };
+  return std::fabs((difference(actual.high_bits, other.high_bits) * 0x1p64L) +
+                   difference(actual.bits, other.bits));
 }
 
 template <class Real>
-bool is_close(Real actual, Real expected, Close close) {
+bool is_close(Real apart, Real expected, Close close) {
   // An infinite `rtol` times zero would be NaN.
   const Real relative = expected == 0 ? 0 : close.rtol * std::fabs(expected);
-  return std::fabs(actual - expected) <= close.atol + relative;
+  return apart <= close.atol + relative;
 }
 
-bool integer_matches(long double actual, long double expected, const Tolerance& tolerance) {
-  if (!std::isfinite(expected)) return false;
+bool integer_matches(Value actual, Value expected, const Tolerance& tolerance) {
+  if (!std::isfinite(exactly(expected))) return false;
+  const long double apart = distance(actual, expected);
   return match(
-      tolerance, [&](Ulps ulps) { return std::fabs(actual - expected) <= ulps.count; },
-      [&](Close close) { return is_close(actual, expected, close); });
+      tolerance, [&](Ulps ulps) { return apart <= ulps.count; },
+      [&](Close close) { return is_close(apart, exactly(expected), close); });
 }
 
 ErrorMap map_of(const std::vector<bool>& wrong, const runtime::Array& array) {
@@ -85,8 +102,7 @@ Close default_tolerance(ir::DType dtype) {
 }
 
 bool matches(Value actual, Value expected, const Tolerance& tolerance) {
-  if (!actual.type.is_float())
-    return integer_matches(exactly(actual), exactly(expected), tolerance);
+  if (!actual.type.is_float()) return integer_matches(actual, expected, tolerance);
   const Value rounded = expected.type == actual.type ? expected : cast(expected, actual.type);
   const double a = actual.to_double();
   const double b = rounded.to_double();
@@ -98,7 +114,7 @@ bool matches(Value actual, Value expected, const Tolerance& tolerance) {
         const ir::Wide apart = ordinal(actual) - ordinal(rounded);
         return std::max(apart, -apart) <= ulps.count;
       },
-      [&](Close close) { return is_close(a, b, close); });
+      [&](Close close) { return is_close(std::fabs(a - b), b, close); });
 }
 
 std::string index_text(const runtime::Array& array, std::int64_t position) {
@@ -119,7 +135,7 @@ std::optional<Mismatch> compare(const runtime::Array& actual, const runtime::Arr
     if (matches(actual[i], expected[i], tolerance)) continue;
     wrong[i] = true;
     ++count;
-    const long double apart = std::fabs(exactly(actual[i]) - exactly(expected[i]));
+    const long double apart = distance(actual[i], expected[i]);
     if (const long double size = std::isnan(apart) ? HUGE_VALL : apart; size > worst_error) {
       worst_error = size;
       worst = i;

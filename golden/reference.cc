@@ -9,10 +9,11 @@ namespace {
 using ir::Value;
 using runtime::Array;
 
-/// A NaN, unless one is expected. Its sign and payload tell it from those that arithmetic makes.
+/// A NaN, unless one is expected or the type has none. Its sign and payload tell it from those that
+/// arithmetic makes.
 Value poison_for(Value expected, ir::DType dtype) {
   if (dtype.is_bool()) return Value::from_bool(expected.bits == 0);
-  if (!dtype.is_float())
+  if (dtype.info().specials == ir::ScalarInfo::Specials::None)
     return Value::from_bits(dtype, cast(expected, dtype).bits ^ 0xA5A5A5A5A5A5A5A5);
   return Value::from_bits(dtype,
                           std::isnan(expected.to_double()) ? 0x5A5A5A5A5A5A5A5A : UINT64_MAX);
@@ -115,12 +116,12 @@ Result<Array> interpret(const HostFunction& reference, const Output& output, con
 
   // An element that still holds the fill pattern may have been written with that value. A second
   // run with another pattern tells.
-  constexpr std::byte kFilling{0x01};
+  constexpr std::byte kFilling{0x11};
   Array result = TRY(result_over(kFilling));
-  const Value filled = Value::from_bits(result.dtype().element(), 0x0101010101010101);
+  const Value filled = Value::from_bits(result.dtype().element(), 0x1111111111111111);
   bool suspect = false;
   for (std::int64_t i = 0; !is_input && i < result.size(); ++i)
-    suspect = suspect || result[i] == filled;
+    suspect = suspect || result[i].bits == filled.bits;
   if (suspect && compare(result, TRY(result_over(std::byte{0})), Ulps{})) {
     return error(Code::Case, "the reference `{}` does not write all of `{}`", reference.name,
                  output.name)

@@ -7,42 +7,24 @@
 namespace flatir::ir {
 namespace {
 
-struct Row {
-  std::string_view name;
-  int bits;
-  /// Of two mixed operands, the higher rank wins.
-  int rank;
-};
-
-constexpr auto kScalars = std::to_array<Row>({
-    {"bool", 8, 0},
-    {"int8", 8, 1},
-    {"int16", 16, 3},
-    {"int32", 32, 5},
-    {"int64", 64, 7},
-    {"uint8", 8, 2},
-    {"uint16", 16, 4},
-    {"uint32", 32, 6},
-    {"uint64", 64, 8},
-    {"float16", 16, 12},
-    {"bfloat16", 16, 11},
-    {"float32", 32, 13},
-    {"float64", 64, 14},
-    {"float8_e4m3fn", 8, 9},
-    {"float8_e5m2", 8, 10},
-});
+static_assert(std::ranges::all_of(kScalars,
+                                  [](const ScalarInfo& row) {
+                                    return &DType{row.kind}.info() == &row;
+                                  }),
+              "each ScalarKind needs its row in kScalars, in the same order");
+static_assert(std::ranges::all_of(kScalars,
+                                  [](const ScalarInfo& row) {
+                                    return row.bits == 4 || row.bits % 8 == 0;
+                                  }),
+              "tensors pack elements of 4 bits, and no other part of a byte");
 
 constexpr auto kScopes =
     std::to_array<std::string_view>({"global", "shared", "shared.dyn", "local", "tmem"});
 
-const Row& row(DType type) { return kScalars[static_cast<std::size_t>(type.scalar)]; }
-
 }  // namespace
 
-int DType::bits() const { return row(*this).bits; }
-
 std::string to_string(DType type) {
-  const std::string name(row(type).name);
+  const std::string name(type.info().name);
   return type.is_scalar() ? name : name + 'x' + std::to_string(type.lanes);
 }
 
@@ -54,13 +36,13 @@ std::optional<DType> parse_dtype(std::string_view name) {
     if (!numeric || lanes < 2 || lanes > kMaxLanes) return std::nullopt;
     name = name.substr(0, cross);
   }
-  const auto* found = std::ranges::find(kScalars, name, &Row::name);
+  const auto* found = std::ranges::find(kScalars, name, &ScalarInfo::name);
   if (found == kScalars.end()) return std::nullopt;
-  return DType{static_cast<ScalarKind>(found - kScalars.begin())}.with_lanes(lanes);
+  return DType{found->kind}.with_lanes(lanes);
 }
 
 DType promote(DType a, DType b) {
-  return (row(a).rank >= row(b).rank ? a : b).with_lanes(std::max(a.lanes, b.lanes));
+  return (a.info().rank >= b.info().rank ? a : b).with_lanes(std::max(a.lanes, b.lanes));
 }
 
 std::string_view to_string(MemoryScope scope) { return kScopes[static_cast<std::size_t>(scope)]; }

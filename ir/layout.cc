@@ -101,7 +101,7 @@ Result<Layout> mma_shared_layout(DType dtype, SwizzleMode mode,
                  "a tensor-core layout needs a scalar dtype and at least two positive extents");
   }
   const int length = static_cast<int>(mode);
-  const int per_chunk = 16 / dtype.bytes();
+  const int per_chunk = dtype.elements_in(16);
   const std::int64_t strip = per_chunk << length;
   const std::int64_t rows = shape[shape.size() - 2];
   const std::int64_t columns = shape.back();

@@ -17,7 +17,8 @@ constexpr bool agree(Ours ours, Theirs theirs) {
 
 static_assert(std::endian::native == std::endian::little, "views read FlatBuffers scalars as is");
 static_assert(agree(kLastKind, fb::Kind::MAX), "each kind of the schema needs its place in node.h");
-static_assert(agree(ScalarKind::Float8E5M2, fb::ScalarKind::MAX));
+static_assert(agree(kScalars.back().kind, fb::ScalarKind::MAX),
+              "each scalar of the schema needs its row in dtype.h");
 static_assert(agree(MemoryScope::Tmem, fb::MemoryScope::MAX));
 static_assert(agree(BinaryOp::Or, fb::BinaryOp::MAX));
 static_assert(agree(UnaryOp::BitwiseNot, fb::UnaryOp::MAX));

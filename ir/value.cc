@@ -10,14 +10,34 @@
 namespace flatir::ir {
 namespace {
 
-FloatFormat format_of(DType type) {
-  switch (type.scalar) {
-    case ScalarKind::Float16: return kFloat16;
-    case ScalarKind::BFloat16: return kBFloat16;
-    case ScalarKind::Float8E4M3: return kFloat8E4M3;
-    case ScalarKind::Float8E5M2: return kFloat8E5M2;
-    default: return kFloat32;
-  }
+__extension__ using UnsignedWide = unsigned __int128;
+
+FloatFormat format_of(const ScalarInfo& type) {
+  return {type.exponent_bits, type.fraction_bits(),
+          type.specials == ScalarInfo::Specials::NanAndInfinity,
+          type.specials != ScalarInfo::Specials::None};
+}
+
+/// A float that is all exponent keeps its highest code for NaN.
+int nan_code(const ScalarInfo& type) { return (1 << type.bits) - 1; }
+int bias_of(const ScalarInfo& type) { return nan_code(type) / 2; }
+
+/// The code of the power of two nearest to the magnitude. Ties go up, and the ends saturate.
+std::uint64_t encode_power_of_two(double value, const ScalarInfo& type) {
+  if (std::isnan(value)) return nan_code(type);
+  const double limit = std::ldexp(1, bias_of(type));
+  int exponent = 0;
+  const double fraction = std::frexp(std::clamp(std::fabs(value), 1 / limit, limit), &exponent);
+  return exponent - (fraction < 0.75 ? 1 : 0) + bias_of(type);
+}
+
+Value from_unsigned(DType type, UnsignedWide value) {
+  if (!type.is_float()) return Value::from_integer(type, static_cast<Wide>(value));
+  if (type == float64) return Value::from_double(type, static_cast<double>(value));
+  // Rounds to odd at a double's 53 bits, so that rounding again gives the right result.
+  int dropped = 0;
+  for (; value >> 53 != 0; ++dropped) value = (value >> 1) | (value & 1);
+  return Value::from_double(type, std::ldexp(static_cast<double>(value), dropped));
 }
 
 /// Of the two doubles around `nearest + error`, the odd one. Rounding that again to a narrower
@@ -112,6 +132,7 @@ std::string_view to_string(BinaryOp op) {
 std::string_view to_string(UnaryOp op) { return op == UnaryOp::Not ? "Not" : "BitwiseNot"; }
 
 bool accepts(BinaryOp op, DType operands) {
+  if (!operands.has_arithmetic()) return false;
   switch (op) {
     case BinaryOp::Add:
     case BinaryOp::Sub:
@@ -124,7 +145,7 @@ bool accepts(BinaryOp op, DType operands) {
     case BinaryOp::BitwiseXor: return operands.is_integer() || operands.is_bool();
     case BinaryOp::And:
     case BinaryOp::Or: return operands.is_bool();
-    default: return is_comparison(op) ? static_cast<bool>(operands) : operands.is_integer();
+    default: return is_comparison(op) || operands.is_integer();
   }
 }
 
@@ -132,11 +153,12 @@ Wide min_of(DType integer) { return integer.is_signed() ? -max_of(integer) - 1 :
 
 Wide max_of(DType integer) {
   if (integer.is_bool()) return 1;
-  return (Wide{1} << (integer.bits() - (integer.is_signed() ? 1 : 0))) - 1;
+  const int digits = std::min(integer.bits() - (integer.is_signed() ? 1 : 0), 127);
+  return static_cast<Wide>((UnsignedWide{1} << digits) - 1);
 }
 
 Value Value::from_bits(DType type, std::uint64_t bits) {
-  const int unused = 64 - type.bits();
+  const int unused = std::max(64 - type.bits(), 0);
   if (type.is_bool()) return from_bool((bits << unused) != 0);
   if (!type.is_signed()) return {type, bits << unused >> unused};
   return {type, static_cast<std::uint64_t>(static_cast<std::int64_t>(bits << unused) >> unused)};
@@ -144,7 +166,9 @@ Value Value::from_bits(DType type, std::uint64_t bits) {
 
 Value Value::from_integer(DType type, Wide value) {
   if (type.is_bool()) return from_bool(value != 0);
-  if (type.is_integer()) return from_bits(type, static_cast<std::uint64_t>(value));
+  const auto low = static_cast<std::uint64_t>(value);
+  if (type.bits() > 64) return {type, low, static_cast<std::uint64_t>(value >> 64)};
+  if (type.is_integer()) return from_bits(type, low);
   const auto nearest = static_cast<double>(value);
   const auto error = static_cast<double>(value - static_cast<Wide>(nearest));
   return from_double(type, type == float64 ? nearest : round_to_odd(nearest, error));
@@ -152,19 +176,28 @@ Value Value::from_integer(DType type, Wide value) {
 
 Value Value::from_double(DType type, double value) {
   if (type.is_bool()) return from_bool(value != 0);
+  if (type.bits() > 64) {
+    if (value >= 0x1p128) return from_integer(type, -1);
+    return from_unsigned(type, value > 0 ? static_cast<UnsignedWide>(value) : 0);
+  }
   if (type.is_integer()) {
     const Wide whole = std::isnan(value) ? 0 : static_cast<Wide>(std::clamp(value, -1e20, 1e20));
     return from_integer(type, std::clamp(whole, min_of(type), max_of(type)));
   }
   if (type == float64) return {type, std::bit_cast<std::uint64_t>(value)};
-  const Overflow overflow = type.bits() == 8 ? Overflow::Saturate : Overflow::Infinite;
-  return {type, encode(value, format_of(type), overflow)};
+  if (!type.info().has_sign_bit()) return {type, encode_power_of_two(value, type.info())};
+  const Overflow overflow = type.bits() <= 8 ? Overflow::Saturate : Overflow::Infinite;
+  return {type, encode(value, format_of(type.info()), overflow)};
 }
 
 double Value::to_double() const {
+  if (type.is_unsigned()) return static_cast<double>(static_cast<UnsignedWide>(integer()));
   if (!type.is_float()) return static_cast<double>(integer());
   if (type == float64) return std::bit_cast<double>(bits);
-  return decode(static_cast<std::uint32_t>(bits), format_of(type));
+  const ScalarInfo& info = type.info();
+  if (info.has_sign_bit()) return decode(static_cast<std::uint32_t>(bits), format_of(info));
+  const auto code = static_cast<int>(bits);
+  return code == nan_code(info) ? std::nan("") : std::ldexp(1, code - bias_of(info));
 }
 
 Result<Value> evaluate(BinaryOp op, Value a, Value b) {
@@ -184,6 +217,7 @@ Value evaluate(UnaryOp /*op*/, Value a) {
 
 Value cast(Value value, DType type) {
   if (value.type == type) return value;
+  if (value.high_bits != 0) return from_unsigned(type, static_cast<UnsignedWide>(value.integer()));
   return value.type.is_float() ? Value::from_double(type, value.to_double())
                                : Value::from_integer(type, value.integer());
 }
@@ -204,12 +238,15 @@ Value fused_multiply_add(Value a, Value b, Value c) {
 std::string to_string(Value value) {
   if (value.type.is_bool()) return value.bits != 0 ? "True" : "False";
   if (value.type.is_signed()) return std::to_string(static_cast<std::int64_t>(value.bits));
-  if (value.type.is_unsigned()) return std::to_string(value.bits);
+  if (value.type.is_unsigned())
+    return fmt::format("{}", static_cast<UnsignedWide>(value.integer()));
 
   double shown = value.to_double();
   if (std::isnan(shown)) return "nan";
   // Whole numbers stay as they are, so that float16's 65504 does not show as 65500.
-  if (value.type != float64 && (shown != std::trunc(shown) || std::fabs(shown) >= 1e16)) {
+  // A storage type has so few values that fewer digits would mislead: 0.25 would show as 0.2.
+  if (value.type != float64 && value.type.has_arithmetic() &&
+      (shown != std::trunc(shown) || std::fabs(shown) >= 1e16)) {
     for (int digits = 1; digits <= 9; ++digits) {
       const std::string text = fmt::format("{:.{}g}", shown, digits);
       double shorter = 0;

@@ -51,6 +51,7 @@ enum class UnaryOp : std::uint8_t { Not, BitwiseNot };
 __extension__ using Wide = __int128;
 
 [[nodiscard]] Wide min_of(DType integer);
+/// For uint128, only as much as `Wide` holds.
 [[nodiscard]] Wide max_of(DType integer);
 [[nodiscard]] inline bool fits(Wide value, DType integer) {
   return min_of(integer) <= value && value <= max_of(integer);
@@ -60,6 +61,8 @@ __extension__ using Wide = __int128;
 struct Value {
   DType type;
   std::uint64_t bits = 0;
+  /// The upper half of a uint128, and else 0.
+  std::uint64_t high_bits = 0;
 
   /// Keeps the low bits that `type` has room for.
   static Value from_bits(DType type, std::uint64_t bits);
@@ -68,9 +71,10 @@ struct Value {
   static Value from_double(DType type, double value);
   static Value from_bool(bool value) { return {boolean, value ? 1U : 0U}; }
 
-  /// Of an integer or a bool.
+  /// Of an integer or a bool. A uint128 from 2^127 up comes out negative, with the right bits.
   [[nodiscard]] Wide integer() const {
-    return type.is_signed() ? Wide{static_cast<std::int64_t>(bits)} : Wide{bits};
+    return type.is_signed() ? Wide{static_cast<std::int64_t>(bits)}
+                            : (Wide{static_cast<std::int64_t>(high_bits)} << 64) | bits;
   }
   /// Exact for floats.
   [[nodiscard]] double to_double() const;
@@ -82,7 +86,8 @@ struct Value {
 /// Fails on a fault of the program: signed overflow, division by zero or a shift out of range.
 Result<Value> evaluate(BinaryOp op, Value a, Value b);
 [[nodiscard]] Value evaluate(UnaryOp op, Value a);
-/// Integers wrap. Float to integer truncates and saturates, and NaN gives 0. fp8 saturates.
+/// Integers wrap. Float to integer truncates and saturates, and NaN gives 0. Floats of 8 bits or
+/// fewer saturate.
 [[nodiscard]] Value cast(Value value, DType type);
 /// a * b + c, rounded once.
 [[nodiscard]] Value fused_multiply_add(Value a, Value b, Value c);

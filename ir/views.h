@@ -67,7 +67,7 @@ struct Expr : CategoryView<Category::Constant, Category::Variable, Category::Ope
   [[nodiscard]] std::optional<std::int64_t> as_int() const {
     if (kind() != Kind::IntImm) return std::nullopt;
     const auto value = static_cast<std::int64_t>(bits(0));
-    return value < 0 && dtype() == uint64 ? std::nullopt : std::optional(value);
+    return value < 0 && dtype().is_unsigned() ? std::nullopt : std::optional(value);
   }
 };
 

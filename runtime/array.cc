@@ -12,41 +12,25 @@ namespace flatir::runtime {
 namespace {
 
 using ir::DType;
-using ir::ScalarKind;
 
-struct Spelling {
-  /// Older DLPack headers lack the codes of bool and fp8.
-  std::uint8_t dlpack_code;
-  char npy_kind;
-  /// What ml_dtypes writes instead, and `numpy.load` cannot read.
-  std::optional<char> foreign_kind;
-};
+constexpr std::uint8_t kDLPackBool = 6;
 
-constexpr auto kSpellings = std::to_array<Spelling>({
-    {6, 'b'},
-    {kDLInt, 'i'},
-    {kDLInt, 'i'},
-    {kDLInt, 'i'},
-    {kDLInt, 'i'},
-    {kDLUInt, 'u'},
-    {kDLUInt, 'u'},
-    {kDLUInt, 'u'},
-    {kDLUInt, 'u'},
-    {kDLFloat, 'f'},
-    {kDLBfloat, 'V'},
-    {kDLFloat, 'f'},
-    {kDLFloat, 'f'},
-    {10, 'V'},
-    {12, 'V', 'f'},
-});
-
-const Spelling& spelling(DType dtype) { return kSpellings[static_cast<std::size_t>(dtype.scalar)]; }
+/// NumPy's letter for the type. Those that it lacks are raw void items.
+char npy_kind(DType dtype) {
+  if (!dtype.has_arithmetic()) return 'V';
+  switch (dtype.info().dlpack_code) {
+    case kDLPackBool: return 'b';
+    case kDLInt: return 'i';
+    case kDLUInt: return 'u';
+    case kDLFloat: return 'f';
+    default: return 'V';
+  }
+}
 
 template <class Test>
 DType find_scalar(const Test& test) {
-  for (std::size_t i = 0; i < kSpellings.size(); ++i) {
-    const DType dtype{static_cast<ScalarKind>(i), 1};
-    if (test(dtype)) return dtype;
+  for (const ir::ScalarInfo& scalar : ir::kScalars) {
+    if (const DType dtype{scalar.kind, 1}; test(dtype)) return dtype;
   }
   return {};
 }
@@ -54,12 +38,12 @@ DType find_scalar(const Test& test) {
 }  // namespace
 
 DLDataType to_dlpack(DType dtype) {
-  return {spelling(dtype).dlpack_code, static_cast<std::uint8_t>(dtype.bits()), dtype.lanes};
+  return {dtype.info().dlpack_code, static_cast<std::uint8_t>(dtype.bits()), dtype.lanes};
 }
 
 DType from_dlpack(DLDataType dtype) {
   const DType scalar = find_scalar([&](DType candidate) {
-    return spelling(candidate).dlpack_code == dtype.code && candidate.bits() == dtype.bits;
+    return candidate.info().dlpack_code == dtype.code && candidate.bits() == dtype.bits;
   });
   return scalar ? scalar.with_lanes(dtype.lanes) : DType();
 }
@@ -82,6 +66,7 @@ Result<Array> Array::zeros(DType dtype, std::vector<std::int64_t> shape) {
                  shape_text(shape));
   }
   array.data_ = {static_cast<std::byte*>(start), {mapped}};
+  array.size_ = ir::Layout::row_major(shape).size() * dtype.lanes;
   array.shape_ = std::move(shape);
   return array;
 }
@@ -101,18 +86,30 @@ Result<Array> Array::of(DType dtype, const std::vector<double>& numbers,
 
 Result<Array> Array::from_npy(const NpyArray& file, DType expected) {
   const auto stored_as = [&](DType dtype) {
+    // ml_dtypes writes float8_e5m2 with a letter that `numpy.load` cannot read.
     const bool raw = file.kind == 'V' && !file.ordered_void;
-    const Spelling& known = spelling(dtype);
-    return file.kind == (raw ? known.npy_kind : known.foreign_kind.value_or(known.npy_kind)) &&
+    const char kind = !raw && dtype == ir::float8_e5m2 ? 'f' : npy_kind(dtype);
+    return file.kind == kind && !dtype.is_packed() &&
            static_cast<std::size_t>(dtype.bytes()) == file.item_size;
   };
-  DType dtype =
-      expected && stored_as(expected.element()) ? expected.element() : find_scalar(stored_as);
+  const DType wanted = expected.element();
+  DType dtype = expected && stored_as(wanted) ? wanted : find_scalar(stored_as);
+  std::vector<std::int64_t> shape = file.shape;
+  if (expected && !wanted.has_arithmetic() && dtype != wanted) {
+    const std::int64_t bytes = shape.empty() ? 1 : shape.back();
+    if (dtype != ir::uint8 || bytes % wanted.bytes() != 0) {
+      return error(Code::Argument, "a file holds {} as uint8, with the last extent in bytes",
+                   to_string(wanted))
+          .help(wanted.is_packed() ? "put two elements in each byte, the first in its low bits"
+                                   : "");
+    }
+    dtype = wanted;
+    if (!shape.empty()) shape.back() = wanted.elements_in(bytes);
+  }
   if (!dtype) {
     return error(Code::Argument, "flatir has no dtype for NumPy's '{}{}'", file.kind,
                  file.item_size);
   }
-  std::vector<std::int64_t> shape = file.shape;
   if (expected.is_vector() && !shape.empty() && shape.back() == expected.lanes) {
     dtype = dtype.with_lanes(expected.lanes);
     shape.pop_back();
@@ -123,6 +120,18 @@ Result<Array> Array::from_npy(const NpyArray& file, DType expected) {
   return array;
 }
 
+Result<Array> Array::from_npy(const NpyArray& file, DType expected, std::int64_t last_extent) {
+  Array padded = TRY(from_npy(file, expected));
+  std::vector<std::int64_t> shape = padded.shape_;
+  if (!expected.is_packed() || last_extent % 2 == 0 || shape.empty() ||
+      shape.back() != last_extent + 1)
+    return padded;
+  shape.back() = last_extent;
+  Array array = TRY(zeros(expected, std::move(shape)));
+  for (std::int64_t i = 0; i < array.size_; ++i) array.set(i, padded[i + (i / last_extent)]);
+  return array;
+}
+
 Result<Array> Array::clone() const {
   Array copy = TRY(zeros(dtype_, shape_));
   std::ranges::copy(bytes(), copy.data_.get());
@@ -130,11 +139,23 @@ Result<Array> Array::clone() const {
 }
 
 NpyArray Array::to_npy() const {
-  NpyArray file{spelling(dtype_).npy_kind, static_cast<std::size_t>(dtype_.element().bytes()),
-                shape_, Bytes(nullptr, {reinterpret_cast<const char*>(data_.get()), bytes_})};
-  // As ml_dtypes writes it, so that it cannot be read back as the other fp8.
-  file.ordered_void = dtype_.element() == ir::float8_e4m3fn;
+  const DType scalar = dtype_.element();
+  NpyArray file{npy_kind(scalar), static_cast<std::size_t>(scalar.bytes()), shape_,
+                Bytes(nullptr, {reinterpret_cast<const char*>(data_.get()), bytes_})};
+  // As ml_dtypes writes them, so that they cannot be read back as float8_e5m2.
+  file.ordered_void = file.kind == 'V' && scalar.bits() == 8 && scalar != ir::float8_e5m2;
   if (dtype_.is_vector()) file.shape.push_back(dtype_.lanes);
+  if (!scalar.is_packed()) return file;
+
+  file.kind = 'u';
+  if (file.shape.empty()) return file;
+  const std::int64_t row = std::exchange(file.shape.back(), scalar.bytes_for(file.shape.back()));
+  if (row % 2 != 0) {
+    std::string padded(size_ / row * file.shape.back(), '\0');
+    for (std::int64_t i = 0; i < size_; ++i)
+      write_value(reinterpret_cast<std::byte*>(padded.data()), i + (i / row), (*this)[i]);
+    file.data = Bytes::copy_of(padded);
+  }
   return file;
 }
 
@@ -147,11 +168,11 @@ DLTensor Array::view() {
 }
 
 ir::Value Array::operator[](std::int64_t position) const {
-  return read_value(data_.get() + (position * dtype_.element().bytes()), dtype_.element());
+  return read_value(data_.get(), position, dtype_.element());
 }
 
 void Array::set(std::int64_t position, ir::Value value) {
-  write_value(data_.get() + (position * dtype_.element().bytes()), cast(value, dtype_.element()));
+  write_value(data_.get(), position, cast(value, dtype_.element()));
 }
 
 std::vector<double> Array::to_doubles() const {

@@ -27,11 +27,14 @@ class Array {
   static Result<Array> of(ir::DType dtype, const std::vector<double>& numbers,
                           std::optional<std::vector<std::int64_t>> shape = std::nullopt);
   /// Raw void items are taken as `expected` if they have its size. A vector type takes the
-  /// last dimension as its lanes.
+  /// last dimension as its lanes. A storage type may come as uint8, with the last extent in bytes.
   static Result<Array> from_npy(const NpyArray& file, ir::DType expected = {});
+  /// The same for a tensor whose last extent is known. Packed rows of an odd length need that,
+  /// since a file pads each of them to a whole byte.
+  static Result<Array> from_npy(const NpyArray& file, ir::DType expected, std::int64_t last_extent);
 
   [[nodiscard]] Result<Array> clone() const;
-  /// Shares the elements, so it must not outlive the array.
+  /// Packed elements become uint8. It may share the elements, so it must not outlive the array.
   [[nodiscard]] NpyArray to_npy() const;
   /// Valid while the array lives, even if it is moved.
   [[nodiscard]] DLTensor view();
@@ -39,9 +42,7 @@ class Array {
   [[nodiscard]] ir::DType dtype() const { return dtype_; }
   [[nodiscard]] const std::vector<std::int64_t>& shape() const { return shape_; }
   /// Counts scalars, and so each lane of a vector.
-  [[nodiscard]] std::int64_t size() const {
-    return static_cast<std::int64_t>(bytes_) / dtype_.element().bytes();
-  }
+  [[nodiscard]] std::int64_t size() const { return size_; }
   [[nodiscard]] std::span<std::byte> bytes() { return {data_.get(), bytes_}; }
   [[nodiscard]] std::span<const std::byte> bytes() const { return {data_.get(), bytes_}; }
 
@@ -60,6 +61,7 @@ class Array {
 
   ir::DType dtype_;
   std::vector<std::int64_t> shape_;
+  std::int64_t size_ = 0;
   std::size_t bytes_ = 0;
   /// A mapping of its own: aligned for any kernel, and free until it is touched.
   std::unique_ptr<std::byte, Unmap> data_{nullptr, {0}};

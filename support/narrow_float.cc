@@ -17,6 +17,7 @@ std::uint32_t sign_bit(FloatFormat format) {
 }
 /// The first magnitude above the finite ones: infinity, or else NaN.
 std::uint32_t first_special(FloatFormat format) {
+  if (!format.has_nan) return sign_bit(format);
   return sign_bit(format) - (format.has_infinity ? 1U << format.fraction_bits : 1U);
 }
 
@@ -24,6 +25,7 @@ std::uint32_t first_special(FloatFormat format) {
 
 std::uint32_t encode(double value, FloatFormat format, Overflow overflow) {
   const std::uint32_t sign = std::signbit(value) ? sign_bit(format) : 0;
+  if (std::isnan(value) && !format.has_nan) return sign_bit(format) - 1;
   if (std::isnan(value)) return sign | first_special(format) | (1U << (format.fraction_bits - 1));
 
   const auto bits = std::bit_cast<std::uint64_t>(std::fabs(value));

@@ -10,6 +10,8 @@ struct FloatFormat {
   int fraction_bits;
   /// Without infinities the top exponent holds numbers, and only the all-ones pattern is NaN.
   bool has_infinity = true;
+  /// Without NaN either, every pattern is a number.
+  bool has_nan = true;
 };
 
 inline constexpr FloatFormat kFloat32{8, 23};
@@ -26,7 +28,8 @@ enum class Overflow : std::uint8_t {
   Saturate,
 };
 
-/// Rounds once, to nearest with ties to even. A NaN becomes the quiet NaN of its sign.
+/// Rounds once, to nearest with ties to even. A NaN becomes the quiet NaN of its sign. In a
+/// format that has none, it becomes the largest number, and `Overflow::Saturate` is required.
 [[nodiscard]] std::uint32_t encode(double value, FloatFormat format,
                                    Overflow overflow = Overflow::Infinite);
 

@@ -23,6 +23,13 @@ Text pointer_cast(std::string_view type, const Text& pointer) {
   return call_text(fmt::format("reinterpret_cast<{}>", type), std::array{pointer});
 }
 
+/// A pointer into a packed tensor steps by bytes, and any other by elements.
+Text pointer_steps(DType element, const Text& offset) {
+  if (!element.is_packed()) return offset;
+  return binary_text(BinaryOp::Div, int64, offset,
+                     constant_text(Value::from_integer(int32, element.elements_in(1))));
+}
+
 }  // namespace
 
 std::string FunctionEmitter::type(Type type, Node user) {
@@ -89,13 +96,23 @@ Text FunctionEmitter::pointer_to(Var tensor) {
 Text FunctionEmitter::element(Var tensor, const Text& index) {
   const Binding& binding = bindings_[tensor.id()];
   if (binding.is_scalar && index.constant == 0) return binding.text;
-  return {fmt::format("{}[{}]", pointer_to(tensor).within(Precedence::Atom), index.code)};
+  return {fmt::format("{}[{}]", pointer_to(tensor).within(Precedence::Atom),
+                      pointer_steps(tensor.tensor_type().dtype(), index).code)};
+}
+
+/// The prelude's function that moves one element of a packed tensor.
+Text FunctionEmitter::access_nibble(std::string_view verb, Var tensor, Texts operands) {
+  const bool is_local = tensor.tensor_type().scope() == MemoryScope::Local;
+  std::vector<Text> args{pointer_to(tensor)};
+  args.insert(args.end(), operands.begin(), operands.end());
+  return call_text(fmt::format("{}_{}nibble", verb, is_local ? "local_" : ""), args);
 }
 
 Text FunctionEmitter::wide_address(Var tensor, const Text& index) {
   const std::string first = element(tensor, index).code;
-  return tensor.tensor_type().dtype().is_vector() ? Text{first + ".lane"}
-                                                  : Text{'&' + first, Precedence::Unary};
+  const DType dtype = tensor.tensor_type().dtype();
+  return dtype.is_vector() && !dtype.element().is_packed() ? Text{first + ".lane"}
+                                                           : Text{'&' + first, Precedence::Unary};
 }
 
 /// The one index of an access, or the base of an aligned ramp.
@@ -113,10 +130,19 @@ Text FunctionEmitter::load(TensorLoad access) {
   const Var tensor = access.source();
   const std::optional<Expr> index = flat_index(access, tensor, access.indices());
   if (!index) return {};
+  const DType loaded = access.dtype();
+  const bool is_wide = is_wide_access(tensor, access.indices());
+  if (tensor.tensor_type().dtype().is_packed() && !is_wide) {
+    return by_lane(loaded, std::array{*index},
+                   [&](Texts x) { return access_nibble("load", tensor, x); });
+  }
   const Text offset = expression(*index);
-  if (is_wide_access(tensor, access.indices())) {
-    return call_text(fmt::format("load_wide<{}>", access.dtype().lanes),
-                     std::array{wide_address(tensor, offset)});
+  if (is_wide) {
+    return call_text(
+        loaded.element().is_packed()
+            ? fmt::format("load_nibbles<{}, {}>", type_name(loaded.element()), loaded.lanes)
+            : fmt::format("load_wide<{}>", loaded.lanes),
+        std::array{wide_address(tensor, offset)});
   }
   return index->dtype().is_vector() ? call_text("gather", std::array{pointer_to(tensor), offset})
                                     : element(tensor, offset);
@@ -224,7 +250,10 @@ Text FunctionEmitter::call(Call node) {
     return in_order(args.to_vector(), [&](Texts x) {
       const std::string wanted = type(node.type(), node);
       const Text start = type(args[0].type(), node) == wanted ? x[0] : pointer_cast(wanted, x[0]);
-      return x[1].constant == 0 ? start : binary_text(BinaryOp::Add, int64, start, x[1]);
+      return x[1].constant == 0
+                 ? start
+                 : binary_text(BinaryOp::Add, int64, start,
+                               pointer_steps(node.type().to<TensorType>().dtype(), x[1]));
     });
   }
   if (name == op::kReinterpret) {

@@ -60,6 +60,7 @@ class FunctionEmitter {
   Text by_lane(ir::DType result, std::span<const ir::Expr> operands, const Combine& scalar);
   Text pointer_to(ir::Var tensor);
   Text element(ir::Var tensor, const Text& index);
+  Text access_nibble(std::string_view verb, ir::Var tensor, std::span<const Text> operands);
   Text wide_address(ir::Var tensor, const Text& index);
   std::optional<ir::Expr> flat_index(ir::Node access, ir::Var tensor, ir::List<ir::Expr> indices);
   Text load(ir::TensorLoad access);

@@ -240,7 +240,7 @@ Result<> Instructions::declare(const Operator& row, Call call) {
     const DType passed = call.args()[i].dtype();
     const Accepts accepts = row.parameters[i].accepts;
     if ((accepts == Accepts::Number || accepts == Accepts::Float) &&
-        (passed.is_vector() || passed.bits() == 8)) {
+        (passed.is_vector() || passed.bits() <= 8 || passed.bits() > 64)) {
       return error(Code::Unsupported, "`{}` cannot take {} in a register", row.name,
                    to_string(passed));
     }

@@ -1,5 +1,7 @@
 #include <flatir/codegen/cuda/prelude.h>
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -99,6 +101,43 @@ struct float8_e5m2 : NarrowFloat<float8_e5m2> {
   float8_e5m2() = default;
   explicit __device__ float8_e5m2(float x) : bits(encode_float8<2>(x)) {}
   explicit __device__ operator float() const { return float(bit_cast<half>(uint16_t(bits << 8))); }
+};
+)"},
+    {"float8_e8m0", R"(
+// The power of two nearest to the magnitude. Ties go up, and the ends saturate.
+struct float8_e8m0 {
+  uint8_t bits;
+  float8_e8m0() = default;
+  explicit __device__ float8_e8m0(float x) {
+    const uint32_t size = __float_as_uint(x) & 0x7FFFFFFF;
+    bits = size > 0x7F800000 ? 255 : size < 0x600000 ? 0 : min((size + 0x400000) >> 23, 254u);
+  }
+  explicit __device__ operator float() const {
+    return __uint_as_float(bits == 255 ? 0x7FC00000 : bits == 0 ? 0x400000 : uint32_t(bits) << 23);
+  }
+};
+)"},
+    {"uint128_t", R"(
+struct alignas(16) uint128_t {
+  uint64_t low, high;
+  uint128_t() = default;
+  explicit __device__ uint128_t(uint64_t x) : low(x), high(0) {}
+  explicit __device__ uint128_t(int64_t x) : low(x), high(x >> 63) {}
+  // Truncates and saturates, and NaN gives 0.
+  explicit __device__ uint128_t(double x) {
+    x = x > 0 ? x : 0;
+    high = __double2ull_rz(x * 0x1p-64);
+    low = x >= 0x1p128 ? high : __double2ull_rz(x - __ull2double_rz(high) * 0x1p64);
+  }
+  explicit __device__ operator bool() const { return (low | high) != 0; }
+  // Rounding to odd lets a narrower float round again, and still be right.
+  __device__ double to_double(bool to_odd) const {
+    const int spare = __clzll(high);
+    const uint64_t top = high == 0 ? low : high << spare | low >> 1 >> (63 - spare) | (low << spare != 0);
+    const double down = __ull2double_rz(top);
+    const double odd = __longlong_as_double(__double_as_longlong(down) | (__double2ull_rz(down) != top));
+    return (to_odd ? odd : __ull2double_rn(top)) * __longlong_as_double(int64_t(1023 + 64 - spare) << 52);
+  }
 };
 )"},
     {"round_to_odd", R"(
@@ -279,6 +318,126 @@ __device__ __forceinline__ void store_wide(T* address, const Vec<T, N>& values) 
 }
 )"},
 
+    {"Nibble", R"(
+// Four bits, in the low half of a byte. Vectors and tensors hold two to a byte.
+template <class Code>
+struct Nibble {
+  uint8_t bits;
+  Nibble() = default;
+  explicit __device__ Nibble(typename Code::Number x) : bits(Code::encode(x) & 15) {}
+  explicit __device__ operator typename Code::Number() const { return Code::decode(bits & 15); }
+};
+template <class Code, int N>
+struct Vec<Nibble<Code>, N> {
+  struct Lanes {
+    struct Place {
+      uint8_t& pair;
+      int shift;
+      __device__ void operator=(Nibble<Code> x) { pair = pair & ~(15 << shift) | (x.bits & 15) << shift; }
+    };
+    uint8_t pairs[(N + 1) / 2] = {};
+    Lanes() = default;
+    template <class... Rest>
+    __device__ Lanes(Nibble<Code> first, Rest... rest) {
+      int i = 0;
+      (*this)[i++] = first, (((*this)[i++] = rest), ...);
+    }
+    __device__ Place operator[](int i) { return {pairs[i / 2], i % 2 * 4}; }
+    __device__ Nibble<Code> operator[](int i) const {
+      return bit_cast<Nibble<Code>>(uint8_t(pairs[i / 2] >> i % 2 * 4 & 15));
+    }
+  } lane;
+};
+)"},
+    {"int4_t", R"(
+struct SignedNibbleCode {
+  using Number = int;
+  static __device__ int encode(int x) { return x; }
+  static __device__ int decode(int bits) { return (bits ^ 8) - 8; }
+};
+using int4_t = Nibble<SignedNibbleCode>;
+)"},
+    {"uint4_t", R"(
+struct UnsignedNibbleCode {
+  using Number = int;
+  static __device__ int encode(int x) { return x; }
+  static __device__ int decode(int bits) { return bits; }
+};
+using uint4_t = Nibble<UnsignedNibbleCode>;
+)"},
+    {"float4_e2m1", R"(
+struct Float4NibbleCode {
+  using Number = float;
+  // Counts the midpoints below the magnitude, with ties to even. It saturates, and NaN gives 6.
+  static __device__ int encode(float x) {
+    const float size = fabsf(x);
+    const int code = (size > 0.25f) + (size >= 0.75f) + (size > 1.25f) + (size >= 1.75f) +
+                     (size > 2.5f) + (size >= 3.5f) + (size > 5.0f);
+    return x != x ? 7 : code | __float_as_uint(x) >> 31 << 3;
+  }
+  // With its bits in a half's places, the number is 2^14 times too small.
+  static __device__ float decode(int bits) {
+    return float(bit_cast<half>(uint16_t((bits & 8) << 12 | (bits & 7) << 9))) * 16384.0f;
+  }
+};
+using float4_e2m1 = Nibble<Float4NibbleCode>;
+)"},
+    {"load_nibble", R"(
+// The comment tells flatir's simulator which half of the byte the thread uses.
+template <class T>
+__device__ __forceinline__ T load_nibble(const T* tensor, int64_t index) {
+  const uint32_t shift = (index & 1) * 4;
+  uint32_t pair;
+  asm volatile("//flatir annotate.nibble %2;\nld.u8 %0, [%1];"
+               : "=r"(pair) : "l"(tensor + (index >> 1)), "r"(shift) : "memory");
+  return bit_cast<T>(uint8_t(pair >> shift & 15));
+}
+)"},
+    {"store_nibble", R"(
+// Another thread may be storing the other half of the byte, so two atomics clear and set this one.
+template <class T>
+__device__ __forceinline__ T store_nibble(T* tensor, int64_t index, T value) {
+  const uint64_t address = reinterpret_cast<uint64_t>(tensor + (index >> 1));
+  const uint32_t shift = (address & 3) * 8 + (index & 1) * 4;
+  asm volatile("//flatir annotate.nibble %1;\nred.and.b32 [%0], %2;\n"
+               "//flatir annotate.nibble %1;\nred.or.b32 [%0], %3;"
+               : : "l"(address & ~3UL), "r"(shift), "r"(~(15u << shift)), "r"((value.bits & 15u) << shift)
+               : "memory");
+  return value;
+}
+)"},
+    {"load_local_nibble", R"(
+template <class T>
+__device__ __forceinline__ T load_local_nibble(const T* tensor, int64_t index) {
+  return bit_cast<T>(uint8_t(tensor[index >> 1].bits >> (index & 1) * 4 & 15));
+}
+)"},
+    {"store_local_nibble", R"(
+template <class T>
+__device__ __forceinline__ T store_local_nibble(T* tensor, int64_t index, T value) {
+  const int shift = (index & 1) * 4;
+  tensor[index >> 1].bits = tensor[index >> 1].bits & ~(15 << shift) | (value.bits & 15) << shift;
+  return value;
+}
+)"},
+    {"NibbleWords", R"(
+template <> struct WideWords<1> { uint8_t word[1]; };
+template <int N> using NibbleWords = WideWords<N / 2>;
+)"},
+    {"load_nibbles", R"(
+template <class T, int N>
+__device__ __forceinline__ Vec<T, N> load_nibbles(const void* address) {
+  const auto words = *static_cast<const NibbleWords<N>*>(address);
+  return bit_cast<Vec<T, N>>(words);
+}
+)"},
+    {"store_nibbles", R"(
+template <class T, int N>
+__device__ __forceinline__ void store_nibbles(void* address, const Vec<T, N>& values) {
+  *static_cast<NibbleWords<N>*>(address) = bit_cast<NibbleWords<N>>(values);
+}
+)"},
+
     {"shared_address", R"(
 __device__ __forceinline__ uint32_t shared_address(const void* pointer) {
   return uint32_t(__cvta_generic_to_shared(pointer));
@@ -373,6 +532,40 @@ __device__ __forceinline__ bool is_written(const uint32_t* flags, int first) {
 )"},
 });
 
+constexpr std::string_view name_in_cuda(ir::ScalarKind scalar) {
+  using enum ir::ScalarKind;
+  switch (scalar) {
+    case Bool: return "bool";
+    case Int4: return "int4_t";
+    case Int8: return "int8_t";
+    case Int16: return "int16_t";
+    case Int32: return "int";
+    case Int64: return "int64_t";
+    case UInt4: return "uint4_t";
+    case UInt8: return "uint8_t";
+    case UInt16: return "uint16_t";
+    case UInt32: return "uint32_t";
+    case UInt64: return "uint64_t";
+    case UInt128: return "uint128_t";
+    case Float4E2M1: return "float4_e2m1";
+    case Float8E4M3: return "float8_e4m3";
+    case Float8E5M2: return "float8_e5m2";
+    case Float8E8M0: return "float8_e8m0";
+    case Float16: return "half";
+    case BFloat16: return "bfloat16";
+    case Float32: return "float";
+    case Float64: break;
+  }
+  return "double";
+}
+
+constexpr bool is_defined(const ir::ScalarInfo& scalar) {
+  const std::string_view name = name_in_cuda(scalar.kind);
+  return name == "bool" || name == "int" || name == "float" || name == "double" ||
+         std::ranges::count(kDefinitions, name, &Definition::name) == 1;
+}
+static_assert(std::ranges::all_of(ir::kScalars, is_defined), "each scalar type needs a definition");
+
 using Needed = std::array<bool, kDefinitions.size()>;
 
 const std::map<std::string_view, std::size_t>& positions() {
@@ -409,6 +602,11 @@ std::string prelude_for(std::string_view code) {
     if (needed[i]) prelude += kDefinitions[i].text;
   }
   return prelude;
+}
+
+std::string type_name(ir::DType type) {
+  const std::string_view scalar = name_in_cuda(type.scalar);
+  return type.is_scalar() ? std::string(scalar) : fmt::format("Vec<{}, {}>", scalar, type.lanes);
 }
 
 bool is_prelude_name(std::string_view name) { return positions().contains(name); }

@@ -1,6 +1,8 @@
 #include <flatir/codegen/cuda/scalars.h>
 #include <flatir/support/strings.h>
 
+#include <fmt/format.h>
+
 #include <array>
 #include <bit>
 #include <cmath>
@@ -89,6 +91,7 @@ Text signed_text(std::string code) {
 
 Text integer_constant(Value value) {
   const DType type = value.type;
+  if (type.bits() > 64) return invocation(type_name(type), integer_constant({uint64, value.bits}));
   const std::string_view suffix = type == uint64   ? "UL"
                                   : type == int64  ? "L"
                                   : type == uint32 ? "u"
@@ -103,15 +106,30 @@ Text integer_constant(Value value) {
   return signed_text(to_string(value) + std::string(suffix));
 }
 
-}  // namespace
+// An integer that is only for storage converts by way of a type that has arithmetic.
 
-std::string type_name(DType type) {
-  constexpr auto kNames = std::to_array<std::string_view>(
-      {"bool", "int8_t", "int16_t", "int", "int64_t", "uint8_t", "uint16_t", "uint32_t", "uint64_t",
-       "half", "bfloat16", "float", "double", "float8_e4m3", "float8_e5m2"});
-  const std::string_view scalar = kNames[static_cast<std::size_t>(type.scalar)];
-  return type.is_scalar() ? std::string(scalar) : fmt::format("Vec<{}, {}>", scalar, type.lanes);
+Text cast_from_storage(DType from, DType to, const Text& value) {
+  if (from.bits() < 32) return cast_text(int32, to, invocation("int", value));
+  if (to.is_bool()) return invocation("bool", value);
+  const std::string wide = value.within(Precedence::Atom);
+  if (to.is_integer()) return cast_text(uint64, to, {wide + ".low"});
+  return cast_text(float64, to, {fmt::format("{}.to_double({})", wide, to != float64)});
 }
+
+Text cast_to_storage(DType from, DType to, const Text& value) {
+  const DType by = to.bits() < 32     ? int32
+                   : from.is_float()  ? float64
+                   : from.is_signed() ? int64
+                                      : uint64;
+  Text converted = cast_text(from, by, value);
+  if (from.is_float() && by.is_integer()) {
+    converted = invocation("max", invocation("min", converted, {fmt::to_string(max_of(to))}),
+                           {fmt::to_string(min_of(to))});
+  }
+  return invocation(type_name(to), converted);
+}
+
+}  // namespace
 
 bool is_narrow_float(DType type) { return type.is_float() && type.bits() < 32; }
 
@@ -154,6 +172,8 @@ Text unary_text(DType type, const Text& a) {
 Text cast_text(DType from, DType to, const Text& value) {
   if (from == to) return value;
   if (is_narrow_float(from)) return cast_text(float32, to, invocation("float", value));
+  if (!from.has_arithmetic()) return cast_from_storage(from, to, value);
+  if (to.is_integer() && !to.has_arithmetic()) return cast_to_storage(from, to, value);
   if (from.is_float() && to.is_integer())
     return invocation(fmt::format("saturate_to<{}>", type_name(to)), value);
   if (!is_narrow_float(to) || from == float32) return invocation(type_name(to), value);

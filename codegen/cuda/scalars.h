@@ -2,6 +2,7 @@
 
 // Internal: C++ text for the IR's types, constants and scalar operations, with the IR's meaning.
 
+#include <flatir/codegen/cuda/prelude.h>
 #include <flatir/ir/value.h>
 
 #include <optional>
@@ -37,7 +38,6 @@ struct Text {
   }
 };
 
-[[nodiscard]] std::string type_name(ir::DType type);
 /// Whether the prelude defines it as a class.
 [[nodiscard]] bool is_narrow_float(ir::DType type);
 

@@ -25,7 +25,8 @@ std::string comment(std::string_view text) {
 bool is_scalar(Var tensor) {
   const TensorType type = tensor.tensor_type();
   return type.scope() == MemoryScope::Local && type.shape().size() == 1 &&
-         type.shape()[0].as_int() == 1 && !type.layout() && type.dtype().is_scalar();
+         type.shape()[0].as_int() == 1 && !type.layout() && type.dtype().is_scalar() &&
+         !type.dtype().is_packed();
 }
 
 std::string launch_bounds(Attrs attrs) {
@@ -205,7 +206,7 @@ void FunctionEmitter::allocate(Var tensor, std::string_view initial) {
              .help("allocate shared memory in the kernel itself, and global memory before "
                    "T.device_entry"),
          tensor);
-  } else if (!layout || layout->span() > kMaxLocalBytes / type.dtype().bytes()) {
+  } else if (!layout || layout->span() > type.dtype().elements_in(kMaxLocalBytes)) {
     fail(error(Code::Resources, "`{}` is local, so its size must be a constant of at most {} bytes",
                tensor.name(), kMaxLocalBytes),
          tensor);
@@ -213,8 +214,9 @@ void FunctionEmitter::allocate(Var tensor, std::string_view initial) {
     bindings_[tensor.id()].is_scalar = true;
     line(fmt::format("{} {}{}{};", element, name, initial.empty() ? "" : " = ", initial));
   } else {
-    line(fmt::format("alignas(16) {} {}[{}];", element, name,
-                     std::max<std::int64_t>(layout->span(), 1)));
+    const std::int64_t count =
+        type.dtype().is_packed() ? type.dtype().bytes_for(layout->span()) : layout->span();
+    line(fmt::format("alignas(16) {} {}[{}];", element, name, std::max<std::int64_t>(count, 1)));
   }
 }
 
@@ -231,10 +233,18 @@ void FunctionEmitter::store(TensorStore statement) {
   const Var tensor = statement.dest();
   const std::optional<Expr> index = flat_index(statement, tensor, statement.indices());
   if (!index) return;
+  const DType stored = statement.value().dtype();
+  const bool is_wide = is_wide_access(tensor, statement.indices());
+  if (tensor.tensor_type().dtype().is_packed() && !is_wide) {
+    const auto store_one = [&](std::span<const Text> x) {
+      return access_nibble("store", tensor, std::array{x[1], x[0]});
+    };
+    return line(by_lane(stored, std::array{statement.value(), *index}, store_one).code + ';');
+  }
   const Text text =
       in_order(std::array{statement.value(), *index}, [&](std::span<const Text> operands) -> Text {
-        if (is_wide_access(tensor, statement.indices())) {
-          return call_text("store_wide",
+        if (is_wide) {
+          return call_text(stored.element().is_packed() ? "store_nibbles" : "store_wide",
                            std::array{wide_address(tensor, operands[1]), operands[0]});
         }
         if (index->dtype().is_vector())

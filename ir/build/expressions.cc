@@ -64,6 +64,9 @@ struct Sum {
 Var Builder::var(std::string_view name, Type type) { return make<Var>(type, name); }
 
 Expr Builder::constant(Value value) {
+  if (value.high_bits != 0)
+    return poison(
+        error(Code::Type, "a constant has at most 64 bits, and {} needs more", to_string(value)));
   if (value.type.is_float()) return make<FloatImm>(type(value.type), value.bits);
   return make<IntImm>(type(value.type), value.bits);
 }

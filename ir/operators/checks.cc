@@ -12,12 +12,12 @@ using enum Accepts;
 using std::string;
 
 Result<> check_integer(Node node) {
-  if (node.to<Call>().dtype().is_integer()) return {};
+  if (node.to<Call>().dtype().is_integer() && node.to<Call>().dtype().has_arithmetic()) return {};
   return error(Code::Type, "an index must be an integer");
 }
 
 Result<> check_signed(Node node) {
-  if (node.to<Call>().dtype().is_signed()) return {};
+  if (node.to<Call>().dtype().is_signed() && node.to<Call>().dtype().has_arithmetic()) return {};
   return error(Code::Type, "only a signed integer can overflow");
 }
 

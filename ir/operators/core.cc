@@ -64,12 +64,12 @@ Result<> check_aligned_ramp(Node node) {
 }
 
 Result<> check_reinterpret(Node node) {
-  const auto bytes = [](Type type) {
-    return type.is<PtrType>() ? 8 : type.prim().is_bool() ? 0 : type.prim().bytes();
+  const auto bits = [](Type type) {
+    return type.is<PtrType>() ? 64 : type.prim().is_bool() ? 0 : type.prim().total_bits();
   };
   const auto call = node.to<Call>();
   const Type from = call.args()[0].type();
-  if (bytes(from) != 0 && bytes(from) == bytes(call.type())) return {};
+  if (bits(from) != 0 && bits(from) == bits(call.type())) return {};
   return error(Code::Type, "cannot reinterpret {} as {}", describe(from), describe(call.type()));
 }
 

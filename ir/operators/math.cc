@@ -38,9 +38,10 @@ Result<Value> absolute(Values x) {
   return x[0].integer() < 0 ? evaluate(BinaryOp::Sub, Value{type}, x[0]) : x[0];
 }
 
-Result<> check_not_bool(Node call) {
-  if (!call.to<Call>().dtype().is_bool()) return {};
-  return error(Code::Type, "`{}` is not defined on bool", call.to<Call>().op_name());
+Result<> check_arithmetic_type(Node call) {
+  const DType type = call.to<Call>().dtype().element();
+  if (!type.is_bool() && type.has_arithmetic()) return {};
+  return error(Code::Type, "`{}` is not defined on {}", call.to<Call>().op_name(), to_string(type));
 }
 
 }  // namespace
@@ -82,7 +83,7 @@ std::vector<Operator> math_rows() {
        .parameters = {{"x", Number}},
        .result = returns::LikeOperand{0},
        .effect = Effect::Pure,
-       .check = check_not_bool,
+       .check = check_arithmetic_type,
        .evaluate = absolute,
        .exact = true,
        .cuda = "absolute($x)"},

@@ -20,7 +20,9 @@ std::optional<std::string_view> objection(Accepts accepts, Expr operand) {
     case Accepts::Bool: return unless(dtype == boolean, "a bool");
     case Accepts::Integer:
     case Accepts::Integer16:
-    case Accepts::Integer64: return unless(dtype.is_integer() && dtype.is_scalar(), "an integer");
+    case Accepts::Integer64:
+      if (!dtype.is_integer() || !dtype.is_scalar()) return "an integer";
+      return unless(dtype.has_arithmetic(), "an integer of 8 to 64 bits");
     case Accepts::Number: return unless(static_cast<bool>(dtype), "a number");
     case Accepts::Float:
       return unless(dtype.is_float() && dtype.bits() > 8, "a float of 16 bits or more");

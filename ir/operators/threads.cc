@@ -33,7 +33,7 @@ Operator shuffle(const std::string& name, const std::string& lane) {
           .place = Place::Device,
           .check = [](Node node) -> Result<> {
             const DType type = node.to<Call>().dtype();
-            if (type.is_scalar() && type.bits() >= 32) return {};
+            if (type.is_scalar() && (type.bits() == 32 || type.bits() == 64)) return {};
             return error(Code::Type, "a warp shuffles numbers of 32 or 64 bits, not {}",
                          to_string(type));
           },

@@ -91,12 +91,17 @@ Result<Value> special_float(DType dtype, std::string_view name) {
   if (magnitude != "inf" && magnitude != "nan") {
     return error(Code::Type, R"(a float as a string is "inf", "-inf" or "nan")");
   }
-  if (!dtype.is_float() || (magnitude == "inf" && dtype == float8_e4m3fn)) {
+  using enum ScalarInfo::Specials;
+  const ScalarInfo& info = dtype.info();
+  const bool is_nan = magnitude == "nan";
+  if ((is_nan ? info.specials == None : info.specials != NanAndInfinity) ||
+      (negative && !info.has_sign_bit())) {
     return error(Code::Type, "{} has no {}", to_string(dtype), name);
   }
-  Value value = Value::from_double(dtype, magnitude == "inf" ? HUGE_VAL : std::nan(""));
-  // Converting to fp8 saturates, and infinity's bits follow those of the largest number.
-  if (magnitude == "inf" && dtype == float8_e5m2) ++value.bits;
+  // Converting an infinity would saturate, so it is built from its exponent of all ones.
+  const std::uint64_t infinity = ((std::uint64_t{1} << info.exponent_bits) - 1)
+                                 << info.fraction_bits();
+  Value value = is_nan ? Value::from_double(dtype, std::nan("")) : Value{dtype, infinity};
   value.bits |= std::uint64_t{negative} << (dtype.bits() - 1);
   return value;
 }

@@ -35,7 +35,13 @@ Bytes slice(const Bytes& file, const ByteVector& part) {
 
 /// The oldest format version that can hold a tree. Whatever the format gains is tested for here.
 std::uint32_t oldest_version(const Tree& tree) {
-  return tree.nodes().imported_files.empty() ? 1 : 2;
+  std::uint32_t version = tree.nodes().imported_files.empty() ? 1 : 2;
+  const std::span entries = tree.nodes().entries;
+  for (std::size_t id = 0; id < entries.size(); ++id) {
+    if (entries[id].kind == Kind::PrimType)
+      version = std::max(version, tree[id].to<Type>().prim().info().format_version);
+  }
+  return version;
 }
 
 template <class Root>

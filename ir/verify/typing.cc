@@ -37,10 +37,20 @@ Result<> expect(std::string_view what, Expr expr, Type type) {
   return {};
 }
 
+/// Adds the cure to an error about an operand of a type that is only for storage.
+[[gnu::cold]] Diagnostic with_cast_hint(Diagnostic failure, DType operand) {
+  if (!operand || operand.has_arithmetic()) return failure;
+  return std::move(failure).help(
+      fmt::format("{} is for storage and has no arithmetic; convert it with T.Cast first",
+                  to_string(operand.element())));
+}
+
 Result<> expect_integer(std::string_view what, Expr expr) {
   if (const DType dtype = expr.dtype(); !dtype.is_integer() || !dtype.is_scalar()) {
     return mismatch(what, "an integer", expr);
   }
+  if (!expr.dtype().has_arithmetic())
+    return with_cast_hint(mismatch(what, "an integer of 8 to 64 bits", expr), expr.dtype());
   return {};
 }
 
@@ -67,6 +77,8 @@ Result<> check_type_operand(std::string_view what, Expr expr) {
 
 Result<> check_tensor_type(TensorType type) {
   TRY(require(static_cast<bool>(type.dtype()), "a tensor's elements must be numbers"));
+  TRY(require(type.dtype().is_scalar() || !type.dtype().is_packed(),
+              "a tensor's vectors must fill whole bytes"));
   TRY(require(std::has_single_bit(type.data_alignment()), "an alignment must be a power of two"));
   if (type.shape().size() > kMaxRank) {
     return error(Code::Limit, "a tensor has more than the limit of {} dimensions", kMaxRank);
@@ -133,7 +145,8 @@ Result<DType> accessed_type(Expr tensor, List<Expr> indices) {
   const DType element = TRY(tensor_with_rank(tensor, indices.size())).dtype();
   for (std::size_t i = 0; i < indices.size(); ++i) {
     const DType index = indices[i].dtype();
-    if (i + 1 == indices.size() && index.is_integer() && index.is_vector() && element.is_scalar()) {
+    if (i + 1 == indices.size() && index.is_integer() && index.has_arithmetic() &&
+        index.is_vector() && element.is_scalar()) {
       return element.with_lanes(index.lanes);
     }
     TRY(expect_integer("an index", indices[i]));
@@ -146,8 +159,10 @@ Result<> check_binary(Binary binary) {
   // Equal types are nearly always one node, and comparing ids is quicker than reading them.
   const bool agree = binary.a().type().is(binary.b().type()) || operands == binary.b().dtype();
   if (!agree || !accepts(binary.op(), operands)) {
-    return error(Code::Type, "{} is not defined on {} and {}", to_string(binary.op()),
-                 describe(binary.a().type()), describe(binary.b().type()));
+    return with_cast_hint(
+        error(Code::Type, "{} is not defined on {} and {}", to_string(binary.op()),
+              describe(binary.a().type()), describe(binary.b().type())),
+        operands);
   }
   return expect("the result", binary,
                 is_comparison(binary.op()) ? boolean.with_lanes(operands.lanes) : operands);
@@ -225,9 +240,11 @@ Result<> check(Expr expr, const Registry& operators) {
       [](Binary binary) { return check_binary(binary); },
       [&](Unary unary) -> Result<> {
         const DType operand = unary.a().dtype();
-        if (unary.op() == UnaryOp::Not ? !operand.is_bool() : !operand.is_integer()) {
-          return error(Code::Type, "{} is not defined on {}", to_string(unary.op()),
-                       describe(unary.a().type()));
+        if (!(unary.op() == UnaryOp::Not ? operand.is_bool() : operand.is_integer()) ||
+            !operand.has_arithmetic()) {
+          return with_cast_hint(error(Code::Type, "{} is not defined on {}", to_string(unary.op()),
+                                      describe(unary.a().type())),
+                                operand);
         }
         return expect("the result", unary, operand);
       },
@@ -249,7 +266,8 @@ Result<> check(Expr expr, const Registry& operators) {
         return expect("the body", let.body(), dtype);
       },
       [&](Ramp ramp) -> Result<> {
-        TRY(require(dtype.is_integer() && dtype.is_vector(), "a ramp is a vector of integers"));
+        TRY(require(dtype.is_integer() && dtype.has_arithmetic() && dtype.is_vector(),
+                    "a ramp is a vector of integers of 8 to 64 bits"));
         TRY(expect("a ramp's base", ramp.base(), dtype.element()));
         return expect("a ramp's stride", ramp.stride(), dtype.element());
       },

@@ -1,6 +1,7 @@
 #include <flatir/ir/equality.h>
 #include <flatir/ir/layout.h>
 #include <flatir/ir/operators/checks.h>
+#include <flatir/passes/analysis/uses.h>
 #include <flatir/passes/facts.h>
 
 #include <algorithm>
@@ -17,8 +18,6 @@ constexpr std::size_t kRecalled = 32;
 constexpr std::array<std::int64_t, 3> kMaxBlock{1024, 1024, 64};
 constexpr std::array<std::int64_t, 3> kMaxGrid{INT32_MAX, 65535, 65535};
 
-bool is_integral(Expr expr) { return expr.dtype().is_scalar() && !expr.dtype().is_float(); }
-
 BinaryOp negated(BinaryOp op) {
   constexpr std::array kNegations{NE, EQ, GE, GT, LE, LT};
   return kNegations[static_cast<int>(op) - static_cast<int>(EQ)];
@@ -32,7 +31,9 @@ std::optional<std::array<std::int64_t, 3>> three(const std::vector<std::int64_t>
 }
 
 Origin advanced(Origin origin, const Range& elements, DType dtype) {
-  const Range bytes = apply(Mul, elements, Range::point(dtype.bytes()));
+  const Range bytes = dtype.is_packed()
+                          ? apply(FloorDiv, elements, Range::point(dtype.elements_in(1)))
+                          : apply(Mul, elements, Range::point(dtype.bytes()));
   origin.offset = apply(Add, origin.offset, bytes).wrapped(int64);
   origin.alignment = bytes.alignment(origin.alignment);
   return origin;
@@ -84,7 +85,8 @@ Range Facts::compute(Expr expr) {
         return apply(Sub, Range::point(type.is_signed() ? -1 : max_of(type)), range(unary.a()));
       },
       [&](Cast cast) {
-        return is_integral(cast.value()) ? range(cast.value()).wrapped(type) : Range::of(type);
+        return is_integral(cast.value()) && type.bits() <= 64 ? range(cast.value()).wrapped(type)
+                                                              : Range::of(type);
       },
       [&](Select select) { return range(select.true_value()).unite(range(select.false_value())); },
       [&](Let let) { return range(let.body()); }, [&](Call call) { return compute_call(call); },

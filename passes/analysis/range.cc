@@ -132,7 +132,8 @@ std::int64_t Range::alignment(std::int64_t limit) const {
 Range Range::wrapped(ir::DType type) const {
   if (fits(type)) return *this;
   if (type.is_bool() || max >= kInfinity || min <= -kInfinity) {
-    return with(of(type), {constant() || type.is_bool() ? 1 : gcd(modulus, 256), remainder});
+    const Wide kept = Wide{1} << std::min(type.bits(), 8);
+    return with(of(type), {constant() || type.is_bool() ? 1 : gcd(modulus, kept), remainder});
   }
   if (constant()) return point(ir::Value::from_integer(type, min).integer());
   return with(of(type), {gcd(modulus, Wide{1} << std::min(type.bits(), 31)), remainder});

@@ -32,4 +32,10 @@ struct Uses {
 /// How often a loop runs, if its bounds and step are constants and the step is positive.
 [[nodiscard]] std::optional<ir::Wide> trip_count(ir::Expr begin, ir::Expr end, ir::Expr step);
 
+/// Whether the expression is a scalar integer or bool that a Range can describe.
+[[nodiscard]] inline bool is_integral(ir::Expr expr) {
+  const ir::DType type = expr.dtype();
+  return type.is_scalar() && !type.is_float() && type.bits() <= 64;
+}
+
 }  // namespace flatir::passes

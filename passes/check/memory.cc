@@ -1,6 +1,7 @@
 // What an index alone does not show: that a view stays within its allocation, and that a local has
-// been written before it is read. It works on flat tensors, and counts in bytes so that views of
-// any dtype, and the registers of instructions, go by one rule.
+// been written before it is read. It works on flat tensors. Offsets and sizes count bytes, so that
+// views of any dtype, and the registers of instructions, go by one rule. In a function with packed
+// tensors they count half bytes instead.
 
 #include <flatir/passes/analysis/uses.h>
 #include <flatir/passes/check/checks.h>
@@ -13,8 +14,6 @@ namespace flatir::passes {
 using namespace ir;
 
 namespace {
-
-constexpr int kRegisterBytes = 4;
 
 bool holds_registers(const Parameter& parameter) {
   return parameter.accepts == Accepts::RegistersIn || parameter.accepts == Accepts::RegistersOut ||
@@ -76,7 +75,11 @@ class MemoryChecker {
         checks_(out_, facts_),
         simplify_(out_, facts_),
         uses_(count_uses(function)),
-        untracked_(untracked_locals(function, *context.operators)) {}
+        untracked_(untracked_locals(function, *context.operators)),
+        unit_bits_(
+            function.has<TensorType>([](TensorType type) { return type.dtype().is_packed(); })
+                ? 4
+                : 8) {}
 
   Result<Function> run() {
     rewriter_.on([&](Rewriter&, Bind bind) { return rewrite_bind(bind); })
@@ -97,8 +100,8 @@ class MemoryChecker {
  private:
   struct Allocation {
     Var tensor;
-    std::int64_t bytes;
-    /// A bit for each byte that has been written, if it is a local that is tracked.
+    std::int64_t size;
+    /// A bit for each unit that has been written, if it is a local that is tracked.
     std::optional<Var> flags{};
   };
   struct Place {
@@ -108,8 +111,10 @@ class MemoryChecker {
 
   Expr wide(const Operand& number) { return out_.convert(number, int64); }
 
+  [[nodiscard]] int size_of(DType dtype) const { return dtype.total_bits() / unit_bits_; }
+
   Place advanced(Place place, Expr elements, DType dtype) {
-    place.offset = simplify_(place.offset + wide(elements) * dtype.bytes());
+    place.offset = simplify_(place.offset + wide(elements) * size_of(dtype));
     return place;
   }
 
@@ -153,29 +158,29 @@ class MemoryChecker {
     } else if (var.is_tensor() && places_.contains(var.id()) &&
                uses_[original.var().id()].other != 0) {
       // An instruction or a callee may reach any part of it.
-      if (const std::optional<std::int64_t> bytes = bytes_of(var))
-        require_within(places_.at(var.id()), *bytes);
+      if (const std::optional<std::int64_t> size = size_of(var))
+        require_within(places_.at(var.id()), *size);
     }
     return Outcome::Replaced;
   }
 
   /// Nothing if it is not constant, or if it is a pool, which is declared empty.
-  static std::optional<std::int64_t> bytes_of(Var tensor) {
+  [[nodiscard]] std::optional<std::int64_t> size_of(Var tensor) const {
     const std::optional<Layout> layout = Layout::of(tensor.tensor_type());
     if (!layout || layout->span() < 1 || layout->span() > INT32_MAX) return std::nullopt;
-    return layout->span() * tensor.tensor_type().dtype().bytes();
+    return layout->span() * size_of(tensor.tensor_type().dtype());
   }
 
   void add_allocation(Var tensor, bool tracked) {
-    const std::optional<std::int64_t> bytes = bytes_of(tensor);
-    if (!bytes) return;
-    Allocation allocation{tensor, *bytes};
+    const std::optional<std::int64_t> size = size_of(tensor);
+    if (!size) return;
+    Allocation allocation{tensor, *size};
     if (tracked) allocation.flags = allocate_flags(allocation);
     places_.insert_or_assign(tensor.id(), Place{allocation, wide(0)});
   }
 
   Var allocate_flags(const Allocation& allocation) {
-    const std::int64_t words = (allocation.bytes + 31) / 32;
+    const std::int64_t words = (allocation.size + 31) / 32;
     const Tensor flags =
         out_.alloc_local(fmt::format("{}_written", allocation.tensor.name()), {words}, uint32);
     LoopOptions options;
@@ -184,15 +189,15 @@ class MemoryChecker {
     return flags;
   }
 
-  /// The offset of so many bytes, checked to lie within their allocation.
-  Expr within(const Place& place, std::int64_t bytes) {
+  /// The offset of a run of this size, checked to lie within its allocation.
+  Expr within(const Place& place, std::int64_t size) {
     const auto& [allocation, offset] = place;
     return checks_.that(
-        offset >= 0 && offset <= allocation.bytes - bytes,
+        offset >= 0 && offset <= allocation.size - size,
         fmt::format("this reaches outside the memory of `{}`", allocation.tensor.name()), offset);
   }
 
-  /// Calls `visit` with the place and the size of each run of bytes that an access touches.
+  /// Calls `visit` with the place and the size of each run of memory that an access touches.
   void for_each_run(Var tensor, Expr index,
                     const std::function<void(const Place&, std::int64_t)>& visit) {
     const Place& start = places_.at(tensor.id());
@@ -201,10 +206,11 @@ class MemoryChecker {
     const auto aligned = as_call(index, op::kAlignedRamp);
     if (aligned || (ramp && ramp->stride().as_int() == 1)) {
       visit(advanced(start, aligned ? aligned->args()[0] : ramp->base(), dtype),
-            std::int64_t{dtype.bytes()} * index.dtype().lanes);
+            std::int64_t{size_of(dtype)} * index.dtype().lanes);
       return;
     }
-    for (const Expr lane : checks_.lanes(index)) visit(advanced(start, lane, dtype), dtype.bytes());
+    for (const Expr lane : checks_.lanes(index))
+      visit(advanced(start, lane, dtype), size_of(dtype));
   }
 
   /// Whether its accesses need more than the check of their indices.
@@ -213,8 +219,8 @@ class MemoryChecker {
     if (place == places_.end() || tensor.tensor_type().shape().size() != 1) return false;
     const auto& [allocation, offset] = place->second;
     const Range end = facts_.range(offset + wide(tensor.tensor_type().shape()[0]) *
-                                                tensor.tensor_type().dtype().bytes());
-    return allocation.flags || facts_.range(offset).min < 0 || end.max > allocation.bytes;
+                                                size_of(tensor.tensor_type().dtype()));
+    return allocation.flags || facts_.range(offset).min < 0 || end.max > allocation.size;
   }
 
   /// A stand-in for an index, which is a ramp if the index is one.
@@ -225,20 +231,20 @@ class MemoryChecker {
     return name(index);
   }
 
-  Expr is_written(const Place& place, std::int64_t bytes) {
-    const Expr first = within(place, bytes);
+  Expr is_written(const Place& place, std::int64_t size) {
+    const Expr first = within(place, size);
     if (!place.allocation.flags) return first >= 0;
-    return out_.call(op::kIsWritten, {out_.data(*place.allocation.flags), first, bytes});
+    return out_.call(op::kIsWritten, {out_.data(*place.allocation.flags), first, size});
   }
 
-  void require_within(const Place& place, std::int64_t bytes) {
-    if (const Expr first = within(place, bytes); facts_.has_effects(first)) out_.evaluate(first);
+  void require_within(const Place& place, std::int64_t size) {
+    if (const Expr first = within(place, size); facts_.has_effects(first)) out_.evaluate(first);
   }
 
-  void mark_written(const Place& place, std::int64_t bytes) {
+  void mark_written(const Place& place, std::int64_t size) {
     const std::optional<Var>& flags = place.allocation.flags;
-    if (!flags) return require_within(place, bytes);
-    out_.evaluate(out_.call(op::kMarkWritten, {out_.data(*flags), within(place, bytes), bytes}));
+    if (!flags) return require_within(place, size);
+    out_.evaluate(out_.call(op::kMarkWritten, {out_.data(*flags), within(place, size), size}));
   }
 
   static std::string unwritten(Var tensor) {
@@ -255,8 +261,8 @@ class MemoryChecker {
     };
     const Expr index = repeatable(load.indices()[0], bind);
     Expr written = out_.expr(true);
-    for_each_run(tensor, index, [&](const Place& place, std::int64_t bytes) {
-      written = written && is_written(place, bytes);
+    for_each_run(tensor, index, [&](const Place& place, std::int64_t size) {
+      written = written && is_written(place, size);
     });
     Expr value = checks_.that(written, unwritten(tensor), out_.load(tensor, {index}));
     for (const auto& [var, bound_value] : bound) value = out_.let(var, bound_value, value);
@@ -275,7 +281,7 @@ class MemoryChecker {
     const Expr value = facts_.reads_memory(store.value()) ? bind(store.value()) : store.value();
     const Expr index = repeatable(store.indices()[0], bind);
     for_each_run(tensor, index,
-                 [&](const Place& place, std::int64_t bytes) { mark_written(place, bytes); });
+                 [&](const Place& place, std::int64_t size) { mark_written(place, size); });
     out_.store(tensor, {index}, value);
     return Outcome::Replaced;
   }
@@ -293,13 +299,13 @@ class MemoryChecker {
         const auto place = parameter.count ? place_of(call->args()[i]) : std::nullopt;
         if (!place || parameter.accepts == (writes ? Accepts::RegistersIn : Accepts::RegistersOut))
           continue;
-        const std::int64_t bytes = parameter.count(call->args()) * kRegisterBytes;
+        const std::int64_t size = parameter.count(call->args()) * size_of(uint32);
         if (writes) {
-          mark_written(*place, bytes);
+          mark_written(*place, size);
           continue;
         }
         const bool optional = accum && parameter.accepts == Accepts::RegistersInOut;
-        const Expr written = is_written(*place, bytes);
+        const Expr written = is_written(*place, size);
         checks_.require(optional ? !call->args()[*accum] || written : written,
                         unwritten(place->allocation.tensor));
       }
@@ -316,6 +322,7 @@ class MemoryChecker {
   /// Both by the input's ids.
   std::vector<Uses> uses_;
   std::unordered_set<std::uint32_t> untracked_;
+  int unit_bits_;
   std::unordered_map<std::uint32_t, Place> places_;
   std::optional<Var> all_shared_;
 };

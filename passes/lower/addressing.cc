@@ -222,10 +222,10 @@ bool Addressing::is_wide(Var tensor, Expr offset) {
   const auto ramp = offset.as<Ramp>();
   if (!ramp || facts_.constant(ramp->stride()) != 1 || !std::has_single_bit(ramp->dtype().lanes))
     return false;
-  const std::int64_t element = tensor.tensor_type().dtype().bytes();
-  const std::int64_t needed = std::min<std::int64_t>(element * ramp->dtype().lanes, 16);
+  const DType element = tensor.tensor_type().dtype();
+  const int needed = std::min(element.bytes_for<int>(ramp->dtype().lanes), 16);
   return facts_.origin(tensor).alignment >= needed &&
-         facts_.range(ramp->base()).alignment(16) * element >= needed;
+         facts_.range(ramp->base()).alignment(kMaxLanes) >= element.elements_in(needed);
 }
 
 }  // namespace flatir::passes

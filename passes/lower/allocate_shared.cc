@@ -54,9 +54,10 @@ Result<Plan> plan(const Function& kernel, const Context& context) {
                    var.name())
           .at(bind.location());
     }
-    const std::int64_t bytes = layout ? std::min<std::int64_t>(layout->span(), INT32_MAX) *
-                                            var.tensor_type().dtype().bytes()
-                                      : 0;
+    const std::int64_t bytes =
+        layout
+            ? var.tensor_type().dtype().bytes_for(std::min<std::int64_t>(layout->span(), INT32_MAX))
+            : 0;
     if (is_allocation) plan.allocations[var.id()] = {var, bytes, bytes == 0};
     if (bytes > plan.largest.bytes) plan.largest = {var, bytes};
 

@@ -50,7 +50,8 @@ class Flattener {
           Element(access(store.dest(), store.indices())) = value;
           return Outcome::Replaced;
         })
-        .on([&](Rewriter&, Call call) { return rewrite_pointer(call); });
+        .on([&](Rewriter&, Call call) { return rewrite_pointer(call); })
+        .on([&](Builder&, Call call) { return check_start(call); });
     rewriter_.start();
     for (const Var param : function_.params()) {
       if (param.is_tensor() && !is_flat(param.tensor_type())) add_flat_view(param);
@@ -98,8 +99,10 @@ class Flattener {
       add_flat_view(var);
     } else {
       const auto logical = rewriter_(var.type()).to<TensorType>();
-      const Var flat = bind(var.name(), out_.call(maker->op_name(), rewriter_(maker->args()), {},
-                                                  {flat_type(logical)}));
+      const Expr made =
+          out_.call(maker->op_name(), rewriter_(maker->args()), {}, {flat_type(logical)});
+      check_start(made);
+      const Var flat = bind(var.name(), made);
       flat_[var.id()] = {logical, flat};
       rewriter_.substitute(var, flat);
     }
@@ -152,8 +155,26 @@ class Flattener {
     const auto flat = flat_.find(call.args()[0].id());
     if (flat == flat_.end()) return std::nullopt;
     const auto [logical, tensor] = flat->second;
-    return element ? out_.address_of(tensor, {offset(logical, call.args().drop(1))})
-                   : out_.data(tensor);
+    if (!element) return out_.data(tensor);
+    const Expr pointer = out_.address_of(tensor, {offset(logical, call.args().drop(1))});
+    check_start(pointer);
+    return pointer;
+  }
+
+  /// No pointer or view can start in the middle of a byte.
+  std::optional<Expr> check_start(Expr expr) {
+    const auto view = as_call(expr, op::kDeclTensor);
+    const auto call = view ? view : as_call(expr, op::kAddressOf);
+    if (!call) return std::nullopt;
+    const DType dtype = (view ? expr : call->args()[0]).type().to<TensorType>().dtype();
+    if (dtype.is_packed() && facts_.range(call->args()[1]).modulo(dtype.elements_in(1)) != 0) {
+      out_.fail(error(Code::Layout,
+                      "this may start in the middle of a byte, since two {} elements share each",
+                      to_string(dtype))
+                    .at(out_.location())
+                    .help("give it an offset that is known to be even, such as 2 * i"));
+    }
+    return std::nullopt;
   }
 
   const Function& function_;
@@ -168,7 +189,10 @@ class Flattener {
 }  // namespace
 
 Result<Function> flatten(const Function& function, const Context& context) {
-  if (!function.has<TensorType>([](TensorType type) { return !is_flat(type); })) return function;
+  const auto needs_work = [](TensorType type) {
+    return !is_flat(type) || type.dtype().is_packed();
+  };
+  if (!function.has<TensorType>(needs_work)) return function;
   return Flattener(function, context).run();
 }
 

@@ -69,7 +69,7 @@ class Pins {
     if (!root) return std::nullopt;
     const std::optional<Layout> layout = Layout::of(root->tensor_type());
     registers.place = *root;
-    registers.count = layout ? layout->span() * root->tensor_type().dtype().bytes() / 4 : 0;
+    registers.count = layout ? root->tensor_type().dtype().bytes_for(layout->span()) / 4 : 0;
     return registers;
   }
 

@@ -1,5 +1,6 @@
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/equality.h>
+#include <flatir/passes/analysis/uses.h>
 #include <flatir/passes/optimize/simplifier.h>
 
 namespace flatir::passes {
@@ -10,8 +11,6 @@ namespace {
 
 /// How far one rewrite may lead to others. It keeps the work on a long sum linear.
 constexpr int kMaxChain = 8;
-
-bool is_integral(Expr expr) { return expr.dtype().is_scalar() && !expr.dtype().is_float(); }
 
 bool matches(const Pattern& pattern, Expr expr, std::span<std::optional<Expr>> matched) {
   switch (pattern.kind) {
@@ -73,7 +72,10 @@ std::optional<Expr> fold(Builder& out, Facts& facts, Expr expr) {
       [&](Cast conversion) -> Folded {
         if (conversion.value().dtype() == conversion.dtype()) return conversion.value();
         const std::optional<Value> value = conversion.value().constant();
-        return value ? Folded(out.constant(cast(*value, conversion.dtype()))) : std::nullopt;
+        if (!value) return std::nullopt;
+        // A constant holds 64 bits.
+        const Value converted = cast(*value, conversion.dtype());
+        return converted.high_bits == 0 ? Folded(out.constant(converted)) : std::nullopt;
       },
       [&](Select select) -> Folded {
         if (!select.condition().is<IntImm>() || facts.has_effects(select)) return std::nullopt;

@@ -18,9 +18,9 @@ Result<> lower_cp_async(Tile& tile) {
                   to_string(src.type().scope()), to_string(dst.type().scope()));
   }
   TRY(tile.require_alike(dst, src));
-  const int element = dst.dtype().bytes();
-  if (kWidestAccessBytes % element != 0)
-    return refuse("it cannot move elements of {} bytes", element);
+  const DType element = dst.dtype();
+  if (kWidestAccessBytes % element.bytes() != 0)
+    return refuse("it cannot move elements of {} bytes", element.bytes());
 
   const std::int64_t threads = TRY(tile.threads());
   const Expr thread = TRY(tile.thread());
@@ -30,15 +30,15 @@ Result<> lower_cp_async(Tile& tile) {
           TRY(tile.indices(dst, point, width));
           TRY(tile.indices(src, point, width));
           // Only the widest form can pass by the L1 cache, where a tile would be of no use.
-          const int bytes = width * element;
+          const int bytes = element.bytes_for(width);
           tile.emit_call("tirx.ptx.cp_async", {tile.address(dst, point), tile.address(src, point),
                                                bytes, bytes == kWidestAccessBytes ? "cg" : "ca",
                                                tile.simplify(!tile.inside(src, point))});
           return {};
         });
   };
-  return tile.with_widest(kWidestAccessBytes / element, std::max(kNarrowestBytes / element, 1),
-                          copy);
+  return tile.with_widest(element.elements_in(kWidestAccessBytes),
+                          std::max(element.elements_in(kNarrowestBytes), 1), copy);
 }
 
 }  // namespace flatir::passes

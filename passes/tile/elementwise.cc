@@ -23,7 +23,10 @@ class Elementwise {
   static Result<Elementwise> of(Tile& tile) {
     Elementwise self(tile);
     TRY(self.add_slice(TRY(tile.slice(tile.call.args()[0]))));
-    self.working_ = TRY(tile.working_dtype(self.dtype()));
+    const bool computes = self.operation_.needs_floats || tile.call.args().size() > 2;
+    const bool widens = computes && !self.dtype().has_arithmetic();
+    self.working_ = TRY(tile.working_dtype(
+        widens ? reduction_dtype(self.dtype()).with_lanes(self.dtype().lanes) : self.dtype()));
     for (const Expr operand : tile.call.args().drop(1)) {
       if (operand.is<TensorRegion>()) {
         self.sources_.emplace_back(self.slices_.size());
@@ -51,7 +54,7 @@ class Elementwise {
     int widest = 1;
     for (const Aligned& operand : slices_) {
       if (!operand.slice.is_in(MemoryScope::Local) && runs_along_rows(operand))
-        widest = std::max(widest, kWidestAccessBytes / operand.slice.dtype().bytes());
+        widest = std::max(widest, operand.slice.dtype().elements_in(kWidestAccessBytes));
     }
     return tile_.with_widest(widest, 1, [&](int width) {
       return distribute(width, [&](const Point& point) { return compute(point, width); });

@@ -28,6 +28,9 @@ std::string overlap_fault(const Slice& source, const Slice& dst) {
                    source.name(), dst.name());
 }
 
+/// The size of an element in half bytes, which is whole for every dtype.
+int nibbles_of(const Slice& slice) { return slice.dtype().total_bits() / 4; }
+
 class Rules {
  public:
   /// The destination comes first.
@@ -94,7 +97,9 @@ class Rules {
   }
 
   Expr bytes_of(const Slice& slice) {
-    return wide(Addressing(out_, tile_.facts).span(slice.type())) * slice.dtype().bytes();
+    const Expr span = wide(Addressing(out_, tile_.facts).span(slice.type()));
+    return slice.dtype().is_packed() ? ceildiv(span, slice.dtype().elements_in(1))
+                                     : span * slice.dtype().bytes();
   }
 
   /// For two slices of one tensor: true if they partly overlap unless they are empty.
@@ -126,7 +131,7 @@ class Rules {
     checks_.require(equal || apart, overlap_fault(source, dst_));
   }
 
-  /// The byte of its allocation at which each element starts, if all of that is constant.
+  /// The nibble of its allocation at which each element starts, if all of that is constant.
   std::optional<std::vector<std::int64_t>> list_elements(const Slice& slice) {
     const std::optional<Layout> layout = Layout::of(slice.type());
     const std::optional<Wide> start = tile_.facts.origin(slice.tensor).offset.constant();
@@ -143,7 +148,7 @@ class Rules {
       }
     }
     for (std::int64_t& place : places)
-      place = static_cast<std::int64_t>(*start) + (layout->locate(place) * slice.dtype().bytes());
+      place = (2 * static_cast<std::int64_t>(*start)) + (layout->locate(place) * nibbles_of(slice));
     return places;
   }
 
@@ -160,13 +165,13 @@ class Rules {
     if (!read || !written) return std::nullopt;
     std::unordered_set<std::int64_t> changed;
     for (const std::int64_t place : *written) {
-      for (int byte = 0; byte < dst_.dtype().bytes(); ++byte) changed.insert(place + byte);
+      for (int part = 0; part < nibbles_of(dst_); ++part) changed.insert(place + part);
     }
     const bool one_to_one = is_one_to_one(source);
     for (std::size_t i = 0; i < read->size(); ++i) {
       if (one_to_one && (*read)[i] == (*written)[i]) continue;
-      for (int byte = 0; byte < source.dtype().bytes(); ++byte) {
-        if (changed.contains((*read)[i] + byte)) return true;
+      for (int part = 0; part < nibbles_of(source); ++part) {
+        if (changed.contains((*read)[i] + part)) return true;
       }
     }
     return false;
@@ -192,11 +197,16 @@ class Rules {
   /// Any two layouts may interleave without meeting, so one thread lists the elements for the
   /// simulator to compare.
   void annotate_elements(const Slice& source, Expr thread) {
+    // The simulator only compares these numbers, so with packed elements they count half bytes.
+    const bool in_nibbles = source.dtype().is_packed() || dst_.dtype().is_packed();
     const auto address = [&](const Slice& slice, const Point& point) {
-      return as_number(tile_.address(slice, point));
+      if (!in_nibbles) return as_number(tile_.address(slice, point));
+      const Expr offset = Addressing(out_, tile_.facts).offset(slice.type(), slice.at(point));
+      return as_number(out_.data(slice.tensor)) * 2 + wide(offset) * nibbles_of(slice);
     };
     const auto annotate = [&](std::string_view role, const Slice& slice, const Point& point) {
-      tile_.emit_call(role, {address(slice, point), slice.dtype().bytes()});
+      tile_.emit_call(
+          role, {address(slice, point), in_nibbles ? nibbles_of(slice) : slice.dtype().bytes()});
     };
     const Expr distance = as_number(out_.data(source.tensor)) - as_number(out_.data(dst_.tensor));
     out_.if_scope(thread == 0 && distance < bytes_of(dst_) && -distance < bytes_of(source), [&] {

@@ -178,13 +178,36 @@ std::optional<Memory::Kind> memory_kind(int dlpack_device) {
   }
 }
 
+/// Few libraries have the storage types, so a tensor of one may come as bytes: uint8, or pairs of
+/// its own elements. This gives the shape and strides in elements, if the rows allow that.
+bool recount_bytes(DType dtype, Given& given) {
+  if (given.shape.empty()) return dtype.bytes() == 1;
+  const std::size_t last = given.shape.size() - 1;
+  if (given.steps_along(last) && given.strides[last] != 1) return false;
+  const auto recount = [&](std::int64_t& bytes) {
+    const Wide elements = dtype.elements_in(Wide{bytes});
+    const bool exact = dtype.bytes_for(elements) == bytes && fits(elements, int64);
+    bytes = static_cast<std::int64_t>(elements);
+    return exact;
+  };
+  given.strides[last] = 1;
+  for (std::size_t axis = 0; axis < last; ++axis) {
+    if (given.steps_along(axis) && !recount(given.strides[axis])) return false;
+  }
+  return recount(given.shape[last]);
+}
+
 Result<Given> convert_tensor(Var param, const DLTensor& tensor) {
   const auto refuse = [&](std::string_view has, std::string_view wanted) {
     return error(Code::Argument, "`{}` {}, but must {}", param.name(), has, wanted);
   };
   if (!param.is_tensor()) return refuse("is a tensor", "be " + describe(param.type()));
   const TensorType type = param.tensor_type();
-  if (const DType dtype = from_dlpack(tensor.dtype); dtype != type.dtype()) {
+  const DType dtype = from_dlpack(tensor.dtype);
+  const bool as_bytes = dtype != type.dtype() && !type.dtype().has_arithmetic() &&
+                        dtype.total_bits() == 8 &&
+                        (dtype == uint8 || dtype.scalar == type.dtype().scalar);
+  if (dtype != type.dtype() && !as_bytes) {
     return refuse(dtype ? "has dtype " + to_string(dtype) : "has a dtype that flatir lacks",
                   "have " + to_string(type.dtype()));
   }
@@ -200,9 +223,12 @@ Result<Given> convert_tensor(Var param, const DLTensor& tensor) {
                   "be on cpu (1), cuda (2), cuda_host (3) or cuda_managed (13)");
   }
 
-  Layout layout = Layout::row_major(given.shape);
-  given.strides = strides_of(layout);
+  given.strides = strides_of(Layout::row_major(given.shape));
   if (tensor.strides != nullptr) given.strides.assign(tensor.strides, tensor.strides + tensor.ndim);
+  if (as_bytes && !recount_bytes(type.dtype(), given))
+    return refuse("is given as bytes", fmt::format("then have contiguous rows of whole {} elements",
+                                                   to_string(type.dtype())));
+  Layout layout = Layout::row_major(given.shape);
   for (std::size_t axis = 0; axis < given.shape.size(); ++axis) {
     layout.shard[axis].stride = std::max<std::int64_t>(given.strides[axis], 0);
   }

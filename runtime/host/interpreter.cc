@@ -54,6 +54,29 @@ Diagnostic cannot_interpret(std::string_view name, const Operator* row) {
   return error(Code::Unsupported, "`{}` must be compiled before it can run", name);
 }
 
+/// Where one lane of the element at an offset lies.
+struct ScalarPlace {
+  ScalarPlace(const TensorRef& tensor, std::int64_t offset, std::size_t lane)
+      : position((offset * tensor.dtype.lanes) +
+                 static_cast<std::int64_t>(lane % tensor.dtype.lanes)),
+        nibbles(tensor.dtype.bits() / 4),
+        first_nibble((2 * tensor.data.offset) + (position * nibbles)) {}
+
+  /// Among the tensor's scalars.
+  std::int64_t position;
+  int nibbles;
+  /// Within the whole memory.
+  std::int64_t first_nibble;
+};
+
+/// Of a pointer or a view that starts so many elements into a tensor.
+Result<Wide> byte_offset(DType element, std::int64_t elements) {
+  const Wide bits = Wide{elements} * element.total_bits();
+  if (bits % 8 == 0) return bits / 8;
+  return error(Code::Fault, "this starts in the middle of a byte, at {} element {}",
+               to_string(element), elements);
+}
+
 }  // namespace
 
 Frame::Frame(Machine& machine, Function function)
@@ -167,7 +190,7 @@ Result<std::int64_t> Frame::offset_of(Var var, const TensorRef& tensor, const Fi
     }
     position = (position * tensor.shape[axis]) + static_cast<std::int64_t>(index.integer());
   }
-  return (tensor.layout ? tensor.layout->locate(position) : position) * tensor.dtype.bytes();
+  return tensor.layout ? tensor.layout->locate(position) : position;
 }
 
 Result<> Frame::execute_store(TensorStore store) {
@@ -176,13 +199,12 @@ Result<> Frame::execute_store(TensorStore store) {
   const Fields indices = TRY(evaluate_all(store.indices()));
   const TensorRef& tensor = *TRY(on_host(store.dest(), Access::Write));
   const DType stored = store.value().dtype();
-  const int width = stored.element().bytes();
   std::vector<bool>& written = tensor.data.memory->written;
   for (std::size_t lane = 0; lane < stored.lanes; ++lane) {
-    const std::int64_t offset =
-        TRY(offset_of(store.dest(), tensor, indices, lane)) + (lane % tensor.dtype.lanes * width);
-    write_value(tensor.data.address() + offset, value.lane(lane));
-    if (!written.empty()) std::fill_n(written.begin() + tensor.data.offset + offset, width, true);
+    const std::int64_t offset = TRY(offset_of(store.dest(), tensor, indices, lane));
+    const ScalarPlace place(tensor, offset, lane);
+    write_value(tensor.data.address(), place.position, value.lane(lane));
+    if (!written.empty()) std::fill_n(written.begin() + place.first_nibble, place.nibbles, true);
   }
   return {};
 }
@@ -193,14 +215,14 @@ Result<Datum> Frame::evaluate_load(TensorLoad load) {
   const DType element = tensor.dtype.element();
   const std::vector<bool>& written = tensor.data.memory->written;
   return lanewise(load.dtype(), [&](std::size_t lane) -> Result<Value> {
-    const std::int64_t offset = TRY(offset_of(load.source(), tensor, indices, lane)) +
-                                (lane % tensor.dtype.lanes * element.bytes());
-    for (int byte = 0; !written.empty() && byte < element.bytes(); ++byte) {
-      if (written[tensor.data.offset + offset + byte]) continue;
+    const std::int64_t offset = TRY(offset_of(load.source(), tensor, indices, lane));
+    const ScalarPlace place(tensor, offset, lane);
+    for (int nibble = 0; !written.empty() && nibble < place.nibbles; ++nibble) {
+      if (written[place.first_nibble + nibble]) continue;
       return error(Code::Fault, "this reads an element of `{}` that nothing wrote",
                    load.source().name());
     }
-    return read_value(tensor.data.address() + offset, element);
+    return read_value(tensor.data.address(), place.position, element);
   });
 }
 
@@ -336,7 +358,9 @@ Result<Datum> Frame::evaluate_call(Call call) {
     const auto var = args[0].to<Var>();
     const TensorRef& tensor = (*this)[var].value().tensor();
     const std::int64_t offset = TRY(offset_of(var, tensor, TRY(evaluate_all(args.drop(1))), 0));
-    return Datum(Pointer{tensor.data.memory, tensor.data.offset + (args.size() > 1 ? offset : 0)});
+    const auto bytes =
+        static_cast<std::int64_t>(TRY(byte_offset(tensor.dtype, args.size() > 1 ? offset : 0)));
+    return Datum(Pointer{tensor.data.memory, tensor.data.offset + bytes});
   }
 
   const Operator* row = machine_.operators.find(name);
@@ -424,7 +448,7 @@ Result<Datum> Frame::make_tensor(Call call) {
   } else {
     tensor.data = std::get<Pointer>(TRY(evaluate(call.args()[0])));
     const Wide offset =
-        tensor.data.offset + (Wide{TRY(integer(call.args()[1]))} * tensor.dtype.bytes());
+        tensor.data.offset + TRY(byte_offset(tensor.dtype, TRY(integer(call.args()[1]))));
     if (offset < 0 || offset + tensor.bytes > tensor.data.memory->size) {
       return error(Code::Fault, "a view of {} bytes at byte {} does not fit in {} bytes",
                    tensor.bytes, offset, tensor.data.memory->size);

@@ -2,6 +2,7 @@
 #include <flatir/runtime/host/memory.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace flatir::runtime {
 
@@ -18,7 +19,7 @@ Result<> Memory::check_writable() const {
 }
 
 void Memory::note_host_use() {
-  if (tracked) written.resize(size);
+  if (tracked) written.resize(2 * size);
 }
 
 void Memory::note_kernel_write() {
@@ -27,21 +28,40 @@ void Memory::note_kernel_write() {
   written.clear();
 }
 
+ir::Value read_value(const std::byte* start, std::int64_t position, ir::DType scalar) {
+  if (scalar.is_packed()) {
+    const auto pair = static_cast<std::uint64_t>(start[position / 2]);
+    return ir::Value::from_bits(scalar, pair >> (position % 2 * 4));
+  }
+  std::array<std::uint64_t, 2> words{};
+  std::memcpy(words.data(), start + (position * scalar.bytes()), scalar.bytes());
+  return {scalar, ir::Value::from_bits(scalar, words[0]).bits, words[1]};
+}
+
+void write_value(std::byte* start, std::int64_t position, ir::Value value) {
+  if (value.type.is_packed()) {
+    const std::int64_t shift = position % 2 * 4;
+    const std::byte mask = std::byte{0xF} << shift;
+    std::byte& pair = start[position / 2];
+    pair = (pair & ~mask) | (static_cast<std::byte>(value.bits << shift) & mask);
+    return;
+  }
+  const std::array words{value.bits, value.high_bits};
+  std::memcpy(start + (position * value.type.bytes()), words.data(), value.type.bytes());
+}
+
 std::vector<std::byte> Datum::to_bytes() const {
   const auto* lanes = std::get_if<Lanes>(this);
-  const std::size_t count = lanes != nullptr ? lanes->size() : 1;
-  const std::size_t width = lane(0).type.bytes();
-  std::vector<std::byte> bytes(count * width);
-  for (std::size_t i = 0; i < count; ++i) write_value(&bytes[i * width], lane(i));
+  const std::int64_t count = lanes != nullptr ? std::ssize(*lanes) : 1;
+  std::vector<std::byte> bytes(lane(0).type.bytes_for(count));
+  for (std::int64_t i = 0; i < count; ++i) write_value(bytes.data(), i, lane(i));
   return bytes;
 }
 
 Datum Datum::from_bytes(const std::byte* bytes, ir::DType dtype) {
-  if (dtype.is_scalar()) return read_value(bytes, dtype);
+  if (dtype.is_scalar()) return read_value(bytes, 0, dtype);
   Lanes lanes(dtype.lanes);
-  for (std::size_t i = 0; i < lanes.size(); ++i) {
-    lanes[i] = read_value(bytes + (i * dtype.element().bytes()), dtype.element());
-  }
+  for (int i = 0; i < dtype.lanes; ++i) lanes[i] = read_value(bytes, i, dtype.element());
   return lanes;
 }
 
@@ -63,11 +83,11 @@ Result<std::int64_t> storage_bytes(ir::DType dtype, std::span<const std::int64_t
     }
     elements = layout->span();
   }
-  if (elements * dtype.bytes() >= kAddressSpace) {
+  if (dtype.bytes_for(elements) >= kAddressSpace) {
     return error(Code::Limit, "a {} tensor of shape {} is too large", to_string(dtype),
                  shape_text(shape));
   }
-  return static_cast<std::int64_t>(elements) * dtype.bytes();
+  return static_cast<std::int64_t>(dtype.bytes_for(elements));
 }
 
 }  // namespace flatir::runtime

@@ -5,7 +5,6 @@
 #include <flatir/ir/layout.h>
 #include <flatir/ir/value.h>
 
-#include <cstring>
 #include <memory>
 #include <variant>
 
@@ -39,7 +38,7 @@ struct Memory {
   Copy newer = Copy::Neither;
   /// Whether `written` is kept. The host cannot see which bytes a kernel writes.
   bool tracked = false;
-  /// Which bytes something has written. It is empty until host code uses the memory.
+  /// Which half bytes something has written. It is empty until host code uses the memory.
   std::vector<bool> written;
 
   [[nodiscard]] Result<> check_writable() const;
@@ -98,15 +97,9 @@ struct Datum : std::variant<ir::Value, Lanes, Pointer, std::shared_ptr<const Ten
   static Datum from_bytes(const std::byte* bytes, ir::DType dtype);
 };
 
-[[nodiscard]] inline ir::Value read_value(const std::byte* address, ir::DType scalar) {
-  std::uint64_t bits = 0;
-  std::memcpy(&bits, address, scalar.bytes());
-  return ir::Value::from_bits(scalar, bits);
-}
-
-inline void write_value(std::byte* address, ir::Value value) {
-  std::memcpy(address, &value.bits, value.type.bytes());
-}
+/// The scalar at a position among those that lie from `start` on.
+[[nodiscard]] ir::Value read_value(const std::byte* start, std::int64_t position, ir::DType scalar);
+void write_value(std::byte* start, std::int64_t position, ir::Value value);
 
 /// The bytes that a tensor spans. Fails on a negative extent, or a size that no machine has.
 Result<std::int64_t> storage_bytes(ir::DType dtype, std::span<const std::int64_t> shape,

@@ -26,9 +26,9 @@ Signature::Signature(std::string_view symbol, std::span<const Argument> argument
         arguments[count_],
         [&](ir::Value number) {
           // The -1 tells a number from a tensor, whose first field is its rank.
-          const std::array<std::int64_t, 4> fields{-1, static_cast<int>(number.type.scalar),
-                                                   number.type.lanes,
-                                                   static_cast<std::int64_t>(number.bits)};
+          const std::array<std::int64_t, 5> fields{
+              -1, static_cast<int>(number.type.scalar), number.type.lanes,
+              static_cast<std::int64_t>(number.bits), static_cast<std::int64_t>(number.high_bits)};
           append(&fields, sizeof fields);
           starts_[count_] = 0;
         },

@@ -87,7 +87,7 @@ Result<> Launcher::bring_to_device(ir::Var param, const std::shared_ptr<Memory>&
   // Bytes that the host never wrote become NaN, so that a kernel that reads them fails in the same
   // way on every run.
   for (std::size_t at = 0; at < memory->written.size(); ++at) {
-    if (!memory->written[at]) memory->start[at] = std::byte{0xFF};
+    if (!memory->written[at]) memory->start[at / 2] |= std::byte{0xF} << (at % 2 * 4);
   }
   if (small) {
     for (std::int64_t at = 0; at < bytes; at += kWordBytes) {

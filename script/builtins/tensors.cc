@@ -84,14 +84,15 @@ Result<Object> view(Evaluator& script, const Arguments& args) {
   Operands shape = old.shape().to_vector<Operand>();
   if (only.is<DType>() || only.is<Text>()) {
     dtype = TRY(script.convert.dtype(only));
-    if (dtype.bytes() != old.dtype().bytes()) {
+    if (dtype.total_bits() != old.dtype().total_bits()) {
       const std::int64_t last = old.shape().empty() ? -1 : old.shape().back().as_int().value_or(-1);
-      const Wide bytes = Wide{last} * old.dtype().bytes();
-      if (last < 0 || bytes % dtype.bytes() != 0 || (old.layout() && args["layout"].is<None>())) {
+      const Wide bits = Wide{last} * old.dtype().total_bits();
+      if (last < 0 || bits % dtype.total_bits() != 0 ||
+          (old.layout() && args["layout"].is<None>())) {
         return error(Code::Type, "cannot view {} as {}", ir::describe(old), to_string(dtype))
             .help("its last extent must be a constant that holds whole elements, without a layout");
       }
-      shape.back() = bytes / dtype.bytes();
+      shape.back() = bits / dtype.total_bits();
     }
   } else {
     shape = TRY(script.convert.operands(only));
@@ -101,7 +102,7 @@ Result<Object> view(Evaluator& script, const Arguments& args) {
   const std::optional<Layout> before = Layout::of(old);
   const std::optional<Layout> after = Layout::of(type);
   if (before && after &&
-      Wide{after->span()} * dtype.bytes() > Wide{before->span()} * old.dtype().bytes()) {
+      Wide{after->span()} * dtype.total_bits() > Wide{before->span()} * old.dtype().total_bits()) {
     return error(Code::Layout, "this view needs {} elements of memory, and `{}` has {}",
                  after->span(), tensor.name(), before->span());
   }
@@ -150,27 +151,30 @@ Result<PoolState*> pool_of(Evaluator& script, const Arguments& args) {
 
 /// What the hardware asks of a tile: a swizzle's period, TMA's 128 bytes, a wide load's 16.
 std::int64_t natural_alignment(TensorType type, const Layout& layout) {
-  const std::int64_t element = type.dtype().bytes();
+  const DType element = type.dtype();
   if (!type.layout())
-    return layout.span() * element >= 16 ? std::max<std::int64_t>(16, element) : element;
-  return std::max<std::int64_t>(128, layout.swizzle ? layout.swizzle->period() * element : 0);
+    return element.bytes_for(layout.span()) >= 16 ? std::max(16, element.bytes()) : element.bytes();
+  return std::max<std::int64_t>(128,
+                                layout.swizzle ? element.bytes_for(layout.swizzle->period()) : 0);
 }
 
 Result<Object> pool_alloc(Evaluator& script, const Arguments& args) {
   PoolState& pool = *TRY(pool_of(script, args));
   const TensorType type = TRY(tensor_type(script, args, MemoryScope::SharedDyn));
   const std::optional<Layout> layout = Layout::of(type);
-  const std::int64_t element = type.dtype().bytes();
-  if (!layout || !fits(Wide{layout->span()} * element + pool.cursor, int32) || layout->span() < 0) {
+  const DType element = type.dtype();
+  if (!layout || !fits(element.bytes_for(Wide{layout->span()}) + pool.cursor, int32) ||
+      layout->span() < 0) {
     return error(Code::Type, "a pool's tensors need constant shapes, and less than 2 GiB in all")
         .help("inside a function, name a constant with T.meta_var(...)");
   }
   const std::int64_t wanted =
       args["align"].is<None>() ? natural_alignment(type, *layout) : type.data_alignment();
-  const std::int64_t alignment = std::lcm(wanted, element);
+  const std::int64_t alignment = std::lcm(wanted, element.bytes());
   const std::int64_t start = (pool.cursor + alignment - 1) / alignment * alignment;
-  pool.cursor = start + layout->span() * element;
-  return bind_view(script, args, type, script.builder().data(pool.tensor), start / element);
+  pool.cursor = start + element.bytes_for(layout->span());
+  return bind_view(script, args, type, script.builder().data(pool.tensor),
+                   element.elements_in(start));
 }
 
 Result<Object> pool_move(Evaluator& script, const Arguments& args) {

@@ -27,7 +27,11 @@ const Operand* find(const NamedOperands& attrs, Text name) {
 /// Whether a conversion keeps every value. An integer may round, as it does in any expression.
 bool holds(DType to, DType from) {
   if (to.scalar == from.scalar || from.is_bool()) return true;
-  if (from.is_float()) return to.is_float() && to.bits() > from.bits();
+  if (from.is_float()) {
+    return to.is_float() && to.bits() > from.bits() &&
+           to.info().exponent_bits >= from.info().exponent_bits &&
+           to.info().fraction_bits() >= from.info().fraction_bits();
+  }
   if (to.is_float()) return to.bits() > 8 && (to != float16 || max_of(from) <= INT16_MAX);
   return fits(min_of(from), to) && fits(max_of(from), to);
 }

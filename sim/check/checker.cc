@@ -25,7 +25,9 @@ u64 tensor_granule(u32 rank, u32 lane, u32 column) {
 /// The bytes for each lane if `next` is the same access by the next lane to the next bytes, or 0.
 u32 step_between(const Record* record, const Record& next) {
   if (record == nullptr || next.lanes != record->lanes << 1) return 0;
-  if (next.time != record->time || next.agent != record->agent || next.pc != record->pc) return 0;
+  if (next.time != record->time || next.agent != record->agent || next.pc != record->pc ||
+      next.use != record->use)
+    return 0;
   const auto width =
       static_cast<u32>(std::countr_one(u32{record->bytes} >> first_lane(record->bytes)));
   return next.bytes == u32{record->bytes} << width ? width : 0;
@@ -34,6 +36,7 @@ u32 step_between(const Record* record, const Record& next) {
 void reset(Cell& cell) {
   cell.records.clear();
   cell.written = 0;
+  cell.halves_written = {};
 }
 
 }  // namespace
@@ -126,11 +129,15 @@ void Checker::report_unwritten(const Touch& touch, u64 address) {
 [[gnu::always_inline]] inline void Checker::touch_cell(Touch& touch, Record mine, Cell& cell,
                                                        u64 address) {
   const u16 bytes = mine.bytes;
-  const bool overwrites = mine.use.writes && !mine.use.strong;
-  if (!contains(cell.written, bytes) && touch.reads() && space_of(address) != Space::Global) {
-    report_unwritten(touch, address + first_lane(bytes & ~cell.written));
+  const bool whole = mine.use.spared_half == 0;
+  const bool overwrites = mine.use.writes && !mine.use.strong && whole;
+  u16& written = whole ? cell.written : cell.halves_written[mine.use.spared_half & 1];
+  if (!contains(written | cell.written, bytes) && touch.reads() &&
+      space_of(address) != Space::Global) {
+    report_unwritten(touch, address + first_lane(bytes & ~(written | cell.written)));
   }
-  if (mine.use.writes) cell.written |= bytes;
+  if (mine.use.writes) written |= bytes;
+  if (!whole) cell.written |= cell.halves_written[0] & cell.halves_written[1];
 
   Record* same = nullptr;
   for (Record& earlier : cell.records) {
@@ -312,7 +319,8 @@ Footprint Checker::footprint() {
       auto& [known, witness] =
           recent[(record.pc * 37 + record.time * 11 + static_cast<u32>(record.agent)) %
                  recent.size()];
-      if (known.agent != record.agent || known.time != record.time || known.pc != record.pc) {
+      if (known.agent != record.agent || known.time != record.time || known.pc != record.pc ||
+          known.use != record.use) {
         const Order::Stamp stamp{record.agent, record.time};
         known = record;
         witness = static_cast<u32>(footprint.witnesses.size());

@@ -18,9 +18,13 @@ struct Use {
   bool async_proxy : 1 = false;
   /// An operation on an mbarrier object.
   bool on_barrier : 1 = false;
+  /// A bit for the half of each byte that it leaves alone, if it is of 4-bit elements. The lower
+  /// bit is for the lower half.
+  u8 spared_half : 2 = 0;
 
   [[nodiscard]] bool conflicts_with(Use other) const {
-    return (writes || other.writes) && !(strong && other.strong);
+    return (writes || other.writes) && !(strong && other.strong) &&
+           (spared_half | other.spared_half) != 3;
   }
   friend bool operator==(Use, Use) = default;
 };
@@ -46,7 +50,9 @@ struct Record {
 
 struct Cell {
   std::vector<Record> records;
+  /// A bit for each byte that is wholly written, and for each whose lower or upper half is.
   u16 written = 0;
+  std::array<u16, 2> halves_written{};
 };
 
 /// A sparse array with a value for each granule. Clearing it keeps its memory.

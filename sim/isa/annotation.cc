@@ -30,7 +30,11 @@ void uniform(Decoder& d) {
 }
 
 void annotate(Decoder& d) {
-  const std::string_view kind = d.require("uniform destination source done");
+  const std::string_view kind = d.require("uniform destination source done nibble");
+  if (kind == "nibble") {
+    d.frame.next_nibble = d.source("u32");
+    return d.emit_nothing();
+  }
   if (kind == "uniform") return uniform(d);
   if (kind == "done") {
     return emit_for_each_lane(d, [](Annotations& annotations, const Warp& warp, u32 lane) {

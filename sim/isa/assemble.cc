@@ -68,7 +68,9 @@ class Inliner {
   Result<> decode(Frame& frame, u32 scope, const ptx::Operation& operation, u32 line) {
     Decoder decoder(frame, scope, operation, line);
     if (decoder.mnemonic() == "call") return call(frame, scope, operation, line);
-    if (const Family* family = family_of(decoder.mnemonic())) {
+    if (const std::optional<Reg> position = std::exchange(frame.next_nibble, std::nullopt)) {
+      decode_nibble_access(decoder, *position);
+    } else if (const Family* family = family_of(decoder.mnemonic())) {
       check_requirements(decoder);
       family->decode(decoder);
     } else {

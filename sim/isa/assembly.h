@@ -97,6 +97,8 @@ class Frame {
   const ptx::Function& function;
   /// Where `ret` goes.
   LabelId end;
+  /// After `annotate.nibble`: holds the position of the four bits that the next access is for.
+  std::optional<Reg> next_nibble;
 
  private:
   using Key = std::pair<u32, std::string_view>;

@@ -131,6 +131,9 @@ bool is_among(std::string_view word, std::string_view choices);
 /// The registers, as single rows.
 std::vector<Reg> words_of(const std::vector<Reg>& regs);
 
+/// For the instruction that follows `annotate.nibble`.
+void decode_nibble_access(Decoder& d, Reg position);
+
 // One for each file of this folder.
 std::span<const Family> arithmetic_families();
 std::span<const Family> bitwise_families();
