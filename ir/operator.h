@@ -140,6 +140,10 @@ struct Operator {
   /// compiler is then kept from moving their uses across the operators that are named here.
   std::optional<LateWrite> writes_late;
 
+  /// For a tile operation: the attributes that hold an element. A script's float literal there
+  /// takes the dtype that the operation works in, as it does in an operand.
+  std::vector<std::string> element_attrs;
+
   /// The position of a parameter.
   [[nodiscard]] std::optional<std::size_t> position(std::string_view parameter) const;
 };

@@ -4,6 +4,7 @@
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/operators/rows.h>
 #include <flatir/ir/operators/tile_operations.h>
+#include <flatir/ir/operators/tile_slices.h>
 
 #include <algorithm>
 
@@ -28,7 +29,8 @@ Operator tile(std::string_view name, std::vector<Parameter> parameters) {
           .parameters = std::move(parameters),
           .has_attrs = true,
           .place = Place::Device,
-          .check = check_tile};
+          .check = check_tile,
+          .element_attrs = {std::string(attr::kPadding)}};
 }
 
 std::vector<Parameter> parameters_for(ElementwiseOperation::Sources sources) {

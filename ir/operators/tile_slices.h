@@ -10,6 +10,8 @@ namespace flatir::ir {
 namespace attr {
 /// The dtype to convert the operands to, in place of the destination's.
 inline constexpr std::string_view kCompute = "compute";
+/// Of a tile operation with `clip`: the value of an element that is read outside its tensor.
+inline constexpr std::string_view kPadding = "padding";
 /// For each slice among the operands, a tuple of the axes that broadcasting leaves out.
 inline constexpr std::string_view kSqueeze = "squeeze";
 }  // namespace attr

@@ -66,7 +66,7 @@ class Elementwise {
       : tile_(tile),
         operation_(*std::ranges::find(elementwise_operations(), tile.call.op_name(),
                                       &ElementwiseOperation::name)),
-        padding_(tile.call.attrs().find("padding").value_or(tile.out.expr(0))) {}
+        padding_(tile.call.attrs().find(attr::kPadding).value_or(tile.out.expr(0))) {}
 
   [[nodiscard]] DType dtype() const { return dst().dtype(); }
 

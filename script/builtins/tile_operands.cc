@@ -2,6 +2,7 @@
 // literals, and which axes its indices drop. It also warns of operands that will surprise.
 
 #include <flatir/ir/builtins.h>
+#include <flatir/ir/operators/tile_operations.h>
 #include <flatir/ir/operators/tile_slices.h>
 #include <flatir/script/builtins/library.h>
 #include <flatir/script/evaluate/evaluator.h>
@@ -48,6 +49,10 @@ bool computes(const Operator& row) {
   constexpr std::array kOthers{op::kTileCopy, op::kTileCopyAsync, op::kTileCast,
                                op::kTileFill, op::kTileGemm,      op::kTileGemmAsync};
   return row.name.starts_with(op::kTilePrefix) && std::ranges::count(kOthers, row.name) == 0;
+}
+
+bool reduces(const Operator& row) {
+  return std::ranges::count(reduction_operations(), row.name, &ReductionOperation::name) != 0;
 }
 
 void warn_if_narrowed(Evaluator& script, const Object& given, const Operand& operand,
@@ -128,9 +133,9 @@ Result<> complete_tile_call(Evaluator& script, const Operator& row, const Argume
   const DType stored = tile->source().tensor_type().dtype();
   const Operand* compute = find(attrs, attr::kCompute);
   const DType chosen = compute != nullptr ? dtype_named_by(out.expr(*compute)) : DType();
-  const DType working = chosen                 ? chosen.with_lanes(stored.lanes)
-                        : row.position("axes") ? reduction_dtype(stored)
-                                               : stored;
+  const DType working = chosen         ? chosen.with_lanes(stored.lanes)
+                        : reduces(row) ? reduction_dtype(stored)
+                                       : stored;
 
   for (std::size_t slot = 1; slot < row.parameters.size(); ++slot) {
     const Parameter& parameter = row.parameters[slot];
@@ -151,7 +156,8 @@ Result<> complete_tile_call(Evaluator& script, const Operator& row, const Argume
     }
   }
   for (auto& [name, value] : attrs) {
-    if (name == "padding" && std::holds_alternative<double>(value.value()) && working.is_float())
+    const bool is_element = std::ranges::count(row.element_attrs, name) != 0;
+    if (is_element && std::holds_alternative<double>(value.value()) && working.is_float())
       value = out.convert(value, working);
   }
   add_squeeze(script, operands, attrs, args.call.span);
