@@ -17,7 +17,7 @@ Result<engine::Bisection> search(Console& console, const Calling& calling) {
     return error(Code::Usage, "a case brings its own arguments, -D and --func");
   }
   return golden::bisect_case(TRY(golden::find_cases(path)).front(), run_options(calling),
-                             console.sources());
+                             reading.include_dirs, console.sources());
 }
 
 }  // namespace

@@ -22,6 +22,7 @@ struct Reading {
   /// Each is NAME=VALUE.
   std::vector<std::string> definitions;
   std::string function;
+  std::vector<std::string> include_dirs;
 };
 
 struct Source {
@@ -130,6 +131,7 @@ Answer launch(Console& console, const LaunchOptions& options);
 struct TestOptions {
   std::vector<std::string> paths;
   std::vector<std::string> filters;
+  std::vector<std::string> include_dirs;
   std::string device = "auto";
   /// "i/n", counting from 1.
   std::string shard = "1/1";

@@ -31,11 +31,19 @@ Result<ir::Module> Console::open(const Source& source, Names* used) {
   paths_[file] = shown;
   const std::string& text = sources_[shown] = bytes.view();
   std::vector<Diagnostic> warnings;
+  std::vector<ir::ImportedScript> imported;
   Result<ir::Module> module = ir::parse_script(text, {.file = file,
                                                       .definitions = definitions,
                                                       .used_definitions = used,
                                                       .entry = source.reading.function,
-                                                      .warnings = &warnings});
+                                                      .warnings = &warnings,
+                                                      .path = from_stdin ? "" : source.path,
+                                                      .include_dirs = source.reading.include_dirs,
+                                                      .imported = &imported});
+  for (ir::ImportedScript& script : imported) {
+    paths_[script.name] = script.path;
+    sources_[script.path] = std::move(script.text);
+  }
   for (const Diagnostic& warning : warnings) report(warning);
   return module;
 }

@@ -38,7 +38,7 @@ class Console {
   [[nodiscard]] std::string_view line_at(const Location& location) const;
 
  private:
-  /// The path of each script by its file name. Locations hold only the name, so that modules store
+  /// The path of each script by its name. Locations hold only the name, so that modules store
   /// no paths.
   std::map<std::string, std::string> paths_;
   Sources sources_;

@@ -14,13 +14,18 @@ struct Side {
 
 /// The source span of the node at `path`. Constants and variables are shared between their uses, so
 /// for them it is the span of the nearest enclosing node.
-Span place_of(ir::Node root, std::string_view path) {
+ir::Node place_of(ir::Node root, std::string_view path) {
   for (std::size_t end = path.size(); end != std::string_view::npos && end > 0;
        end = path.find_last_of(".[", end - 1)) {
     const Result<ir::Node> node = ir::node_at(root, path.substr(0, end));
-    if (node && !ir::kShareable.contains(node->kind()) && node->span()) return node->span();
+    if (node && !ir::kShareable.contains(node->kind()) && node->span()) return *node;
   }
-  return root.span();
+  return root;
+}
+
+/// " in lib/tiles.py" for a node from an imported script.
+std::string imported_from(ir::Node node) {
+  return node.file_span().file != 0 ? " in " + node.location().file : "";
 }
 
 /// The node as script, with its type where that is what differs, and the line of its statement.
@@ -30,11 +35,12 @@ std::string show(const Side& side, ir::Node root, const ir::Difference& differen
   if (node.is<ir::Expr>() && ir::print_script(difference.a) == ir::print_script(difference.b)) {
     text += "  # " + describe(node.to<ir::Expr>().type());
     if (node.is<ir::Var>() && node.span())
-      text += fmt::format(", defined at line {}", node.span().line);
+      text += fmt::format(", defined at line {}{}", node.span().line, imported_from(node));
   }
-  const Span span = place_of(root, difference.path);
-  std::string out = fmt::format("{0}{0}{0} {1}{2}\n", side.mark, side.path,
-                                span ? fmt::format(":{}", span.line) : "");
+  const ir::Node place = place_of(root, difference.path);
+  std::string out = fmt::format(
+      "{0}{0}{0} {1}{2}\n", side.mark, side.path,
+      place.span() ? fmt::format(":{}{}", place.span().line, imported_from(place)) : "");
   std::string_view rest = text;
   for (int lines = 0; !rest.empty() && lines < kShownLines; ++lines) {
     const std::string_view line = rest.substr(0, rest.find('\n'));

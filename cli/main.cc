@@ -20,7 +20,14 @@ CLI::Option* repeated(CLI::App& command, const std::string& name, std::vector<st
   return command.add_option(name, values, help)->allow_extra_args(false);
 }
 
+void add_include_dirs(CLI::App& command, std::vector<std::string>& folders) {
+  repeated(command, "-I", folders, "Where imports are sought, after the script's own folder")
+      ->type_name("DIR")
+      ->check(CLI::ExistingDirectory.description(""));
+}
+
 void add_reading(CLI::App& command, Reading& reading) {
+  add_include_dirs(command, reading.include_dirs);
   repeated(command, "-D", reading.definitions, "An argument of a factory, or a top-level constant")
       ->type_name("NAME=VALUE");
   command.add_option("--func", reading.function, "The function, or the factory, to use")
@@ -154,6 +161,7 @@ void add_launch(CLI::App& command, LaunchOptions& options) {
 }
 
 void add_test(CLI::App& command, TestOptions& options) {
+  add_include_dirs(command, options.include_dirs);
   command.add_option("DIR", options.paths, "Folders of cases, or the files of single ones")
       ->required();
   command.add_flag("--bless", options.bless, "Accept changed snapshots");

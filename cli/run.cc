@@ -65,7 +65,10 @@ Answer run(Console& console, const RunOptions& options) {
   if (!returned.empty()) TRY(Console::write(fmt::format("{}\n", fmt::join(returned, ", "))));
   for (const auto& [name, path] : outputs)
     TRY(write_output(name, path, *TRY(call.arguments.tensor(name))));
-  const auto source = [&](const Location& at) { return std::string(console.line_at(at)); };
+  const auto source = [&](const Location& at) {
+    const bool is_imported = at.span && at.file != call.function.tree().nodes().file;
+    return fmt::format("{}{}", is_imported ? at.file + ": " : "", console.line_at(at));
+  };
   if (options.stats) TRY(Console::write(stats_table(outcome.stats, source)));
   return true;
 }

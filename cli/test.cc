@@ -42,7 +42,7 @@ Result<std::vector<golden::CaseFiles>> chosen_cases(const TestOptions& options,
   std::set<std::string> unmet(options.filters.begin(), options.filters.end());
   std::size_t turn = 0;
   for (const std::string& path : options.paths) {
-    for (golden::CaseFiles& files : TRY(golden::find_cases(path, warnings))) {
+    for (golden::CaseFiles& files : TRY(golden::find_cases(path, warnings, options.include_dirs))) {
       const auto is_in_name = [&](const std::string& part) {
         return files.name.find(part) != std::string::npos;
       };
@@ -101,7 +101,7 @@ Answer test(Console& console, const TestOptions& options) {
   const std::vector<golden::Verdict> verdicts = TRY(
       golden::run_cases(cases,
                         {device_choice(options.device), options.check, options.compare,
-                         options.bless, options.prune, options.deny_warnings},
+                         options.bless, options.prune, options.deny_warnings, options.include_dirs},
                         {options.jobs, std::chrono::duration<double>(options.timeout), progress}));
 
   if (!options.junit.empty()) TRY(write_file(options.junit, golden::junit_report(verdicts)));

@@ -29,8 +29,8 @@ Result<engine::Bisection> bisect_call(const ir::Module& module, const ir::Functi
 }
 
 Result<engine::Bisection> bisect_case(const CaseFiles& files, const engine::RunOptions& options,
-                                      Sources& sources) {
-  const LoadedCase loaded = TRY(LoadedCase::load(files, sources));
+                                      std::span<const std::string> include_dirs, Sources& sources) {
+  const LoadedCase loaded = TRY(LoadedCase::load(files, include_dirs, sources));
   Result<engine::Bisection> found =
       error(Code::Case, "{} has no run with results to compare", files.path());
   for (const Run& run : loaded.asked.runs) {

@@ -14,6 +14,6 @@ Result<engine::Bisection> bisect_call(const ir::Module& module, const ir::Functi
 /// The same for the first run of a case that some pass changes. The run's `arch` and `check` come
 /// before those of `options`. `sources` receives the files that a diagnostic may quote.
 Result<engine::Bisection> bisect_case(const CaseFiles& files, const engine::RunOptions& options,
-                                      Sources& sources);
+                                      std::span<const std::string> include_dirs, Sources& sources);
 
 }  // namespace flatir::golden

@@ -322,6 +322,10 @@ Result<std::vector<Run>> read_run(Table table, const Setup& inherited) {
 Result<Case> read_case(Table table) {
   Case read;
   if (const auto script = TRY(table.text("script"))) read.script = table.resolve(*script);
+  for (const toml::node& folder : *TRY(table.nested<toml::array>("include_dirs", "a list"))) {
+    if (!folder.is_string()) return table.wrong(folder, "the path of a folder");
+    read.include_dirs.push_back(table.resolve(spelled(folder)));
+  }
   read.setup = TRY(read_setup(table, {}));
   read.error = TRY(table.text("error"));
   if (read.error) read.snapshots.clear();

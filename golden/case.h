@@ -82,6 +82,8 @@ struct Run {
 struct Case {
   /// Empty for the script beside the case file.
   std::string script;
+  /// Where imports are sought, after the folder of the script.
+  std::vector<std::string> include_dirs;
   Setup setup;
   /// "tree", "script", "cuda", or "after-" and the name of a pass.
   std::vector<std::string> snapshots{"tree"};

@@ -1,10 +1,12 @@
 #include <flatir/golden/case.h>
+#include <flatir/golden/loaded_case.h>
 #include <flatir/golden/snapshot.h>
 #include <flatir/golden/suite.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <set>
 
 namespace flatir::golden {
 namespace {
@@ -69,6 +71,47 @@ void add(std::map<std::string, CaseFiles>& cases, const fs::path& file, const fs
   if (is_snapshot) files.snapshots.push_back(what);
 }
 
+/// Whether nothing but its script says that it is a case.
+bool is_bare(const CaseFiles& files) { return !files.has_toml && files.snapshots.empty(); }
+
+/// The canonical paths of what a case's script imports. A faulty case is reported when it runs.
+std::set<std::string> imports_of(const CaseFiles& files,
+                                 std::span<const std::string> include_dirs) {
+  Sources sources;
+  const Result<LoadedCase> loaded = LoadedCase::load(files, include_dirs, sources);
+  if (!loaded) return {};
+  return ir::imported_scripts(loaded->script).value_or(std::set<std::string>());
+}
+
+/// Drops the bare scripts that are there to be imported. Those that only import each other stay,
+/// so that the cycle is reported.
+void drop_helpers(std::map<std::string, CaseFiles>& cases,
+                  std::span<const std::string> include_dirs) {
+  const auto canonical = [](const CaseFiles& files) -> std::string {
+    std::error_code failure;
+    return fs::canonical(files.stem + ".py", failure);
+  };
+  std::map<std::string, std::set<std::string>> bare;
+  for (const auto& [name, files] : cases) {
+    if (is_bare(files)) bare[canonical(files)] = imports_of(files, include_dirs);
+  }
+  if (bare.empty()) return;
+
+  std::set<std::string> helpers;
+  for (const auto& [name, files] : cases) {
+    if (!is_bare(files)) helpers.merge(imports_of(files, include_dirs));
+  }
+  for (const auto& [importer, imports] : bare) {
+    for (const std::string& imported : imports) {
+      const auto its = bare.find(imported);
+      if (its != bare.end() && !its->second.contains(importer)) helpers.insert(imported);
+    }
+  }
+  std::erase_if(cases, [&](const auto& named) {
+    return is_bare(named.second) && helpers.contains(canonical(named.second));
+  });
+}
+
 }  // namespace
 
 std::string CaseFiles::path() const {
@@ -87,6 +130,12 @@ Result<std::vector<CaseFiles>> find_cases(const std::string& path) {
 
 Result<std::vector<CaseFiles>> find_cases(const std::string& path,
                                           std::vector<Diagnostic>& warnings) {
+  return find_cases(path, warnings, {});
+}
+
+Result<std::vector<CaseFiles>> find_cases(const std::string& path,
+                                          std::vector<Diagnostic>& warnings,
+                                          std::span<const std::string> include_dirs) {
   std::error_code failure;
   const bool is_folder = fs::is_directory(fs::status(path, failure));
   const fs::path given = path;
@@ -107,6 +156,7 @@ Result<std::vector<CaseFiles>> find_cases(const std::string& path,
     add(cases, *entry, root);
   }
   if (failure) return error(Code::Io, "cannot read {}: {}", path, failure.message());
+  drop_helpers(cases, include_dirs);
   if (cases.empty()) {
     return error(Code::Case, "{} holds no case", path)
         .help("a case is a script NAME.py, and optionally NAME.toml");

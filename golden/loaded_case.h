@@ -10,13 +10,15 @@ namespace flatir::golden {
 
 struct LoadedCase {
   Case asked;
-  /// The key of the script in `sources`, which also holds the case file.
-  std::string script;
-  Sources sources;
+  /// The script's name and path, and where its imports are sought.
+  ir::ScriptOptions script;
+  /// The case file, the script, and each script that a reading has imported.
+  Sources& sources;
   /// Collected over every reading of the script, since each setup may reach other lines.
   mutable std::vector<Diagnostic> script_warnings{};
 
-  static Result<LoadedCase> load(const CaseFiles& files, Sources& sources);
+  static Result<LoadedCase> load(const CaseFiles& files, std::span<const std::string> include_dirs,
+                                 Sources& sources);
 
   /// The script's module, checked.
   [[nodiscard]] Result<ir::Module> module(const Setup& setup) const;

@@ -25,7 +25,7 @@ void check_error(const LoadedCase& loaded, const std::string& expected, const Op
 void check_case(const CaseFiles& files, const Options& options, Verdict& verdict) {
   if (files.is_orphan()) return check_orphans(files, {}, options, verdict);
   Sources sources;
-  const Result<LoadedCase> loaded = LoadedCase::load(files, sources);
+  const Result<LoadedCase> loaded = LoadedCase::load(files, options.include_dirs, sources);
   if (!loaded) return verdict.problems.push_back({render(loaded.error(), sources)});
 
   const Case& asked = loaded->asked;
@@ -62,24 +62,32 @@ bool mentions(const Diagnostic& diagnostic, std::string_view text) {
   return render(placeless).find(text) != std::string::npos;
 }
 
-Result<LoadedCase> LoadedCase::load(const CaseFiles& files, Sources& sources) {
+Result<LoadedCase> LoadedCase::load(const CaseFiles& files,
+                                    std::span<const std::string> include_dirs, Sources& sources) {
   Case asked;
   if (files.has_toml) {
     const std::string& text = sources[files.path()] = TRY(read_file(files.path())).view();
     asked = TRY(parse_case(text, files.path()));
   }
   const std::string path = asked.script.empty() ? files.stem + ".py" : asked.script;
-  const std::string script = std::filesystem::path(path).filename();
-  sources[script] = TRY(read_file(path)).view();
-  return LoadedCase{std::move(asked), script, sources};
+  ir::ScriptOptions script{.file = std::filesystem::path(path).filename(),
+                           .path = path,
+                           .include_dirs = asked.include_dirs};
+  std::ranges::copy(include_dirs, std::back_inserter(script.include_dirs));
+  sources[script.file] = TRY(read_file(path)).view();
+  return LoadedCase{std::move(asked), std::move(script), sources};
 }
 
 Result<ir::Module> LoadedCase::module(const Setup& setup) const {
-  ir::Module parsed = TRY(ir::parse_script(sources.at(script), {.file = script,
-                                                                .definitions = setup.definitions,
-                                                                .entry = setup.function,
-                                                                .warnings = &script_warnings}));
-  TRY(check(parsed));
+  std::vector<ir::ImportedScript> imported;
+  ir::ScriptOptions options = script;
+  options.definitions = setup.definitions;
+  options.entry = setup.function;
+  options.warnings = &script_warnings;
+  options.imported = &imported;
+  Result<ir::Module> parsed = ir::parse_script(sources.at(script.file), options);
+  for (ir::ImportedScript& each : imported) sources[each.name] = std::move(each.text);
+  if (parsed) TRY(check(*parsed));
   return parsed;
 }
 
@@ -89,12 +97,14 @@ Result<ir::Module> LoadedCase::chosen(const Setup& setup) const {
 
 std::string Options::flags() const {
   using enum engine::DeviceChoice;
-  return fmt::format("{}{}{}{}",
+  std::string folders;
+  for (const std::string& folder : include_dirs) folders += " -I " + folder;
+  return fmt::format("{}{}{}{}{}",
                      device == Auto   ? ""
                      : device == Cuda ? " --device cuda"
                                       : " --device sim",
                      check ? " --check" : "", compare ? " --compare" : "",
-                     deny_warnings ? " --deny-warnings" : "");
+                     deny_warnings ? " --deny-warnings" : "", folders);
 }
 
 Verdict run_case(const CaseFiles& files, const Options& options) {

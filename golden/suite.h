@@ -30,11 +30,15 @@ struct CaseFiles {
 };
 
 /// The cases beneath a folder in order of name, or the one that a file belongs to. Names that start
-/// with `.` or `_` are passed over. A folder without cases is an error. A broken link, which may
-/// have led to more cases, is added to `warnings`.
+/// with `.` or `_` are passed over, and so is a script that a case imports, unless it has a case
+/// file or a snapshot. A folder without cases is an error. A broken link, which may have led to
+/// more cases, is added to `warnings`.
 Result<std::vector<CaseFiles>> find_cases(const std::string& path);
 Result<std::vector<CaseFiles>> find_cases(const std::string& path,
                                           std::vector<Diagnostic>& warnings);
+Result<std::vector<CaseFiles>> find_cases(const std::string& path,
+                                          std::vector<Diagnostic>& warnings,
+                                          std::span<const std::string> include_dirs);
 
 struct Options {
   engine::DeviceChoice device = engine::DeviceChoice::Auto;
@@ -48,6 +52,8 @@ struct Options {
   bool prune = false;
   /// Makes each warning a problem.
   bool deny_warnings = false;
+  /// Where imports are sought, after a case's own folders.
+  std::vector<std::string> include_dirs{};
 
   /// The options that affect a verdict, as command-line flags with a space before each.
   [[nodiscard]] std::string flags() const;

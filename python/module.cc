@@ -17,21 +17,27 @@ namespace flatir::python {
 namespace {
 
 using Definitions = decltype(ir::ScriptOptions::definitions);
+using Folders = std::vector<std::string>;
 using Attribute = std::variant<bool, std::int64_t, double, std::string>;
 
-Module open(const Bytes& bytes, const std::string& file, const std::string& entry,
-            const Definitions& definitions) {
-  if (!ir::Module::recognises(bytes.view())) {
-    const Sources sources{{file, std::string(bytes.view())}};
-    std::vector<Diagnostic> warnings;
-    const ir::ScriptOptions options{
-        .file = file, .definitions = definitions, .entry = entry, .warnings = &warnings};
-    Module module{or_raise(ir::parse_script(bytes.view(), options), sources), sources};
-    for (const Diagnostic& warning : warnings) module.warnings.push_back(render(warning, sources));
-    return module;
-  }
-  if (!definitions.empty() || !entry.empty()) {
-    or_raise<Module>(error(Code::Definition, "{} is packed already, and has no factory", file));
+Module read_script(std::string_view text, ir::ScriptOptions options) {
+  std::vector<Diagnostic> warnings;
+  std::vector<ir::ImportedScript> imported;
+  options.warnings = &warnings;
+  options.imported = &imported;
+  Result<ir::Module> parsed = ir::parse_script(text, options);
+  Sources sources{{options.file, std::string(text)}};
+  for (ir::ImportedScript& script : imported) sources[script.name] = std::move(script.text);
+  Module module{or_raise(std::move(parsed), sources), sources};
+  for (const Diagnostic& warning : warnings) module.warnings.push_back(render(warning, sources));
+  return module;
+}
+
+Module open(const Bytes& bytes, const ir::ScriptOptions& options) {
+  if (!ir::Module::recognises(bytes.view())) return read_script(bytes.view(), options);
+  if (!options.definitions.empty() || !options.entry.empty()) {
+    or_raise<Module>(
+        error(Code::Definition, "{} is packed already, and has no factory", options.file));
   }
   return {or_raise(ir::Module::open(bytes))};
 }
@@ -83,15 +89,24 @@ void bind_module(nb::module_& core) {
 
   nb::class_<Module>(core, "Module")
       .def_static("read",
-                  [](const nb::bytes& data, Name file, Name entry, const Definitions& definitions) {
+                  [](const nb::bytes& data, Name file, Name entry, const Definitions& definitions,
+                     const Folders& include_dirs) {
                     const Bytes bytes = Bytes::copy_of({data.c_str(), data.size()});
                     const nb::gil_scoped_release unlocked;
-                    return open(bytes, file, entry, definitions);
+                    return open(bytes, {.file = file,
+                                        .definitions = definitions,
+                                        .entry = entry,
+                                        .include_dirs = include_dirs});
                   })
       .def_static(
           "load",
-          [](Name path, Name file, Name entry, const Definitions& definitions) {
-            return open(or_raise(read_file(path)), file, entry, definitions);
+          [](Name path, Name file, Name entry, const Definitions& definitions,
+             const Folders& include_dirs) {
+            return open(or_raise(read_file(path)), {.file = file,
+                                                    .definitions = definitions,
+                                                    .entry = entry,
+                                                    .path = path == "-" ? "" : path,
+                                                    .include_dirs = include_dirs});
           },
           Unlocked())
       .def("save", [](const Module& self, Name path) { or_raise(self.ir.save(path)); })

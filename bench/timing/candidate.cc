@@ -86,15 +86,24 @@ std::vector<Shape> standard_shapes() {
 
 Result<ir::Module> Candidate::module(Shape shape) const {
   const Bytes source = TRY(read_file(path));
-  ir::ScriptOptions options{.file = path, .definitions = definitions};
-  Result<ir::Module> general = ir::parse_script(source.view(), options);
+  ir::ScriptOptions options{
+      .file = path, .definitions = definitions, .path = path, .include_dirs = include_dirs};
+  const auto parse = [&] {
+    std::vector<ir::ImportedScript> read{{path, path, std::string(source.view())}};
+    options.imported = &read;
+    Result<ir::Module> parsed = ir::parse_script(source.view(), options);
+    if (sources == nullptr) return parsed;
+    for (ir::ImportedScript& script : read) (*sources)[script.name] = std::move(script.text);
+    return parsed;
+  };
+  Result<ir::Module> general = parse();
   const Result<ir::Function> function = general ? gemm_of(*general) : general.error();
   if (function && !function->symbols().empty()) return general;
 
   options.definitions.insert({{"M", std::to_string(shape.m)},
                               {"N", std::to_string(shape.n)},
                               {"K", std::to_string(shape.k)}});
-  Result<ir::Module> fixed = ir::parse_script(source.view(), options);
+  Result<ir::Module> fixed = parse();
   // If the script has no use for them either, the first reading says more.
   return !fixed && fixed.error().code == Code::Definition ? general : fixed;
 }

@@ -28,6 +28,9 @@ using Definitions = decltype(ir::ScriptOptions::definitions);
 struct Candidate {
   std::string path;
   Definitions definitions;
+  std::vector<std::string> include_dirs{};
+  /// If set, receives the text of the script and of its imports, for diagnostics to quote.
+  Sources* sources = nullptr;
 
   /// A script whose shapes are constants gets them as M, N and K.
   [[nodiscard]] Result<ir::Module> module(Shape shape) const;

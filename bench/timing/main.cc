@@ -18,6 +18,7 @@ struct Options {
   std::string script;
   std::string folder = FLATIR_GEMM_FOLDER;
   std::vector<std::string> definitions;
+  std::vector<std::string> include_dirs;
   std::vector<std::string> sweeps;
   std::vector<std::string> shapes;
   std::string saved;
@@ -26,15 +27,12 @@ struct Options {
   TimingOptions timing;
   double tolerance = 0.03;
   bool needs_card = false;
+  /// The scripts that have been read, for diagnostics to quote.
+  mutable Sources sources;
 };
 
-void report(const Diagnostic& diagnostic) {
-  Sources sources;
-  for (const Label& label : diagnostic.labels) {
-    if (const Result<Bytes> text = read_file(label.location.file))
-      sources[label.location.file] = text->view();
-  }
-  fmt::print(stderr, "{}", render(diagnostic, sources));
+void report(const Options& options, const Diagnostic& diagnostic) {
+  fmt::print(stderr, "{}", render(diagnostic, options.sources));
 }
 
 /// The user's script, or else our best one for the target.
@@ -45,6 +43,8 @@ std::string script_for(const Options& options, ir::Arch arch) {
 
 Result<std::vector<Candidate>> candidates_of(const Options& options, const std::string& script) {
   Candidate base{script};
+  base.include_dirs = options.include_dirs;
+  base.sources = &options.sources;
   for (const std::string& definition : options.definitions) {
     const std::size_t equals = definition.find('=');
     if (equals == std::string::npos)
@@ -74,7 +74,7 @@ Result<> inspect_all(const Options& options) {
         std::fflush(stdout);
         for (const Diagnostic& diagnostic :
              inspection ? inspection->warnings : std::vector{inspection.error()})
-          report(diagnostic);
+          report(options, diagnostic);
         failures += inspection ? 0 : 1;
       }
     }
@@ -96,7 +96,7 @@ Result<Scores> benchmark_all(const Options& options, const Card& card) {
       const Result<Measurement> measurement =
           run_benchmark(card, candidates, shape, options.timing);
       if (!measurement) {
-        report(measurement.error());
+        report(options, measurement.error());
         ++failures;
         state.SkipWithError(measurement.error().message.c_str());
         break;
@@ -159,6 +159,9 @@ int main(int argc, char** argv) {
   app.add_option("script", options.script, "D = A B^T, by default our best for the card");
   app.add_option("--folder", options.folder, "Where our scripts are");
   app.add_option("-D", options.definitions, "NAME=VALUE, for the script")->allow_extra_args(false);
+  app.add_option("-I", options.include_dirs,
+                 "Where imports are sought, after the script's own folder")
+      ->allow_extra_args(false);
   app.add_option("--sweep", options.sweeps,
                  "NAME=VALUE,VALUE,...: tries every combination, and keeps the best for each shape")
       ->allow_extra_args(false);
@@ -189,6 +192,6 @@ int main(int argc, char** argv) {
     return app.exit(problem) == 0 ? 0 : 2;
   }
   const flatir::Result<> outcome = flatir::bench::run(options);
-  if (!outcome) flatir::bench::report(outcome.error());
+  if (!outcome) flatir::bench::report(options, outcome.error());
   return outcome ? 0 : 1;
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from . import _core
@@ -104,7 +104,7 @@ class Module(_Code):
 
 
 def _restore(kind: type[_Code], data: bytes) -> _Code:
-    return kind(_core.Module.read(data, "<pickle>", "", {}))
+    return kind(_core.Module.read(data, "<pickle>", "", {}, []))
 
 
 def _spell(definitions: Mapping[str, object]) -> dict[str, str]:
@@ -114,27 +114,48 @@ def _spell(definitions: Mapping[str, object]) -> dict[str, str]:
     }
 
 
+def _folders(include_dirs: Iterable[Path]) -> list[str]:
+    if isinstance(include_dirs, (str, os.PathLike)):
+        raise TypeError("include_dirs is a list of folders, not one folder")
+    return [os.fspath(folder) for folder in include_dirs]
+
+
 def _with_warnings(handle: _core.Module) -> Module:
     for text in handle.warnings():
         warnings.warn(text.decode(errors="replace").rstrip(), KernelWarning, stacklevel=3)
     return Module(handle)
 
 
-def parse(source: str | bytes, factory: str = "", /, **definitions: object) -> Module:
+def parse(
+    source: str | bytes,
+    factory: str = "",
+    /,
+    *,
+    include_dirs: Iterable[Path] = (),
+    **definitions: object,
+) -> Module:
     """Reads a script, which is never run as Python, or the bytes of a packed module.
 
     `factory` picks one if the script has several. `definitions` are its arguments, or new values
-    for top-level constants.
+    for top-level constants. Its imports are sought only in `include_dirs`.
     """
     data = source.encode() if isinstance(source, str) else source
-    return _with_warnings(_core.Module.read(data, "<script>", factory, _spell(definitions)))
-
-
-def load(path: Path, factory: str = "", /, **definitions: object) -> Module:
-    """As `parse`, from a file. A packed module is mapped, and verified one function at a time."""
-    path = os.fspath(path)
     return _with_warnings(
-        _core.Module.load(path, os.path.basename(path), factory, _spell(definitions))
+        _core.Module.read(data, "<script>", factory, _spell(definitions), _folders(include_dirs))
+    )
+
+
+def load(
+    path: Path, factory: str = "", /, *, include_dirs: Iterable[Path] = (), **definitions: object
+) -> Module:
+    """As `parse`, from a file, beside which imports are sought first.
+
+    A packed module is mapped, and verified one function at a time.
+    """
+    path = os.fspath(path)
+    name = os.path.basename(path)
+    return _with_warnings(
+        _core.Module.load(path, name, factory, _spell(definitions), _folders(include_dirs))
     )
 
 

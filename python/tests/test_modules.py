@@ -34,6 +34,22 @@ class Modules(unittest.TestCase):
         with self.assertRaisesRegex(flatir.Error, "needs a value for `FACTOR`"):
             flatir.parse(SCALE)
 
+    def test_imports_are_sought_beside_a_file_and_in_include_dirs(self) -> None:
+        (self.folder / "lib").mkdir()
+        (self.folder / "lib" / "sizes.py").write_text("def third(x):\n    return x / 3\nN = 7\n")
+        (self.folder / "sizes.py").write_text("N = 5\n")
+        text = "import sizes\n@T.function\ndef f(x: T.int32) -> T.int32:\n    return sizes.N\n"
+        (self.folder / "k.py").write_text(text)
+        folders = [self.folder / "lib"]
+        self.assertIn("return 5", flatir.load(self.folder / "k.py", include_dirs=folders).script())
+        self.assertIn("return 7", flatir.parse(text, include_dirs=folders).script())
+        with self.assertRaisesRegex(flatir.Error, r"sizes.py:2:12\n2 \|     return x / 3"):
+            flatir.parse(text.replace("sizes.N", "sizes.third(x)"), include_dirs=folders)
+        with self.assertRaisesRegex(flatir.Error, "cannot find a script"):
+            flatir.parse(text)
+        with self.assertRaisesRegex(TypeError, "a list of folders"):
+            flatir.parse(text, include_dirs=str(self.folder))
+
     def test_every_form_gives_an_equal_module(self) -> None:
         self.module.save(self.folder / "scale.ftir", strip=True)
         for copy in (

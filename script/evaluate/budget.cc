@@ -3,7 +3,7 @@
 namespace flatir::ir::script {
 
 Diagnostic Budget::exceeded(Span span) const {
-  if (steps_ <= max_steps_) {
+  if (!is_spent()) {
     return error(Code::Limit, "evaluation nests deeper than the limit of {} levels", kMaxLevels)
         .at(sources_.at(span));
   }

@@ -29,11 +29,12 @@ class Budget {
   explicit Budget(const SourceMap& sources) : sources_(sources) {}
 
   void allow_for(std::string_view source) { max_steps_ += 8 * source.size(); }
+  [[nodiscard]] bool is_spent() const { return steps_ > max_steps_; }
   /// For work that cannot fail. The next `charge` notices if it was too much.
   void spend(std::size_t steps) { steps_ += steps; }
   Result<> charge(std::size_t steps, Span span) {
     spend(steps);
-    if (steps_ > max_steps_) return exceeded(span);
+    if (is_spent()) return exceeded(span);
     return {};
   }
   /// Charges one step, and enters a level.

@@ -32,12 +32,10 @@ Result<> Importer::import(const syntax::Import& node, Span span, Scope& scope) {
     } else if (is_builtin) {
       scope.names.insert_or_assign(each.name, Binding{TRY(builtin(each.bound)), span});
     } else {
-      // An imported script is in use, so a cycle through it is an error even if no name closes it.
-      const Import whole{each.path, span};
-      const ScriptFile& importer = script_at(span).file;
-      if (&importer != &scripts_.front().file) {
-        if (const auto found = find_script(each.path, importer, session_.options))
-          TRY(record(*found, whole));
+      // A cycle through an imported script is an error even if nothing uses this import.
+      if (const Script& importer = script_at(span); &importer != &scripts_.front()) {
+        const Result<FoundScript> found = find_script(each.path, importer.file, session_.options);
+        if (found) TRY(record(*found, {each.path, span}));
       }
       const Import* import = session_.arena.keep_one(Import{each.bound, span});
       scope.names.insert_or_assign(each.name, Binding{.defined = span, .import = import});
@@ -46,15 +44,15 @@ Result<> Importer::import(const syntax::Import& node, Span span, Scope& scope) {
   return {};
 }
 
-Object Importer::value_of(Binding& binding) {
+Result<Object> Importer::value_of(Binding& binding) {
   if (binding.import != nullptr) {
-    binding.value = resolve(*binding.import);
+    binding.value = TRY(resolve(*binding.import));
     binding.import = nullptr;
   }
   return binding.value;
 }
 
-Object Importer::attribute(Imported imported, Text name) {
+Result<Object> Importer::attribute(Imported imported, Text name) {
   const Text path = session_.arena.text(fmt::format("{}.{}", imported.import->path, name));
   return resolve(*session_.arena.keep_one(Import{path, imported.import->span}));
 }
@@ -95,11 +93,11 @@ Result<> Importer::import_all(const Import& import, Scope& scope) {
   return {};
 }
 
-Object Importer::resolve(const Import& import) {
+Result<Object> Importer::resolve(const Import& import) {
   Result<Object> value = try_resolve(import);
-  if (value) return *value;
+  if (value || session_.budget.is_spent()) return value;
   session_.budget.spend(kStepsOfAFailure);
-  return Imported{&import, &failures_.emplace_back(std::move(value).error())};
+  return Object(Imported{&import, &failures_.emplace_back(std::move(value).error())});
 }
 
 Result<Object> Importer::try_resolve(const Import& import) {
@@ -115,7 +113,7 @@ Result<Object> Importer::try_resolve(const Import& import) {
         .at(session_.sources.at(import.span))
         .note("it was read from " + script->file.path);
   }
-  const Object value = value_of(found->second);
+  const Object value = TRY(value_of(found->second));
   if (name == member) return value;
   if (const Imported* inner = value.as<Imported>())
     return attribute(*inner, member.substr(name.size() + 1));

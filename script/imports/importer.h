@@ -24,9 +24,9 @@ class Importer {
   /// Defines the names of an import statement in `scope`.
   Result<> import(const syntax::Import& node, Span span, Scope& scope);
   /// The value of a name, which is fetched now if it was imported and has not been used yet.
-  Object value_of(Binding& binding);
+  Result<Object> value_of(Binding& binding);
   /// `m.name`, where `m` is a script or a folder.
-  Object attribute(Imported imported, Text name);
+  Result<Object> attribute(Imported imported, Text name);
   /// What a path within a built-in package stands for.
   Result<Object> builtin(Text path);
 
@@ -47,7 +47,8 @@ class Importer {
   };
 
   Result<> import_all(const Import& import, Scope& scope);
-  Object resolve(const Import& import);
+  /// Gives a failure as an object, unless nothing more can be read anyway.
+  Result<Object> resolve(const Import& import);
   Result<Object> try_resolve(const Import& import);
 
   [[nodiscard]] Script& script_at(Span span) const;

@@ -25,10 +25,9 @@ std::vector<Folder> folders_to_search(std::size_t dots, const ScriptFile& import
                                       const ScriptOptions& options) {
   std::vector<Folder> folders;
   if (!importer.path.empty()) {
-    fs::path up;
-    for (std::size_t i = 1; i < dots; ++i) up /= "..";
-    folders.push_back(
-        {fs::path(importer.path).parent_path() / up, fs::path(importer.name).parent_path() / up});
+    Folder& beside = folders.emplace_back(
+        Folder{fs::path(importer.path).parent_path(), fs::path(importer.name).parent_path()});
+    for (std::size_t i = 1; i < dots; ++i) beside = {beside.path / "..", beside.name / ".."};
   }
   if (dots != 0) return folders;
   for (const std::string& folder : options.include_dirs) folders.push_back({folder, ""});
@@ -44,7 +43,7 @@ Diagnostic not_found(std::string_view path, const std::vector<std::string>& file
     failure.notes.emplace_back("this script was not read from a file, so nothing lies beside it");
   } else if (!files.empty()) {
     failure.notes.push_back(
-        fmt::format("sought {} in {}", fmt::join(files, " and "), fmt::join(sought, ", ")));
+        fmt::format("sought {} in {}", fmt::join(files, " or "), fmt::join(sought, ", ")));
   }
   return std::move(failure).help(
       "name the script's folder with -I or `include_dirs`; Python's own packages cannot be used");

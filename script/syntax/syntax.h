@@ -1,6 +1,7 @@
 #pragma once
 
 #include <flatir/ir/print/spelling.h>
+#include <flatir/support/match.h>
 #include <flatir/support/result.h>
 
 #include <cstdint>
@@ -246,6 +247,24 @@ Result<Tree> parse(std::string_view source, const std::string& file, bool spans 
 [[nodiscard]] inline const Expr* only_expression(const Tree& tree) {
   const auto* only = tree.body.size() == 1 ? std::get_if<Evaluate>(&tree.body[0].form) : nullptr;
   return only != nullptr ? only->value : nullptr;
+}
+
+/// Calls `visit` on each statement of a block, and of the blocks within it.
+template <class Visit>
+void for_each_statement(Block block, const Visit& visit) {
+  for (const Stmt& statement : block) {
+    visit(statement);
+    match(
+        statement.form,
+        [&](const If& choice) {
+          for_each_statement(choice.then_block, visit);
+          for_each_statement(choice.else_block, visit);
+        },
+        [&](const Def* def) { for_each_statement(def->body, visit); },
+        [&](const auto& other) {
+          if constexpr (requires { other.body; }) for_each_statement(other.body, visit);
+        });
+  }
 }
 
 /// From the start of `first` to the end of `last`.

@@ -18,23 +18,13 @@ void count_names(const syntax::Expr& target, Counts& counts) {
 }
 
 void count_assignments(syntax::Block block, Counts& counts) {
-  for (const syntax::Stmt& statement : block) {
-    match(
-        statement.form,
-        [&](const syntax::Assign& assign) {
-          if (assign.annotation != nullptr) return;
-          for (const syntax::Expr* target : assign.targets) count_names(*target, counts);
-        },
-        [&](const syntax::Update& update) { count_names(*update.target, counts); },
-        [&](const syntax::If& choice) {
-          count_assignments(choice.then_block, counts);
-          count_assignments(choice.else_block, counts);
-        },
-        [&](const syntax::Def* def) { count_assignments(def->body, counts); },
-        [&](const auto& other) {
-          if constexpr (requires { other.body; }) count_assignments(other.body, counts);
-        });
-  }
+  syntax::for_each_statement(block, [&](const syntax::Stmt& statement) {
+    if (const auto* update = std::get_if<syntax::Update>(&statement.form))
+      count_names(*update->target, counts);
+    const auto* assign = std::get_if<syntax::Assign>(&statement.form);
+    if (assign == nullptr || assign->annotation != nullptr) return;
+    for (const syntax::Expr* target : assign->targets) count_names(*target, counts);
+  });
 }
 
 }  // namespace
