@@ -1,16 +1,15 @@
 # Blackwell, step 1: a K loop over a grid. Each block owns one tile of D = A B^T. Its threads fill
 # shared memory, one of them starts the product into tensor memory, and all wait for that to end.
-# Nothing overlaps.
+# Nothing overlaps. Every step handles tensor memory in the same way, which _blackwell.py shows.
 
+from _blackwell import allocate_tmem, free_tmem, read_sums, row_per_thread, sums_in_tmem
 from flatir.pieces import BarrierRing, PipelineState
-from tvm_tirx.layout import S, SwizzleMode, TCol, TileLayout, TLane, tid_in_wg
+from tvm_tirx.layout import SwizzleMode
 
 
 def blackwell_1_loop(dtype="float16", TILE_N=128, TILE_K=64):
     TILE_M = 128
     swizzle = SwizzleMode.SWIZZLE_128B_ATOM
-    in_tmem = TileLayout(S[(TILE_M, TILE_N) : (1 @ TLane, 1 @ TCol)])
-    row_per_thread = TileLayout(S[(TILE_M, TILE_N) : (1 @ tid_in_wg, 1)])
 
     @T.function
     def gemm[M, N, K](
@@ -28,14 +27,11 @@ def blackwell_1_loop(dtype="float16", TILE_N=128, TILE_K=64):
         multiplied = BarrierRing(pool, 1)
         tmem_base = pool.alloc((1,), "uint32")
         if thread < 32:
-            T.ptx.tcgen05.alloc(tmem_base.data, TILE_N)
-            T.ptx.tcgen05.relinquish_alloc_permit()
+            allocate_tmem(tmem_base, TILE_N)
         if thread == 0:
             multiplied.init()
         T.cuda.cta_sync()
-        sums = T.decl_buffer(
-            (TILE_M, TILE_N), scope="tmem", allocated_addr=tmem_base[0], layout=in_tmem
-        )
+        sums = sums_in_tmem(tmem_base, TILE_M, TILE_N)
 
         state = PipelineState(1)
         for step in range(T.ceildiv(K, TILE_K)):
@@ -52,17 +48,11 @@ def blackwell_1_loop(dtype="float16", TILE_N=128, TILE_K=64):
             multiplied.wait(state)
             state.advance()
 
-        result = T.alloc_local((TILE_M, TILE_N), "float32", layout=row_per_thread)
-        if K > 0:
-            T.ptx.tcgen05.fence.after_thread_sync()
-            Tx.wg.copy_async(result, sums)
-            T.ptx.tcgen05.wait.ld()
-        else:
-            Tx.wg.zero(result)
+        result = row_per_thread(TILE_M, TILE_N)
+        read_sums(result, sums, K)
         Tx.wg.cast(D[top : top + TILE_M, left : left + TILE_N], result, clip=True)
 
         T.ptx.tcgen05.fence.before_thread_sync()
         T.cuda.cta_sync()
         if thread < 32:
-            T.ptx.tcgen05.fence.after_thread_sync()
-            T.ptx.tcgen05.dealloc(tmem_base[0], TILE_N)
+            free_tmem(tmem_base, TILE_N)

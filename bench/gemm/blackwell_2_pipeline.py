@@ -2,17 +2,44 @@
 # stages of a ring, and multiplies each as it arrives, so loads overlap products. TMA also takes
 # care of the edges.
 
+from _blackwell import allocate_tmem, free_tmem, read_sums, row_per_thread, sums_in_tmem
 from flatir.pieces import BarrierRing, PipelineState
-from tvm_tirx.layout import S, SwizzleMode, TCol, TileLayout, TLane, tid_in_wg
+from tvm_tirx.layout import SwizzleMode
+
+SWIZZLE = SwizzleMode.SWIZZLE_128B_ATOM
+
+
+@T.inline
+def TileRing(pool, dtype, stages, tile_m, tile_n, tile_k):
+    """Stages of A and B. TMA marks a stage `full`, and its product then marks it `empty`."""
+    a_tiles = pool.alloc((stages, tile_m, tile_k), dtype, swizzle=SWIZZLE)
+    b_tiles = pool.alloc((stages, tile_n, tile_k), dtype, swizzle=SWIZZLE)
+    full = BarrierRing(pool, stages)
+    empty = BarrierRing(pool, stages)
+
+    @T.inline
+    def load(state, A, B, top, left, step):
+        k, bar = step * tile_k, full.at(state.stage)
+        empty.wait(state)
+        full.expect(state.stage, (tile_m + tile_n) * tile_k * 2)
+        Tx.copy_async(a_tiles[state.stage, :, :], A[top : top + tile_m, k : k + tile_k], mbar=bar)
+        Tx.copy_async(b_tiles[state.stage, :, :], B[left : left + tile_n, k : k + tile_k], mbar=bar)
+        state.advance()
+
+    @T.inline
+    def multiply(state, sums, step):
+        full.wait(state)
+        T.ptx.tcgen05.fence.after_thread_sync()
+        Tx.gemm_async(sums, a_tiles[state.stage, :, :], b_tiles[state.stage, :, :], accum=step > 0)
+        T.ptx.tcgen05.commit(empty.at(state.stage))
+        state.advance()
+
+    return dict(full=full, empty=empty, load=load, multiply=multiply)
 
 
 def blackwell_2_pipeline(dtype="float16", TILE_N=128, TILE_K=64, STAGES=3):
     TILE_M = 128
-    STAGE_BYTES = (TILE_M + TILE_N) * TILE_K * 2
     assert STAGES >= 2, "a stage is loaded while another is multiplied"
-    swizzle = SwizzleMode.SWIZZLE_128B_ATOM
-    in_tmem = TileLayout(S[(TILE_M, TILE_N) : (1 @ TLane, 1 @ TCol)])
-    row_per_thread = TileLayout(S[(TILE_M, TILE_N) : (1 @ tid_in_wg, 1)])
 
     @T.function
     def gemm[M, N, K](
@@ -26,23 +53,17 @@ def blackwell_2_pipeline(dtype="float16", TILE_N=128, TILE_K=64, STAGES=3):
         top, left = row * TILE_M, column * TILE_N
 
         pool = T.SMEMPool()
-        a_tiles = pool.alloc((STAGES, TILE_M, TILE_K), dtype, swizzle=swizzle)
-        b_tiles = pool.alloc((STAGES, TILE_N, TILE_K), dtype, swizzle=swizzle)
-        full = BarrierRing(pool, STAGES)
-        empty = BarrierRing(pool, STAGES)
+        ring = TileRing(pool, dtype, STAGES, TILE_M, TILE_N, TILE_K)
         summed = BarrierRing(pool, 1)
         tmem_base = pool.alloc((1,), "uint32")
         if thread < 32:
-            T.ptx.tcgen05.alloc(tmem_base.data, TILE_N)
-            T.ptx.tcgen05.relinquish_alloc_permit()
+            allocate_tmem(tmem_base, TILE_N)
         if thread == 0:
-            for ring in (full, empty, summed):
-                ring.init()
+            for barriers in (ring.full, ring.empty, summed):
+                barriers.init()
             T.ptx.fence.mbarrier_init()
         T.cuda.cta_sync()
-        sums = T.decl_buffer(
-            (TILE_M, TILE_N), scope="tmem", allocated_addr=tmem_base[0], layout=in_tmem
-        )
+        sums = sums_in_tmem(tmem_base, TILE_M, TILE_N)
 
         ahead = PipelineState(STAGES, producer=True)
         use = PipelineState(STAGES)
@@ -50,44 +71,23 @@ def blackwell_2_pipeline(dtype="float16", TILE_N=128, TILE_K=64, STAGES=3):
         @T.inline
         def load(step):
             if step < steps:
-                k, bar = step * TILE_K, full.at(ahead.stage)
-                empty.wait(ahead)
-                full.expect(ahead.stage, STAGE_BYTES)
-                Tx.copy_async(
-                    a_tiles[ahead.stage, :, :], A[top : top + TILE_M, k : k + TILE_K], mbar=bar
-                )
-                Tx.copy_async(
-                    b_tiles[ahead.stage, :, :], B[left : left + TILE_N, k : k + TILE_K], mbar=bar
-                )
-                ahead.advance()
+                ring.load(ahead, A, B, top, left, step)
 
         if thread < 32 and T.ptx.elect_sync():
             for step in range(STAGES - 1):
                 load(step)
             for step in range(steps):
-                full.wait(use)
-                T.ptx.tcgen05.fence.after_thread_sync()
-                Tx.gemm_async(
-                    sums, a_tiles[use.stage, :, :], b_tiles[use.stage, :, :], accum=step > 0
-                )
-                T.ptx.tcgen05.commit(empty.at(use.stage))
-                use.advance()
+                ring.multiply(use, sums, step)
                 load(step + (STAGES - 1))
             T.ptx.tcgen05.commit(summed.at(0))
         T.cuda.warp_sync()
         summed.wait(PipelineState(1))
 
-        result = T.alloc_local((TILE_M, TILE_N), "float32", layout=row_per_thread)
-        if K > 0:
-            T.ptx.tcgen05.fence.after_thread_sync()
-            Tx.wg.copy_async(result, sums)
-            T.ptx.tcgen05.wait.ld()
-        else:
-            Tx.wg.zero(result)
+        result = row_per_thread(TILE_M, TILE_N)
+        read_sums(result, sums, K)
         Tx.wg.cast(D[top : top + TILE_M, left : left + TILE_N], result, clip=True)
 
         T.ptx.tcgen05.fence.before_thread_sync()
         T.cuda.cta_sync()
         if thread < 32:
-            T.ptx.tcgen05.fence.after_thread_sync()
-            T.ptx.tcgen05.dealloc(tmem_base[0], TILE_N)
+            free_tmem(tmem_base, TILE_N)

@@ -20,7 +20,8 @@ std::string script(std::string_view name) {
 }
 
 ir::Module kernel(std::string_view name, const Definitions& definitions = {}) {
-  return must(ir::parse_script(script(name), {.definitions = definitions}));
+  return must(ir::parse_script(
+      script(name), {.definitions = definitions, .include_dirs = {source_path("bench/gemm")}}));
 }
 
 class Assembler : public ::testing::TestWithParam<const char*> {};
