@@ -9,7 +9,12 @@ def passes() -> dict[str, str]: ...
 class Module:
     @staticmethod
     def read(
-        data: bytes, file: str, entry: str, definitions: Mapping[str, str], include_dirs: list[str], /
+        data: bytes,
+        file: str,
+        entry: str,
+        definitions: Mapping[str, str],
+        include_dirs: list[str],
+        /,
     ) -> Module: ...
     @staticmethod
     def load(
