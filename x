@@ -81,11 +81,11 @@ install_venv() {
 
 # A sanitized extension cannot be imported, so only the release build has the Python package.
 build_with_python() {
-  if [[ $preset == release ]]; then
+  if [[ $preset == release || $preset == lint ]]; then
     install_venv
     CMAKE_ARGS+=" -DFLATIR_PYTHON=ON -DPython_EXECUTABLE=$PWD/build/venv/bin/python"
   fi
-  build
+  build "$@"
 }
 
 install_linters() {
@@ -148,7 +148,8 @@ lint() {
   python_sources | each ruff check
   python_sources | each ruff format --check
   python_sources | each mypy
-  build_with_python # clang-tidy reads the generated headers
+  local preset=lint out=build/lint
+  build_with_python flatir_schema # clang-tidy reads the generated headers
   sources "${@:-*.cc}" ':!:tests/released/*' | each -n 1 -P "$jobs" clang-tidy-19 --quiet -p "$out"
 }
 

@@ -6,10 +6,12 @@ import pickle
 import subprocess
 import sys
 import tempfile
+import typing
 import unittest
 from pathlib import Path
 
 import flatir
+from flatir._module import Arch
 
 SCALE = """
 def make(FACTOR, dtype="int32"):
@@ -98,6 +100,11 @@ class Modules(unittest.TestCase):
         self.assertIn("range(8)", self.module.apply("specialize", values={"n": 8}).script())
         with self.assertRaisesRegex(flatir.Error, "there is no pass `polish`"):
             self.module.apply("polish")
+
+    def test_the_type_of_arch_lists_every_target(self) -> None:
+        *others, last = typing.get_args(Arch)
+        with self.assertRaisesRegex(flatir.Error, f"is not {', '.join(others)} or {last}\\b"):
+            self.module.apply("simplify", arch=typing.cast(Arch, "sm_75"))
 
     def test_the_package_holds_the_command(self) -> None:
         printed = subprocess.check_output([sys.executable, "-m", "flatir", "--version"], text=True)
