@@ -4,6 +4,7 @@
 #include <flatir/script/evaluate/definitions.h>
 #include <flatir/script/evaluate/evaluator.h>
 #include <flatir/script/evaluate/expr.h>
+#include <flatir/script/imports/importer.h>
 #include <flatir/script/tvm/prim_func.h>
 
 #include <algorithm>
@@ -85,13 +86,15 @@ Result<Sequence> unpacked(Evaluator& script, const Object& value, std::size_t co
 
 /// In Python the new value would outlive the body that assigns it. Here the old one comes back.
 void warn_if_hidden(Evaluator& script, Text name, Span span) {
-  const Scope* owner = &script.scopes.current();
+  Scope* owner = &script.scopes.current();
   if (!owner->is_inner_body || owner->names.contains(name) || !span) return;
   bool in_caller = false;
   for (; owner != nullptr && !owner->names.contains(name); owner = owner->parent)
     in_caller = in_caller || owner->is_call;
   if (owner == nullptr || in_caller) return;
-  const Binding& old = owner->names.at(name);
+  Binding& old = owner->names.at(name);
+  // An imported constant may not have been fetched yet.
+  if (!script.importer.value_of(old)) return;
   if (!owner->in_function && !old.value.is_literal() && !old.value.is<Sequence>()) return;
   const bool is_number = old.value.is_literal() || old.value.is<Cell>() ||
                          (old.value.is<Expr>() && old.value.as<Expr>()->dtype());

@@ -268,6 +268,24 @@ TEST_F(Imports, WarningsAtOnePlaceOfTwoFilesAreTwo) {
   EXPECT_EQ(warnings[1].labels.at(0).location.file, "b.py");
 }
 
+TEST_F(Imports, HidingAConstantInABranchWarnsBeforeItsFirstUse) {
+  std::vector<Diagnostic> warnings;
+  options.warnings = &warnings;
+  write("app/m.py", "N = 1");
+  must(read("from m import N\n" + function_of("if k > 0:\n N = 2\nA[0] = N")));
+  ASSERT_EQ(warnings.size(), 1);
+  EXPECT_EQ(warnings[0].message, "the new value of `N` ends with this body");
+}
+
+TEST_F(Imports, ASymbolAndATypeAreSharedWithTheImporter) {
+  write("app/m.py", "n = T.dynamic('n')\nRow = T.Tensor((n,), T.int8)");
+  const std::string function = "@T.function\ndef f(A: Row, B: Row):\n A[n - 1] = B[0]";
+  EXPECT_TRUE(must(structural_equal(
+      must(read("from m import Row, n\n" + function)),
+      parsed("@T.function\ndef f[n](A: T.Tensor((n,), T.int8), B: T.Tensor((n,), T.int8)):\n"
+             " A[n - 1] = B[0]"))));
+}
+
 TEST_F(Imports, ALongChainMeetsALimit) {
   constexpr int kScripts = 5200;
   for (int i = 0; i < kScripts; ++i)
