@@ -252,6 +252,16 @@ TEST(StorageTypes, HaveNoArithmetic) {
     EXPECT_THAT(failure(parse_script(kernel(body))), HasSubstr("convert it with T.Cast")) << body;
 }
 
+TEST(StorageTypes, ATileOperationIntoOneRoundsOnlyItsResult) {
+  Array x = array(float32, {10, 30, -100, 15});
+  Array q = array(float4_e2m1fn, Numbers(4));
+  const Module module = parse(
+      "@T.function\ndef f(X: T.Tensor((4,), 'float32'), Q: T.Tensor((4,), 'float4_e2m1fn')):\n"
+      " T.device_entry()\n T.thread_id([32])\n Tx.warp.mul(Q, X, 0.1)");
+  expect_clean(run(module, {x.view(), q.view()}, checking()));
+  EXPECT_THAT(q.to_doubles(), ElementsAre(1, 3, -6, 1.5));
+}
+
 TEST(StorageTypes, TravelAsBytes) {
   // Each row of a file is whole bytes, even where the rows of the tensor are not.
   const Array odd = must(Array::of(int4_packed, {1, 2, 3, -1, -2, -3}, {{2, 3}}));

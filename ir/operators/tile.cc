@@ -59,6 +59,25 @@ std::span<const ReductionOperation> reduction_operations() {
   return kRows;
 }
 
+const ElementwiseOperation* find_elementwise(std::string_view op) {
+  const auto found = std::ranges::find(elementwise_operations(), op, &ElementwiseOperation::name);
+  return found != elementwise_operations().end() ? &*found : nullptr;
+}
+
+const ReductionOperation* find_reduction(std::string_view op) {
+  const auto found = std::ranges::find(reduction_operations(), op, &ReductionOperation::name);
+  return found != reduction_operations().end() ? &*found : nullptr;
+}
+
+DType usual_working_dtype(std::string_view op, DType destination) {
+  const ElementwiseOperation* elementwise = find_elementwise(op);
+  const bool widens = elementwise != nullptr
+                          ? elementwise->computes() && !destination.has_arithmetic()
+                          : find_reduction(op) != nullptr;
+  if (!widens || destination.bits() >= 32) return destination;
+  return (destination.is_float() ? float32 : int32).with_lanes(destination.lanes);
+}
+
 std::vector<Operator> tile_rows() {
   using enum Accepts;
   const Parameter dst{"dst", Region};

@@ -18,6 +18,11 @@ struct ElementwiseOperation {
   bool needs_floats = false;
   /// False if the source must have the destination's dtype.
   bool converts = true;
+
+  /// False if it only moves or converts elements.
+  [[nodiscard]] bool computes() const {
+    return needs_floats || sources == Sources::Two || sources == Sources::Three;
+  }
 };
 
 /// An operation that folds each row of its source into one element.
@@ -29,6 +34,15 @@ struct ReductionOperation {
 
 [[nodiscard]] std::span<const ElementwiseOperation> elementwise_operations();
 [[nodiscard]] std::span<const ReductionOperation> reduction_operations();
+
+/// Null for an operator that is not in the table.
+[[nodiscard]] const ElementwiseOperation* find_elementwise(std::string_view op);
+[[nodiscard]] const ReductionOperation* find_reduction(std::string_view op);
+
+/// What an operation converts its operands to, unless `compute=` names another dtype. That is the
+/// destination's, but a narrow one widens to 32 bits for a reduction, and a storage type for any
+/// arithmetic.
+[[nodiscard]] DType usual_working_dtype(std::string_view op, DType destination);
 
 // The operands of each operation by name. Each takes a call that has been verified.
 

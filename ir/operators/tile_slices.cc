@@ -65,10 +65,6 @@ DType dtype_named_by(Expr attribute) {
   return name ? parse_dtype(name->value()).value_or(DType()) : DType();
 }
 
-DType reduction_dtype(DType destination) {
-  return destination.bits() >= 32 ? destination : destination.is_float() ? float32 : int32;
-}
-
 std::optional<std::vector<std::size_t>> broadcast_axes(std::span<const AxisRole> destination,
                                                        std::span<const AxisRole> source) {
   if (std::ranges::count_if(destination, is_long) == std::ranges::count_if(source, is_long))

@@ -19,9 +19,6 @@ inline constexpr std::string_view kSqueeze = "squeeze";
 /// A dtype that an attribute gives as a type or by its name; false for anything else.
 [[nodiscard]] DType dtype_named_by(Expr attribute);
 
-/// What a reduction into this dtype works in, unless it is told otherwise.
-[[nodiscard]] DType reduction_dtype(DType destination);
-
 /// What one axis of a slice is to broadcasting.
 enum class AxisRole : std::uint8_t { Long, Unit, Squeezed };
 

@@ -49,7 +49,7 @@ Result<Tree> open_tree(const Bytes& bytes, std::uint32_t version, std::string_vi
   Result<Tree> tree = Tree::verified(bytes);
   if (tree && !tree->root().is<Root>())
     tree = error(Code::DamagedFile, "its root is of the wrong kind");
-  if (tree && oldest_version(*tree) > version) {
+  if (tree && version < kFormatVersion && oldest_version(*tree) > version) {
     tree = error(Code::DamagedFile, "it needs format version {}, but the file has version {}",
                  oldest_version(*tree), version);
   }

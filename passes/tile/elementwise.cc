@@ -23,10 +23,7 @@ class Elementwise {
   static Result<Elementwise> of(Tile& tile) {
     Elementwise self(tile);
     TRY(self.add_slice(TRY(tile.slice(tile.call.args()[0]))));
-    const bool computes = self.operation_.needs_floats || tile.call.args().size() > 2;
-    const bool widens = computes && !self.dtype().has_arithmetic();
-    self.working_ = TRY(tile.working_dtype(
-        widens ? reduction_dtype(self.dtype()).with_lanes(self.dtype().lanes) : self.dtype()));
+    self.working_ = TRY(tile.working_dtype(usual_working_dtype(tile.call.op_name(), self.dtype())));
     for (const Expr operand : tile.call.args().drop(1)) {
       if (operand.is<TensorRegion>()) {
         self.sources_.emplace_back(self.slices_.size());
@@ -64,8 +61,7 @@ class Elementwise {
  private:
   explicit Elementwise(Tile& tile)
       : tile_(tile),
-        operation_(*std::ranges::find(elementwise_operations(), tile.call.op_name(),
-                                      &ElementwiseOperation::name)),
+        operation_(*find_elementwise(tile.call.op_name())),
         padding_(tile.call.attrs().find(attr::kPadding).value_or(tile.out.expr(0))) {}
 
   [[nodiscard]] DType dtype() const { return dst().dtype(); }

@@ -33,9 +33,8 @@ class Reduction {
       if (slice->is_in(MemoryScope::Tmem) || dtype.is_vector() || dtype.is_bool())
         return refuse("`{}` must hold numbers that a thread can reach", slice->name());
     }
-    const auto operation =
-        std::ranges::find(reduction_operations(), tile.call.op_name(), &ReductionOperation::name);
-    return Reduction{tile, dst, src, operation->combine, operands.accumulates};
+    return Reduction{tile, dst, src, find_reduction(tile.call.op_name())->combine,
+                     operands.accumulates};
   }
 
   /// `for_each_column` visits this thread's part of the row, and `lanes` are the digits that tell
@@ -45,7 +44,7 @@ class Reduction {
       const std::function<Result<>(const Visit&)>& for_each_column) const {
     Builder& out = tile.out;
     const DType stored = dst.dtype();
-    const DType dtype = TRY(tile.working_dtype(reduction_dtype(stored)));
+    const DType dtype = TRY(tile.working_dtype(usual_working_dtype(tile.call.op_name(), stored)));
     if (dtype.bits() < 32) return refuse("a reduction works in at least 32 bits");
     const Scalar total = out.scalar("total", dtype, identity(dtype));
     TRY(for_each_column([&](const Point& column) -> Result<> {

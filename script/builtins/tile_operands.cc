@@ -46,13 +46,8 @@ bool is_lost(double number, DType to) {
 
 /// Whether it computes with its operands, so that it matters when they are converted.
 bool computes(const Operator& row) {
-  constexpr std::array kOthers{op::kTileCopy, op::kTileCopyAsync, op::kTileCast,
-                               op::kTileFill, op::kTileGemm,      op::kTileGemmAsync};
-  return row.name.starts_with(op::kTilePrefix) && std::ranges::count(kOthers, row.name) == 0;
-}
-
-bool reduces(const Operator& row) {
-  return std::ranges::count(reduction_operations(), row.name, &ReductionOperation::name) != 0;
+  const ElementwiseOperation* elementwise = find_elementwise(row.name);
+  return elementwise != nullptr ? elementwise->computes() : find_reduction(row.name) != nullptr;
 }
 
 void warn_if_narrowed(Evaluator& script, const Object& given, const Operand& operand,
@@ -133,9 +128,8 @@ Result<> complete_tile_call(Evaluator& script, const Operator& row, const Argume
   const DType stored = tile->source().tensor_type().dtype();
   const Operand* compute = find(attrs, attr::kCompute);
   const DType chosen = compute != nullptr ? dtype_named_by(out.expr(*compute)) : DType();
-  const DType working = chosen         ? chosen.with_lanes(stored.lanes)
-                        : reduces(row) ? reduction_dtype(stored)
-                                       : stored;
+  const DType working =
+      chosen ? chosen.with_lanes(stored.lanes) : usual_working_dtype(row.name, stored);
 
   for (std::size_t slot = 1; slot < row.parameters.size(); ++slot) {
     const Parameter& parameter = row.parameters[slot];
