@@ -1,4 +1,5 @@
 #include <flatir/golden/compare.h>
+#include <flatir/golden/reference.h>
 #include <flatir/support/match.h>
 
 #include <fmt/format.h>
@@ -103,6 +104,7 @@ Close default_tolerance(ir::DType dtype) {
 
 bool matches(Value actual, Value expected, const Tolerance& tolerance) {
   if (!actual.type.is_float()) return integer_matches(actual, expected, tolerance);
+  if (!survives_conversion(expected, actual.type)) return false;
   const Value rounded = expected.type == actual.type ? expected : cast(expected, actual.type);
   const double a = actual.to_double();
   const double b = rounded.to_double();

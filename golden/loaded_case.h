@@ -38,6 +38,9 @@ class Trial {
   /// Compares the outputs in `after` with their references, and checks that the inputs are
   /// unchanged.
   Result<std::vector<Problem>> judge(engine::Arguments& after, std::span<const ir::Value> returned);
+  /// The arguments again, with `filling` in each poisoned output that the function may read.
+  /// `std::nullopt` if there is no such output.
+  [[nodiscard]] Result<std::optional<engine::Arguments>> refilled(double filling) const;
   /// Each comparison that `judge` makes, with the reason if passing it would prove nothing.
   Result<std::vector<Comparison>> comparisons(std::span<const ir::Value> returned);
 

@@ -1,4 +1,6 @@
 #include <flatir/golden/reference.h>
+#include <flatir/ir/builtins.h>
+#include <flatir/ir/operators/tile_operations.h>
 
 #include <algorithm>
 #include <cmath>
@@ -130,14 +132,33 @@ Result<Array> interpret(const HostFunction& reference, const Output& output, con
   return result;
 }
 
+Result<> check_listed(const engine::Input& values, std::string_view output, ir::DType dtype) {
+  const auto* listed = std::get_if<engine::Numbers>(&values);
+  if (listed == nullptr || !dtype.is_float()) return {};
+  for (const Value value : listed->values) {
+    if (survives_conversion(value, dtype)) continue;
+    return error(Code::Case, "`{}` is {}, so its reference {} would become {}", output,
+                 to_string(dtype), to_string(value), to_string(cast(value, dtype)));
+  }
+  return {};
+}
+
 }  // namespace
+
+bool survives_conversion(Value value, ir::DType type) {
+  if (value.type == type) return true;
+  const double before = value.to_double();
+  if (std::isfinite(before)) return before >= 0 || type.info().has_sign_bit();
+  return !std::isfinite(cast(value, type).to_double());
+}
 
 Result<Array> expected_value(const Output& output, const Run& run, const ir::Module& module,
                              engine::Arguments& initial) {
   const Array& like = *TRY(initial.tensor(output.name));
   Array expected = TRY(match(
       output.reference,
-      [&](const engine::Input& values) {
+      [&](const engine::Input& values) -> Result<Array> {
+        TRY(check_listed(values, output.name, like.dtype().element()));
         return engine::make_array(values, like.dtype(), like.shape(), output.name, run.seed);
       },
       [&](const HostFunction& function) {
@@ -160,6 +181,21 @@ Tolerance tolerance_of(const Output& output, ir::DType dtype) {
 void poison(Array& output, const Array& expected) {
   for (std::int64_t i = 0; i < output.size(); ++i)
     output.set(i, poison_for(expected[i], output.dtype().element()));
+}
+
+bool may_read(const ir::Function& function, std::string_view parameter) {
+  const auto is_it = [&](ir::Var var) { return var.name() == parameter; };
+  // Each use is counted, and those that only write are taken off again.
+  int reads = 0;
+  ir::walk(function.body(), [&](ir::Node node) {
+    if (const auto var = node.as<ir::Var>()) reads += is_it(*var) ? 1 : 0;
+    if (const auto store = node.as<ir::TensorStore>()) reads -= is_it(store->dest()) ? 1 : 0;
+    const auto call = node.as<ir::Call>();
+    if (call && (ir::find_elementwise(call->op_name()) != nullptr ||
+                 call->op_name() == ir::op::kTileCopyAsync))
+      reads -= is_it(call->args()[0].to<ir::TensorRegion>().source()) ? 1 : 0;
+  });
+  return reads != 0;
 }
 
 std::optional<std::string> find_unwritten(const Array& output, const Array& expected) {

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace flatir::golden {
 namespace {
@@ -66,6 +67,7 @@ class Attempt {
     engine::Outcome outcome = TRY(call(*program, trial, after));
     if (run_.error) return {};
     problems_ = TRY(trial.judge(after, outcome.returned));
+    if (problems_.empty()) TRY(check_other_poisons(*program, trial));
     comparisons_ = TRY(trial.comparisons(outcome.returned));
     if (!program->on_gpu()) check_simulator_warnings(outcome.diagnostics);
     if (how.simulator.count && how.simulator.check && !run_.setup.check) {
@@ -98,6 +100,23 @@ class Attempt {
                                           TRY(arguments.views(function)));
     if (outcome.failed()) return outcome.diagnostics.front();
     return outcome;
+  }
+
+  /// `max` and `min` skip a NaN, so a function that reads its output could pass on the first
+  /// poison.
+  Result<> check_other_poisons(engine::Program& program, Trial& trial) {
+    for (const double filling : {HUGE_VAL, -HUGE_VAL}) {
+      std::optional<engine::Arguments> again = TRY(trial.refilled(filling));
+      if (!again) break;
+      const engine::Outcome outcome = TRY(call(program, trial, *again));
+      problems_ = TRY(trial.judge(*again, outcome.returned));
+      if (problems_.empty()) continue;
+      problems_.front().text.insert(0,
+                                    "the result depends on what an output held before the call; an "
+                                    "output that is read too belongs under `inputs` as well\n");
+      break;
+    }
+    return {};
   }
 
   void check_simulator_warnings(std::span<const Diagnostic> warnings) {
@@ -291,6 +310,18 @@ Result<std::vector<Problem>> Trial::judge(engine::Arguments& after,
       problems.push_back(problem_of(fmt::format("the output `{}`", name), *std::move(mismatch)));
   }
   return problems;
+}
+
+Result<std::optional<engine::Arguments>> Trial::refilled(double filling) const {
+  std::optional<engine::Arguments> arguments;
+  for (const Output& output : run_->outputs) {
+    if (run_->inputs.contains(output.name) || !may_read(function_, output.name)) continue;
+    if (!arguments) arguments = TRY(initial_.clone());
+    Array& array = *TRY(arguments.value().tensor(output.name));
+    for (std::int64_t i = 0; i < array.size(); ++i)
+      array.set(i, ir::Value::from_double(ir::float64, filling));
+  }
+  return arguments;
 }
 
 Result<std::vector<Comparison>> Trial::comparisons(std::span<const ir::Value> returned) {

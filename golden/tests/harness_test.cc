@@ -110,6 +110,34 @@ TEST_F(Harness, FindsUnwrittenOutputsAndChangedInputs) {
               HasSubstr("the input `A` was changed: 2 of 3"));
 }
 
+TEST_F(Harness, FailsAResultThatDependsOnTheOutputsOldValue) {
+  const auto folding = [](std::string_view dtype, std::string_view body) {
+    return fmt::format(
+        "@T.function\ndef f(A: T.Tensor((1,), '{0}'), B: T.Tensor((1,), '{0}')):\n  {1}\n", dtype,
+        body);
+  };
+  const std::string_view run = "[[run]]\ninputs.A = [3]\noutputs.B = { values = [3] }\n";
+  for (const std::string_view body : {"B[0] = T.max(B[0], A[0])", "B[0] = T.min(B[0], A[0])"})
+    EXPECT_THAT(problems_of(folding("float32", body), run),
+                HasSubstr("depends on what an output held"));
+  EXPECT_THAT(problems_of(folding("int8", "B[0] = T.max(B[0], A[0])"), run),
+              HasSubstr("depends on what an output held"));
+  EXPECT_EQ(problems_of(folding("float32", "B[0] = 0; B[0] = T.max(B[0], A[0])"), run), "");
+}
+
+TEST_F(Harness, RefusesAReferenceThatTheDtypeWouldTurnIntoAnother) {
+  const auto problems_with = [&](std::string_view dtype, std::string_view result,
+                                 std::string_view expected) {
+    return problems_of(
+        fmt::format("@T.function\ndef f(B: T.Tensor((1,), '{}')):\n  B[0] = {}\n", dtype, result),
+        fmt::format("[[run]]\noutputs.B = {{ values = {} }}\n", expected));
+  };
+  EXPECT_THAT(problems_with("float4_e2m1fn", "6", "nan"), HasSubstr("nan would become 6.0"));
+  EXPECT_THAT(problems_with("float8_e4m3fn", "448", "inf"), HasSubstr("inf would become 448.0"));
+  EXPECT_THAT(problems_with("float8_e8m0fnu", "1", "-1"), HasSubstr("-1 would become 1.0"));
+  EXPECT_EQ(problems_with("float4_e2m1fn", "6", "6"), "");
+}
+
 TEST_F(Harness, RefusesCasesThatAreMisspeltOrCheckNothing) {
   EXPECT_THAT(problems(), HasSubstr("holds no case"));
   const std::pair<std::string, const char*> mistakes[] = {
