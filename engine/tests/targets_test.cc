@@ -93,6 +93,16 @@ TEST(Targets, SharedMemoryBeyondTheLimitIsRefusedWhileCompiling) {
   }
 }
 
+TEST(Targets, SoIsALaunchThatAsksForTooMuch) {
+  const ir::Module module = parse(
+      "@T.function\ndef f(X: T.Tensor((1,), T.int32)):\n"
+      "  T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=1, dynamic_smem_bytes=200000))\n  "
+      "X[0] = 1");
+  EXPECT_THAT(failure(engine::cuda_source(module, {.arch = Arch::Sm89})),
+              HasSubstr("is 200000, but the limit on sm_89 is 101376"));
+  EXPECT_EQ(must(engine::lower(module)).arch, Arch::Sm90a);
+}
+
 TEST(Targets, WithNoCardTheFirstThatWillDoIsTaken) {
   const auto picked = [](const ir::Module& module) { return must(engine::lower(module)).arch; };
   const auto gemm = [](const std::string& name) {

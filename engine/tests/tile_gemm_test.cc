@@ -79,7 +79,7 @@ TEST(Gemm, SaysWhyNoLoweringFits) {
   hopper.compile.arch = Arch::Sm90a;
   EXPECT_THAT(error_of(gemm_script(), {}, hopper),
               ::testing::AllOf(HasSubstr("Tx.gemm_async("),
-                               HasSubstr("it needs sm_100a, and the target is sm_90a")));
+                               HasSubstr("it needs sm_100a or sm_100f, and the target is sm_90a")));
 }
 
 /// One block's product, from operands that are stored either way round.

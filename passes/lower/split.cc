@@ -73,6 +73,7 @@ class Splitter {
 
   Result<std::string> add_kernel(std::string_view host, RegionStmt region,
                                  std::span<const Var> captured, Facts& facts) {
+    TRY(check_shared_bytes(region, facts));
     const std::string name = fresh_name(host, "kernel");
     Builder out(name, *context_.operators);
     out.make_private();
@@ -118,6 +119,18 @@ class Splitter {
     out.emit(out.import(region.body()));
     added_.push_back(TRY(with_device_callees(TRY(out.finish()))));
     return name;
+  }
+
+  /// A size that is known only at run time is checked at the launch.
+  Result<> check_shared_bytes(RegionStmt region, Facts& facts) const {
+    const std::optional<Operand> asked = LaunchConfig::of(region).dynamic_smem_bytes;
+    const auto bytes =
+        asked && asked->expr() != nullptr ? facts.constant(*asked->expr()) : std::nullopt;
+    if (!bytes || *bytes <= max_shared_bytes(context_.arch)) return {};
+    return error(Code::Resources,
+                 "the number of bytes of shared memory is {}, but the limit on {} is {}", *bytes,
+                 to_string(context_.arch), max_shared_bytes(context_.arch))
+        .at(region.location());
   }
 
   static void record_launch(Builder& out, const LaunchConfig& launch, Facts& facts) {
