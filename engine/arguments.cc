@@ -123,7 +123,8 @@ Result<> fill_integers(Array& array, Integers range, std::string_view name, std:
 Result<> fill_normal(Array& array, std::string_view name, std::uint64_t seed) {
   const DType dtype = array.dtype();
   if (!dtype.is_float()) {
-    return fill_integers(array, {dtype.is_signed() ? -8 : 0, dtype.is_bool() ? 1 : 8}, name, seed);
+    const auto most = static_cast<std::int64_t>(std::min<ir::Wide>(max_of(dtype), 8));
+    return fill_integers(array, {dtype.is_signed() ? -8 : 0, most}, name, seed);
   }
   Random random(name, seed);
   for (std::int64_t i = 0; i < array.size(); ++i)

@@ -30,12 +30,25 @@ std::optional<std::string> element_at(std::string_view tensor, std::span<const s
   return element_name(tensor, shape, position);
 }
 
+/// The element that holds a byte of a tensor. For a packed tensor, the two that share it.
+std::optional<std::string> elements_in_byte(std::string_view tensor, DType dtype,
+                                            std::span<const std::int64_t> shape,
+                                            const std::optional<Layout>& layout,
+                                            std::int64_t byte) {
+  const std::int64_t first = dtype.elements_in(byte);
+  const std::optional<std::string> lower = element_at(tensor, shape, layout, first);
+  const bool has_upper =
+      dtype.is_packed() && (layout || first + 1 < Layout::row_major(shape).size());
+  const auto upper = has_upper ? element_at(tensor, shape, layout, first + 1) : std::nullopt;
+  if (lower && upper) return *lower + " or " + *upper;
+  return lower ? lower : upper;
+}
+
 std::optional<std::string> global_element(const LaunchView& launch, std::int64_t address) {
   for (const runtime::PlacedTensor& tensor : launch.tensors) {
     const std::int64_t offset = address - static_cast<std::int64_t>(tensor.address);
     if (offset < 0 || offset >= tensor.bytes) continue;
-    return element_at(tensor.param.name(), tensor.shape, tensor.layout,
-                      tensor.dtype.elements_in(offset));
+    return elements_in_byte(tensor.param.name(), tensor.dtype, tensor.shape, tensor.layout, offset);
   }
   return std::nullopt;
 }
@@ -49,8 +62,8 @@ std::optional<std::string> shared_element(const Function& kernel, std::int64_t a
     const std::int64_t offset = address - tensor.offset;
     if (!layout || offset < 0 || tensor.type.dtype().elements_in(offset) >= layout->span())
       continue;
-    const auto name = element_at(tensor.name, tensor.type.static_shape().value(), layout,
-                                 tensor.type.dtype().elements_in(offset));
+    const auto name = elements_in_byte(tensor.name, tensor.type.dtype(),
+                                       tensor.type.static_shape().value(), layout, offset);
     if (name) found = name;
   }
   return found;

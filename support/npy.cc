@@ -83,8 +83,8 @@ Result<> parse_descriptor(std::string_view descriptor, Header& header) {
     array.kind = rest.front();
     array.ordered_void = array.kind == 'V' && descriptor.find_first_of("<>") == 0;
     const auto [end, failure] = std::from_chars(rest.begin() + 1, rest.end(), array.item_size);
-    if (failure == std::errc{} && end == rest.end() && array.item_size <= 8 &&
-        std::has_single_bit(array.item_size)) {
+    if (failure == std::errc{} && end == rest.end() &&
+        array.item_size <= (array.kind == 'V' ? 16 : 8) && std::has_single_bit(array.item_size)) {
       return {};
     }
   }

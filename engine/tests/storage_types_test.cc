@@ -1,5 +1,6 @@
 // The types that are only loaded, stored and cast: fp4, e8m0, the 4-bit integers and uint128.
 
+#include <flatir/engine/arguments.h>
 #include <flatir/engine/tests/running.h>
 #include <flatir/ir/equality.h>
 
@@ -193,6 +194,7 @@ TEST(Packed, NeighboursMayBelongToDifferentThreadsAndBlocks) {
 
 TEST(Packed, TheCheckerSeesEachElement) {
   EXPECT_THAT(finding_of("Y[t // 2] = X[t]"), HasSubstr("nothing orders this write"));
+  EXPECT_THAT(finding_of("Y[3] = X[t]"), HasSubstr("at Y[2] or Y[3]"));
   EXPECT_THAT(finding_of("Y[t] = X[t + b]", 2), HasSubstr("nothing orders two blocks"));
   EXPECT_THAT(finding_of("Y[t] = X[t]\n X[64 + t] = Y[t ^ 1]"),
               HasSubstr("nothing orders this read"));
@@ -262,6 +264,13 @@ TEST(StorageTypes, ATileOperationIntoOneRoundsOnlyItsResult) {
   EXPECT_THAT(q.to_doubles(), ElementsAre(1, 3, -6, 1.5));
 }
 
+TEST(StorageTypes, RandomIntegersStayInRange) {
+  const Numbers drawn =
+      must(engine::make_array(engine::Normal{}, int4_packed, {512}, "A")).to_doubles();
+  EXPECT_EQ(std::ranges::min(drawn), -8);
+  EXPECT_EQ(std::ranges::max(drawn), 7);
+}
+
 TEST(StorageTypes, TravelAsBytes) {
   // Each row of a file is whole bytes, even where the rows of the tensor are not.
   const Array odd = must(Array::of(int4_packed, {1, 2, 3, -1, -2, -3}, {{2, 3}}));
@@ -274,7 +283,8 @@ TEST(StorageTypes, TravelAsBytes) {
   EXPECT_THAT(failure(Array::from_npy(array(int8, {1}).to_npy(), int4_packed)),
               HasSubstr("as uint8"));
   for (const Array& whole : std::array{wide_integers({{1, 2}}), array(float8_e8m0fnu, {4})})
-    EXPECT_TRUE(must(Array::from_npy(whole.to_npy(), whole.dtype()))[0] == whole[0]);
+    EXPECT_TRUE(must(Array::from_npy(must(parse_npy(Bytes::copy_of(serialize_npy(whole.to_npy())))),
+                                     whole.dtype()))[0] == whole[0]);
 
   Array x = from_octets(uint8, octets_of(counting()));
   Array y = must(Array::zeros(uint4_packed.with_lanes(2), {64}));

@@ -276,7 +276,8 @@ Result<DType> Tile::working_dtype(DType usual) const {
   const std::optional<Expr> named = call.attrs().find(attr::kCompute);
   if (!named) return usual;
   const DType chosen = dtype_named_by(*named);
-  if (!chosen.is_scalar() || chosen.is_bool()) return refuse("`compute` must name a number type");
+  if (!chosen.is_scalar() || chosen.is_bool() || !chosen.has_arithmetic())
+    return refuse("`compute` must name a number type that has arithmetic");
   return chosen.with_lanes(usual.lanes);
 }
 

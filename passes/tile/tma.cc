@@ -69,8 +69,9 @@ Result<> check_mappable(Tile& tile, const Slice& global) {
     return refuse("the host makes the map of `{}`, so define it before T.device_entry",
                   global.name());
   if (type.dtype().is_packed())
-    return refuse("it moves whole bytes, so copy views of `{}` and of its tile as uint8",
-                  global.name());
+    return refuse(
+        "it moves whole bytes, so declare `{}` and its tile as uint8, or copy views of them",
+        global.name());
   if (element > 8 || !std::has_single_bit(static_cast<unsigned>(element)))
     return refuse("it cannot move elements of {} bytes", element);
   if (!global.has_rows() || type.shape().size() > kMaxRank) {

@@ -59,9 +59,9 @@ void warn_if_narrowed(Evaluator& script, const Object& given, const Operand& ope
   const std::optional<Value> constant = value.constant();
   if (constant ? !is_lost(constant->to_double(), working) : holds(working.element(), own)) return;
   const DType both = promote(own, working.element());
-  const DType enough = holds(both, own) && holds(both, working) ? both
-                       : both.is_float()                        ? float32
-                                                                : int64;
+  const DType enough = both.has_arithmetic() && holds(both, own) && holds(both, working) ? both
+                       : both.is_float()                                                 ? float32
+                                                                                         : int64;
   script.session.warn(
       error(Code::Type, "this operand is narrowed to {} before the operation", to_string(working))
           .at(script.at(given.span), "it is " + to_string(own))
