@@ -2,7 +2,7 @@
 
 // Internal: C++ text for the IR's types, constants and scalar operations, with the IR's meaning.
 
-#include <flatir/codegen/cuda/prelude.h>
+#include <flatir/codegen/cuda/scalar_types.h>
 #include <flatir/ir/value.h>
 
 #include <optional>
