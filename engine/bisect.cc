@@ -26,7 +26,8 @@ Result<Bisection> bisect(const Module& module, const RunOptions& options,
   };
   const std::string expected = TRY(result_from(module, 0));
 
-  const passes::Context context{options.compile.operators, finishing.compile.arch.value(), {}, options.compile.lowerings};
+  const passes::Context context{
+      options.compile.operators, finishing.compile.arch.value(), {}, options.compile.lowerings};
   Module before = module;
   for (std::size_t i = 0; i < whole.passes.size(); ++i) {
     const Pass& pass = whole.passes[i];

@@ -48,7 +48,8 @@ struct ScriptOptions {
 Result<Module> parse_script(std::string_view source, const ScriptOptions& options = {});
 
 /// The canonical paths of the scripts that the one at `options.path` may import, directly or not.
-/// Nothing is evaluated, so every import counts. A file that cannot be parsed imports nothing.
+/// No script is evaluated, so even an import that is never used counts. A file that cannot be
+/// parsed imports nothing.
 Result<std::set<std::string>> imported_scripts(const ScriptOptions& options);
 
 /// A script that parses back to an equal module. A module of one function and no attributes prints

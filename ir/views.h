@@ -138,7 +138,7 @@ class Attrs {
   [[nodiscard]] bool empty() const { return size() == 0; }
 
   [[nodiscard]] std::optional<Expr> find(std::string_view key) const;
-  /// These give nothing, or false, for a value of another kind too.
+  /// These treat a value of another kind like a missing key.
   [[nodiscard]] std::optional<std::int64_t> integer(std::string_view key) const;
   [[nodiscard]] std::optional<std::string_view> string(std::string_view key) const;
   [[nodiscard]] std::vector<std::int64_t> integers(std::string_view key) const;

@@ -58,7 +58,7 @@ class Facts {
   void enter_loop(ir::Var var, ir::Expr begin, ir::Expr end, ir::Expr step);
   void define(ir::Var var, ir::Expr value);
   void assume(ir::Expr condition, bool value = true);
-  /// Takes in what holds after a statement.
+  /// Records what is known once a statement has run.
   void pass(ir::Stmt stmt);
 
   /// Forgets, at the end of its life, the conditions and the launch that were learnt during it.
@@ -73,7 +73,8 @@ class Facts {
   };
   struct Entry {
     Range range{};
-    /// For a variable, whether `range` is set; for any other node, when it was.
+    /// For a variable, not 0 if `range` is set. For any other node, the epoch in which it was
+    /// computed.
     std::uint32_t epoch = 0;
     std::uint8_t traits = 0;
   };

@@ -13,7 +13,7 @@ namespace {
 struct Row {
   std::string_view name;
   std::string_view summary;
-  /// One or the other.
+  /// A pass sets exactly one of these two.
   Result<Function> (*function)(const Function&, const Context&) = nullptr;
   Result<Module> (*module)(const Module&, const Context&) = nullptr;
   /// What takes the place of `function` in a pipeline that checks.

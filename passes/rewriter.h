@@ -70,7 +70,7 @@ class Rewriter {
   void substitute(ir::Var var, ir::Expr value);
 
  private:
-  /// A statement that is replaced gives itself back.
+  /// A rule on a statement returns that same statement to say that it was replaced.
   using Rule = std::function<std::optional<ir::Node>(Rewriter&, ir::Node)>;
   struct Entry {
     ir::Kinds kinds;

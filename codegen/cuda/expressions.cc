@@ -14,7 +14,7 @@ namespace {
 
 using Texts = std::span<const Text>;
 
-/// Statements inside an expression. As an index, a bare lambda would start an attribute.
+/// Runs statements inside an expression. Without the parentheses, `A[[&]` would start an attribute.
 Text immediately(std::string_view statements, const Text& value) {
   return {fmt::format("([&] {{ {}return {}; }})()", statements, value.code)};
 }
@@ -42,7 +42,7 @@ std::string FunctionEmitter::type(Type type, Node user) {
   return fail(error(Code::Unsupported, "device code cannot hold {}", describe(type)), user).code;
 }
 
-/// C++ evaluates operands in any order, so where that could show they are named one by one.
+/// C++ evaluates operands in any order. Where the order matters, each is first bound to a name.
 Text FunctionEmitter::in_order(std::span<const Expr> operands, const Combine& combine) {
   const auto is_fixed = [](Expr operand) { return kShareable.contains(operand.kind()); };
   const bool shows =
@@ -260,7 +260,7 @@ Text FunctionEmitter::call(Call node) {
     Text value = expression(args[0]);
     if (args[0].type().is<PtrType>()) {
       if (node.type().is<PtrType>()) return pointer_cast(type(node.type(), node), value);
-      // The name of an array would give the bits of its elements.
+      // `bit_cast` on an array would copy its elements, and not its address.
       value = pointer_cast("uint64_t", value);
     }
     return call_text(fmt::format("bit_cast<{}>", type(node.type(), node)), std::array{value});
@@ -276,7 +276,8 @@ Text FunctionEmitter::call(Call node) {
   }
   if (name == op::kAssume) return call_text("void", std::array{expression(args[0])});
   if (can_fail(node)) {
-    // The prelude has a function of the same name. The text is for the host, which reports.
+    // The prelude has a function of the same name. The message is left out, since the host reports
+    // the failure.
     std::vector<Expr> numbers = args.to_vector();
     std::erase_if(numbers, [](Expr operand) { return operand.is<StringImm>(); });
     return by_lane(node.dtype(), numbers, [&](Texts x) {

@@ -35,7 +35,7 @@ class Instructions {
   };
 
   Names& globals_;
-  /// By all that tells two forms apart.
+  /// By the operator's name, its text and its operands' types.
   std::map<std::string, Function> functions_;
   std::string definitions_;
 };

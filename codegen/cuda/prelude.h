@@ -1,9 +1,7 @@
 #pragma once
 
 // Internal: the definitions that generated code uses. CUDA's own headers would cost NVRTC more
-// time than a kernel does, and their halves fuse operations that must round.
-
-#include <flatir/ir/dtype.h>
+// time than a kernel does, and their half-precision types fuse operations that must each round.
 
 #include <string>
 #include <string_view>
@@ -12,9 +10,6 @@ namespace flatir::codegen {
 
 /// Whatever `code` mentions, and whatever that mentions in turn.
 [[nodiscard]] std::string prelude_for(std::string_view code);
-
-/// What generated code calls the type.
-[[nodiscard]] std::string type_name(ir::DType type);
 
 [[nodiscard]] bool is_prelude_name(std::string_view name);
 

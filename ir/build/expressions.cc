@@ -85,7 +85,7 @@ std::vector<Expr> Builder::exprs(const Operands& operands) {
 }
 
 Expr Builder::convert(const Operand& operand, DType dtype) {
-  // What is no number stays as it is, for the verifier to name.
+  // An operand that is not a number is left as it is, and the verifier then reports it.
   if (!dtype || !own_type(operand)) return expr(operand);
   const DType element = dtype.element();
   const Expr converted = match(

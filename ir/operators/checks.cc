@@ -76,7 +76,7 @@ void add_annotations(std::vector<Operator>& rows) {
   };
   // Each group of so many threads passes this mark equally often, and with the same values.
   add(op::kAnnotateUniform, {{"threads", Integer}, {"mark", Integer}, {"value", Integer64}});
-  // No source that this thread names may meet a destination that it has named, until it is done.
+  // Until `done`, no source that this thread names may overlap a destination that it has named.
   add(op::kAnnotateDestination, {{"address", Integer64}, {"bytes", Integer}});
   add(op::kAnnotateSource, {{"address", Integer64}, {"bytes", Integer}});
   add(op::kAnnotateDone, {});

@@ -25,7 +25,7 @@ namespace flatir::ir {
 /// first value.
 [[nodiscard]] std::optional<Var> initialized_scalar(Stmt first, Stmt second);
 
-/// Of shared memory as a whole: the period of the widest swizzle.
+/// Shared memory as a whole is aligned to the period of the widest swizzle.
 inline constexpr std::uint32_t kPoolAlignment = 1024;
 
 struct SharedTensor {

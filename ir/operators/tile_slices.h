@@ -19,7 +19,7 @@ inline constexpr std::string_view kSqueeze = "squeeze";
 /// A dtype that an attribute gives as a type or by its name; false for anything else.
 [[nodiscard]] DType dtype_named_by(Expr attribute);
 
-/// What one axis of a slice is to broadcasting.
+/// How one axis of a slice takes part in broadcasting. A long axis has an extent other than 1.
 enum class AxisRole : std::uint8_t { Long, Unit, Squeezed };
 
 /// For each long axis of a source, the destination's axis that it goes with. With as many long axes
@@ -30,7 +30,8 @@ enum class AxisRole : std::uint8_t { Long, Unit, Squeezed };
 /// For each slice of an operation, some of its axes.
 using SliceAxes = std::vector<std::vector<std::int64_t>>;
 
-/// What the spelling of slices adds to their nodes, in which `A[:, 0]` and `A[:, 0:1]` are equal.
+/// `A[:, 0]` and `A[:, 0:1]` give equal nodes, but broadcast differently. This keeps the
+/// difference.
 struct Squeezing {
   /// The value for attr::kSqueeze, or empty if the operation means the same without one.
   SliceAxes axes;

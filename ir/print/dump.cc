@@ -33,7 +33,8 @@ std::string_view title(Node node) {
   return node.is<FunctionDef>() ? "Function" : to_string(node.kind());
 }
 
-/// A field that holds no node, as text. Nothing if it has its default, or the title says it.
+/// A field that holds no node, as text. `std::nullopt` if it has its default value, or the node's
+/// title already shows it.
 std::optional<std::string> scalar_text(Node node, int position, const FieldInfo& field) {
   if (field.shape == Shape::Child) {
     if (field.name == "annotations" || field.name == "layout") return std::nullopt;
@@ -119,7 +120,7 @@ class Dumper {
     return hides(field);
   }
 
-  /// Other expressions say their type by what they are.
+  /// The type of any other expression is plain from its kind.
   [[nodiscard]] bool shows_type(Node node) const {
     if (!options_.types || !node.is<Expr>() || hides("ty")) return false;
     return node.is<Call>() || node.to<Expr>().dtype();

@@ -197,7 +197,7 @@ std::string Printer::element(Var var, List<Expr> indices) {
   return name(var) + list(arguments(indices));
 }
 
-/// Nothing if the parser would derive another extent.
+/// One axis as a slice. `std::nullopt` if parsing that would give another extent.
 std::optional<std::string> Printer::slice(Expr begin, Expr extent, Expr whole) {
   if (is_int32(begin, 0)) return same(extent, whole) ? ":" : ":" + expr(extent);
   if (is_bare(begin) && is_bare(extent)) {

@@ -220,7 +220,7 @@ void Printer::assertion(AssertStmt node) {
                    tuple({quote(node.error_kind().value()), list(parts)})));
 }
 
-/// Nothing unless the region holds its launch as `ir::device_entry` would.
+/// `std::nullopt` unless the region holds its launch as `ir::device_entry` would write it.
 std::optional<std::string> Printer::device_entry(RegionStmt node) {
   if (node.op().name() != op::kDeviceEntry || node.attrs().size() != 2) return std::nullopt;
   const LaunchConfig launch = LaunchConfig::of(node);

@@ -249,7 +249,7 @@ class NodeWriter::Compactor {
     if (place.file != 0)
       place.file = out_.imported_file(node.nodes().imported_files[place.file - 1]);
     out_.encode(node.kind(), type, fields, place);
-    // A copy measures what its original does.
+    // A copy has the depth and the expansion of its original.
     Nodes::Entry& entry = out_.nodes_.entries.back();
     entry = {entry.table,        type,        node.entry().expansion,
              node.entry().depth, node.kind(), node.entry().closed};

@@ -21,7 +21,7 @@ void measure_last(Nodes& nodes);
 [[nodiscard]] inline bool is_within_limits(Node node) {
   return node.entry().depth <= kMaxDepth && node.entry().expansion <= kMaxExpansion;
 }
-/// For a node that is not.
+/// The error for a node that exceeds those limits.
 [[nodiscard]] Diagnostic limit_exceeded(Node node);
 
 /// Appends tables front to back, so that they can be read while more are written. FlatBuffers'

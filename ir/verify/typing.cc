@@ -59,7 +59,7 @@ Result<> expect_opaque(Expr expr, std::string_view name) {
   return {};
 }
 
-/// What a type may hold has one value wherever it is evaluated.
+/// An expression in a type must have the same value wherever it is evaluated.
 Result<> check_type_operand(std::string_view what, Expr expr) {
   TRY(expect_integer(what, expr));
   const bool plain = !any_of<Expr>(expr, [](Expr part) {

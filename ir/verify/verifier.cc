@@ -171,7 +171,7 @@ class ScopeChecker {
 
   void enter(Node node, Node user) {
     if (node.is<Expr>()) visit(node.to<Expr>().type(), node);
-    // Shared nodes have no place of their own.
+    // A shareable node has no location of its own, so an error in it is reported at its user.
     if (kShareable.contains(node.kind())) {
       return for_each_child(node, [&](Node child, const FieldInfo&) { visit(child, user); });
     }

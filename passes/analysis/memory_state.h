@@ -8,8 +8,8 @@
 
 namespace flatir::passes {
 
-/// Memory in parts that cannot overlap: one for each allocation, and one for all parameters.
-/// Nothing stands for a tensor that could be anywhere.
+/// Names a part of memory that no other part overlaps: one allocation, or all the parameters
+/// together. `std::nullopt` means that the tensor may alias any memory.
 using MemoryPart = std::optional<std::uint32_t>;
 
 [[nodiscard]] MemoryPart part_of(Facts& facts, ir::Var tensor);

@@ -1,4 +1,5 @@
-// The faults of arithmetic and loops, which the host reports and a GPU would run on from.
+// Checks arithmetic and loop steps in device code. The host reports such faults by itself, but a
+// GPU would carry on with a wrong value.
 
 #include <flatir/passes/check/checks.h>
 #include <flatir/passes/passes.h>

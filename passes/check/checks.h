@@ -12,7 +12,7 @@ namespace flatir::passes {
   return call.op_name().starts_with("tirx.cuda.shfl");
 }
 
-/// Builds the checks that the facts do not make needless.
+/// Builds run-time checks, leaving out those that the facts already prove.
 class Checks {
  public:
   Checks(ir::Builder& out, Facts& facts) : out_(out), facts_(facts), simplify_(out, facts) {}
@@ -29,7 +29,7 @@ class Checks {
   /// operand is checked, this moves the check to the value that arrives.
   std::optional<ir::Expr> across_shuffle(ir::Call call);
 
-  /// What `use` makes of a stand-in for `value`, which it may use many times.
+  /// Evaluates `value` once, and gives `use` an expression for it that is safe to repeat.
   ir::Expr once(ir::Expr value, const std::function<ir::Expr(ir::Expr)>& use);
   /// Each lane of a vector, or a scalar alone.
   std::vector<ir::Expr> lanes(ir::Expr value);

@@ -42,7 +42,7 @@ struct Thread {
   bool at_end = false;
 };
 
-/// What a thread does at a tile operation: it passes it by, or comes with these slice bounds.
+/// What a thread does at a tile operation: it skips it, or reaches it with these slice bounds.
 struct Arrival {
   Call operation;
   std::optional<std::vector<Known>> bounds;
@@ -69,7 +69,7 @@ class Trace {
 
   // ---- Statements ----
 
-  /// Takes in code that may run or not.
+  /// Accounts for code that may or may not run, without following it.
   Flow skim(Node node) {
     walk<Var>(node, [&](Var var) { unwritten_.erase(var.id()); });
     return node.is<Stmt>() && (leaves_early(node) || contains<Return>(node)) ? Flow::Unsure
@@ -232,7 +232,7 @@ class Trace {
     if (as_tile_call(call)) {
       arrive(call);
     } else if (is_warp_shuffle(call)) {
-      // This lane's value may be one that no lane takes.
+      // A shuffle may discard this lane's operand, so a fault in it is not certain to matter.
       skim(call);
     } else {
       for (const Expr arg : args) value(arg);

@@ -1,7 +1,7 @@
-// What an index alone does not show: that a view stays within its allocation, and that a local has
-// been written before it is read. It works on flat tensors. Offsets and sizes count bytes, so that
-// views of any dtype, and the registers of instructions, go by one rule. In a function with packed
-// tensors they count half bytes instead.
+// Checks two things that bounds checks cannot: that a view stays within its allocation, and that a
+// local is written before it is read. It works on flat tensors. Offsets and sizes count bytes, so
+// that views of any dtype, and the registers of instructions, go by one rule. In a function with
+// packed tensors they count half bytes instead.
 
 #include <flatir/passes/analysis/uses.h>
 #include <flatir/passes/check/checks.h>
@@ -164,7 +164,8 @@ class MemoryChecker {
     return Outcome::Replaced;
   }
 
-  /// Nothing if it is not constant, or if it is a pool, which is declared empty.
+  /// `std::nullopt` if the size is not constant. A pool has none either, since it is declared
+  /// empty.
   [[nodiscard]] std::optional<std::int64_t> size_of(Var tensor) const {
     const std::optional<Layout> layout = Layout::of(tensor.tensor_type());
     if (!layout || layout->span() < 1 || layout->span() > INT32_MAX) return std::nullopt;
@@ -213,7 +214,7 @@ class MemoryChecker {
       visit(advanced(start, lane, dtype), size_of(dtype));
   }
 
-  /// Whether its accesses need more than the check of their indices.
+  /// Whether a tensor's accesses need a check beyond that of their indices.
   bool is_watched(Var tensor) {
     const auto place = places_.find(tensor.id());
     if (place == places_.end() || tensor.tensor_type().shape().size() != 1) return false;
@@ -319,7 +320,7 @@ class MemoryChecker {
   Facts& facts_;
   Checks checks_;
   Simplifier simplify_;
-  /// Both by the input's ids.
+  /// These two are indexed by the ids of the input function.
   std::vector<Uses> uses_;
   std::unordered_set<std::uint32_t> untracked_;
   int unit_bits_;

@@ -211,7 +211,7 @@ Expr Addressing::offset(TensorType type, std::span<const Expr> indices) {
   if (indices.size() == 1 && !type.layout()) return indices[0];
   if (const auto ramp = indices.empty() ? std::nullopt : ramp_offset(type, indices)) return *ramp;
   Expr plain = coordinate(type, indices, axis::kMemory);
-  // The lanes may all lie at one offset.
+  // With a stride of 0 the sum is a scalar, so it is broadcast to the lanes of the index.
   if (!indices.empty())
     plain = out_.convert(plain, plain.dtype().with_lanes(indices.back().dtype().lanes));
   const std::optional<Swizzle> swizzle = swizzle_of(type);

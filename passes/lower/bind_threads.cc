@@ -1,5 +1,5 @@
-// The thread hierarchy says both who a thread is and how many there are. This pass turns the
-// first into CUDA's indices and the second into the region's launch.
+// A call such as `T.thread_id([128])` gives a thread's index, and also says how many threads to
+// launch. This pass replaces it by CUDA's own indices, and fills in the region's launch.
 
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/launch.h>

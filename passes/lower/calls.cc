@@ -127,7 +127,7 @@ Result<Module> specialize(const Module& module, const Context& context) {
 
   std::set<std::string_view> fixed;
   for (Function& function : functions) {
-    // Its callers decide the shapes of a function that has any.
+    // A function that is called gets its shapes from its callers, so it is not specialised.
     if (called.contains(function.name()) || context.values.empty()) continue;
     Rewriter rewriter(function, context);
     for (const List<Var> vars : {function.symbols(), function.params()}) {

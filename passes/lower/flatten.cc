@@ -115,8 +115,9 @@ class Flattener {
     return out_.load(flat->second.tensor, {offset(flat->second.logical, indices_in)});
   }
 
-  /// A layout may use an index twice or not at all, so one with effects is bound first. So is
-  /// one that loads through a layout, which would double at each level.
+  /// Applying a layout may use an index twice or not at all, so an index with effects is first
+  /// bound to a variable. So is one that itself loads through a layout, or nested loads would grow
+  /// exponentially.
   Expr offset(TensorType logical, List<Expr> indices_in) {
     std::vector<Expr> indices;
     for (const Expr index : indices_in) indices.push_back(rewriter_(index));

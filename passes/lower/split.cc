@@ -93,7 +93,7 @@ class Splitter {
             .help("define it after T.device_entry");
       }
       if (!var.is_tensor()) {
-        // A map may be of any tensor.
+        // A tensor map may alias any of the tensor arguments.
         apart = apart && var.dtype();
         out.param(out.import(var));
         continue;

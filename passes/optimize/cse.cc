@@ -23,18 +23,18 @@ class Repeats {
     visit(function.body());
   }
 
-  /// From the id of each repeat, and of each expression that is repeated, to the latter's.
+  /// Maps the id of each repeat to that of its first occurrence, and that one to itself.
   [[nodiscard]] const std::unordered_map<std::uint32_t, std::uint32_t>& first_of() const {
     return first_of_;
   }
 
  private:
   struct Summary {
-    /// Of the structure, and of the versions of the memory that it loads.
+    /// A hash of the expression's structure, and of the versions of the memory that it loads.
     std::uint64_t hash = 0;
     /// The latest write that could have changed its value.
     std::uint64_t version = 0;
-    /// Roughly, instructions.
+    /// About how many instructions it takes.
     std::uint32_t cost = 0;
   };
 
@@ -104,7 +104,7 @@ class Repeats {
       summary.version =
           std::max({summary.version, everything_written_, part ? written_[*part] : clock_});
       summary.hash += summary.version;
-      // A local is a register, which is as good as a name.
+      // A local lives in a register, so loading it costs no more than using a variable.
       summary.cost += load->source().tensor_type().scope() == MemoryScope::Local ? -1 : 1;
     }
     return summary;

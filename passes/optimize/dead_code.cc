@@ -69,7 +69,7 @@ class Liveness {
   }
 
   Facts facts_;
-  /// Of statements and of variables.
+  /// Indexed by the ids of statements and of variables.
   std::vector<bool> live_;
   std::vector<bool> unread_;
   bool found_dead_ = false;

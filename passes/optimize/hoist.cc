@@ -46,7 +46,7 @@ class Invariants {
   void visit(SeqStmt body) {
     for (const Stmt stmt : body.seq()) {
       visit_statement(stmt);
-      // Whatever may leave or stop makes the statements after it uncertain.
+      // After a statement that may jump or fail, the following ones are no longer certain to run.
       const bool straight =
           (stmt.is<Bind>() || stmt.is<TensorStore>()) && !any_of<Call>(stmt, [&](Call call) {
             return facts_.has_effects(call) && call.op_name() != op::kAllocTensor;
@@ -171,9 +171,9 @@ class Invariants {
   Facts facts_;
   std::vector<Needs> needs_;
   std::vector<Loop> loops_;
-  /// Reaching the loop that starts at this depth is sure to reach the present statement.
+  /// The outermost depth whose loop, once entered, is certain to run the current statement.
   std::uint32_t certain_from_ = 0;
-  /// Nothing leaves a region.
+  /// The depth of the enclosing region, out of which no expression is hoisted.
   std::uint32_t floor_ = 0;
   std::unordered_map<std::uint32_t, std::vector<Node>> hoisted_;
 };

@@ -21,7 +21,7 @@ struct Pattern {
   /// The literal, or the wildcard's position in kWildcards.
   int value = 0;
   ir::BinaryOp op{};
-  /// An operation has two.
+  /// Two for an operation, and else none.
   std::vector<Pattern> operands;
 
   /// Whether it holds no wildcard but those for constants.

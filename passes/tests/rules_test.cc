@@ -10,7 +10,8 @@ namespace {
 using namespace ir;
 using Assignment = std::array<Value, Pattern::kWildcards.size()>;
 
-/// Nothing on a fault. Arithmetic on constants alone is done exactly, as the simplifier does it.
+/// `std::nullopt` on a fault. Arithmetic on constants alone is done exactly, as the simplifier does
+/// it.
 std::optional<Value> value_of(const Pattern& pattern, const Assignment& values,
                               const Ranges& ranges, DType type) {
   if (pattern.kind == Pattern::Kind::Wildcard) return values[pattern.value];

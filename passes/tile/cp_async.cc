@@ -29,7 +29,7 @@ Result<> lower_cp_async(Tile& tile) {
         dst.extents, width, thread, threads, [&](const Point& point) -> Result<> {
           TRY(tile.indices(dst, point, width));
           TRY(tile.indices(src, point, width));
-          // Only the widest form can pass by the L1 cache, where a tile would be of no use.
+          // A tile is read once, so it should bypass the L1 cache. Only the 16-byte form can.
           const int bytes = element.bytes_for(width);
           tile.emit_call("tirx.ptx.cp_async", {tile.address(dst, point), tile.address(src, point),
                                                bytes, bytes == kWidestAccessBytes ? "cg" : "ca",

@@ -73,7 +73,8 @@ Result<> dispatch(const Tile& operation, const Context& context) {
   return failure;
 }
 
-/// A lowering may use an operand any number of times, or while the operation changes memory.
+/// Binds each operand that reads memory to a variable. A lowering may use an operand many times,
+/// also after it has begun to write the destination.
 Call with_stable_operands(Rewriter& rewriter, Call call) {
   Builder& out = rewriter.out();
   const std::function<Node(Node, const FieldInfo&)> stabilize = [&](Node child,
@@ -128,7 +129,7 @@ Result<Function> lower_tiles(const Function& function, const Context& context, b
     return Outcome::Replaced;
   });
 
-  // No instruction but a tile's can reach tensor memory, so its tensors become their addresses.
+  // Only tile operations can access tensor memory, so a tensor there is replaced by its address.
   rewriter.on([&](Builder& out, Bind bind) {
     const auto view = as_call(bind.value(), op::kDeclTensor);
     if (!view || !in_tmem(bind.var().tensor_type())) return Outcome::Keep;

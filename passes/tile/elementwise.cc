@@ -70,7 +70,7 @@ class Elementwise {
     return !operand.follows.empty() && operand.follows.back() + 1 == dst().axes.size();
   }
 
-  /// Of the slice that is added next.
+  /// The role in broadcasting of each axis of the slice that is being added.
   [[nodiscard]] Result<std::vector<AxisRole>> roles_of(const Slice& slice) const {
     std::vector<AxisRole> roles(slice.begins.size(), AxisRole::Unit);
     for (const std::size_t axis : slice.axes) roles[axis] = AxisRole::Long;
@@ -148,7 +148,8 @@ class Elementwise {
   std::vector<std::variant<Expr, std::size_t>> sources_;
 };
 
-/// Any thread can read memory, and its own scalars.
+/// Whether only particular threads can access the operand. Any thread can read shared and global
+/// memory, and its own scalars.
 bool needs_owner(const Aligned& operand, const Slice& dst) {
   const Slice& slice = operand.slice;
   return is_fragment(slice) ||

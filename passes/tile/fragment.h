@@ -7,7 +7,7 @@
 
 namespace flatir::passes {
 
-/// The one axis into which a fragment turns lanes, warps and the rest.
+/// A Fragment counts lanes, warps and the other thread axes on this one axis, in threads.
 inline constexpr std::string_view kThreadAxis = "thread";
 
 /// The axes that count threads, each with the number of threads in one of its steps.
@@ -18,7 +18,7 @@ inline constexpr std::array<std::pair<std::string_view, std::int64_t>, 5> kThrea
      {ir::axis::kWarp, kWarpThreads},
      {ir::axis::kWarpInWarpgroup, kWarpThreads}}};
 
-/// Nothing for an axis that does not count threads.
+/// How many threads one step along the axis passes. `std::nullopt` if it does not count threads.
 [[nodiscard]] std::optional<std::int64_t> threads_per_step(std::string_view axis);
 
 /// Whether the layout spreads the elements over threads.
@@ -45,7 +45,8 @@ struct Fragment {
 /// The address of a point of a fragment, for an instruction that takes whole registers from there.
 Result<ir::Expr> register_address(Tile& tile, const Slice& slice, const Point& point);
 
-/// Of the threads that differ only in these digits, whether this is the first.
+/// Whether this thread is the first of those that differ only in these digits. It picks one writer
+/// among the threads that hold copies of an element.
 [[nodiscard]] ir::Expr is_first(ir::Builder& out, ir::Expr thread, const Digits& digits);
 
 /// Loops over the points that one thread holds, `width` at a time in the last dimension.

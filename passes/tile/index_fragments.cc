@@ -1,5 +1,5 @@
-// An index into a fragment names a logical element, which only some threads hold. A store becomes
-// one by those threads, and a read by any other is a fault.
+// An index into a fragment names a logical element, which only some threads hold. Only those
+// threads carry out a store to it, and a read by any other thread is a fault.
 
 #include <flatir/ir/equality.h>
 #include <flatir/passes/check/checks.h>
@@ -168,7 +168,7 @@ class FragmentIndexer {
   Rewriter rewriter_;
   Builder& out_;
   Facts& facts_;
-  /// The checks that this pass adds are no effects of the script.
+  /// Facts about the input, so that the checks which this pass adds do not count as effects.
   Facts input_facts_;
   Addressing addressing_;
   Simplifier simplify_;

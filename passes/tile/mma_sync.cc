@@ -11,8 +11,7 @@ using namespace ir;
 
 namespace {
 
-/// A matrix, cut into the blocks that one instruction takes. Its rows run along M, or for B along
-/// N.
+/// A matrix, cut into the blocks that one instruction takes. B's rows run along N.
 struct Blocks {
   Slice slice;
   bool transposed;

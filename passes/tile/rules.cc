@@ -102,7 +102,8 @@ class Rules {
                                      : span * slice.dtype().bytes();
   }
 
-  /// For two slices of one tensor: true if they partly overlap unless they are empty.
+  /// For two slices of one tensor: true if they are certain to overlap in part, given that they are
+  /// not empty. `std::nullopt` if that cannot be told.
   std::optional<bool> boxes_overlap(const Slice& source) {
     bool differs = false;
     for (std::size_t axis = 0; axis < source.begins.size(); ++axis) {
@@ -223,7 +224,7 @@ class Rules {
 
   // ---- Threads ----
 
-  /// Whatever the threads could disagree on.
+  /// The operands and slice bounds whose values may differ between threads.
   std::vector<Expr> varying_operands() {
     std::vector<Expr> operands = tile_.call.args().to_vector();
     std::ranges::copy(tile_.call.attrs().values(), std::back_inserter(operands));

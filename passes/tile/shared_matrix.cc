@@ -39,7 +39,7 @@ Result<SharedMatrix> describe_matrix(Tile& tile, const Slice& slice, bool transp
                                      const MmaAtom& atom) {
   const std::string_view name = slice.tensor.name();
   const int bits = slice.dtype().bits();
-  // A swizzle moves chunks of 16 bytes, and this is one in elements.
+  // How many elements fill 16 bytes, which is the unit that a swizzle moves.
   const std::int64_t chunk = 8 * kWidestAccessBytes / bits;
   const auto in_bytes = [&](std::int64_t elements) { return elements * bits / 8; };
   if (!is_shared(slice.type().scope())) return refuse("`{}` is not in shared memory", name);

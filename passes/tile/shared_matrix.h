@@ -60,7 +60,7 @@ struct SharedProduct {
 
   static Result<SharedProduct> of(Tile& tile, const ir::AsyncGemmOperands& gemm,
                                   ir::MmaFamily family);
-  /// Against C's shape, where `blocks` blocks each hold a part of B.
+  /// Checks the shapes of A and B against C's. `blocks` thread blocks each hold a part of B.
   [[nodiscard]] Result<> check_fits(std::int64_t rows, std::int64_t columns,
                                     std::int64_t blocks) const;
   /// Whether the instruction for this part of K adds to C.

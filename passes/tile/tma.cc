@@ -61,7 +61,7 @@ Result<Box> largest_box(Tile& tile, const Slice& shared) {
   return box;
 }
 
-/// The launch checks what is known only then.
+/// Refuses a tensor that no tensor map can describe. Run-time extents are checked at the launch.
 Result<> check_mappable(Tile& tile, const Slice& global) {
   const TensorType type = global.type();
   const int element = type.dtype().bytes();
