@@ -148,6 +148,8 @@ lint() {
   python_sources | each ruff check
   python_sources | each ruff format --check
   python_sources | each mypy
+  # clang-tidy needs each file's flags, and CMake lists the OpenBLAS benchmark only if it finds that.
+  install_missing libopenblas-dev
   local preset=lint out=build/lint
   build_with_python flatir_schema # clang-tidy reads the generated headers
   sources "${@:-*.cc}" ':!:tests/released/*' | each -n 1 -P "$jobs" clang-tidy-19 --quiet -p "$out"

@@ -5,6 +5,7 @@
 #include <flatir/runtime/driver/stream.h>
 
 #include <list>
+#include <memory>
 #include <mutex>
 
 namespace flatir::runtime {
