@@ -7,10 +7,6 @@
 
 namespace flatir::ir {
 
-static_assert(std::ranges::all_of(kTargets,
-                                  [](const Target& row) { return &target_of(row.arch) == &row; }),
-              "each Arch needs its row in kTargets, in the same order");
-
 std::string to_string(Archs archs) {
   std::vector<std::string_view> names;
   for (const Arch arch : kArchs) {

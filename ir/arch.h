@@ -1,6 +1,6 @@
 #pragma once
 
-// The GPU architectures that flatir compiles for. Each is one row of `kTargets`.
+// The GPU architectures that flatir compiles for. Each is one row of `detail::row_of`.
 
 #include <array>
 #include <cstdint>
@@ -10,6 +10,7 @@
 
 namespace flatir::ir {
 
+/// With no card and no target named, the first of these that will do is taken.
 enum class Arch : std::uint8_t { Sm80, Sm86, Sm89, Sm90a, Sm100a, Sm100f, Sm120 };
 
 /// What some targets have and others lack. `|` makes a set of them.
@@ -43,16 +44,17 @@ struct Version {
   friend constexpr auto operator<=>(Version, Version) = default;
 };
 
-/// Which cards run a target's PTX, beside those of its own compute capability.
+/// Which cards run a target's PTX.
 enum class Portability : std::uint8_t {
+  /// Those of its compute capability, and all later ones.
   AllLater,
-  /// The later ones of the same major version.
+  /// Those, and the later ones of the same major version.
   Family,
-  None,
+  /// Only those of its own compute capability.
+  Exact,
 };
 
 struct Target {
-  Arch arch;
   std::string_view name;
   Version capability;
   Portability portability;
@@ -68,38 +70,48 @@ struct Target {
     switch (portability) {
       case Portability::AllLater: return card >= capability;
       case Portability::Family: return card >= capability && card.major == capability.major;
-      case Portability::None: break;
+      case Portability::Exact: break;
     }
     return card == capability;
   }
 };
 
-/// In the order of `Arch`. With no card and no target named, the first that will do is taken.
-inline constexpr std::array kTargets = [] {
+namespace detail {
+
+/// The table is a switch, so that an `Arch` without a row does not compile.
+constexpr std::optional<Target> row_of(Arch arch) {
   using enum Feature;
   constexpr Feature kHopper =
       Clusters | Tma | TransactionBarriers | Elect | Stmatrix | DependentLaunch;
   constexpr Feature kBlackwell = kHopper | Setmaxnreg | Tcgen05;
-  return std::to_array<Target>({
-      {Arch::Sm80, "sm_80", {8, 0}, Portability::AllLater, 163, None},
-      {Arch::Sm86, "sm_86", {8, 6}, Portability::AllLater, 99, None},
-      {Arch::Sm89, "sm_89", {8, 9}, Portability::AllLater, 99, None},
-      {Arch::Sm90a, "sm_90a", {9, 0}, Portability::None, 227, kHopper | Setmaxnreg | Wgmma},
-      {Arch::Sm100a, "sm_100a", {10, 0}, Portability::None, 227, kBlackwell, {12, 8}},
-      {Arch::Sm100f, "sm_100f", {10, 0}, Portability::Family, 227, kBlackwell, {12, 9}},
-      {Arch::Sm120, "sm_120", {12, 0}, Portability::AllLater, 99, kHopper, {12, 8}},
-  });
-}();
+  using enum Portability;
+  // clang-format off
+  switch (arch) {
+    case Arch::Sm80:   return Target{"sm_80",   {8, 0},  AllLater, 163, None};
+    case Arch::Sm86:   return Target{"sm_86",   {8, 6},  AllLater,  99, None};
+    case Arch::Sm89:   return Target{"sm_89",   {8, 9},  AllLater,  99, None};
+    case Arch::Sm90a:  return Target{"sm_90a",  {9, 0},  Exact,    227, kHopper | Setmaxnreg | Wgmma};
+    case Arch::Sm100a: return Target{"sm_100a", {10, 0}, Exact,    227, kBlackwell, {12, 8}};
+    case Arch::Sm100f: return Target{"sm_100f", {10, 0}, Family,   227, kBlackwell, {12, 9}};
+    case Arch::Sm120:  return Target{"sm_120",  {12, 0}, AllLater,  99, kHopper, {12, 8}};
+  }
+  // clang-format on
+  return std::nullopt;
+}
+
+constexpr std::size_t count_rows(std::size_t from = 0) {
+  return row_of(static_cast<Arch>(from)) ? count_rows(from + 1) : from;
+}
+
+}  // namespace detail
 
 inline constexpr std::array kArchs = [] {
-  std::array<Arch, kTargets.size()> archs{};
-  for (const Target& target : kTargets) archs[&target - kTargets.data()] = target.arch;
+  std::array<Arch, detail::count_rows()> archs{};
+  for (std::size_t i = 0; i < archs.size(); ++i) archs[i] = static_cast<Arch>(i);
   return archs;
 }();
 
-[[nodiscard]] constexpr const Target& target_of(Arch arch) {
-  return kTargets[static_cast<std::size_t>(arch)];
-}
+[[nodiscard]] constexpr Target target_of(Arch arch) { return detail::row_of(arch).value(); }
 
 /// Where an operator or a lowering is available: on the targets from `oldest` to `newest` that
 /// have the features. The default is everywhere.
@@ -110,10 +122,10 @@ struct Archs {
 
   [[nodiscard]] static constexpr Archs with(Feature features) {
     Archs archs{kArchs.back(), kArchs.front(), features};
-    for (const Target& target : kTargets) {
-      if (!target.has(features)) continue;
-      if (target.arch < archs.oldest) archs.oldest = target.arch;
-      archs.newest = target.arch;
+    for (const Arch arch : kArchs) {
+      if (!target_of(arch).has(features)) continue;
+      if (arch < archs.oldest) archs.oldest = arch;
+      archs.newest = arch;
     }
     return archs;
   }
@@ -129,8 +141,8 @@ struct Archs {
 [[nodiscard]] std::string to_string(Archs archs);
 
 [[nodiscard]] constexpr std::optional<Arch> parse_arch(std::string_view name) {
-  for (const Target& target : kTargets) {
-    if (target.name == name) return target.arch;
+  for (const Arch arch : kArchs) {
+    if (to_string(arch) == name) return arch;
   }
   return std::nullopt;
 }

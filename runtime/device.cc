@@ -13,10 +13,10 @@ bool lost_context(const Diagnostic& failure) {
 
 std::optional<ir::Arch> DeviceInfo::own_arch() const {
   const auto merit = [&](ir::Arch arch) {
-    const ir::Target& target = target_of(arch);
+    const ir::Target target = target_of(arch);
     return std::tuple(std::popcount(static_cast<std::uint32_t>(target.features)),
                       std::min<std::int64_t>(ir::max_shared_bytes(arch), max_shared_bytes),
-                      target.capability, target.portability == ir::Portability::None);
+                      target.capability, target.portability == ir::Portability::Exact);
   };
   std::optional<ir::Arch> best;
   for (const ir::Arch arch : ir::kArchs) {

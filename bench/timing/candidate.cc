@@ -115,7 +115,7 @@ std::string Candidate::text() const {
 }
 
 std::string_view best_script_for(ir::Arch arch) {
-  const ir::Target& target = ir::target_of(arch);
+  const ir::Target target = ir::target_of(arch);
   if (target.has(ir::Feature::Tcgen05)) return "sm_100a.py";
   if (target.has(ir::Feature::Wgmma)) return "sm_90a.py";
   return "sm_80.py";
