@@ -28,12 +28,17 @@ endfunction()
 # With FLATIR_UNITY, the sources of each subfolder are compiled as one. They use the same
 # headers and templates, which is where most of the compiler's time goes.
 function(flatir_group_by_folder target)
+  if(NOT FLATIR_UNITY)
+    return()
+  endif()
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH subfolder)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${target}_${subfolder})
   endforeach()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ${FLATIR_UNITY} UNITY_BUILD_MODE GROUP)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # In so large a file, GCC's budget for inlining runs out before it reaches the views' accessors.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200>)
 endfunction()
 
 # flatir_library(<folder> [PUBLIC_HEADERS ...] [DETAIL_HEADERS ...] SOURCES ...
