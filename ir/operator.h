@@ -5,8 +5,8 @@
 #include <flatir/support/result.h>
 
 #include <functional>
-#include <map>
 #include <memory>
+#include <unordered_map>
 #include <variant>
 
 namespace flatir::ir {
@@ -161,7 +161,7 @@ class Registry {
 
  private:
   /// Each key points into its row.
-  std::map<std::string_view, std::shared_ptr<const Operator>> rows_;
+  std::unordered_map<std::string_view, std::shared_ptr<const Operator>> rows_;
 };
 
 }  // namespace flatir::ir

@@ -149,14 +149,6 @@ bool accepts(BinaryOp op, DType operands) {
   }
 }
 
-Wide min_of(DType integer) { return integer.is_signed() ? -max_of(integer) - 1 : 0; }
-
-Wide max_of(DType integer) {
-  if (integer.is_bool()) return 1;
-  const int digits = std::min(integer.bits() - (integer.is_signed() ? 1 : 0), 127);
-  return static_cast<Wide>((UnsignedWide{1} << digits) - 1);
-}
-
 Value Value::from_bits(DType type, std::uint64_t bits) {
   const int unused = std::max(64 - type.bits(), 0);
   if (type.is_bool()) return from_bool((bits << unused) != 0);

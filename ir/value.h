@@ -50,9 +50,15 @@ enum class UnaryOp : std::uint8_t { Not, BitwiseNot };
 /// Holds every int64 and every uint64, and the sum of any two.
 __extension__ using Wide = __int128;
 
-[[nodiscard]] Wide min_of(DType integer);
 /// For uint128, only as much as `Wide` holds.
-[[nodiscard]] Wide max_of(DType integer);
+[[nodiscard]] constexpr Wide max_of(DType integer) {
+  if (integer.is_bool()) return 1;
+  if (integer.bits() > 64) return (Wide{INT64_MAX} << 64) | UINT64_MAX;
+  return UINT64_MAX >> (64 - integer.bits() + (integer.is_signed() ? 1 : 0));
+}
+[[nodiscard]] constexpr Wide min_of(DType integer) {
+  return integer.is_signed() ? -max_of(integer) - 1 : 0;
+}
 [[nodiscard]] inline bool fits(Wide value, DType integer) {
   return min_of(integer) <= value && value <= max_of(integer);
 }

@@ -184,6 +184,7 @@ std::vector<const Operator*> Registry::all() const {
   std::vector<const Operator*> rows;
   rows.reserve(rows_.size());
   for (const auto& [name, row] : rows_) rows.push_back(row.get());
+  std::ranges::sort(rows, {}, &Operator::name);
   return rows;
 }
 

@@ -13,6 +13,13 @@ bool is_aligned(const void* address, std::size_t alignment) {
   return reinterpret_cast<std::uintptr_t>(address) % alignment == 0;
 }
 
+/// FlatBuffers' own check. It is made of many small functions, which run several times a node.
+[[gnu::flatten]] bool holds_tree(const Bytes& bytes) {
+  const auto max_tables = static_cast<flatbuffers::uoffset_t>(bytes.size());
+  flatbuffers::Verifier flatbuffer(bytes.data(), bytes.size(), /*_max_depth=*/8, max_tables);
+  return bytes.size() >= 8 && flatbuffer.VerifyBuffer<fb::Tree>(nullptr);
+}
+
 Diagnostic damaged(std::size_t id, std::string_view problem) {
   return error(Code::DamagedFile, "node {} {}", id, problem);
 }
@@ -97,11 +104,7 @@ Result<Tree> Tree::verified(Bytes bytes, const Registry& operators) {
   }
   // Other writers need not align a nested buffer.
   if (!is_aligned(bytes.data(), 8)) bytes = Bytes::copy_of(bytes.view());
-  const auto max_tables = static_cast<flatbuffers::uoffset_t>(bytes.size());
-  flatbuffers::Verifier flatbuffer(bytes.data(), bytes.size(), /*_max_depth=*/8, max_tables);
-  if (bytes.size() < 8 || !flatbuffer.VerifyBuffer<fb::Tree>(nullptr)) {
-    return error(Code::DamagedFile, "its bytes are not a valid tree");
-  }
+  if (!holds_tree(bytes)) return error(Code::DamagedFile, "its bytes are not a valid tree");
 
   const auto& stored = *flatbuffers::GetRoot<fb::Tree>(bytes.data());
   auto storage = std::make_shared<Storage>(Storage{bytes, {.bytes = bytes.data()}});

@@ -169,7 +169,8 @@ class ScopeChecker {
     }
   }
 
-  void enter(Node node, Node user) {
+  /// Out of line, so that the many leaves that `visit` turns away do not pay for its stack frame.
+  [[gnu::noinline]] void enter(Node node, Node user) {
     if (node.is<Expr>()) visit(node.to<Expr>().type(), node);
     // A shareable node has no location of its own, so an error in it is reported at its user.
     if (kShareable.contains(node.kind())) {

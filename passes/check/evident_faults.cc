@@ -71,9 +71,12 @@ class Trace {
 
   /// Accounts for code that may or may not run, without following it.
   Flow skim(Node node) {
-    walk<Var>(node, [&](Var var) { unwritten_.erase(var.id()); });
-    return node.is<Stmt>() && (leaves_early(node) || contains<Return>(node)) ? Flow::Unsure
-                                                                             : Flow::Next;
+    bool returns = false;
+    walk(node, [&](Node inner) {
+      if (inner.is<Var>()) unwritten_.erase(inner.id());
+      returns = returns || inner.is<Return>();
+    });
+    return returns || leaves_early(node) ? Flow::Unsure : Flow::Next;
   }
 
   void pass_by(Node node) {
