@@ -8,14 +8,15 @@
 
 namespace flatir::ir {
 
-std::vector<Operator> core_rows();
-std::vector<Operator> check_rows();
-std::vector<Operator> math_rows();
-std::vector<Operator> thread_rows();
-std::vector<Operator> tile_rows();
-std::vector<Operator> ptx_rows();
-std::vector<Operator> copy_rows();
-std::vector<Operator> tensor_core_rows();
+// Each of these runs once, and `cold` spares the compiler optimising it for speed.
+[[gnu::cold]] std::vector<Operator> core_rows();
+[[gnu::cold]] std::vector<Operator> check_rows();
+[[gnu::cold]] std::vector<Operator> math_rows();
+[[gnu::cold]] std::vector<Operator> thread_rows();
+[[gnu::cold]] std::vector<Operator> tile_rows();
+[[gnu::cold]] std::vector<Operator> ptx_rows();
+[[gnu::cold]] std::vector<Operator> copy_rows();
+[[gnu::cold]] std::vector<Operator> tensor_core_rows();
 
 /// The row of `tirx.ptx.NAME`. The simulator decodes PTX on its own, so a wrong row cannot confirm
 /// itself.
