@@ -3,7 +3,7 @@ project(flatir VERSION 0.1.0 LANGUAGES CXX)
 
 option(FLATIR_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(FLATIR_PYTHON "Build the Python package; the interpreter needs nanobind" OFF)
-option(FLATIR_UNITY "Compile each folder as one file, which halves a clean build" ON)
+option(FLATIR_UNITY "Compile each subfolder as one file, which shortens a clean build" ON)
 option(FLATIR_WERROR "Treat compiler warnings as errors" OFF)
 option(FLATIR_LIBFUZZER "Link the fuzz targets with libFuzzer, as the preset `fuzz` does" OFF)
 set(FLATIR_EXTERNAL_DATA "" CACHE PATH

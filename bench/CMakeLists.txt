@@ -18,7 +18,9 @@ target_link_libraries(flatir_timing
   PUBLIC flatir::golden flatir::cuda_headers
   PRIVATE flatir::codegen nlohmann_json::nlohmann_json)
 
-flatir_program(flatir_gemm SOURCES timing/main.cc LIBRARIES flatir_timing benchmark::benchmark CLI11::CLI11)
+flatir_program(flatir_gemm
+  SOURCES timing/main.cc
+  LIBRARIES flatir_timing benchmark::benchmark CLI11::CLI11)
 target_compile_definitions(flatir_gemm PRIVATE ${gemm_folder})
 # Nothing in these two is timed, and their libraries are slow to optimise.
 set_source_files_properties(timing/main.cc timing/scores.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -12,7 +12,9 @@ target_link_libraries(flatir PRIVATE flatir::cli CLI11::CLI11)
 set_target_properties(flatir PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 flatir_tests(cli
-  SOURCES tests/commands_test.cc tests/imports_test.cc tests/script_rules_test.cc tests/script_values_test.cc)
+  SOURCES
+    tests/commands_test.cc tests/imports_test.cc tests/script_rules_test.cc
+    tests/script_values_test.cc)
 if(FLATIR_TESTS)
   add_dependencies(cli_tests flatir)
   add_test(NAME format COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/format_test.sh

@@ -6,8 +6,9 @@ flatir_library(ir
     arch.cc dtype.cc equality.cc layout.cc node.cc value.cc views.cc
     build/builder.cc build/expressions.cc build/launch.cc build/statements.cc
     operators/checks.cc operators/conventions.cc operators/copies.cc operators/core.cc
-    operators/elementwise.cc operators/math.cc operators/mma.cc operators/ptx.cc operators/registry.cc operators/tensor_cores.cc
-    operators/threads.cc operators/tile.cc operators/tile_slices.cc
+    operators/elementwise.cc operators/math.cc operators/mma.cc operators/ptx.cc
+    operators/registry.cc operators/tensor_cores.cc operators/threads.cc operators/tile.cc
+    operators/tile_slices.cc
     print/dump.cc print/expressions.cc print/module.cc print/spelling.cc print/statements.cc
     print/text.cc
     storage/module.cc storage/tree.cc storage/writer.cc

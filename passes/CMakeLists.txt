@@ -12,8 +12,8 @@ flatir_library(passes
     optimize/narrow.cc optimize/rule.cc optimize/rules.cc optimize/simplifier.cc
     optimize/simplify.cc optimize/unroll.cc optimize/vectorize.cc
     tile/cp_async.cc tile/dispatch.cc tile/elementwise.cc tile/fragment.cc tile/index_fragments.cc
-    tile/lowerings.cc tile/matrix_copy.cc tile/mma_sync.cc tile/reduce.cc tile/rules.cc tile/shared_matrix.cc
-    tile/tcgen05.cc tile/tile.cc tile/tma.cc tile/wgmma.cc
+    tile/lowerings.cc tile/matrix_copy.cc tile/mma_sync.cc tile/reduce.cc tile/rules.cc
+    tile/shared_matrix.cc tile/tcgen05.cc tile/tile.cc tile/tma.cc tile/wgmma.cc
   PUBLIC flatir::ir)
 
 flatir_tests(passes SOURCES tests/passes_test.cc tests/rules_test.cc)

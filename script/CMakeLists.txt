@@ -24,4 +24,5 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS library/pieces.py
 target_include_directories(flatir_script PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 flatir_tests(script
-  SOURCES tests/import_test.cc tests/script_errors_test.cc tests/script_test.cc tests/syntax_test.cc)
+  SOURCES
+    tests/import_test.cc tests/script_errors_test.cc tests/script_test.cc tests/syntax_test.cc)

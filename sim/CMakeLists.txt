@@ -7,8 +7,8 @@ flatir_library(sim
     isa/annotation.cc isa/arithmetic.cc isa/assemble.cc isa/assembly.cc isa/barrier.cc
     isa/bitwise.cc isa/bulk_copy.cc isa/collective.cc isa/comparison.cc isa/control.cc
     isa/conversion.cc isa/copy.cc isa/decoder.cc isa/floating.cc isa/flow.cc isa/matrix.cc
-    isa/mbarrier.cc isa/memory.cc isa/mma.cc isa/nibble.cc isa/reduction.cc isa/requirements.cc isa/tcgen05.cc
-    isa/tensor_memory.cc isa/tensormap.cc isa/wgmma.cc
+    isa/mbarrier.cc isa/memory.cc isa/mma.cc isa/nibble.cc isa/reduction.cc isa/requirements.cc
+    isa/tcgen05.cc isa/tensor_memory.cc isa/tensormap.cc isa/wgmma.cc
     machine/access.cc machine/cluster.cc machine/global_memory.cc machine/launch.cc machine/queue.cc
     machine/report.cc machine/tensor_core.cc machine/warp.cc
     ptx/parser.cc
