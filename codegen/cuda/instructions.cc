@@ -53,8 +53,9 @@ std::string expand(std::string_view text, const Operator& row, Call call, const 
                                                                : operand(name, position);
       text = rest;
     } else {
-      out += letter;
-      text.remove_prefix(1);
+      const std::string_view plain = text.substr(0, text.find_first_of("$?", 1));
+      out += plain;
+      text.remove_prefix(plain.size());
     }
   }
   return out;

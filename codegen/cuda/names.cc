@@ -1,15 +1,17 @@
 #include <flatir/codegen/cuda/names.h>
 #include <flatir/codegen/cuda/prelude.h>
+#include <flatir/support/strings.h>
 
 #include <algorithm>
 #include <cctype>
+#include <unordered_set>
 
 namespace flatir::codegen {
 namespace {
 
 /// C++'s keywords, and the macros, variables and functions that generated code could mean.
 constexpr std::string_view kReserved =
-    " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t"
+    "alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t"
     " char32_t class compl concept const consteval constexpr constinit const_cast continue co_await"
     " co_return co_yield decltype default delete do double dynamic_cast else enum explicit export"
     " extern false float for friend goto if inline int long mutable namespace new noexcept not"
@@ -19,11 +21,14 @@ constexpr std::string_view kReserved =
     " void volatile wchar_t while xor xor_eq"
     " NULL assert offsetof va_arg va_copy va_end va_start linux unix main"
     " threadIdx blockIdx blockDim gridDim warpSize min max memcpy"
-    " sqrt floor ceil trunc rint exp exp2 log log2 sin cos tanh erf rsqrt pow ";
+    " sqrt floor ceil trunc rint exp exp2 log log2 sin cos tanh erf rsqrt pow";
 
 bool is_reserved(std::string_view name) {
-  return is_prelude_name(name) ||
-         kReserved.find(' ' + std::string(name) + ' ') != std::string_view::npos;
+  static const auto reserved = [] {
+    const std::vector<std::string_view> words = split(kReserved, ' ');
+    return std::unordered_set(words.begin(), words.end());
+  }();
+  return reserved.contains(name) || is_prelude_name(name);
 }
 
 /// Underscores at the start or in pairs, and CUDA's prefixes, could be the compiler's macros.

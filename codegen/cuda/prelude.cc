@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <map>
+#include <unordered_map>
 #include <vector>
 
 namespace flatir::codegen {
@@ -298,9 +298,9 @@ const std::vector<Definition>& definitions() {
 
 using Needed = std::vector<bool>;
 
-const std::map<std::string_view, std::size_t>& positions() {
+const std::unordered_map<std::string_view, std::size_t>& positions() {
   static const auto by_name = [] {
-    std::map<std::string_view, std::size_t> all;
+    std::unordered_map<std::string_view, std::size_t> all;
     for (std::size_t i = 0; i < definitions().size(); ++i) all.emplace(definitions()[i].name, i);
     return all;
   }();

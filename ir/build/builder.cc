@@ -4,6 +4,8 @@
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/verify/verifier.h>
 
+#include <fmt/format.h>
+
 #include <cstdio>
 #include <cstdlib>
 
@@ -11,23 +13,26 @@ namespace flatir::ir {
 namespace {
 
 std::string intern_key(Kind kind, std::uint32_t type, std::span<const Field> fields) {
-  std::string key(1, static_cast<char>(kind));
+  // Unlike a string, this buffer grows without a call into the library for each number.
+  fmt::memory_buffer key;
   const auto add = [&](auto number) {
-    key.append(reinterpret_cast<const char*>(&number), sizeof number);
+    key.resize(key.size() + sizeof number);
+    std::memcpy(key.end() - sizeof number, &number, sizeof number);
   };
+  add(kind);
   add(type);
   for (const Field& field : fields) {
     match(
         field, [&](std::monostate) { add(Nodes::kNone); },
         // Text is always a node's last field, so it needs no length.
-        [&](std::string_view text) { key += text; },
+        [&](std::string_view text) { key.append(text); },
         [&](const std::vector<std::uint32_t>& ids) {
           add(static_cast<std::uint32_t>(ids.size()));
           for (const std::uint32_t id : ids) add(id);
         },
         [&](std::unsigned_integral auto number) { add(number); });
   }
-  return key;
+  return {key.data(), key.size()};
 }
 
 Result<Tree> seal(Node root, const std::optional<Diagnostic>& failure, const Registry& operators) {
