@@ -10,7 +10,7 @@ namespace {
 
 constexpr u32 kKiB = 1024;
 
-constexpr Features kAda{Feature::Fp8Conversion};
+constexpr Features kAda{Feature::Fp8Conversion, Feature::Fp8Mma};
 constexpr Features kHopper = kAda | Features{Feature::Bfloat16Arithmetic,
                                              Feature::Clusters,
                                              Feature::DependentLaunch,
@@ -20,7 +20,8 @@ constexpr Features kHopper = kAda | Features{Feature::Bfloat16Arithmetic,
                                              Feature::Stmatrix,
                                              Feature::Tf32Rounding,
                                              Feature::Tma,
-                                             Feature::VectorAtomics};
+                                             Feature::VectorAtomics,
+                                             Feature::WideDoubleMma};
 constexpr Features kBlackwell = kHopper | Features{Feature::ExtendedFloat32, Feature::WideAccess};
 /// What every target with a suffix has.
 constexpr Features kSuffixed{Feature::Setmaxnreg, Feature::TensorMapReplace};
@@ -29,37 +30,43 @@ constexpr Features kSuffixed{Feature::Setmaxnreg, Feature::TensorMapReplace};
 constexpr Chip kChips[] = {
     {.arch = "sm_80", .card = "A100", .capability = 80, .sm_count = 108,
      .shared_bytes_per_sm = 164 * kKiB, .threads_per_sm = 2048, .blocks_per_sm = 32,
-     .adder = kAmpereAdder},
+     .core = kAdaCore},
     {.arch = "sm_86", .card = "RTX 3090", .capability = 86, .sm_count = 82,
      .shared_bytes_per_sm = 100 * kKiB, .threads_per_sm = 1536, .blocks_per_sm = 16,
-     .adder = kAmpereAdder},
+     .core = kAdaCore},
     {.arch = "sm_87", .card = "Jetson AGX Orin", .capability = 87, .sm_count = 16,
      .shared_bytes_per_sm = 164 * kKiB, .threads_per_sm = 1536, .blocks_per_sm = 16,
-     .adder = kAmpereAdder},
+     .core = kAdaCore},
     {.arch = "sm_89", .card = "RTX 4090", .capability = 89, .sm_count = 128,
      .shared_bytes_per_sm = 100 * kKiB, .threads_per_sm = 1536, .blocks_per_sm = 24,
-     .adder = kAmpereAdder, .baseline = kAda},
+     .core = kAdaCore, .baseline = kAda},
     {.arch = "sm_90a", .card = "H100", .capability = 90, .sm_count = 132,
      .shared_bytes_per_sm = 228 * kKiB, .threads_per_sm = 2048, .blocks_per_sm = 32, .largest_cluster = 16,
-     .adder = kHopperAdder, .baseline = kHopper, .specific = kSuffixed | Features{Feature::Wgmma}},
+     .core = kHopperCore, .baseline = kHopper,
+     .specific = kSuffixed | Features{Feature::Wgmma}},
     {.arch = "sm_100a", .card = "B200", .capability = 100, .sm_count = 148,
      .shared_bytes_per_sm = 228 * kKiB, .threads_per_sm = 2048, .blocks_per_sm = 32, .largest_cluster = 16,
-     .adder = kHopperAdder, .baseline = kBlackwell,
-     .family = kSuffixed | Features{Feature::Tcgen05, Feature::FloatRedux}},
+     .core = kBlackwellCore, .baseline = kBlackwell,
+     .family = kSuffixed | Features{Feature::Tcgen05, Feature::FloatRedux, Feature::ScaledAccumulator, Feature::ByteMatrices},
+     .specific = Features{Feature::IntegerTcgen05, Feature::ScaleVectors}},
     {.arch = "sm_100f", .card = "B300", .capability = 103, .sm_count = 148,
      .shared_bytes_per_sm = 228 * kKiB, .threads_per_sm = 2048, .blocks_per_sm = 32, .largest_cluster = 16,
-     .adder = kHopperAdder, .baseline = kBlackwell,
-     .family = kSuffixed | Features{Feature::Tcgen05, Feature::FloatRedux}},
+     .core = kBlackwellCore, .baseline = kBlackwell,
+     .family = kSuffixed | Features{Feature::Tcgen05, Feature::FloatRedux, Feature::ScaledAccumulator, Feature::ByteMatrices},
+     .specific = Features{Feature::ScaleVectors}},
     {.arch = "sm_110a", .card = "Jetson AGX Thor", .capability = 110, .sm_count = 20,
      .shared_bytes_per_sm = 228 * kKiB, .threads_per_sm = 1536, .blocks_per_sm = 24, .largest_cluster = 8,
-     .adder = kHopperAdder, .baseline = kBlackwell,
-     .family = kSuffixed | Features{Feature::Tcgen05}},
+     .core = kBlackwellCore, .baseline = kBlackwell,
+     .family = kSuffixed | Features{Feature::Tcgen05, Feature::ByteMatrices},
+     .specific = Features{Feature::IntegerTcgen05, Feature::ScaleVectors}},
     {.arch = "sm_120", .card = "RTX 5090", .capability = 120, .sm_count = 170,
      .shared_bytes_per_sm = 100 * kKiB, .threads_per_sm = 1536, .blocks_per_sm = 24, .largest_cluster = 8,
-     .adder = kHopperAdder, .baseline = kBlackwell, .family = kSuffixed},
+     .core = kRtxBlackwellCore, .baseline = kBlackwell,
+     .family = kSuffixed | Features{Feature::SubByteMma, Feature::ByteMatrices}},
     {.arch = "sm_121a", .card = "GB10", .capability = 121, .sm_count = 48,
      .shared_bytes_per_sm = 100 * kKiB, .threads_per_sm = 1536, .blocks_per_sm = 24, .largest_cluster = 8,
-     .adder = kHopperAdder, .baseline = kBlackwell, .family = kSuffixed},
+     .core = kRtxBlackwellCore, .baseline = kBlackwell,
+     .family = kSuffixed | Features{Feature::SubByteMma, Feature::ByteMatrices}},
 };
 // clang-format on
 static_assert(std::ranges::is_sorted(kChips, {}, &Chip::capability));

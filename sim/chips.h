@@ -39,6 +39,18 @@ enum class Feature : u8 {
   TensorMapReplace,
   Wgmma,
   Tcgen05,
+  Fp8Mma,
+  /// `mma.sync` on float64 with 16 rows.
+  WideDoubleMma,
+  /// `ldmatrix` and `stmatrix` of bytes, and the spelling `.kind::f8f6f4`.
+  ByteMatrices,
+  /// `mma.sync` on 4- and 6-bit floats, and with block scaling.
+  SubByteMma,
+  /// `tcgen05.mma` that divides its accumulator by a power of two.
+  ScaledAccumulator,
+  IntegerTcgen05,
+  /// `.scale_vec` on `tcgen05.mma`, where a family has only `.block16` and `.block32`.
+  ScaleVectors,
 };
 
 class Features {
@@ -56,9 +68,9 @@ class Features {
   }
 
  private:
-  static constexpr u32 bit_of(Feature feature) { return u32{1} << static_cast<u32>(feature); }
+  static constexpr u64 bit_of(Feature feature) { return u64{1} << static_cast<u32>(feature); }
 
-  u32 bits_ = 0;
+  u64 bits_ = 0;
 };
 
 /// One compute capability, and a card that has it.
@@ -76,7 +88,7 @@ struct Chip {
   u32 blocks_per_sm;
   /// Blocks in a cluster, once the kernel allows sizes that are not portable.
   u32 largest_cluster = 1;
-  Adder adder;
+  TensorCore core;
 
   /// What the plain target has.
   Features baseline;

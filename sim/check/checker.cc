@@ -22,6 +22,11 @@ u64 tensor_granule(u32 rank, u32 lane, u32 column) {
          column;
 }
 
+/// The address of the first of some bytes of a granule, or of some lanes of a strip.
+u64 first_of(u64 granule, u32 mask) {
+  return granule + (first_lane(mask) << (space_of(granule) == Space::Tensor ? 16 : 0));
+}
+
 /// The bytes for each lane if `next` is the same access by the next lane to the next bytes, or 0.
 u32 step_between(const Record* record, const Record& next) {
   if (record == nullptr || next.lanes != record->lanes << 1) return 0;
@@ -72,8 +77,8 @@ void Checker::touch(Touch& touch, u64 address, u64 bytes) {
   }
 }
 
-void Checker::touch_tensor(Touch& touch, u32 rank, u32 lane, u32 column, u32 columns) {
-  const Record mine = record_of(touch, 0xFFFF);
+void Checker::touch_tensor(Touch& touch, u32 rank, u32 lane, u32 column, u32 columns, u16 lanes) {
+  const Record mine = record_of(touch, lanes);
   const u64 first = tensor_granule(rank, lane, 0);
   for (u32 at = column; at < column + columns; ++at) {
     touch_cell(touch, mine, on_chip_[first + at], tensor_address(rank, lane, at));
@@ -134,7 +139,7 @@ void Checker::report_unwritten(const Touch& touch, u64 address) {
   u16& written = whole ? cell.written : cell.halves_written[mine.use.spared_half & 1];
   if (!contains(written | cell.written, bytes) && touch.reads() &&
       space_of(address) != Space::Global) {
-    report_unwritten(touch, address + first_lane(bytes & ~(written | cell.written)));
+    report_unwritten(touch, first_of(address, bytes & ~(written | cell.written)));
   }
   if (mine.use.writes) written |= bytes;
   if (!whole) cell.written |= cell.halves_written[0] & cell.halves_written[1];
@@ -143,7 +148,7 @@ void Checker::report_unwritten(const Touch& touch, u64 address) {
   for (Record& earlier : cell.records) {
     if ((earlier.bytes & bytes) == 0) continue;
     if (earlier.use.conflicts_with(mine.use) && !touch.has_cleared(earlier)) {
-      compare(touch, earlier, address + first_lane(earlier.bytes & bytes));
+      compare(touch, earlier, first_of(address, earlier.bytes & bytes));
     }
     if (earlier.agent == mine.agent && earlier.use == mine.use && earlier.bytes == bytes)
       same = &earlier;

@@ -15,6 +15,8 @@ namespace flatir::sim {
 struct Cluster;
 struct MBarrier;
 
+inline constexpr u16 kWholeStrip = 0xFFFF;
+
 /// One access, which may span many ranges. Asynchronous work is checked when it is issued. Its
 /// stamp orders it only before the threads that wait for it.
 struct Touch {
@@ -54,8 +56,9 @@ class Checker {
     return {{&warp, 1}, lanes, order.now(warp), use};
   }
   void touch(Touch& touch, u64 address, u64 bytes);
-  /// 16 lanes of some columns.
-  void touch_tensor(Touch& touch, u32 rank, u32 lane, u32 column, u32 columns);
+  /// Some columns of the 16 lanes from `lane` on, or of those among them that `lanes` has.
+  void touch_tensor(Touch& touch, u32 rank, u32 lane, u32 column, u32 columns,
+                    u16 lanes = kWholeStrip);
   /// Forgets that columns of tensor memory were ever written.
   void forget_tensor(u32 rank, u32 column, u32 columns);
   /// An access in the generic proxy, at an address for each lane. Of lanes that write the same

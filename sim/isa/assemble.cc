@@ -15,8 +15,8 @@ const Family* family_of(std::string_view mnemonic) {
   for (const auto families :
        {control_families, arithmetic_families, bitwise_families, memory_families,
         comparison_families, conversion_families, collective_families, barrier_families,
-        mbarrier_families, copy_families, tensormap_families, mma_families, wgmma_families,
-        tcgen05_families, annotation_families}) {
+        mbarrier_families, copy_families, tensormap_families, mma_families,
+        matrix_transfer_families, wgmma_families, tcgen05_families, annotation_families}) {
     for (const Family& family : families()) {
       if (is_among(mnemonic, family.mnemonics)) return &family;
     }

@@ -147,6 +147,7 @@ std::span<const Family> mbarrier_families();
 std::span<const Family> copy_families();
 std::span<const Family> tensormap_families();
 std::span<const Family> mma_families();
+std::span<const Family> matrix_transfer_families();
 std::span<const Family> wgmma_families();
 std::span<const Family> tcgen05_families();
 std::span<const Family> annotation_families();

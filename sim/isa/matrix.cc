@@ -8,8 +8,6 @@
 namespace flatir::sim {
 namespace {
 
-constexpr u32 kUnitBytes = 16;
-
 /// Transposes four by four words. Strides are in words.
 [[gnu::always_inline]] inline void transpose(const u32* from, std::size_t from_stride, u32* to,
                                              std::size_t to_stride) {
@@ -34,12 +32,53 @@ constexpr u32 kUnitBytes = 16;
   store(3, high(c, d));
 }
 
+// Sixteen lanes of a register hold four rows by four columns, and a strip needs them transposed.
+
+/// Where the elements that are number `index` in each lane start, counted in words of strips.
+std::size_t corner_of(std::size_t index) {
+  return (index / 4 * 8 + index % 2) * kStripRows + index / 2 % 2 * 8;
+}
+
+[[gnu::always_inline]] inline void to_strips(const Row& lanes, std::size_t index, Strip* strips) {
+  u32* const corner = reinterpret_cast<u32*>(strips) + corner_of(index);
+  transpose(lanes.data(), 4, corner, 2 * kStripRows);
+  transpose(lanes.data() + 16, 4, corner + 4, 2 * kStripRows);
+}
+
+[[gnu::always_inline]] inline void from_strips(const Strip* strips, std::size_t index, Row& lanes) {
+  const u32* const corner = reinterpret_cast<const u32*>(strips) + corner_of(index);
+  transpose(corner, 2 * kStripRows, lanes.data(), 4);
+  transpose(corner + 4, 2 * kStripRows, lanes.data() + 16, 4);
+}
+
+/// Reads an MN-major matrix whose elements are of this type.
+template <class T>
+void read_transposed(const SharedMatrix& matrix, const std::byte* shared, OperandRow* out) {
+  constexpr u32 kChunkRows = kChunkBytes / sizeof(T);
+  constexpr u32 kPerWord = 4 / sizeof(T);
+  for (u32 word = 0; word < matrix.chunks.size() / kPerWord; ++word) {
+    std::array<u32, kChunkRows> words{};
+#pragma GCC unroll 4
+    for (u32 at = 0; at < kPerWord; ++at) {
+      const auto elements = std::bit_cast<std::array<T, kChunkRows>>(
+          matrix.packing.read(shared + matrix.chunks[word * kPerWord + at]));
+      for (u32 row = 0; row < kChunkRows; ++row)
+        words[row] |= u32{elements[row]} << at * 8 * sizeof(T);
+    }
+    for (u32 row = 0; row < kChunkRows; ++row)
+      out[word / kRowWords * kChunkRows + row][word % kRowWords] = words[row];
+  }
+}
+
 }  // namespace
 
-Element element_of(const Type& type) {
-  return type == "f16"    ? Element::Float16
-         : type == "bf16" ? Element::BFloat16
-                          : Element::TensorFloat32;
+Element element_named(std::string_view name) {
+  return static_cast<Element>(std::ranges::find(kEncodings, name, &Encoding::name) - kEncodings);
+}
+
+Accumulator decode_accumulator(Decoder& d, std::string_view type) {
+  if (type != "s32") return type == "f16" ? Accumulator::Float16 : Accumulator::Float32;
+  return d.take("satfinite") ? Accumulator::SaturatingInt32 : Accumulator::Int32;
 }
 
 void count_multiplication(const Warp& warp, u32 elements) {
@@ -47,42 +86,72 @@ void count_multiplication(const Warp& warp, u32 elements) {
   if (Counts* counts = warp.line_counts()) ++counts->tensor_core_instructions;
 }
 
-std::optional<SharedMatrix> SharedMatrix::from(Warp& warp, u64 descriptor, u32 swizzle_span,
-                                               bool mn_major, u32 rows) {
-  const bool swizzled = swizzle_span != kUnitBytes;
+Chunk Packing::expand(const std::byte* from) const {
+  Chunk chunk;
+  // Eight elements fill as many bytes as each has bits.
+  for (u32 half = 0; half < 2; ++half) {
+    u64 packed = 0;
+    std::memcpy(&packed, from + half * bits, sizeof packed);
+    for (u32 at = 0; at < 8; ++at)
+      chunk[half * 8 + at] = static_cast<u8>(bit_field(packed, at * bits, bits) << low);
+  }
+  return chunk;
+}
+
+Packing packing_of(Element element) {
+  const Encoding& encoding = encoding_of(element);
+  return encoding.room == 8 ? Packing{encoding.bits, encoding.low} : Packing{};
+}
+
+MatrixShape MatrixShape::of(Element element, u32 rows, bool mn_major) {
+  return {.rows = rows,
+          .mn_major = mn_major,
+          .element_bytes = std::max(encoding_of(element).room / 8, 1U),
+          .packing = packing_of(element)};
+}
+
+std::optional<SharedMatrix> SharedMatrix::from(Warp& warp, u64 descriptor, Swizzle pattern,
+                                               const MatrixShape& shape) {
+  const u32 span = pattern.span;
+  const bool swizzled = span != kChunkBytes;
   if (swizzled && bit_field(descriptor, 49, 3) != 0) {
     warp.fail(Kind::Unsupported, "matrix descriptor {:#018x}: a base offset is not modelled",
               descriptor);
     return std::nullopt;
   }
-  const u32 start = bit_field(descriptor, 0, 14) * kUnitBytes;
-  const u32 leading = bit_field(descriptor, 16, 14) * kUnitBytes;
-  const u32 stride = bit_field(descriptor, 32, 14) * kUnitBytes;
+  const u32 start = bit_field(descriptor, 0, 14) * kChunkBytes;
+  const u32 leading = bit_field(descriptor, 16, 14) * kChunkBytes;
+  const u32 stride = bit_field(descriptor, 32, 14) * kChunkBytes;
 
-  // The manual's canonical layouts, in bytes: within eight rows, and from one eight to the next.
-  std::array<u32, 16> within;
-  for (u32 at = 0; at < within.size(); ++at) {
-    within[at] = mn_major ? at % 8 * swizzle_span + at / 8 * (swizzled ? stride : leading)
-                          : at / 2 * swizzle_span + at % 2 * (swizzled ? kUnitBytes : leading);
+  // The manual's canonical layouts, in bytes: within a group of rows, and from one to the next.
+  const u32 group_rows =
+      shape.mn_major ? kChunkBytes / shape.element_bytes : std::min(shape.rows, 8U);
+  const u32 group_chunks = group_rows * shape.row_chunks;
+  const u32 period = pattern.moves_pairs ? 4 : 8;
+  std::array<u32, 2 * kChunkBytes> within;
+  for (u32 at = 0; at < group_chunks; ++at) {
+    within[at] = shape.mn_major ? at % period * span + at / period * (swizzled ? stride : leading)
+                                : at / shape.row_chunks * span +
+                                      at % shape.row_chunks * (swizzled ? kChunkBytes : leading);
   }
-  SharedMatrix matrix{mn_major, rows, std::vector<u32>(std::size_t{2} * rows)};
+  SharedMatrix matrix{shape, std::vector<u32>(std::size_t{shape.rows} * shape.row_chunks)};
   u32 lowest = UINT32_MAX;
   u32 highest = 0;
-  for (u32 eight = 0; eight < rows / 8; ++eight) {
-    const u32 along = eight * kUnitBytes;
-    const u32 corner =
-        start + (mn_major && swizzled ? along % swizzle_span + along / swizzle_span * leading
-                                      : eight * stride);
-    u32* const chunks = &matrix.chunks[eight * within.size()];
-    for (std::size_t at = 0; at < within.size(); ++at) {
-      chunks[at] = swizzle(corner + within[at], swizzle_span);
+  for (u32 group = 0; group < shape.rows / group_rows; ++group) {
+    const u32 along = group * kChunkBytes;
+    const u32 corner = start + (shape.mn_major && swizzled ? along % span + along / span * leading
+                                                           : group * stride);
+    u32* const chunks = &matrix.chunks[std::size_t{group} * group_chunks];
+    for (u32 at = 0; at < group_chunks; ++at) {
+      const u32 offset = corner + within[at];
+      chunks[at] = pattern.moves_pairs ? offset ^ (offset >> 2 & 0x60) : swizzle(offset, span);
       lowest = std::min(lowest, chunks[at]);
       highest = std::max(highest, chunks[at]);
     }
   }
   for (const u32 offset : {lowest, highest}) {
     const u64 address = shared_address(warp.block->rank, offset);
-    if (locate(warp, first_lane(warp.active), Window::Shared, address, {kUnitBytes}) == nullptr)
+    if (locate(warp, first_lane(warp.active), Window::Shared, address, {kChunkBytes}) == nullptr)
       return std::nullopt;
   }
   return matrix;
@@ -90,26 +159,23 @@ std::optional<SharedMatrix> SharedMatrix::from(Warp& warp, u64 descriptor, u32 s
 
 void SharedMatrix::read(const Block& block, OperandRow* out) const {
   const std::byte* const shared = block.shared.data();
-  if (!mn_major) {
-    for (u32 index = 0; index < 2 * rows; ++index) {
-      std::memcpy(&out[index / 2][std::size_t{index % 2} * 4], shared + chunks[index], kUnitBytes);
-    }
-    return;
+  if (mn_major) {
+    if (element_bytes == 1) return read_transposed<u8>(*this, shared, out);
+    if (element_bytes == 2) return read_transposed<u16>(*this, shared, out);
+    return read_transposed<u32>(*this, shared, out);
   }
-  for (u32 index = 0; index < 2 * rows; index += 2) {
-    std::array<u16, 8> even;
-    std::array<u16, 8> odd;
-    std::memcpy(even.data(), shared + chunks[index], kUnitBytes);
-    std::memcpy(odd.data(), shared + chunks[index + 1], kUnitBytes);
-    for (u32 row = 0; row < 8; ++row)
-      out[index / 16 * 8 + row][index % 16 / 2] = even[row] | u32{odd[row]} << 16;
+  const u32* offset = chunks.data();
+  for (OperandRow& row : std::span(out, rows)) {
+    for (std::size_t half = 0; half < row_chunks; ++half) {
+      const Chunk chunk = packing.read(shared + *offset++);
+      std::memcpy(&row[4 * half], chunk.data(), kChunkBytes);
+    }
   }
 }
 
 void SharedMatrix::check(Touch& touch, u32 rank, u32 first_row, u32 row_count) const {
-  for (u32 index = 2 * first_row; index < 2 * (first_row + row_count); ++index) {
-    touch.warps[0].checker->touch(touch, shared_address(rank, chunks[index]), kUnitBytes);
-  }
+  for (u32 index = row_chunks * first_row; index < row_chunks * (first_row + row_count); ++index)
+    touch.warps[0].checker->touch(touch, shared_address(rank, chunks[index]), packing.used_bytes());
 }
 
 void read_a_fragment(const Warp& warp, std::span<const Reg> regs, OperandRow* rows) {
@@ -119,26 +185,32 @@ void read_a_fragment(const Warp& warp, std::span<const Reg> regs, OperandRow* ro
 
 void read_fragment(const Row& row, OperandRow* rows, std::size_t half) {
   for (std::size_t group = 0; group < 8; ++group)
-    std::memcpy(&rows[group][4 * half], &row[4 * group], kUnitBytes);
+    std::memcpy(&rows[group][4 * half], &row[4 * group], kChunkBytes);
 }
 
-// Sixteen lanes of a register hold four rows by four columns, and a strip needs them transposed.
-
-void read_accumulator(const Warp& warp, std::span<const Reg> regs, Strip* strips) {
+void AccumulatorFragment::read(const Warp& warp, Strip* strips) const {
   for (std::size_t at = 0; at < regs.size(); ++at) {
-    const u32* const lanes = warp[regs[at]]->data();
-    u32* const corner = &strips[at / 4 * 8 + at % 2][at / 2 % 2 * 8];
-    transpose(lanes, 4, corner, 2 * kStripRows);
-    transpose(lanes + 16, 4, corner + 4, 2 * kStripRows);
+    const Row& lanes = *warp[regs[at]];
+    if (!is_half) {
+      to_strips(lanes, at, strips);
+      continue;
+    }
+    for (u32 half = 0; half < 2; ++half) {
+      Row halves;
+      for (u32 lane = 0; lane < kLanes; ++lane) halves[lane] = lanes[lane] >> 16 * half & 0xFFFF;
+      to_strips(halves, 2 * at + half, strips);
+    }
   }
 }
 
-void write_accumulator(Warp& warp, std::span<const Reg> regs, const Strip* strips) {
+void AccumulatorFragment::write(Warp& warp, const Strip* strips) const {
   for (std::size_t at = 0; at < regs.size(); ++at) {
-    u32* const lanes = warp[regs[at]]->data();
-    const u32* const corner = &strips[at / 4 * 8 + at % 2][at / 2 % 2 * 8];
-    transpose(corner, 2 * kStripRows, lanes, 4);
-    transpose(corner + 4, 2 * kStripRows, lanes + 16, 4);
+    Row& lanes = *warp[regs[at]];
+    from_strips(strips, is_half ? 2 * at : at, lanes);
+    if (!is_half) continue;
+    Row high;
+    from_strips(strips, 2 * at + 1, high);
+    for (u32 lane = 0; lane < kLanes; ++lane) lanes[lane] |= high[lane] << 16;
   }
 }
 

@@ -1,132 +1,281 @@
-#include <flatir/sim/check/checker.h>
+#include <flatir/sim/isa/floating.h>
 #include <flatir/sim/isa/matrix.h>
 #include <flatir/sim/machine/cluster.h>
 
-#include <cstring>
+#include <algorithm>
+#include <charconv>
+#include <cmath>
 
-// The warp-level matrix instructions.
+// `mma.sync`. Whatever the type, a register of A or B holds eight rows by four words.
 namespace flatir::sim {
 namespace {
 
-void multiply_accumulate(Decoder& d) {
-  for (const std::string_view modifier : {"sync", "aligned", "row", "col", "f32", "f32"})
-    d.require(modifier);
-  const Type type = d.type("f16 bf16 tf32");
-  d.require(type.name);
-  const std::string_view shape = d.require(type == "tf32" ? "m16n8k8 m16n8k4" : "m16n8k16 m16n8k8");
-  // The shape with the shorter K is computed as the longer one, padded with zeros.
-  const u32 halves = shape == (type == "tf32" ? "m16n8k8" : "m16n8k16") ? 2 : 1;
-  const Type word = Type::named("b32");
-  const std::vector<Reg> out = d.destinations(word, 4);
-  const std::vector<Reg> a = d.sources(word, std::size_t{2} * halves);
-  const std::vector<Reg> b = d.sources(word, halves);
-  const std::vector<Reg> c = d.sources(Type::named("f32"), 4);
-  d.emit([=, element = element_of(type)](Warp& warp) {
-    if (const auto step = warp.gather_whole_warp()) return *step;
-    std::array<OperandRow, kStripRows> left{};
-    std::array<OperandRow, 8> right{};
-    std::array<Strip, 8> sums;
-    read_a_fragment(warp, a, left.data());
-    for (std::size_t half = 0; half < b.size(); ++half)
-      read_fragment(*warp[b[half]], right.data(), half);
-    read_accumulator(warp, c, sums.data());
-    multiply({warp.cluster->launch.chip.adder, element}, left, right, std::array{sums.data()});
-    write_accumulator(warp, out, sums.data());
-    count_multiplication(warp, kStripRows * 8);
-    return Step::Next;
-  });
+constexpr u32 kMmaColumns = 8;
+
+/// The modifiers that go together.
+struct MmaForm {
+  std::string_view kind;
+  std::string_view inputs;
+  std::string_view shapes;
+  std::string_view accumulators;
+  /// With block scaling. The first size is the default, where there is only one.
+  std::string_view scale_sizes;
+  std::string_view scale_types;
+};
+
+constexpr std::string_view kByteFloats = "e4m3 e5m2 e3m2 e2m3 e2m1";
+
+/// The first that has the statement's kind and one of its types applies, so "f16" comes last.
+constexpr MmaForm kMmaForms[] = {
+    {"kind::f8f6f4", kByteFloats, "m16n8k32", "f32 f16"},
+    {"kind::mxf8f6f4", kByteFloats, "m16n8k32", "f32", "scale_vec::1X", "ue8m0"},
+    {"kind::mxf4", "e2m1", "m16n8k64", "f32", "scale_vec::2X", "ue8m0"},
+    {"kind::mxf4nvf4", "e2m1", "m16n8k64", "f32", "scale_vec::2X scale_vec::4X", "ue8m0 ue4m3"},
+    {"", "e4m3 e5m2", "m16n8k32 m16n8k16", "f32 f16"},
+    {"", "s8 u8", "m16n8k32 m16n8k16 m8n8k16", "s32"},
+    {"", "s4 u4", "m16n8k64 m16n8k32 m8n8k32", "s32"},
+    {"", "f64", "m8n8k4 m16n8k4 m16n8k8 m16n8k16", "f64"},
+    {"", "tf32", "m16n8k8 m16n8k4", "f32"},
+    {"", "bf16", "m16n8k16 m16n8k8", "f32"},
+    {"", "f16", "m16n8k16 m16n8k8", "f32 f16"},
+};
+
+/// An operand's scale factors: a register, and which of its bytes and of each four lanes hold them.
+struct ScaleSelector {
+  Reg data;
+  Reg byte;
+  Reg thread;
+
+  static ScaleSelector decode(Decoder& d) {
+    const Reg data = d.source("b32");
+    const std::vector<Reg> ids = d.sources(Type::named("u16"), 2);
+    return {data, ids[0], ids[1]};
+  }
+
+  /// Each eight rows take one lane of four. Returns false after a fault.
+  bool read(Warp& warp, BlockScaling scaling, std::span<u32> out) const {
+    const u32 first_byte = warp.get<u16>(byte);
+    const auto eights = static_cast<u32>(out.size() / 8);
+    const u32 first = warp.get<u16>(thread) * eights;
+    if (first_byte >= 4 || first_byte % scaling.count != 0 || first >= 4) {
+      warp.fail(Kind::Misuse, "there is no scale selector {{{}, {}}} for this operand", first_byte,
+                first / eights);
+      return false;
+    }
+    for (u32 row = 0; row < out.size(); ++row)
+      out[row] = warp.get(data, row % 8 * 4 + first + row / 8) >> 8 * first_byte;
+    return true;
+  }
+};
+
+using Sums = std::array<Strip, kMmaColumns>;
+
+/// The float16 of each 8-bit float.
+const std::array<u16, 256>& as_halves(Element element) {
+  const auto table_for = [](FloatFormat format) {
+    std::array<u16, 256> table;
+    for (u32 bits = 0; bits < table.size(); ++bits)
+      table[bits] = static_cast<u16>(narrow(widen(bits, format), kFloat16));
+    return table;
+  };
+  static const std::array kTables{table_for(kFloat8E4M3), table_for(kFloat8E5M2)};
+  return kTables[element == Element::E4M3 ? 0 : 1];
 }
 
-/// Eight by eight. A register across the warp holds one, row by row.
-using Matrix = std::array<u16, 64>;
-
-void transpose(Matrix& matrix) {
-  for (u32 row = 0; row < 8; ++row) {
-    for (u32 column = 0; column < row; ++column)
-      std::swap(matrix[8 * row + column], matrix[8 * column + row]);
+/// Widens the low or the high two bytes of each word.
+void widen_pairs(std::span<const OperandRow> rows, Element element, u32 half, OperandRow* out) {
+  const std::array<u16, 256>& halves = as_halves(element);
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    for (u32 word = 0; word < kRowWords; ++word) {
+      const u32 pair = rows[row][word] >> 16 * half;
+      out[row][word] = halves[pair & 0xFF] | u32{halves[pair >> 8 & 0xFF]} << 16;
+    }
   }
 }
 
-void move_matrix(Decoder& d) {
-  for (const std::string_view modifier : {"sync", "aligned", "m8n8", "trans", "b16"})
-    d.require(modifier);
-  const Reg out = d.destination("b32");
-  d.emit([out, in = d.source("b32")](Warp& warp) {
-    if (const auto step = warp.gather_whole_warp()) return *step;
-    auto matrix = std::bit_cast<Matrix>(*warp[in]);
-    transpose(matrix);
-    warp.write(out, std::bit_cast<Row>(matrix));
-    return Step::Next;
-  });
+/// What ptxas emits for 8-bit floats where the tensor core lacks them: two products of float16
+/// from a zero accumulator, and then an ordinary addition.
+void emulate_fp8(const Product& product, Adder adder, std::span<const OperandRow> a,
+                 std::span<const OperandRow> b, Sums& c) {
+  Sums sums;
+  for (u32 half = 0; half < 2; ++half) {
+    std::array<OperandRow, kStripRows> left;
+    std::array<OperandRow, kMmaColumns> right;
+    widen_pairs(a, product.a, half, left.data());
+    widen_pairs(b, product.b, half, right.data());
+    multiply({.adder = adder, .accumulator = product.accumulator, .accumulate = half == 1}, {left},
+             {right}, std::array{sums.data()});
+  }
+  for (u32 column = 0; column < kMmaColumns; ++column) {
+    Strip& out = c[column];
+    const Strip& added = sums[column];
+    if (product.accumulator == Accumulator::Float16) {
+      for (u32 row = 0; row < kStripRows; ++row)
+        out[row] = narrow(widen(out[row], kFloat16) + widen(added[row], kFloat16), kFloat16);
+      continue;
+    }
+    for (u32 row = 0; row < kStripRows; ++row) {
+      const float sum = std::bit_cast<float>(out[row]) + std::bit_cast<float>(added[row]);
+      out[row] = sum == sum ? std::bit_cast<u32>(sum) : nan_of(kFloat32);
+    }
+  }
 }
 
-/// `ldmatrix` and `stmatrix`. Each eight lanes give the addresses of one matrix's rows.
-struct MatrixTransfer {
-  Address address;
-  std::vector<Reg> regs;
-  bool stores = false;
-  bool transposes = false;
+struct WarpMultiply {
+  Product form;
+  AccumulatorFragment d;
+  std::vector<Reg> a;
+  std::vector<Reg> b;
+  AccumulatorFragment c;
+  ScaleSelector a_selector;
+  ScaleSelector b_selector;
 
   Step operator()(Warp& warp) const {
     if (const auto step = warp.gather_whole_warp()) return *step;
-    constexpr u32 kRowBytes = 16;
-    const LaneMask rows = kAllLanes >> (kLanes - 8 * regs.size());
-    Places places;
-    if (!locate(warp, rows, address, kRowBytes, stores, places)) return Step::Fault;
-    if (!admits(Window::Shared, warp, places.address[0])) {
-      return warp.fail(Kind::OutOfRange, "{} needs an address in shared memory",
-                       warp.instruction().opcode);
+    alignas(Strip) std::array<OperandRow, kStripRows> left;
+    alignas(Strip) std::array<OperandRow, kMmaColumns> right;
+    Sums sums;
+    // A smaller shape is computed as the largest, padded with zeros.
+    if (a.size() < 4) {
+      left = {};
+      right = {};
+      sums = {};
     }
-    for (std::size_t at = 0; at < regs.size(); ++at) {
-      std::byte* const* const data = &places.data[8 * at];
-      Matrix matrix;
-      if (stores) {
-        std::memcpy(matrix.data(), warp[regs[at]], sizeof matrix);
-      } else {
-        for (std::size_t row = 0; row < 8; ++row)
-          std::memcpy(&matrix[8 * row], data[row], kRowBytes);
-      }
-      if (transposes) transpose(matrix);
-      if (stores) {
-        for (std::size_t row = 0; row < 8; ++row)
-          std::memcpy(data[row], &matrix[8 * row], kRowBytes);
-      } else {
-        std::memcpy(warp[regs[at]]->data(), matrix.data(), sizeof matrix);
-      }
+    read_a_fragment(warp, a, left.data());
+    for (std::size_t half = 0; half < b.size(); ++half)
+      read_fragment(*warp[b[half]], right.data(), half);
+    c.read(warp, sums.data());
+    std::array<u32, kStripRows> a_scales;
+    std::array<u32, kMmaColumns> b_scales;
+    if (form.scaling.count != 0 && !(a_selector.read(warp, form.scaling, a_scales) &&
+                                     b_selector.read(warp, form.scaling, b_scales))) {
+      return Step::Fault;
     }
-    count_access(warp, rows, places.address, kRowBytes, stores);
-    if (Checker* checker = warp.checker) {
-      checker->touch_lanes(checker->by(warp, rows, {.writes = stores}), places.address, kRowBytes);
-      // The whole warp makes the access, so synchronising with any one lane orders all of it.
-      checker->order.converge(warp, kAllLanes);
+
+    const TensorCore& core = warp.cluster->launch.chip.core;
+    if (core.emulates_fp8_mma && (form.a == Element::E4M3 || form.a == Element::E5M2)) {
+      emulate_fp8(form, core.wide, left, right, sums);
+    } else {
+      Product product = form;
+      product.adder = core.adder_for(form.a);
+      multiply(product, {left, a_scales}, {right, b_scales}, std::array{sums.data()});
     }
+    d.write(warp, sums.data());
+    count_multiplication(warp, kStripRows * kMmaColumns);
     return Step::Next;
   }
 };
 
-void transfer_matrices(Decoder& d) {
-  for (const std::string_view modifier : {"sync", "aligned", "m8n8", "b16"}) d.require(modifier);
-  MatrixTransfer transfer{.stores = d.mnemonic() == "stmatrix", .transposes = d.take("trans")};
-  const auto count = static_cast<std::size_t>(d.require("x1 x2 x4")[1] - '0');
-  const Window window = d.window("shared shared::cta");
-  if (transfer.stores) {
-    transfer.address = d.address(window);
-    transfer.regs = d.sources(Type::named("b32"), count);
-  } else {
-    transfer.regs = d.destinations(Type::named("b32"), count);
-    transfer.address = d.address(window);
+/// A chain of fused multiply-adds, in the order of k. A register holds eight rows by four of K.
+struct DoubleMultiply {
+  std::vector<Reg> d;
+  std::vector<Reg> a;
+  std::vector<Reg> b;
+  std::vector<Reg> c;
+
+  Step operator()(Warp& warp) const {
+    if (const auto step = warp.gather_whole_warp()) return *step;
+    std::array<PerLane<double>, 4> sums;
+    vectorized([&] {
+      for (u32 at = 0; at < c.size(); ++at) accumulate(warp, at, sums[at]);
+    });
+    for (u32 at = 0; at < d.size(); ++at) {
+      for (u32 lane = 0; lane < kLanes; ++lane) warp.set(d[at], lane, sums[at][lane]);
+    }
+    count_multiplication(warp, static_cast<u32>(d.size()) * kLanes);
+    return Step::Next;
   }
-  d.emit(transfer);
+
+  void accumulate(const Warp& warp, u32 index, PerLane<double>& sum) const {
+    const auto load = [&](Reg reg) {
+      const Row* const rows = warp[reg];
+      PerLane<double> values;
+      for (u32 lane = 0; lane < kLanes; ++lane) values[lane] = get_lane<double>(rows, lane);
+      return values;
+    };
+    sum = load(c[index]);
+    for (std::size_t step = 0; step < b.size(); ++step) {
+      const PerLane<double> left = load(a[step * c.size() / 2 + index / 2]);
+      const PerLane<double> right = load(b[step]);
+      for (u32 k = 0; k < 4; ++k) {
+        std::array<double, 4> columns;
+        for (u32 at = 0; at < 4; ++at) columns[at] = right[(2 * at + index % 2) * 4 + k];
+        for (u32 row = 0; row < kLanes; row += 4) {
+#pragma omp simd
+          for (u32 at = 0; at < 4; ++at)
+            sum[row + at] = std::fma(left[row + k], columns[at], sum[row + at]);
+        }
+      }
+    }
+  }
+};
+
+void multiply_doubles(Decoder& d, u32 eights, u32 depth) {
+  if (eights == 2) d.needs(Feature::WideDoubleMma);
+  const Type type = Type::named("f64");
+  const Rounding rounding = rounding_named(d.choose("rn rz rm rp"));
+  const DoubleMultiply multiply{d.destinations(type, std::size_t{2} * eights),
+                                d.sources(type, eights * depth / 4), d.sources(type, depth / 4),
+                                d.sources(type, std::size_t{2} * eights)};
+  set_rounding(d.emit(multiply), rounding);
+}
+
+BlockScaling decode_scaling(Decoder& d, const MmaForm& form) {
+  d.require("block_scale");
+  const bool has_default = form.scale_sizes.find(' ') == std::string_view::npos;
+  if (has_default) d.take(form.scale_sizes);
+  const std::string_view size = has_default ? form.scale_sizes : d.require(form.scale_sizes);
+  const BlockScaling scaling{
+      static_cast<u32>(size[size.size() - 2] - '0'),
+      d.require(form.scale_types) == "ue4m3" ? ScaleType::UE4M3 : ScaleType::UE8M0};
+  if (scaling.type == ScaleType::UE4M3 && scaling.count != 4)
+    d.reject(".ue4m3 needs .scale_vec::4X");
+  return scaling;
+}
+
+void multiply_accumulate(Decoder& d) {
+  for (const std::string_view modifier : {"sync", "aligned", "row", "col"}) d.require(modifier);
+  const auto* form = std::ranges::find_if(kMmaForms, [&](const MmaForm& it) {
+    return (it.kind.empty() || d.has(it.kind)) && d.has(it.inputs);
+  });
+  if (form == std::end(kMmaForms)) return d.reject("its types are not modelled");
+  d.take(form->kind);
+  const std::string_view shape = d.require(form->shapes);
+  const u32 eights = shape.starts_with("m16") ? 2 : 1;
+  u32 depth = 0;
+  std::from_chars(&shape[shape.find('k') + 1], shape.data() + shape.size(), depth);
+  const std::string_view d_type = d.require(form->accumulators);
+  const std::string_view a_type = d.require(form->inputs);
+  const std::string_view b_type = d.require(form->inputs);
+  d.require(d_type);
+  if (d_type == "f64") return multiply_doubles(d, eights, depth);
+
+  WarpMultiply multiply{.form{.a = element_named(a_type),
+                              .b = element_named(b_type),
+                              .accumulator = decode_accumulator(d, d_type)}};
+  Product& product = multiply.form;
+  if (!form->scale_sizes.empty()) product.scaling = decode_scaling(d, *form);
+  if (product.scaling.count > 1) product.a = product.b = Element::PackedE2M1;
+
+  const Type word = Type::named("b32");
+  const bool is_half = d_type == "f16";
+  const std::size_t halves = depth / encoding_of(product.a).per_word() / 4;
+  const std::size_t sums = is_half ? eights : 2 * eights;
+  multiply.d = {d.destinations(word, sums), is_half};
+  multiply.a = d.sources(word, eights * halves);
+  multiply.b = d.sources(word, halves);
+  multiply.c = {d.sources(d_type == "f32" ? Type::named("f32") : word, sums), is_half};
+  if (product.scaling.count != 0) {
+    multiply.a_selector = ScaleSelector::decode(d);
+    multiply.b_selector = ScaleSelector::decode(d);
+  }
+  d.emit(multiply);
 }
 
 }  // namespace
 
 std::span<const Family> mma_families() {
-  static constexpr Family kFamilies[] = {
-      {"mma", multiply_accumulate},
-      {"ldmatrix stmatrix", transfer_matrices},
-      {"movmatrix", move_matrix},
-  };
+  static constexpr Family kFamilies[] = {{"mma", multiply_accumulate}};
   return kFamilies;
 }
 

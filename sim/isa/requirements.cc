@@ -14,7 +14,12 @@ struct Requirement {
 /// These follow what ptxas accepts for each target. The first row that fails gives the error, so
 /// the rarest features come first.
 constexpr Requirement kRequirements[] = {
+    {"tcgen05", "kind::i8", Feature::IntegerTcgen05},
+    {"tcgen05", "scale_vec::1X scale_vec::2X scale_vec::4X", Feature::ScaleVectors},
     {"tcgen05", "", Feature::Tcgen05},
+    {"mma", "block_scale e3m2 e2m3 e2m1", Feature::SubByteMma},
+    {"mma ldmatrix stmatrix", "kind::f8f6f4 b8 b8x16", Feature::ByteMatrices},
+    {"mma", "e4m3 e5m2", Feature::Fp8Mma},
     {"cp", "cta_group::1 cta_group::2", Feature::Tcgen05},
     {"wgmma", "", Feature::Wgmma},
     {"tensormap", "replace", Feature::TensorMapReplace},

@@ -103,19 +103,18 @@ struct Shape {
   /// For `.x1`.
   u32 registers;
   u32 columns;
-  TensorPlace (*cell)(u32 thread, u32 reg, u32 split);
+  TensorPlace (*cell)(u32 thread, u32 reg);
 };
 
 constexpr Shape kShapes[] = {
-    {"32x32b", 32, 1, 1, [](u32 t, u32 r, u32) { return TensorPlace{t, r}; }},
-    {"16x32bx2", 16, 1, 1,
-     [](u32 t, u32 r, u32 split) { return TensorPlace{t % 16, r + t / 16 * split}; }},
+    {"32x32b", 32, 1, 1, [](u32 t, u32 r) { return TensorPlace{t, r}; }},
+    {"16x32bx2", 16, 1, 1, [](u32 t, u32 r) { return TensorPlace{t % 16, r}; }},
     {"16x64b", 16, 1, 2,
-     [](u32 t, u32 r, u32) { return TensorPlace{t / 4 + t % 2 * 8, 2 * r + t / 2 % 2}; }},
+     [](u32 t, u32 r) { return TensorPlace{t / 4 + t % 2 * 8, 2 * r + t / 2 % 2}; }},
     {"16x128b", 16, 2, 4,
-     [](u32 t, u32 r, u32) { return TensorPlace{t / 4 + r % 2 * 8, r / 2 * 4 + t % 4}; }},
+     [](u32 t, u32 r) { return TensorPlace{t / 4 + r % 2 * 8, r / 2 * 4 + t % 4}; }},
     {"16x256b", 16, 4, 8,
-     [](u32 t, u32 r, u32) {
+     [](u32 t, u32 r) {
        return TensorPlace{t / 4 + r / 2 % 2 * 8, r / 4 * 8 + t % 4 * 2 + r % 2};
      }},
 };
@@ -125,16 +124,48 @@ struct Transfer {
   const Shape* shape;
   TensorAddress address;
   std::vector<Reg> regs;
-  /// The second half's distance, for `.16x32bx2`.
+  /// For `.16x32bx2`, how many columns further on the last sixteen threads are.
   u32 split = 0;
   bool stores = false;
+  /// Whether a register stands for the low halves of two columns.
+  bool packs = false;
+  /// For each register and thread, where its cell lies after that of the address.
+  std::vector<u32> offsets;
+
+  void place_cells() {
+    for (u32 at = 0; at < regs.size() * kLanes; ++at) {
+      const TensorPlace cell = shape->cell(at % kLanes, at / kLanes);
+      const u32 column = cell.column * (packs ? 2 : 1) + at % kLanes / 16 * split;
+      offsets.push_back(TensorMemory::offset_of(cell.lane, column));
+    }
+  }
+
+  void load(Warp& warp, const u32* cells) const {
+    for (u32 at = 0; at < regs.size(); ++at) {
+      Row& row = *warp[regs[at]];
+      for (u32 thread = 0; thread < kLanes; ++thread) {
+        const u32* const cell = cells + offsets[at * kLanes + thread];
+        row[thread] = packs ? (cell[0] & 0xFFFF) | cell[kStripRows] << 16 : cell[0];
+      }
+    }
+  }
+
+  void store(std::span<const Row> values, u32* cells) const {
+    for (u32 at = 0; at < offsets.size(); ++at) {
+      const u32 value = values[at / kLanes][at % kLanes];
+      u32* const cell = cells + offsets[at];
+      cell[0] = packs ? value & 0xFFFF : value;
+      if (packs) cell[kStripRows] = value >> 16;
+    }
+  }
 
   Step operator()(Warp& warp) const {
     if (const auto step = warp.gather_whole_warp()) return *step;
     if (!warp.is_uniform(address.operand.base)) {
       return warp.fail(Kind::TensorMemory, "the lanes of a warp name different tensor addresses");
     }
-    const auto columns = static_cast<u32>(regs.size()) / shape->registers * shape->columns;
+    const auto columns =
+        static_cast<u32>(regs.size()) / shape->registers * shape->columns * (packs ? 2 : 1);
     const std::optional<TensorPlace> found =
         locate_tensor(warp, *warp.block, address.of(warp), split + columns);
     if (!found) return Step::Fault;
@@ -162,13 +193,8 @@ struct Transfer {
     for (const Reg reg : stores ? std::span(regs) : std::span<const Reg>())
       values.push_back(*warp[reg]);
     const Ticket ticket = warp.queue(work).push([this, &warp, place, values = std::move(values)] {
-      for (u32 at = 0; at < regs.size(); ++at) {
-        for (u32 thread = 0; thread < kLanes; ++thread) {
-          const TensorPlace offset = shape->cell(thread, at, split);
-          u32& cell = warp.block->tensor.at(place.lane + offset.lane, place.column + offset.column);
-          stores ? static_cast<void>(cell = values[at][thread]) : warp.set(regs[at], thread, cell);
-        }
-      }
+      u32* const cells = &warp.block->tensor.at(place.lane, place.column);
+      stores ? store(values, cells) : load(warp, cells);
     });
     if (!stores) warp.promise(regs, work, ticket);
     if (Checker* checker = warp.checker) {
@@ -272,7 +298,10 @@ void decode_tensor_transfer(Decoder& d, bool stores) {
   const TensorAddress address(d);
   const auto split = shape.name == "16x32bx2" ? static_cast<u16>(d.immediate()) : u16{0};
   if (stores) regs = d.sources(Type::named("b32"), count);
-  d.emit(Transfer{&shape, address, std::move(regs), split, stores});
+  Transfer transfer{&shape, address, std::move(regs),
+                    split,  stores,  d.take(stores ? "unpack::16b" : "pack::16b")};
+  transfer.place_cells();
+  d.emit(std::move(transfer));
 }
 
 }  // namespace flatir::sim

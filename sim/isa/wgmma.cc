@@ -22,25 +22,23 @@ struct WgmmaChain {
   };
 
   std::span<Warp> group;
-  const std::vector<Reg>& accumulator;
+  const AccumulatorFragment& accumulator;
   std::vector<Link> links;
 
   void perform() {
     if (links.empty()) return;
     std::array<std::array<Strip, kMaxOperandRows>, kGroupWarps> sums;
-    for (u32 at = 0; at < kGroupWarps; ++at)
-      read_accumulator(group[at], accumulator, sums[at].data());
+    for (u32 at = 0; at < kGroupWarps; ++at) accumulator.read(group[at], sums[at].data());
     for (const Link& link : std::exchange(links, {})) {
       std::array<OperandRow, kRows> left;
       std::array<OperandRow, kMaxOperandRows> right;
       if (link.a) link.a->read(*group[0].block, left.data());
       link.b.read(*group[0].block, right.data());
-      multiply(link.product, link.a ? std::span<const OperandRow>(left) : link.a_rows,
-               {right.data(), link.b.rows},
+      multiply(link.product, {link.a ? std::span<const OperandRow>(left) : link.a_rows},
+               {std::span(right).first(link.b.rows)},
                std::array{sums[0].data(), sums[1].data(), sums[2].data(), sums[3].data()});
     }
-    for (u32 at = 0; at < kGroupWarps; ++at)
-      write_accumulator(group[at], accumulator, sums[at].data());
+    for (u32 at = 0; at < kGroupWarps; ++at) accumulator.write(group[at], sums[at].data());
   }
 };
 
@@ -51,14 +49,14 @@ constexpr std::array<u32, 4> kSwizzleSpans{16, 128, 64, 32};
 
 /// `wgmma.mma_async`. The last warp of the warpgroup to reach it issues it for all four.
 struct GroupMultiply {
-  std::vector<Reg> accumulator;
+  Product form;
+  u32 columns = 0;
+  AccumulatorFragment accumulator;
   /// A is in these registers, or else behind the descriptor.
   std::vector<Reg> a_fragment;
   Reg a_descriptor;
   Reg b_descriptor;
   Reg accumulates;
-  Element element = Element::Float16;
-  bool negates = false;
   bool a_mn_major = false;
   bool b_mn_major = false;
 
@@ -104,22 +102,24 @@ struct GroupMultiply {
     return std::nullopt;
   }
 
-  static std::optional<SharedMatrix> matrix(Warp& warp, Reg reg, bool mn_major, u32 rows) {
+  static std::optional<SharedMatrix> matrix(Warp& warp, Reg reg, const MatrixShape& shape) {
     const auto descriptor = warp.get<u64>(reg);
-    return SharedMatrix::from(warp, descriptor, kSwizzleSpans[descriptor >> 62], mn_major, rows);
+    return SharedMatrix::from(warp, descriptor, {kSwizzleSpans[descriptor >> 62]}, shape);
   }
 
   Step issue(Warp& warp, std::span<Warp> group) const {
-    const auto columns = static_cast<u32>(accumulator.size() * 2);
-    const std::optional<SharedMatrix> b = matrix(warp, b_descriptor, b_mn_major, columns);
+    const std::optional<SharedMatrix> b =
+        matrix(warp, b_descriptor, MatrixShape::of(form.b, columns, b_mn_major));
     const std::optional<SharedMatrix> a =
-        a_fragment.empty() ? matrix(warp, a_descriptor, a_mn_major, kRows) : std::nullopt;
+        a_fragment.empty() ? matrix(warp, a_descriptor, MatrixShape::of(form.a, kRows, a_mn_major))
+                           : std::nullopt;
     if (!b || (a_fragment.empty() && !a)) return Step::Fault;
     std::vector<OperandRow> held(a ? 0 : kRows);
     for (u32 at = 0; !a && at < kGroupWarps; ++at)
       read_a_fragment(group[at], a_fragment, &held[std::size_t{at} * kStripRows]);
-    const Product product{warp.cluster->launch.chip.adder, element, negates,
-                          warp.get(accumulates) != 0};
+    Product product = form;
+    product.adder = warp.cluster->launch.chip.core.adder_for(form.a);
+    product.accumulate = warp.get(accumulates) != 0;
 
     std::shared_ptr<WgmmaChain> chain = group[0].open_chain.lock();
     if (!chain || chain->accumulator != accumulator) {
@@ -141,7 +141,7 @@ struct GroupMultiply {
         check_fence(group[at], product.accumulate);
       }
     }
-    for (Warp& member : group) member.promise(accumulator, Work::Wgmma, ticket);
+    for (Warp& member : group) member.promise(accumulator.regs, Work::Wgmma, ticket);
     count_multiplication(warp, kRows * columns);
     return Step::Next;
   }
@@ -151,27 +151,47 @@ struct GroupMultiply {
       return reg.row >= 0 && warp.producers[reg.row].written_after > warp.wgmma_fences;
     };
     if (warp.wgmma_fences == 0 || std::ranges::any_of(a_fragment, is_unfenced) ||
-        (reads_accumulator && std::ranges::any_of(accumulator, is_unfenced))) {
+        (reads_accumulator && std::ranges::any_of(accumulator.regs, is_unfenced))) {
       warp.warn(Kind::MissingFence, warp.site(0),
                 "no wgmma.fence lies between this wgmma and the last use of its registers");
     }
   }
 };
 
+/// The types that go together.
+struct GroupForm {
+  std::string_view inputs;
+  std::string_view accumulators;
+};
+
+constexpr GroupForm kGroupForms[] = {
+    {"bf16", "f32"},  {"tf32", "f32"},    {"e4m3 e5m2", "f32 f16"},
+    {"s8 u8", "s32"}, {"f16", "f32 f16"},
+};
+
 void multiply_async(Decoder& d) {
   const std::string_view shape = d.take_prefixed("m64n");
-  d.require("f32");
-  const Type type = d.type("f16 bf16 tf32");
-  d.require(type.name);
-  u32 columns = 0;
+  const auto* types =
+      std::ranges::find_if(kGroupForms, [&](const GroupForm& it) { return d.has(it.inputs); });
+  if (types == std::end(kGroupForms)) return d.reject("its types are not modelled");
+  GroupMultiply multiply;
+  Product& form = multiply.form;
+  form.accumulator = decode_accumulator(d, d.require(types->accumulators));
+  form.a = element_named(d.require(types->inputs));
+  form.b = element_named(d.require(types->inputs));
+  const Encoding& encoding = encoding_of(form.a);
+
+  u32& columns = multiply.columns;
   const char* rest = std::from_chars(shape.data(), shape.data() + shape.size(), columns).ptr;
   const std::string_view depth(rest, shape.data() + shape.size());
-  if (columns == 0 || columns > kMaxOperandRows || columns % 8 != 0 ||
-      depth != (type == "tf32" ? "k8" : "k16")) {
+  const u32 step = encoding.is_integer() && columns > 32 ? 16 : 8;
+  if (columns == 0 || columns > kMaxOperandRows || columns % step != 0 ||
+      depth != fmt::format("k{}", kRowWords * encoding.per_word())) {
     return d.reject("it has no such shape");
   }
 
-  GroupMultiply multiply{.accumulator = d.accumulators(columns / 2), .element = element_of(type)};
+  const bool is_half = form.accumulator == Accumulator::Float16;
+  multiply.accumulator = {d.accumulators(columns / (is_half ? 4 : 2)), is_half};
   const bool a_in_registers = d.peek().form == ptx::Operand::Form::Vector;
   if (a_in_registers) multiply.a_fragment = d.sources(Type::named("b32"), 4);
   multiply.a_descriptor = a_in_registers ? d.constant(0, 2) : d.source("b64");
@@ -182,9 +202,11 @@ void multiply_async(Decoder& d) {
     if (value != off && value != on) d.reject(fmt::format("an operand must be {} or {}", off, on));
     return value == on;
   };
-  const bool negates_a = flag(1, -1);
-  multiply.negates = negates_a != flag(1, -1);
-  if (type != "tf32") {
+  if (!encoding.is_integer()) {
+    const bool negates_a = flag(1, -1);
+    form.negate = negates_a != flag(1, -1);
+  }
+  if (encoding.room == 16) {
     multiply.a_mn_major = !a_in_registers && flag(0, 1);
     multiply.b_mn_major = flag(0, 1);
   }

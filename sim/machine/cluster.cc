@@ -139,6 +139,7 @@ void Cluster::start(u64 cluster_index) {
     block.mbarriers.clear();
     block.tensor.freed.clear();
     block.tensor.relinquished = false;
+    block.tensor.collectors = {};
     block.spare_registers = 0;
     block.annotations = {};
   }

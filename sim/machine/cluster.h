@@ -46,6 +46,8 @@ struct MBarrier {
   std::vector<Waiter> waiters;
 };
 
+struct Collected;
+
 class TensorMemory {
  public:
   static constexpr u32 kColumns = 512;
@@ -62,11 +64,17 @@ class TensorMemory {
     return &cells[lane / kStripRows * kColumns + column];
   }
   [[nodiscard]] u32& at(u32 lane, u32 column) { return (*strip(lane, column))[lane % kStripRows]; }
+  /// How many words a cell lies after the first.
+  static constexpr u32 offset_of(u32 lane, u32 column) {
+    return (lane / kStripRows * kColumns + column) * kStripRows + lane % kStripRows;
+  }
 
   std::vector<Strip> cells;
   std::vector<Allocation> allocated;
   std::vector<Allocation> freed;
   bool relinquished = false;
+  /// The tensor core's buffers: one for A, and four for B. Null when they hold nothing.
+  std::array<std::shared_ptr<Collected>, 5> collectors;
 };
 
 struct Block {

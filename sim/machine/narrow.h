@@ -17,9 +17,10 @@ constexpr int bias_of(FloatFormat format) { return (1 << (format.exponent_bits -
 constexpr u32 sign_bit_of(FloatFormat format) {
   return 1U << (format.exponent_bits + format.fraction_bits);
 }
-/// The NaN that NVIDIA's hardware produces.
+/// The NaN that NVIDIA's hardware produces. In a format without NaN, it is the largest number.
 constexpr u32 nan_of(FloatFormat format) { return sign_bit_of(format) - 1; }
 constexpr u32 largest_of(FloatFormat format) {
+  if (!format.has_nan) return nan_of(format);
   return nan_of(format) - (format.has_infinity ? 1U << format.fraction_bits : 1U);
 }
 

@@ -1,22 +1,22 @@
-#include <flatir/sim/machine/tensor_core.h>
+#include <flatir/sim/machine/lanes.h>
 #include <flatir/sim/tests/harness.h>
 #include <flatir/support/narrow_float.h>
-#include <flatir/support/npy.h>
 
-#include <bit>
-#include <cstring>
 #include <random>
 
 namespace flatir::sim {
 namespace {
 
 using workloads::GemmKernel;
+using workloads::Input;
 using workloads::Matrices;
 using workloads::Path;
 using workloads::Problem;
 
-u16 half(double value, bool bfloat16) {
-  return static_cast<u16>(encode(value, bfloat16 ? kBFloat16 : kFloat16));
+/// Sixteen bits whose products are those of the value. Of two 8-bit floats, one is zero.
+u16 stored_as(Input input, double value, int k) {
+  if (input == Input::E4M3) return static_cast<u16>(encode(value, kFloat8E4M3) << k % 2 * 8);
+  return static_cast<u16>(encode(value, input == Input::BFloat16 ? kBFloat16 : kFloat16));
 }
 
 /// Small integers, on which every order of summation gives the same result.
@@ -29,7 +29,7 @@ struct IntegerCase {
       for (int at = 0; at < rows * problem.k; ++at) {
         values[at] = static_cast<int>(random() % 7) - 3;
         stored[mn_major ? at % problem.k * rows + at / problem.k : at] =
-            half(values[at], kernel.bfloat16);
+            stored_as(kernel.input, values[at], at % problem.k);
       }
       return values;
     };
@@ -60,8 +60,9 @@ class Gemm : public ::testing::TestWithParam<Path> {};
 
 TEST_P(Gemm, IsRightAndCleanInEveryLayout) {
   for (const GemmKernel kernel : {GemmKernel{GetParam()},
-                                  {GetParam(), true, true, false},
-                                  {GetParam(), false, false, true}}) {
+                                  {GetParam(), Input::E4M3},
+                                  {GetParam(), Input::BFloat16, true, false},
+                                  {GetParam(), Input::Float16, false, true}}) {
     const std::string ptx = must(kernel.compile(kernel_folder()));
     IntegerCase ragged(kernel, {.m = 168, .n = 136, .k = 72});
     for (const int span : {16, 32, 64, 128}) {
@@ -151,129 +152,6 @@ TEST(LateCompletion, MakesAMissingWaitGiveWrongNumbersWithoutTheChecker) {
     IntegerCase test(kernel, {.m = 128, .n = 128, .k = 64, .omit = omit});
     test.run(must(kernel.compile(kernel_folder())), {});
     EXPECT_FALSE(test.is_right()) << kernel.arch() << " without piece " << omit;
-  }
-}
-
-/// Puts each record on the diagonal of a product, and returns how many come out bit for bit.
-std::size_t matching_records(const NpyArray& file, const GemmKernel& kernel,
-                             std::string_view arch) {
-  constexpr std::size_t kBatch = 128;
-  const auto width = static_cast<std::size_t>(file.shape[1]);
-  const std::size_t depth = (width - 2) / 2;
-  std::vector<float> values(file.data.size() / sizeof(float));
-  std::memcpy(values.data(), file.data.data(), file.data.size());
-  const std::string ptx = must(kernel.compile(kernel_folder()));
-  std::size_t matches = 0;
-  for (std::size_t first = 0; first < values.size() / width; first += kBatch) {
-    const std::size_t count = std::min(kBatch, values.size() / width - first);
-    Matrices matrices{std::vector<u16>(kBatch * 16), std::vector<u16>(kBatch * 16),
-                      std::vector<float>(kBatch * kBatch)};
-    for (std::size_t row = 0; row < count; ++row) {
-      const float* record = &values[(first + row) * width];
-      for (std::size_t k = 0; k < depth; ++k) {
-        matrices.a[row * 16 + k] = half(record[k], kernel.bfloat16);
-        matrices.b[row * 16 + k] = half(record[depth + k], kernel.bfloat16);
-      }
-      matrices.c[row * (kBatch + 1)] = record[width - 2];
-    }
-    EXPECT_EQ(simulate(gemm_launch(kernel, ptx, {kBatch, kBatch, 16}, matrices), {}, arch).text(),
-              "");
-    for (std::size_t row = 0; row < count; ++row) {
-      matches += std::bit_cast<u32>(matrices.d[row * (kBatch + 1)]) ==
-                 std::bit_cast<u32>(values[(first + row + 1) * width - 1]);
-    }
-  }
-  return matches;
-}
-
-TEST(Records, MatchBitForBitThroughEachInstruction) {
-  const auto folder = flatir::testing::external_path("tensor-core-records");
-  if (!folder) GTEST_SKIP() << "the records are not part of the repository";
-  struct Source {
-    const char* card;
-    const char* arch;
-    Path path;
-  };
-  for (const auto [card, arch, path] : {Source{"a100", "sm_80", Path::Mma},
-                                        {"more/ada", "sm_89", Path::Mma},
-                                        {"h100", "sm_90a", Path::Mma},
-                                        {"h100", "sm_90a", Path::Wgmma},
-                                        {"b200", "sm_100a", Path::Mma},
-                                        {"b200", "sm_100a", Path::Tcgen05}}) {
-    for (const bool bfloat16 : {false, true}) {
-      const std::string name =
-          fmt::format("{}/{}_{}.npy", *folder, card, bfloat16 ? "bf16" : "fp16");
-      EXPECT_EQ(matching_records(must(read_npy(name)), {path, bfloat16}, arch), 5000) << name;
-    }
-  }
-}
-
-float dot_of(Element element, std::vector<std::pair<double, double>> factors, float c,
-             Adder adder = kHopperAdder) {
-  OperandRow a{};
-  OperandRow b{};
-  for (std::size_t k = 0; k < factors.size(); ++k) {
-    a[k / 2] |= u32{half(factors[k].first, element == Element::BFloat16)} << k % 2 * 16;
-    b[k / 2] |= u32{half(factors[k].second, element == Element::BFloat16)} << k % 2 * 16;
-  }
-  return std::bit_cast<float>(dot({adder, element}, a, b, std::bit_cast<u32>(c)));
-}
-
-TEST(TensorCore, TruncatesEachTermToItsGenerationsWidth) {
-  const std::vector<std::pair<double, double>> four(4, {0x1p-12, 0x1p-13});
-  EXPECT_EQ(dot_of(Element::Float16, four, 1, kHopperAdder), 1 + 0x1p-23F);
-  EXPECT_EQ(dot_of(Element::Float16, four, 1, kAmpereAdder), 1);
-  EXPECT_EQ(dot_of(Element::Float16, {{-0x1.8p-12, 0x1p-12}}, -1), -1);
-}
-
-TEST(TensorCore, HandlesSubnormalsInfinitiesAndNaN) {
-  const double infinity = HUGE_VAL;
-  EXPECT_EQ(dot_of(Element::Float16, {{0x1p-24, 0x1p-24}}, 0), 0x1p-48F);
-  EXPECT_EQ(dot_of(Element::BFloat16, {{0x1p-100, 0x1p-40}}, 0), 0x1p-140F);
-  EXPECT_EQ(dot_of(Element::Float16, {}, 0x1p-149F), 0x1p-149F);
-  EXPECT_EQ(dot_of(Element::BFloat16, {{0x1p100, -0x1p100}}, 0), -infinity);
-  EXPECT_EQ(dot_of(Element::BFloat16, {{0x1p100, 0x1p100}, {0x1p100, -0x1p100}}, 0), 0);
-  EXPECT_EQ(dot_of(Element::Float16, {{infinity, 2}}, 1), infinity);
-  EXPECT_EQ(std::bit_cast<u32>(dot_of(Element::Float16, {{infinity, 0}}, 1)), 0x7FFFFFFF);
-  EXPECT_EQ(std::bit_cast<u32>(dot_of(Element::Float16, {{infinity, 1}}, -HUGE_VALF)), 0x7FFFFFFF);
-}
-
-TEST(TensorCore, GivesTheSameBitsWithEveryInstructionSet) {
-  std::mt19937 random(11);
-  // The bits that are random and those that are set, in the operands and in the accumulator.
-  constexpr std::array<std::array<u32, 4>, 7> kMasks{{
-      {~0U, 0, ~0U, 0},                                  // anything
-      {0x87FF87FF, 0x38003800, 0x87FFFFFF, 0x38000000},  // moderate numbers
-      {0x9FFF9FFF, 0x20002000, 0x9FFFFFFF, 0x20000000},  // exponents far apart
-      {0x84038403, 0, 0x80000000, 0},                    // subnormals and zeros
-      {0x80008000, 0, 0x8FFFFFFF, 0},                    // a tiny accumulator alone
-      {0x80008000, 0, 0x807FFFFF, 0},                    // a subnormal one
-      {0x00010001, 0x3FFE3FFE, 0x000FFFFF, 0x3FF00000},  // sums that overflow 32 bits
-  }};
-  for (u32 round = 0; round < 420; ++round) {
-    const auto [keep, set, keep_c, set_c] = kMasks[round % kMasks.size()];
-    const Product product{round % 2 == 0 ? kAmpereAdder : kHopperAdder,
-                          static_cast<Element>(round % 3), random() % 2 == 0, random() % 4 != 0};
-    std::array<OperandRow, kStripRows + 8> rows;
-    for (OperandRow& row : rows)
-      std::ranges::generate(row, [&, keep = keep, set = set] { return (random() & keep) | set; });
-    std::array<Strip, 8> c;
-    for (Strip& strip : c)
-      std::ranges::generate(strip,
-                            [&, keep = keep_c, set = set_c] { return (random() & keep) | set; });
-    std::array<Strip, 8> expected;
-    for (u32 at = 0; at < 8 * kStripRows; ++at) {
-      expected[at / 16][at % 16] =
-          dot(product, rows[at % 16], rows[kStripRows + at / 16], c[at / 16][at % 16]);
-    }
-    for (const Simd simd : {Simd::Portable, Simd::Avx2, Simd::Avx512}) {
-      if (simd > best_simd()) continue;
-      std::array<Strip, 8> d = c;
-      multiply(product, std::span(rows).first(kStripRows), std::span(rows).last(8),
-               std::array{d.data()}, simd);
-      ASSERT_EQ(std::memcmp(&d, &expected, sizeof d), 0)
-          << "round " << round << ", set " << static_cast<int>(simd);
-    }
   }
 }
 

@@ -140,6 +140,24 @@ TEST(Targets, RefuseTheInstructionsThatTheyLack) {
            {"wgmma.fence.sync.aligned", "sm_90a"},
            {"tcgen05.fence::before_thread_sync", "sm_100f sm_100a sm_110f"},
            {"redux.sync.min.f32 f, f, -1", "sm_100f sm_100a"},
+           {"mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {w, w}, {w}, {w}, {w, w}", all},
+           {"mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {w, w, w, w}, {w, w}, {w}, {w, w, w, "
+            "w}",
+            from_90},
+           {"mma.sync.aligned.m16n8k16.row.col.f16.e4m3.e5m2.f16 {r, f}, {r, r}, {r}, {r, f}",
+            from_89},
+           {"mma.sync.aligned.m16n8k32.row.col.kind::f8f6f4.f16.e2m1.e5m2.f16 {r, f}, {r, r, r, "
+            "r}, {r, r}, {r, f}",
+            "sm_120a"},
+           {"stmatrix.sync.aligned.m16n8.x1.trans.shared.b8 [cell], {r}",
+            "sm_100f sm_100a sm_110f sm_120a"},
+           {"tcgen05.mma.cta_group::1.kind::i8 [r], w, w, r, p", "sm_100a"},
+           {"tcgen05.mma.cta_group::1.kind::f16 [r], w, w, r, p, 3", "sm_100f sm_100a"},
+           {"tcgen05.mma.cta_group::1.kind::mxf4.block_scale.block32 [r], w, w, r, [r], [r], p",
+            "sm_100f sm_100a sm_110f"},
+           {"tcgen05.mma.cta_group::1.kind::mxf4.block_scale.scale_vec::2X [r], w, w, r, [r], [r], "
+            "p",
+            "sm_100a"},
        }) {
     const auto accepts = [statement = statement](std::string_view target) {
       const std::string text = simulate({.ptx = kernel_for(target, statement)}).text();

@@ -66,7 +66,7 @@ extern "C" __global__ void gemm(const u16* a, const u16* b, const float* c, floa
 #pragma unroll
       for (int j = 0; j < 8; ++j) {
         if (j % 2 == 0) load_fragment<B_MN>(y, stage + kTileBytes, j * 8, step);
-        asm("mma.sync.aligned.m16n8k16.row.col.f32." TYPE "." TYPE
+        asm("mma.sync.aligned.m16n8" DEPTH ".row.col.f32." TYPE "." TYPE
             ".f32 "
             "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
             : "+f"(sum[4 * j]), "+f"(sum[4 * j + 1]), "+f"(sum[4 * j + 2]), "+f"(sum[4 * j + 3])

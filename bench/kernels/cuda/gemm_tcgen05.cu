@@ -87,7 +87,7 @@ extern "C" __global__ void __cluster_dims__(BLOCKS, 1, 1)
         const Tile x = tile(trip, 0), y = tile(trip, 1);
         const u64 fixed = 1ull << 46 | x.swizzle_code() << 62;
         for (u32 step = 0; step < 4; ++step) {
-          PTX("tcgen05.mma" GROUP ".kind::f16 [%0], %1, %2, %3, 1;", "r"(accumulator),
+          PTX("tcgen05.mma" GROUP KIND " [%0], %1, %2, %3, 1;", "r"(accumulator),
               "l"(x.descriptor(step) | fixed), "l"(y.descriptor(step) | fixed), "r"(kShape));
         }
         UNLESS_OMITTED(kEmptyCommit) commit(empty(trip));

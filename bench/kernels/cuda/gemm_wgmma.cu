@@ -17,6 +17,12 @@ enum {
 
 constexpr u32 kStages = 2, kTileBytes = 128 * 128;
 
+#if IS_FP8
+#define MAJORS ""
+#else
+#define MAJORS ", %66, %67"
+#endif
+
 #define EIGHT(i)                                                                        \
   "+f"(sum[i]), "+f"(sum[i + 1]), "+f"(sum[i + 2]), "+f"(sum[i + 3]), "+f"(sum[i + 4]), \
       "+f"(sum[i + 5]), "+f"(sum[i + 6]), "+f"(sum[i + 7])
@@ -24,13 +30,13 @@ constexpr u32 kStages = 2, kTileBytes = 128 * 128;
   EIGHT(0), EIGHT(8), EIGHT(16), EIGHT(24), EIGHT(32), EIGHT(40), EIGHT(48), EIGHT(56)
 
 __device__ void multiply(float (&sum)[64], u64 a, u64 b) {
-  asm volatile("wgmma.mma_async.sync.aligned.m64n128k16.f32." TYPE "." TYPE
+  asm volatile("wgmma.mma_async.sync.aligned.m64n128" DEPTH ".f32." TYPE "." TYPE
                " {"
                "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
                "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, "
                "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, "
                "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63}, "
-               "%64, %65, 1, 1, 1, %66, %67;"
+               "%64, %65, 1, 1, 1" MAJORS ";"
                : ACCUMULATOR
                : "l"(a), "l"(b), "n"(A_MN), "n"(B_MN));
 }

@@ -15,6 +15,14 @@ extern __shared__ __align__(1024) char pool[];
 // A test takes out one piece of synchronisation at a time, by the name given here.
 #define UNLESS_OMITTED(name) if (omit != name)
 
+#if IS_FP8
+#define DEPTH "k32"
+#define KIND ".kind::f8f6f4"
+#else
+#define DEPTH "k16"
+#define KIND ".kind::f16"
+#endif
+
 #define PTX(text, ...) asm volatile(text ::__VA_ARGS__ : "memory")
 
 __device__ u32 shared(const void* pointer) { return __cvta_generic_to_shared(pointer); }

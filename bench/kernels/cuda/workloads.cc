@@ -29,14 +29,20 @@ Result<std::string> compile(const std::string& folder, const std::string& source
 }
 
 std::string_view GemmKernel::arch() const {
-  return path == Path::Mma ? "sm_80" : path == Path::Wgmma ? "sm_90a" : "sm_100a";
+  if (path == Path::Mma) return input == Input::E4M3 ? "sm_89" : "sm_80";
+  return path == Path::Wgmma ? "sm_90a" : "sm_100a";
 }
 
 Result<std::string> GemmKernel::compile(const std::string& folder) const {
   const char* file = path == Path::Mma ? "mma" : path == Path::Wgmma ? "wgmma" : "tcgen05";
+  const bool bfloat16 = input == Input::BFloat16;
+  const bool fp8 = input == Input::E4M3;
   return workloads::compile(
       folder, fmt::format("#include \"gemm_{}.cu\"\n", file), arch(),
-      {fmt::format("TYPE=\"{}\"", bfloat16 ? "bf16" : "f16"), fmt::format("IS_BF16={:d}", bfloat16),
+      {fmt::format("TYPE=\"{}\"", fp8        ? "e4m3"
+                                  : bfloat16 ? "bf16"
+                                             : "f16"),
+       fmt::format("IS_BF16={:d}", bfloat16), fmt::format("IS_FP8={:d}", fp8),
        fmt::format("A_MN={:d}", a_mn_major), fmt::format("B_MN={:d}", b_mn_major),
        fixed ? "SPAN=128" : "SPAN=p.span", fixed ? "OMIT=0" : "OMIT=p.omit",
        fmt::format("BLOCKS={}", path == Path::Tcgen05Pair ? 2 : 1)});
@@ -54,7 +60,7 @@ PtxLaunch gemm_launch(const GemmKernel& kernel, std::string ptx, const Problem& 
     const int k = std::max(problem.k, 8);
     return TensorMapArgument{
         .buffer = buffer,
-        .type = kernel.bfloat16 ? "bf16" : "f16",
+        .type = "u16",
         .extents = mn_major ? std::vector{wide(rows), wide(k)} : std::vector{wide(k), wide(rows)},
         .box = {span / 2, mn_major ? 64 : tile_rows},
         .swizzle = span == 16 ? 0 : span};

@@ -17,9 +17,13 @@ Result<std::string> compile(const std::string& folder, const std::string& source
 
 enum class Path : std::uint8_t { Mma, Wgmma, Tcgen05, Tcgen05Pair };
 
+/// The kernels move 16 bits at a time, so two 8-bit floats count as one element, in `Problem::k`
+/// too. Those must be K-major.
+enum class Input : std::uint8_t { Float16, BFloat16, E4M3 };
+
 struct GemmKernel {
   Path path = Path::Mma;
-  bool bfloat16 = false;
+  Input input = Input::Float16;
   bool a_mn_major = false;
   bool b_mn_major = false;
   /// Whether `Problem::span` and `Problem::omit` are constants, as in a kernel built for speed.

@@ -1,0 +1,170 @@
+#include <flatir/sim/check/checker.h>
+#include <flatir/sim/isa/matrix.h>
+#include <flatir/sim/machine/cluster.h>
+
+#include <cstring>
+
+// `ldmatrix`, `stmatrix` and `movmatrix`.
+namespace flatir::sim {
+namespace {
+
+/// A register across the warp holds eight by eight halves, row by row.
+void transpose(Row& row) {
+  auto matrix = std::bit_cast<std::array<u16, 64>>(row);
+  for (u32 y = 0; y < 8; ++y) {
+    for (u32 x = 0; x < y; ++x) std::swap(matrix[8 * y + x], matrix[8 * x + y]);
+  }
+  row = std::bit_cast<Row>(matrix);
+}
+
+void move_matrix(Decoder& d) {
+  for (const std::string_view modifier : {"sync", "aligned", "m8n8", "trans", "b16"})
+    d.require(modifier);
+  const Reg out = d.destination("b32");
+  d.emit([out, in = d.source("b32")](Warp& warp) {
+    if (const auto step = warp.gather_whole_warp()) return *step;
+    Row matrix = *warp[in];
+    transpose(matrix);
+    warp.write(out, matrix);
+    return Step::Next;
+  });
+}
+
+/// Which byte of a matrix in shared memory a byte of the warp's registers stands for. The manual
+/// shows the transposed bytes only as pictures; they are CuTe's `Copy_Traits` for the instructions.
+struct BytePlace {
+  u32 row;
+  u32 column;
+};
+
+/// For `ldmatrix.m16n16`, where two registers hold a matrix.
+BytePlace loaded_byte(u32 reg, u32 lane, u32 byte) {
+  return {reg / 2 * 16 + lane % 4 * 4 + byte, reg % 2 * 8 + lane / 4};
+}
+
+/// For `stmatrix.m16n8`.
+BytePlace stored_byte(u32 reg, u32 lane, u32 byte) {
+  return {reg * 8 + lane % 4 * 2 + byte % 2, byte / 2 * 8 + lane / 4};
+}
+
+/// Each lane gives the address of a row, and each register holds as much as eight rows.
+struct MatrixTransfer {
+  enum class Order : u8 { Rows, TransposedHalves, TransposedBytes };
+
+  Address address;
+  std::vector<Reg> regs;
+  bool stores = false;
+  Order order = Order::Rows;
+  Packing packing;
+
+  Step operator()(Warp& warp) const {
+    if (const auto step = warp.gather_whole_warp()) return *step;
+    const LaneMask rows = kAllLanes >> (kLanes - 8 * regs.size());
+    Places places;
+    if (!locate(warp, rows, address, kChunkBytes, stores, places)) return Step::Fault;
+    if (!admits(Window::Shared, warp, places.address[0])) {
+      return warp.fail(Kind::OutOfRange, "{} needs an address in shared memory",
+                       warp.instruction().opcode);
+    }
+    if (order == Order::TransposedBytes) {
+      stores ? store_bytes(warp, places) : load_bytes(warp, places);
+    } else {
+      stores ? store(warp, places) : load(warp, places);
+    }
+    count_access(warp, rows, places.address, kChunkBytes, stores);
+    if (Checker* checker = warp.checker) {
+      checker->touch_lanes(checker->by(warp, rows, {.writes = stores}), places.address,
+                           packing.used_bytes());
+      // The whole warp makes the access, so synchronising with any one lane orders all of it.
+      checker->order.converge(warp, kAllLanes);
+    }
+    return Step::Next;
+  }
+
+  void load(Warp& warp, const Places& places) const {
+    for (std::size_t at = 0; at < regs.size(); ++at) {
+      Row& out = *warp[regs[at]];
+      for (std::size_t row = 0; row < 8; ++row) {
+        const Chunk chunk = packing.read(places.data[8 * at + row]);
+        std::memcpy(&out[4 * row], chunk.data(), kChunkBytes);
+      }
+      if (order == Order::TransposedHalves) transpose(out);
+    }
+  }
+
+  void store(const Warp& warp, const Places& places) const {
+    for (std::size_t at = 0; at < regs.size(); ++at) {
+      Row matrix = *warp[regs[at]];
+      if (order == Order::TransposedHalves) transpose(matrix);
+      for (std::size_t row = 0; row < 8; ++row)
+        std::memcpy(places.data[8 * at + row], &matrix[4 * row], kChunkBytes);
+    }
+  }
+
+  void load_bytes(Warp& warp, const Places& places) const {
+    PerLane<Chunk> rows;
+    for (std::size_t row = 0; row < 8 * regs.size(); ++row)
+      rows[row] = packing.read(places.data[row]);
+    for (u32 at = 0; at < regs.size() * kLanes; ++at) {
+      u32 word = 0;
+      for (u32 byte = 0; byte < 4; ++byte) {
+        const BytePlace place = loaded_byte(at / kLanes, at % kLanes, byte);
+        word |= u32{rows[place.row][place.column]} << 8 * byte;
+      }
+      warp.set(regs[at / kLanes], at % kLanes, word);
+    }
+  }
+
+  void store_bytes(const Warp& warp, const Places& places) const {
+    for (u32 at = 0; at < regs.size() * kLanes; ++at) {
+      const u32 word = warp.get(regs[at / kLanes], at % kLanes);
+      for (u32 byte = 0; byte < 4; ++byte) {
+        const BytePlace place = stored_byte(at / kLanes, at % kLanes, byte);
+        places.data[place.row][place.column] = static_cast<std::byte>(word >> 8 * byte);
+      }
+    }
+  }
+};
+
+void transfer_matrices(Decoder& d) {
+  using enum MatrixTransfer::Order;
+  d.require("sync");
+  d.require("aligned");
+  MatrixTransfer transfer{.stores = d.mnemonic() == "stmatrix"};
+  const std::string_view shape = d.require(transfer.stores ? "m8n8 m16n8" : "m8n8 m16n16 m8n16");
+  if (shape == "m8n8") {
+    d.require("b16");
+    if (d.take("trans")) transfer.order = TransposedHalves;
+  } else if (d.require(transfer.stores ? "b8" : shape == "m8n16" ? "b8x16" : "b8 b8x16") != "b8") {
+    transfer.packing.bits = d.require("b6x16_p32 b4x16_p64") == "b6x16_p32" ? 6 : 4;
+  }
+  if (shape.starts_with("m16")) {
+    d.require("trans");
+    transfer.order = TransposedBytes;
+  }
+  const bool is_double = shape == "m16n16";
+  const auto matrices =
+      static_cast<std::size_t>(d.require(is_double ? "x1 x2" : "x1 x2 x4")[1] - '0');
+  const std::size_t count = matrices * (is_double ? 2 : 1);
+  const Window window = d.window("shared shared::cta");
+  if (transfer.stores) {
+    transfer.address = d.address(window);
+    transfer.regs = d.sources(Type::named("b32"), count);
+  } else {
+    transfer.regs = d.destinations(Type::named("b32"), count);
+    transfer.address = d.address(window);
+  }
+  d.emit(transfer);
+}
+
+}  // namespace
+
+std::span<const Family> matrix_transfer_families() {
+  static constexpr Family kFamilies[] = {
+      {"ldmatrix stmatrix", transfer_matrices},
+      {"movmatrix", move_matrix},
+  };
+  return kFamilies;
+}
+
+}  // namespace flatir::sim
