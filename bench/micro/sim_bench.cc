@@ -20,27 +20,37 @@ namespace {
 
 using namespace bench;
 using workloads::GemmKernel;
+using workloads::Input;
 using workloads::Path;
 
-std::vector<u16> normal_halves(std::size_t count) {
+/// Fills 16 bits at a time with normal random numbers.
+std::vector<u16> normal_halves(std::size_t count, Element element) {
   std::mt19937 random(1);
   std::normal_distribution<float> draw;
+  const Encoding& encoding = encoding_of(element);
   std::vector<u16> halves(count);
-  for (u16& half : halves) half = static_cast<u16>(encode(draw(random), kFloat16));
+  for (u16& half : halves) {
+    for (u32 at = 0; at < 16; at += encoding.room) {
+      const u32 bits = encoding.is_integer()
+                           ? random() % 256
+                           : encode(draw(random), encoding.format, Overflow::Saturate);
+      half |= static_cast<u16>(bits << at);
+    }
+  }
   return halves;
 }
 
 /// Whether some elements from all over the result have the bits that the scalar definition gives.
-bool is_exact(const workloads::Matrices& matrices, const DeviceModel& model) {
-  const auto operand = [](const std::vector<u16>& matrix, std::size_t row, std::size_t k) {
+bool is_exact(const workloads::Matrices& matrices, const Product& product, std::size_t halves) {
+  const auto operand = [&](const std::vector<u16>& matrix, std::size_t row, std::size_t k) {
     OperandRow words;
-    std::memcpy(words.data(), &matrix[row * kGemmSize + k], sizeof words);
+    std::memcpy(words.data(), &matrix[row * halves + k], sizeof words);
     return words;
   };
   for (std::size_t at = 0; at < kGemmElements; at += 10'007) {
     u32 sum = 0;
-    for (std::size_t k = 0; k < kGemmSize; k += 16) {
-      sum = dot({chip_of(model).adder}, operand(matrices.a, at / kGemmSize, k),
+    for (std::size_t k = 0; k < halves; k += 16) {
+      sum = dot(product, operand(matrices.a, at / kGemmSize, k),
                 operand(matrices.b, at % kGemmSize, k), sum);
     }
     if (sum != std::bit_cast<u32>(matrices.d[at])) return false;
@@ -49,20 +59,23 @@ bool is_exact(const workloads::Matrices& matrices, const DeviceModel& model) {
 }
 
 /// Times whole launches: loading the PTX, the copies in and out, and the kernel.
-void simulated_gemm(benchmark::State& state, Path path, bool check) {
-  const GemmKernel kernel{.path = path, .fixed = true};
+void simulated_gemm(benchmark::State& state, Path path, Input input, bool check) {
+  const GemmKernel kernel{.path = path, .input = input, .fixed = true};
   const Result<std::string> ptx = kernel.compile(FLATIR_SIM_KERNELS);
   if (!ptx) return state.SkipWithError(ptx.error().message.c_str());
-  workloads::Matrices matrices{normal_halves(kGemmElements)};
+  const Element element = input == Input::E4M3 ? Element::E4M3 : Element::Float16;
+  const int halves = kGemmSize * static_cast<int>(encoding_of(element).room) / 16;
+  workloads::Matrices matrices{normal_halves(std::size_t{kGemmSize} * halves, element)};
   matrices.b = matrices.a;
-  const PtxLaunch launch = gemm_launch(kernel, *ptx, {kGemmSize, kGemmSize, kGemmSize}, matrices);
+  const PtxLaunch launch = gemm_launch(kernel, *ptx, {kGemmSize, kGemmSize, halves}, matrices);
   const DeviceModel model = model_for(kernel.arch()).value();
   for ([[maybe_unused]] auto iteration : state) {
     Simulator simulator(model, {.check = check, .threads = static_cast<unsigned>(state.range(0))});
     if (!launch_ptx(simulator.driver(), launch) || !simulator.findings().empty())
       return state.SkipWithError("the launch failed");
   }
-  if (!is_exact(matrices, model)) return state.SkipWithError("the result is not exact");
+  if (!is_exact(matrices, {chip_of(model).core.adder_for(element), element}, halves))
+    return state.SkipWithError("the result is not exact");
   count_multiply_adds(state, double{kGemmElements} * kGemmSize);
 }
 
@@ -97,35 +110,54 @@ void simulated_add_one(benchmark::State& state, bool check) {
 }
 
 /// The exact inner loop alone, for one 128 by 256 instruction.
-void tensor_core(benchmark::State& state, Simd simd) {
+void tensor_core(benchmark::State& state, Simd simd, Element element) {
   if (simd > best_simd()) return state.SkipWithError("this processor lacks the instructions");
   std::vector<OperandRow> rows(128 + kMaxOperandRows);
-  const std::vector<u16> halves = normal_halves(rows.size() * 16);
+  const std::vector<u16> halves = normal_halves(rows.size() * 16, element);
   std::memcpy(rows.data(), halves.data(), halves.size() * sizeof(u16));
   std::vector<Strip> sums(std::size_t{8} * kMaxOperandRows);
   std::vector<Strip*> strips;
   for (std::size_t at = 0; at < sums.size(); at += kMaxOperandRows) strips.push_back(&sums[at]);
-  for ([[maybe_unused]] auto iteration : state) {
-    multiply({}, std::span(rows).first(128), std::span(rows).subspan(128), strips, simd);
-  }
-  count_multiply_adds(state, 128.0 * kMaxOperandRows * 16);
+  const Encoding& encoding = encoding_of(element);
+  const Product product{
+      .a = element,
+      .accumulator = encoding.is_integer() ? Accumulator::Int32 : Accumulator::Float32,
+      .scaling{element == Element::PackedE2M1 ? 4U : 0U}};
+  const std::vector<u32> ones(kMaxOperandRows, 0x7F7F7F7F);
+  for ([[maybe_unused]] auto iteration : state)
+    multiply(product, {std::span(rows).first(128), ones}, {std::span(rows).subspan(128), ones},
+             strips, simd);
+  count_multiply_adds(state, 128.0 * kMaxOperandRows * kRowWords * encoding.per_word());
 }
 
 void by_blocks(benchmark::internal::Benchmark* benchmark) {
   benchmark->ArgName("blocks")->Arg(4'000)->Arg(40'000)->Unit(benchmark::kMillisecond);
 }
 
-BENCHMARK_CAPTURE(simulated_gemm, wgmma, Path::Wgmma, false)->Apply(on_one_core_and_all);
-BENCHMARK_CAPTURE(simulated_gemm, wgmma_checked, Path::Wgmma, true)->Apply(on_one_core_and_all);
-BENCHMARK_CAPTURE(simulated_gemm, tcgen05, Path::Tcgen05Pair, false)->Apply(on_one_core_and_all);
-BENCHMARK_CAPTURE(simulated_gemm, tcgen05_checked, Path::Tcgen05Pair, true)
+BENCHMARK_CAPTURE(simulated_gemm, wgmma, Path::Wgmma, Input::Float16, false)
     ->Apply(on_one_core_and_all);
-BENCHMARK_CAPTURE(simulated_gemm, mma, Path::Mma, false)->Apply(on_one_core_and_all);
+BENCHMARK_CAPTURE(simulated_gemm, wgmma_fp8, Path::Wgmma, Input::E4M3, false)
+    ->Apply(on_one_core_and_all);
+BENCHMARK_CAPTURE(simulated_gemm, wgmma_checked, Path::Wgmma, Input::Float16, true)
+    ->Apply(on_one_core_and_all);
+BENCHMARK_CAPTURE(simulated_gemm, tcgen05, Path::Tcgen05Pair, Input::Float16, false)
+    ->Apply(on_one_core_and_all);
+BENCHMARK_CAPTURE(simulated_gemm, tcgen05_fp8, Path::Tcgen05Pair, Input::E4M3, false)
+    ->Apply(on_one_core_and_all);
+BENCHMARK_CAPTURE(simulated_gemm, tcgen05_checked, Path::Tcgen05Pair, Input::Float16, true)
+    ->Apply(on_one_core_and_all);
+BENCHMARK_CAPTURE(simulated_gemm, mma, Path::Mma, Input::Float16, false)
+    ->Apply(on_one_core_and_all);
+BENCHMARK_CAPTURE(simulated_gemm, mma_fp8, Path::Mma, Input::E4M3, false)
+    ->Apply(on_one_core_and_all);
 BENCHMARK_CAPTURE(simulated_add_one, plain, false)->Apply(by_blocks);
 BENCHMARK_CAPTURE(simulated_add_one, checked, true)->Apply(by_blocks);
-BENCHMARK_CAPTURE(tensor_core, portable, Simd::Portable);
-BENCHMARK_CAPTURE(tensor_core, avx2, Simd::Avx2);
-BENCHMARK_CAPTURE(tensor_core, avx512, Simd::Avx512);
+BENCHMARK_CAPTURE(tensor_core, portable, Simd::Portable, Element::Float16);
+BENCHMARK_CAPTURE(tensor_core, avx2, Simd::Avx2, Element::Float16);
+BENCHMARK_CAPTURE(tensor_core, avx512, Simd::Avx512, Element::Float16);
+BENCHMARK_CAPTURE(tensor_core, fp8, best_simd(), Element::E4M3);
+BENCHMARK_CAPTURE(tensor_core, fp4, best_simd(), Element::PackedE2M1);
+BENCHMARK_CAPTURE(tensor_core, int8, best_simd(), Element::S8);
 
 }  // namespace
 }  // namespace flatir::sim
