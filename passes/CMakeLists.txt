@@ -11,6 +11,8 @@ flatir_library(passes
     optimize/bind_scalars.cc optimize/cse.cc optimize/dead_code.cc optimize/hoist.cc
     optimize/narrow.cc optimize/rule.cc optimize/rules.cc optimize/simplifier.cc
     optimize/simplify.cc optimize/unroll.cc optimize/vectorize.cc
+    tile/digit_pairs.cc tile/permute.cc tile/shared_alignment.cc tile/tensor_memory.cc
+    tile/tmem_copy.cc
     tile/cp_async.cc tile/dispatch.cc tile/elementwise.cc tile/fragment.cc tile/index_fragments.cc
     tile/lowerings.cc tile/matrix_copy.cc tile/mma_sync.cc tile/reduce.cc tile/rules.cc
     tile/shared_matrix.cc tile/tcgen05.cc tile/tile.cc tile/tma.cc tile/wgmma.cc

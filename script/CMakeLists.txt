@@ -12,6 +12,7 @@ flatir_library(script
     library/pieces.cc
     syntax/lexer.cc syntax/parse_expr.cc syntax/parse_stmt.cc
     tvm/names.cc tvm/prim_func.cc tvm/printout.cc
+    tvm/tiles.cc
   PUBLIC flatir::ir
   PRIVATE Threads::Threads)
 

@@ -98,6 +98,60 @@ TEST(Copy, GoesToTensorMemoryAndBack) {
                 {128, 24});
 }
 
+TEST(Copy, LeavesEachThreadItsOwnRegistersInOrder) {
+  expect_copies(copying(R"(
+    held = T.alloc_local((16, 64), "float16", layout=TileLayout(S[(128, 2, 4) : (1 @ tid_in_wg, 1, 3)]))
+    Tx.wg.copy(held, X, dispatch="vec_auto")
+    own = held.local()
+    assert own.shape == (11,)
+    for i, j in T.grid(2, 4):
+        Y.view(128, 2, 4)[T.cuda.thread_rank(), i, j] = own[i + 3 * j])"));
+  EXPECT_THAT(failure(parse_script(copying("    T.alloc_local((4,), 'int8').local(2, 3)"))),
+              HasSubstr("this view needs 6 elements"));
+}
+
+TEST(Copy, ViewsASwizzledTileInAnotherType) {
+  expect_copies(copying(R"(
+    tile = T.SMEMPool().alloc((16, 64), "float16", swizzle=2)
+    Tx.cta.copy(tile.view("uint8"), X.view("uint8"))
+    T.cuda.cta_sync()
+    Tx.cta.cast(Y, tile.view("uint64").view("float16")))"));
+}
+
+TEST(Copy, PermutesALayoutInPlace) {
+  const std::string in_place = R"(
+    rows = T.alloc_shared((16, 64), "float16")
+    columns = rows.view(16, 64, layout=TileLayout(S[(16, 64) : (1, 16)]))
+    Tx.cta.copy(rows, X)
+    T.cuda.cta_sync()
+    PERMUTE(columns, rows)
+    T.cuda.cta_sync()
+    Tx.cta.cast(Y, columns))";
+  for (const char* permute :
+       {"Tx.cta.permute_layout", "if warp == 1:\n        Tx.warp.permute_layout"})
+    expect_copies(copying(replaced(in_place, "PERMUTE", permute)));
+  EXPECT_THAT(error_of(copying(replaced(in_place, "PERMUTE", "Tx.cta.copy"))),
+              HasSubstr("overlaps"));
+}
+
+TEST(Copy, ReadsTheLayoutsAndThreadsOfApacheTvm) {
+  const std::string script = R"(
+@T.prim_func
+def f(X: T.Buffer((20, 64), "float16"), Y: T.Buffer((20, 64))):
+    T.device_entry()
+    group = T.warpgroup_id([1])
+    warp = T.warp_id_in_wg([2])
+    tile = T.alloc_shared((20, 64), "float16", layout=T.ComposeLayout(3, 3, 3, T.TileLayout(T.S[512:1])))
+    own = T.alloc_local((1, 20), "float16", layout=T.TileLayout(T.S[(64, 20):(20, 1)]))
+    Tx.cta.copy(tile, X)
+    T.tvm_storage_sync("shared", T.bool(False), -1)
+    Tx.copy(own, tile[:, T.cuda.thread_rank()])
+    Tx.cast(Y[:, T.cuda.thread_rank()], own))";
+  expect_copies(script, {20, 64});
+  EXPECT_THAT(failure(parse_script(replaced(script, "prim_func", "function"))),
+              HasSubstr("the layout places 512 elements"));
+}
+
 TEST(Copy, GivesEveryLoweringsReason) {
   EXPECT_THAT(
       error_of(copying("    mine = T.alloc_local((16, 64), 'float16')\n    Tx.cta.copy(mine, X)")),

@@ -54,6 +54,33 @@ TEST(Gemm, IsRightForEverySwizzleAndBothMajors) {
   }
 }
 
+TEST(Gemm, AlignsItsTilesWithoutBeingTold) {
+  const std::string script = R"(
+@T.function
+def f(A: T.Tensor((64, 64), "float16"), D: T.Tensor((64, 64))):
+    from flatir.pieces import wgmma_fragment
+    T.device_entry()
+    thread = T.thread_id([128])
+    full = T.alloc_shared((1,), "uint64")
+    tile = T.alloc_shared((64, 64), "float16", layout=T.mma_shared_layout("float16", 3, (64, 64)))
+    if thread == 0:
+        T.ptx.mbarrier.init(full.ptr_to([0]), 1)
+        T.ptx.fence.proxy_async("shared::cta")
+        T.ptx.mbarrier.arrive.expect_tx(full.ptr_to([0]), 8192)
+        Tx.copy_async(tile, A, mbar=full.ptr_to([0]))
+    T.cuda.cta_sync()
+    T.ptx.mbarrier.try_wait(full.ptr_to([0]), 0)
+    sums = T.alloc_local((64, 64), layout=wgmma_fragment(64, 64))
+    Tx.wg.gemm_async(sums, tile, tile)
+    T.ptx.wgmma.commit_group()
+    T.ptx.wgmma.wait_group(0)
+    Tx.wg.copy(D, sums))";
+  Array a = random_array(float16, {64, 64}, 1);
+  Array d = must(Array::zeros(float32, {64, 64}));
+  expect_clean(run(parse(script), {a.view(), d.view()}, checking()));
+  EXPECT_TRUE(d.to_doubles() == matmul_reference(a, a));
+}
+
 TEST(Gemm, TakesSlicesThatStartAtRunTime) {
   const std::string stepwise = replaced(gemm_script(), R"(Tx.gemm_async(
                         sums[:, :], a_tile[:, :], b_tile[:, :], accum=k > 0, dispatch="tcgen05"
@@ -73,7 +100,7 @@ TEST(Gemm, SaysWhyNoLoweringFits) {
               HasSubstr("does not fit A"));
   EXPECT_THAT(refusal("Tx.gemm_async", "Tx.warp.gemm_async"), HasSubstr("one thread issues it"));
   EXPECT_THAT(refusal("\"tcgen05\"", "\"wgmma\""), HasSubstr("other dispatches are \"tcgen05\""));
-  EXPECT_THAT(refusal("1 @ tid_in_wg", "1 @ TLane"), HasSubstr("must be 128 rows on tid_in_wg"));
+  EXPECT_THAT(refusal("1 @ tid_in_wg", "1 @ TLane"), HasSubstr("the axis `TLane`"));
 
   engine::RunOptions hopper = test_options();
   hopper.compile.arch = Arch::Sm90a;
@@ -151,6 +178,26 @@ TEST(MmaSync, IsRightAtEveryScopeForEitherOperandTransposed) {
   expect_every_order(
       replaced(mma_sync("cta", "(2, 3)"), "beta=1.0)", "beta=0)\n    Tx.cta.add(sums, sums, ones)"),
       {64, 96, 32}, 192, 2);
+}
+
+TEST(MmaSync, TakesEightColumnsOfAAtATime) {
+  const std::string script =
+      replaced(mma_sync("warp", "(1, 1)"), "mma_fragments(M, N, K, (1, 1), A_BY_K, not B_BY_K)",
+               "mma_fragments(M, N, 16)[0], T.TileLayout(T.S[(2, 8, 3, 4, 2) : (2, 4 @ "
+               "T.Axis.laneid, 4, 1 @ "
+               "T.Axis.laneid, 1)]), T.TileLayout(T.S[(8, 3, 4, 2) : (4 @ T.Axis.laneid, 2, 1 @ "
+               "T.Axis.laneid, 1)])");
+  Array a = random_array(float16, {16, 24}, 1);
+  Array b = random_array(float16, {8, 24}, 2);
+  Array d = must(Array::zeros(float32, {16, 8}));
+  Numbers expected = matmul_reference(a, b);
+  for (double& sum : expected) ++sum;
+  expect_clean(
+      run(parse("M, N, K, A_BY_K, B_BY_K, THREADS, SWIZZLE, dtype = 16, 8, 24, 0, 0, 32, 0, "
+                "'float16'" +
+                script),
+          {a.view(), b.view(), d.view()}, checking()));
+  EXPECT_EQ(d.to_doubles(), expected);
 }
 
 constexpr std::string_view kWgmma = R"(

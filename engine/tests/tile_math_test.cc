@@ -58,6 +58,12 @@ TEST(Elementwise, ComputesEachFormula) {
       {"tanh(y, x)", [](double x) { return std::tanh(x); }},
       {"reciprocal(y, x)", [](double x) { return 1 / x; }},
       {"silu(y, x)", [](double x) { return x / (1 + std::exp(-x)); }},
+      {"exp(y, x, -3, 0.5)", [](double x) { return std::exp((x / 2) - 3); }},
+      {"exp2(y, x, scale=2)", [](double x) { return std::exp2(x * 2); }},
+      {"log2(y, x, x)", [](double x) { return std::log2(x + x); }},
+      {"sqrt(y, x, None, 3)", [](double x) { return std::sqrt(x * 3); }},
+      {"sqrt_fma(y, x, x, 1)", [](double x) { return std::sqrt((x * x) + 1); }},
+      {"exp(y)", [](double) { return 1.0; }},
       {"zero(y)", [](double) { return 0.0; }}};
   std::string body = "Tx.cta.add(X, X, 5)\n    T.cuda.cta_sync()";
   for (std::size_t row = 0; row < formulas.size(); ++row)
@@ -90,6 +96,19 @@ TEST(Elementwise, KeepsTheRangeOfItsType) {
   EXPECT_NEAR(y[0], -12 / (1 + std::exp(12.0)), 1e-7);
   EXPECT_EQ(compute("Tx.cta.copy(Y, X[64:128, :], clip=True, padding=0.1)", float64).y[0], 0.1);
   EXPECT_THAT(failure(parse_script(script_of("Tx.cta.fill(Y, 300)", int8))), HasSubstr("300"));
+}
+
+TEST(Elementwise, ConvertsOnlyTheResultAsApacheTvmDoes) {
+  const std::string script = R"(
+@T.prim_func
+def f(X: T.Buffer((2,)), Y: T.Buffer((2,), "float16")):
+    T.device_entry()
+    T.thread_id([1])
+    Tx.mul(Y, X, 0.001))";
+  Array x = array(float32, {100000, 2000});
+  Array y = must(Array::zeros(float16, {2}));
+  expect_clean(run(parse(script), {x.view(), y.view()}, checking()));
+  EXPECT_THAT(y.to_doubles(), ElementsAre(100, 2));
 }
 
 TEST(Elementwise, SaysWhatDoesNotFit) {
@@ -136,9 +155,52 @@ TEST(Reduce, FoldsRowsAtEveryScope) {
   }
 }
 
+/// For each key, the sum of the elements of X whose row and column give it.
+Numbers sums_by(const Numbers& x, std::size_t count, int (*key)(int row, int column)) {
+  Numbers sums(count);
+  for (int i = 0; i < kRows * kColumns; ++i) sums[key(i / kColumns, i % kColumns)] += x[i];
+  return sums;
+}
+
+void expect_sums(const std::string& body, std::size_t count, int (*key)(int row, int column)) {
+  Computed got = compute(body);
+  got.y.resize(count);
+  EXPECT_EQ(got.y, sums_by(got.x, count, key)) << body;
+}
+
+TEST(Reduce, FoldsAnyAxes) {
+  expect_sums("Tx.cta.sum(Y[0, :], X, axes=0)", 32, [](int, int column) { return column; });
+  expect_sums("Tx.cta.sum(Y[0, 0:8], X.view(8, 8, 32), axes=(0, -1))", 8,
+              [](int row, int) { return row % 8; });
+  expect_sums(
+      "held = T.alloc_local((64, 32), layout=TileLayout(S[(8, 8, 4, 4, 2) : (2, 4 @ laneid, 1 @ "
+      "warpid, 1 @ laneid, 1)]))\n    Tx.wg.copy(held, X)\n    Tx.wg.sum(Y[0, :], held, axes=0)",
+      32, [](int, int column) { return column; });
+}
+
+TEST(Reduce, GivesEachThreadOfARowItsPartOrTheWhole) {
+  const std::string body =
+      std::string(kHeld) +
+      "parts = T.alloc_local((64, 4), layout=TileLayout(S[(4, 2, 32) : (1 @ warpid, 1, 1 @ "
+      "laneid)]))\n    Tx.wg.sum(parts, held)\n    Tx.wg.copy(Y.view(512, 4)[0:64, :], parts)";
+  expect_sums(body, 256, [](int row, int column) { return (row * 4) + (column / 2 % 4); });
+  const Computed got = compute(replaced(body, "held)\n", "held, thread_reduce=True)\n"));
+  const Numbers rows = sums_by(got.x, kRows, [](int row, int) { return row; });
+  for (int i = 0; i < 4 * kRows; ++i) ASSERT_EQ(got.y[i], rows[i / 4]) << i;
+}
+
+TEST(Reduce, FoldsTheThreadsThatHoldCopiesOfTheResult) {
+  expect_sums(
+      "held = T.alloc_local((2048,), layout=TileLayout(S[(4, 32, 16) : (1 @ warpid, 1 @ laneid, "
+      "1)]))\n    sums = T.alloc_local((64,), layout=TileLayout(S[(4, 16) : (1 @ warpid, 1)] + "
+      "Copies[32 : 1 @ laneid]))\n    Tx.wg.copy(held, X.view(2048))\n    Tx.wg.sum(sums, held)\n"
+      "    Tx.wg.copy(Y.view(2048)[0:64], sums)",
+      64, [](int row, int column) { return (row / 16 * 16) + (column % 16); });
+}
+
 TEST(Reduce, SaysWhatDoesNotFit) {
-  EXPECT_THAT(error_of(script_of("Tx.cta.sum(Y[0, :], X, axes=0)")),
-              HasSubstr("along the last axis"));
+  EXPECT_THAT(error_of(script_of("Tx.cta.sum(Y[0, :], X, axes=2)")),
+              HasSubstr("`axes` must be constants from -2 to 1"));
   EXPECT_THAT(error_of(script_of("Tx.cta.sum(Y[0, :], X)")),
               HasSubstr("rows of (64, 32) do not fill (32)"));
   EXPECT_THAT(error_of(script_of(replaced(std::string(kHeld), "wgmma_fragment(64, 32)",

@@ -29,6 +29,10 @@ Expr silu(Elements x) {
   return out.convert(wide / (1.0 + math("tirx.exp", std::array{-wide})), type);
 }
 
+Expr after_fma(std::string_view op, Elements x) {
+  return math(op, std::array{math("tirx.fma", x)});
+}
+
 Expr unchanged(Elements x) { return x[0]; }
 
 }  // namespace
@@ -56,6 +60,10 @@ std::span<const ElementwiseOperation> elementwise_operations() {
       {"tirx.tile.sqrt",       From::Slice,  [](Elements x) { return math("tirx.sqrt", x); }, kFloats},
       {"tirx.tile.tanh",       From::Slice,  [](Elements x) { return math("tirx.tanh", x); }, kFloats},
       {"tirx.tile.silu",       From::Slice,  silu, kFloats},
+      {"tirx.tile.exp_fma",     From::Three,  [](Elements x) { return after_fma("tirx.exp", x); }, kFloats},
+      {"tirx.tile.exp2_fma",    From::Three,  [](Elements x) { return after_fma("tirx.exp2", x); }, kFloats},
+      {"tirx.tile.log2_fma",    From::Three,  [](Elements x) { return after_fma("tirx.log2", x); }, kFloats},
+      {"tirx.tile.sqrt_fma",    From::Three,  [](Elements x) { return after_fma("tirx.sqrt", x); }, kFloats},
   });
   // clang-format on
   return kRows;

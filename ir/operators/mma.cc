@@ -32,6 +32,15 @@ std::vector<MmaAtom> make_mma_atoms() {
        .b = {{group}, {{2, 2}, in_group, {2, 1}}},
        .c = {{{2, 2}, group}, {in_group, {2, 1}}}},
 
+      {.family = MmaFamily::Sync,
+       .name = "mma.m16n8k8",
+       .shape = {16, 8, 8},
+       .inputs = {f16, bf16},
+       .accumulator = f32,
+       .a = {{{2, 2}, group}, {in_group, {2, 1}}},
+       .b = {{group}, {in_group, {2, 1}}},
+       .c = {{{2, 2}, group}, {in_group, {2, 1}}}},
+
       {.family = MmaFamily::Wgmma,
        .name = "wgmma.mma_async",
        .needs = Feature::Wgmma,

@@ -120,6 +120,21 @@ void add_tcgen05(std::vector<Operator>& rows) {
   rows.back().writes_late = {.wait = "tirx.ptx.tcgen05.wait.ld"};
   add("st", {address, counted_registers("src", RegistersIn, 2), repeat},
       "tcgen05.st.sync.aligned.32x32b.x$num.b32 [$address], $src;");
+  // Each thread has one word of every 64 bits in a row of the shape.
+  const Parameter shape{"shape", Text, {}, {"16x64b", "16x128b", "16x256b"}};
+  const auto words = [](std::string name, Accepts accepts) {
+    return Parameter{.name = std::move(name), .accepts = accepts, .count = [](List<Expr> args) {
+                       const std::string_view chosen = args[3].to<StringImm>().value();
+                       return args[2].as_int().value_or(0) * (chosen == "16x256b"   ? 4
+                                                              : chosen == "16x128b" ? 2
+                                                                                    : 1);
+                     }};
+  };
+  add("ld_16_lanes", {words("dst", RegistersOut), address, repeat, shape},
+      "tcgen05.ld.sync.aligned.$shape.x$num.b32 $dst, [$address];");
+  rows.back().writes_late = {.wait = "tirx.ptx.tcgen05.wait.ld"};
+  add("st_16_lanes", {address, words("src", RegistersIn), repeat, shape},
+      "tcgen05.st.sync.aligned.$shape.x$num.b32 [$address], $src;");
   add("wait.ld", {}, "tcgen05.wait::ld.sync.aligned;");
   add("wait.st", {}, "tcgen05.wait::st.sync.aligned;");
   add("fence.before_thread_sync", {}, "tcgen05.fence::before_thread_sync;");

@@ -84,6 +84,7 @@ std::vector<Operator> tile_rows() {
   const Parameter src{"src", Region};
   std::vector<Operator> rows{
       tile(op::kTileCopyAsync, {dst, src}),
+      tile(kTilePermuteLayout, {dst, src}),
       tile(op::kTileGemm, {{"D", Region},
                            {"A", Region},
                            {"B", Region},
@@ -98,6 +99,14 @@ std::vector<Operator> tile_rows() {
                                 {"transA", Constant, false},
                                 {"transB", Constant, false},
                                 {"accum", Any, false}}),
+      tile(kTileScaledGemmAsync, {{"C", Region},
+                                  {"A", Region},
+                                  {"B", Region},
+                                  {"SFA", Region},
+                                  {"SFB", Region},
+                                  {"transA", Constant, false},
+                                  {"transB", Constant, false},
+                                  {"accum", Any, false}}),
   };
   for (const ElementwiseOperation& operation : elementwise_operations())
     rows.push_back(tile(operation.name, parameters_for(operation.sources)));
@@ -130,8 +139,10 @@ AsyncGemmOperands::AsyncGemmOperands(Call call)
     : c(call.args()[0]),
       a(call.args()[1]),
       b(call.args()[2]),
-      transpose_a(is_set(call.args()[3])),
-      transpose_b(is_set(call.args()[4])),
-      accumulates(call.args()[5]) {}
+      transpose_a(is_set(call.args()[call.args().size() - 3])),
+      transpose_b(is_set(call.args()[call.args().size() - 2])),
+      accumulates(call.args().back()) {
+  if (call.op_name() == kTileScaledGemmAsync) scales = {call.args()[3], call.args()[4]};
+}
 
 }  // namespace flatir::ir

@@ -6,6 +6,9 @@
 
 namespace flatir::ir {
 
+inline constexpr std::string_view kTilePermuteLayout = "tirx.tile.permute_layout";
+inline constexpr std::string_view kTileScaledGemmAsync = "tirx.tile.scaled_gemm_async";
+
 /// An operation that computes each element of its destination from one element of each source.
 struct ElementwiseOperation {
   /// What follows the destination. Where a slice is not required, a number will do too.
@@ -46,7 +49,7 @@ struct ReductionOperation {
 
 // The operands of each operation by name. Each takes a call that has been verified.
 
-/// Of `copy` and `copy_async`.
+/// Of `copy`, `copy_async` and `permute_layout`.
 struct CopyOperands {
   explicit CopyOperands(Call call);
 
@@ -87,6 +90,8 @@ struct AsyncGemmOperands {
   bool transpose_a;
   bool transpose_b;
   Expr accumulates;
+  /// Of `scaled_gemm_async`: the factors of A and of B, one for each block of a row.
+  std::optional<std::array<Expr, 2>> scales;
 };
 
 }  // namespace flatir::ir

@@ -14,6 +14,8 @@ inline constexpr std::string_view kCompute = "compute";
 inline constexpr std::string_view kPadding = "padding";
 /// For each slice among the operands, a tuple of the axes that broadcasting leaves out.
 inline constexpr std::string_view kSqueeze = "squeeze";
+/// Of a copy of 64 lanes of tensor memory: it takes the first 16 of every 32 lanes instead.
+inline constexpr std::string_view kHalfLanes = "half_lanes";
 }  // namespace attr
 
 /// A dtype that an attribute gives as a type or by its name; false for anything else.

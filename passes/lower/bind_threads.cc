@@ -99,7 +99,11 @@ class ThreadBinder {
     TRY(derive_extents(calls, op::kThreadId, launch.block));
     if (launch.grid.empty()) launch.grid = {1};
 
-    // The outermost level that is named gives the size of the block.
+    // The outermost level that is named gives the size of the block. A lone warpgroup may have
+    // fewer than four warps.
+    const auto has = [&](std::string_view op) {
+      return std::ranges::find(calls, op, &Call::op_name) != calls.end();
+    };
     for (const Level& level : kLevels) {
       for (const Call call : calls) {
         if (call.op_name() != level.op) continue;
@@ -108,6 +112,10 @@ class ThreadBinder {
           return error(Code::Operands, "the extent of `{}` must be a constant from 1 to 1024",
                        level.op)
               .at(call.location());
+        }
+        if (level.op == op::kWarpgroupId && extent == 1 && has(op::kWarpIdInWg) &&
+            (launch.block.empty() || threads_of(launch) < kWarpgroup) && !has(op::kWarpId)) {
+          continue;
         }
         if (launch.block.empty()) launch.block = {extent * level.unit};
         const std::optional<std::int64_t> threads = threads_of(launch);

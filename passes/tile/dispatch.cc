@@ -129,6 +129,18 @@ Result<Function> lower_tiles(const Function& function, const Context& context, b
     return Outcome::Replaced;
   });
 
+  const auto alignments = needed_alignments(function, *context.operators);
+  rewriter.on([&](Rewriter&, Bind bind) {
+    const auto needed = alignments.find(bind.var().id());
+    if (needed == alignments.end()) return Outcome::Keep;
+    Builder& out = rewriter.out();
+    const Type type = out.aligned(rewriter(bind.var().type()).to<TensorType>(), needed->second);
+    const Var aligned = out.var(bind.var().name(), type);
+    rewriter.append(out.make<Bind>(aligned, out.call(op::kAllocTensor, {}, {}, {type})));
+    rewriter.substitute(bind.var(), aligned);
+    return Outcome::Replaced;
+  });
+
   // Only tile operations can access tensor memory, so a tensor there is replaced by its address.
   rewriter.on([&](Builder& out, Bind bind) {
     const auto view = as_call(bind.value(), op::kDeclTensor);

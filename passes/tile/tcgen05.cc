@@ -1,6 +1,7 @@
 // Blackwell's tensor cores, and the tensor memory that holds their results.
 
 #include <flatir/passes/tile/shared_matrix.h>
+#include <flatir/passes/tile/tensor_memory.h>
 
 #include <bit>
 
@@ -9,11 +10,6 @@ namespace flatir::passes {
 using namespace ir;
 
 namespace {
-
-constexpr std::int64_t kTmemLanes = 128;
-/// The lane is the upper half of an address, and the column the lower.
-constexpr std::int64_t kLaneStride = 1 << 16;
-constexpr std::int64_t kMaxRegistersPerCopy = 128;
 
 /// The number of columns, if the slice has a row for each lane of tensor memory, and its rows and
 /// columns each take single steps along one axis.
@@ -84,45 +80,6 @@ Result<> lower_tcgen05_gemm(Tile& tile) {
   for (std::size_t step = 0; step < product.a.steps.size(); ++step) {
     tile.emit_call(atom.operator_name(),
                    {c.address, a[step], b[step], shape, product.accumulates(step), group});
-  }
-  return {};
-}
-
-/// Each warp reaches its own quarter of the lanes, and each thread takes one row.
-Result<> lower_tmem_copy(Tile& tile) {
-  Builder& out = tile.out;
-  const CopyOperands operands(tile.call);
-  const Slice dst = TRY(tile.slice(operands.dst));
-  const Slice src = TRY(tile.slice(operands.src));
-  const bool loads = src.type().scope() == MemoryScope::Tmem;
-  const Slice& registers = loads ? dst : src;
-  if ((loads ? src : dst).type().scope() != MemoryScope::Tmem ||
-      registers.type().scope() != MemoryScope::Local) {
-    return refuse("it copies between tensor memory and registers, not from {} to {}",
-                  to_string(src.type().scope()), to_string(dst.type().scope()));
-  }
-  if (dst.dtype() != src.dtype()) return refuse("the dtypes differ");
-  const TmemMatrix tmem = TRY(describe_tmem(tile, loads ? src : dst));
-  const SliceLayout layout = TRY(tile.layout(registers));
-  if (columns_of(layout, axis::kThreadInWarpgroup, axis::kMemory) != tmem.columns ||
-      swizzle_of(registers.type()) ||
-      tile.start(registers, axis::kThreadInWarpgroup).as_int() != 0) {
-    return refuse("the slice of `{}` must be {} rows on tid_in_wg by {} adjacent registers",
-                  registers.tensor.name(), kTmemLanes, tmem.columns);
-  }
-
-  const Expr first_lane = floordiv(TRY(tile.thread()), 32) * 32;
-  const Expr address = tmem.address + out.convert(first_lane * kLaneStride, uint32);
-  for (std::int64_t column = 0; column < tmem.columns;) {
-    const auto count = static_cast<std::int64_t>(std::bit_floor(
-        static_cast<std::uint64_t>(std::min(tmem.columns - column, kMaxRegistersPerCopy))));
-    const Expr pointer = tile.address(registers, {out.expr(0), out.expr(column)});
-    if (loads) {
-      tile.emit_call("tirx.ptx.tcgen05.ld", {pointer, address + column, count});
-    } else {
-      tile.emit_call("tirx.ptx.tcgen05.st", {address + column, pointer, count});
-    }
-    column += count;
   }
   return {};
 }

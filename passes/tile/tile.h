@@ -27,6 +27,8 @@ struct Tile::Kernel {
 inline constexpr int kWarpThreads = 32;
 inline constexpr int kWarpgroupThreads = 128;
 inline constexpr int kWidestAccessBytes = 16;
+/// Where in shared memory a box without a swizzle may start.
+inline constexpr int kTmaAlignmentBytes = 128;
 
 /// How many threads a scope has. Those of a block or a cluster depend on the launch.
 [[nodiscard]] std::optional<std::int64_t> threads_in(Scope scope);
@@ -48,11 +50,17 @@ Result<std::int64_t> cta_group_of(const Tile& tile);
 /// lowerings share, and under `--check` emits the checks of the rest.
 Result<> enforce_rules(Tile& tile);
 
+/// The allocations of shared memory that tile operations need aligned further than they are
+/// declared: the bytes for each, by the variable's id.
+[[nodiscard]] std::map<std::uint32_t, std::int64_t> needed_alignments(
+    const ir::Function& function, const ir::Registry& operators);
+
 // The built-in lowerings, which lowerings.cc lists.
 Result<> lower_by_threads(Tile& tile);
 Result<> lower_by_fragments(Tile& tile);
 Result<> lower_fragment_reduction(Tile& tile);
 Result<> lower_memory_reduction(Tile& tile);
+Result<> lower_permute_layout(Tile& tile);
 Result<> lower_ldmatrix(Tile& tile);
 Result<> lower_stmatrix(Tile& tile);
 Result<> lower_cp_async(Tile& tile);

@@ -16,7 +16,6 @@ namespace {
 
 constexpr std::int64_t kMaxBoxExtent = 256;
 constexpr std::size_t kMaxRank = 5;
-constexpr std::int64_t kBoxAlignmentBytes = 128;
 
 struct Box {
   /// For each dimension of the slice.
@@ -30,7 +29,7 @@ struct Box {
 Result<Box> largest_box(Tile& tile, const Slice& shared) {
   const std::int64_t element = shared.dtype().bytes();
   const SliceLayout layout = TRY(tile.layout(shared));
-  Box box{std::vector<std::int64_t>(layout.size(), 1), 0, kBoxAlignmentBytes / element};
+  Box box{std::vector<std::int64_t>(layout.size(), 1), 0, kTmaAlignmentBytes / element};
   if (const std::optional<Swizzle> swizzle = swizzle_of(shared.type())) {
     if (element << swizzle->per_element != kWidestAccessBytes || swizzle->atom_length != 3 ||
         swizzle->length > 3) {

@@ -2,6 +2,7 @@
 #include <flatir/script/builtins/library.h>
 #include <flatir/script/tvm/names.h>
 #include <flatir/script/tvm/printout.h>
+#include <flatir/script/tvm/tiles.h>
 
 #include <algorithm>
 #include <numeric>
@@ -15,8 +16,9 @@ constexpr auto kTileScopes = std::to_array<Text>({"warp", "warpgroup", "cta", "c
 const std::vector<Builtin>& builtins() {
   static const std::vector<Builtin> table = [] {
     std::vector<Builtin> all;
-    for (const auto group : {python_builtins, type_builtins, expression_builtins, tensor_builtins,
-                             statement_builtins, operator_builtins, mma_builtins, tvm::builtins}) {
+    for (const auto group :
+         {python_builtins, type_builtins, expression_builtins, tensor_builtins, statement_builtins,
+          operator_builtins, mma_builtins, tvm::builtins, tvm::tile_builtins}) {
       std::ranges::move(group(), std::back_inserter(all));
     }
     std::ranges::sort(all, {}, &Builtin::name);

@@ -56,6 +56,9 @@ Result<Object> region_head(Evaluator& script, Text name, const Operands& operand
                            const std::vector<Type>& result_vars, Span span);
 /// Fails for `A[a:b:2]`, which is a vector, where a slice is needed.
 Result<> refuse_step(const Evaluator& script, TensorLoad load, Span span);
+/// The call of another operator, or with other arguments, that a tile operation's call stands for.
+[[nodiscard]] std::optional<std::pair<const Operator*, Invocation>> respell_tile_call(
+    const Registry& operators, const Operator& row, const Invocation& call);
 /// Completes the operands and attributes of a call whose first operand is a slice.
 Result<> complete_tile_call(Evaluator& script, const Operator& row, const Arguments& args,
                             Operands& operands, NamedOperands& attrs);

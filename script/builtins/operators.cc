@@ -135,6 +135,8 @@ Result<Object> reinterpret(Evaluator& script, const Arguments& args) {
 }  // namespace
 
 Result<Object> call_operator(Evaluator& script, const Operator& row, const Invocation& call) {
+  if (const auto other = respell_tile_call(script.builder().operators(), row, call))
+    return call_operator(script, *other->first, other->second);
   const Signature signature = signature_of(row);
   const Arguments args = TRY(bind_arguments(signature, call, script.session.sources));
   Operands operands;

@@ -6,6 +6,7 @@
 #include <flatir/script/evaluate/evaluator.h>
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 namespace flatir::ir::script {
@@ -72,33 +73,12 @@ Result<Object> declare_scalar(Evaluator& script, const Arguments& args) {
   return Object(Cell{TRY(script.convert.tensor(TRY(declare_over(script, args, type))))});
 }
 
-/// `A.view(d0, d1, layout=)` has another shape, and `A.view(dtype)` another element type.
-Result<Object> view(Evaluator& script, const Arguments& args) {
-  const Var tensor = TRY(script.convert.tensor(args[0]));
+Result<Object> view_as(Evaluator& script, const Arguments& args, Var tensor, const Operands& shape,
+                       DType dtype, std::optional<LayoutNode> layout) {
   const TensorType old = tensor.tensor_type();
-  TensorOptions options{old.scope(), old.layout(), old.data_alignment()};
-  if (!args["layout"].is<None>()) options.layout = TRY(script.convert.layout(args["layout"]));
-  const Object only =
-      args.rest.size() == 1 ? args.rest[0] : Object(script.arena.sequence(args.rest));
-  DType dtype = old.dtype();
-  Operands shape = old.shape().to_vector<Operand>();
-  if (only.is<DType>() || only.is<Text>()) {
-    dtype = TRY(script.convert.dtype(only));
-    if (dtype.total_bits() != old.dtype().total_bits()) {
-      const std::int64_t last = old.shape().empty() ? -1 : old.shape().back().as_int().value_or(-1);
-      const Wide bits = Wide{last} * old.dtype().total_bits();
-      if (last < 0 || bits % dtype.total_bits() != 0 ||
-          (old.layout() && args["layout"].is<None>())) {
-        return error(Code::Type, "cannot view {} as {}", ir::describe(old), to_string(dtype))
-            .help("its last extent must be a constant that holds whole elements, without a layout");
-      }
-      shape.back() = bits / dtype.total_bits();
-    }
-  } else {
-    shape = TRY(script.convert.operands(only));
-  }
   Builder& out = script.builder_at(args.call.span);
-  const TensorType type = out.tensor_type(shape, dtype, options);
+  const TensorType type =
+      out.tensor_type(shape, dtype, {old.scope(), layout, old.data_alignment()});
   const std::optional<Layout> before = Layout::of(old);
   const std::optional<Layout> after = Layout::of(type);
   if (before && after &&
@@ -107,6 +87,76 @@ Result<Object> view(Evaluator& script, const Arguments& args) {
                  after->span(), tensor.name(), before->span());
   }
   return bind_view(script, args, type, out.data(tensor), 0);
+}
+
+/// The same bits in elements of another size, if its lowest digit runs through whole ones.
+std::optional<Layout> in_elements_of(DType to, DType from, Layout layout) {
+  if (layout.shard.empty() || layout.shard.back() != Layout::Iter{layout.shard.back().extent, 1})
+    return std::nullopt;
+  bool whole = true;
+  const auto convert = [&](std::int64_t& count) {
+    const Wide bits = Wide{count} * from.total_bits();
+    whole = whole && bits % to.total_bits() == 0 && fits(bits, int64);
+    count = static_cast<std::int64_t>(bits / to.total_bits());
+  };
+  convert(layout.shard.back().extent);
+  for (const std::span iters :
+       {std::span(layout.shard).first(layout.shard.size() - 1), std::span(layout.replica)}) {
+    for (Layout::Iter& iter : iters) {
+      if (iter.axis == axis::kMemory) convert(iter.stride);
+    }
+  }
+  if (const auto start = layout.offset.find(axis::kMemory); start != layout.offset.end())
+    convert(start->second);
+  if (layout.swizzle) {
+    std::int64_t chunk = std::int64_t{1} << layout.swizzle->per_element;
+    convert(chunk);
+    whole = whole && std::has_single_bit(static_cast<std::uint64_t>(chunk));
+    layout.swizzle->per_element = std::countr_zero(static_cast<std::uint64_t>(chunk));
+  }
+  return whole ? std::optional(std::move(layout)) : std::nullopt;
+}
+
+/// `A.view(d0, d1, layout=)` has another shape, and `A.view(dtype)` another element type.
+Result<Object> view(Evaluator& script, const Arguments& args) {
+  const Var tensor = TRY(script.convert.tensor(args[0]));
+  const TensorType old = tensor.tensor_type();
+  std::optional<LayoutNode> layout = old.layout();
+  if (!args["layout"].is<None>()) layout = TRY(script.convert.layout(args["layout"]));
+  const Object only =
+      args.rest.size() == 1 ? args.rest[0] : Object(script.arena.sequence(args.rest));
+  if (!only.is<DType>() && !only.is<Text>())
+    return view_as(script, args, tensor, TRY(script.convert.operands(only)), old.dtype(), layout);
+
+  const DType dtype = TRY(script.convert.dtype(only));
+  Operands shape = old.shape().to_vector<Operand>();
+  if (dtype.total_bits() == old.dtype().total_bits())
+    return view_as(script, args, tensor, shape, dtype, layout);
+  const std::int64_t last = old.shape().empty() ? -1 : old.shape().back().as_int().value_or(-1);
+  const Wide bits = Wide{last} * old.dtype().total_bits();
+  const bool inherits = old.layout() && args["layout"].is<None>();
+  std::optional<Layout> inherited = inherits ? Layout::of(old) : std::nullopt;
+  if (inherited) inherited = in_elements_of(dtype, old.dtype(), *inherited);
+  if (last < 0 || bits % dtype.total_bits() != 0 || (inherits && !inherited)) {
+    return error(Code::Type, "cannot view {} as {}", ir::describe(old), to_string(dtype))
+        .help("its last extent must be a constant that holds whole elements, adjacent in memory");
+  }
+  shape.back() = bits / dtype.total_bits();
+  if (inherited) layout = script.builder().layout(*inherited);
+  return view_as(script, args, tensor, shape, dtype, layout);
+}
+
+/// `x.local()` is the thread's own registers of a fragment, in their order and with any gaps.
+Result<Object> own_part(Evaluator& script, const Arguments& args) {
+  const Var tensor = TRY(script.convert.tensor(args[0]));
+  const std::optional<Layout> whole = Layout::of(tensor.tensor_type());
+  if (!whole) return script.convert.mismatch(args[0], "a tensor of a constant shape and layout");
+  std::optional<LayoutNode> layout;
+  if (!args["layout"].is<None>()) layout = TRY(script.convert.layout(args["layout"]));
+  Operands shape = TRY(script.convert.operands(args.rest));
+  if (const std::optional<Layout> own = layout ? Layout::of(*layout) : std::nullopt; shape.empty())
+    shape = {own ? own->size() : whole->span()};
+  return view_as(script, args, tensor, shape, tensor.tensor_type().dtype(), layout);
 }
 
 Result<Object> pointer_to(Evaluator& script, const Arguments& args) {
@@ -262,6 +312,7 @@ std::vector<Builtin> tensor_builtins() {
       {"T.address_of", "element", address_of},
       {"T.TensorRegion", "tensor begins extents", region},
       {"Tensor.view", "tensor * layout?", view},
+      {"Tensor.local", "tensor * layout?", own_part},
       {"Tensor.ptr_to", "tensor indices", pointer_to},
       {"T.SMEMPool", "", new_pool},
       {"Pool.alloc", "pool shape dtype? align? layout? swizzle?", pool_alloc},

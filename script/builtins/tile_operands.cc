@@ -1,5 +1,5 @@
-// What a script's call of a tile operation says beyond its operator's row: the type of its
-// literals, and which axes its indices drop. It also warns of operands that will surprise.
+// What a script's call of a tile operation says beyond its operator's row: which variant it is, the
+// type of its literals, and which axes its indices drop. It also warns of surprising operands.
 
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/operators/tile_operations.h>
@@ -7,6 +7,7 @@
 #include <flatir/script/builtins/library.h>
 #include <flatir/script/evaluate/evaluator.h>
 #include <flatir/script/tvm/printout.h>
+#include <flatir/script/tvm/tiles.h>
 
 #include <fmt/format.h>
 
@@ -18,6 +19,14 @@ namespace {
 
 std::optional<TensorRegion> slice_in(const Operand& operand) {
   return operand.expr() != nullptr ? operand.expr()->as<TensorRegion>() : std::nullopt;
+}
+
+/// Of the elements of a slice, a tensor or a number.
+DType dtype_of(Builder& out, const Operand& operand) {
+  const Expr value = out.expr(operand);
+  const Type type =
+      value.is<TensorRegion>() ? value.to<TensorRegion>().source().type() : value.type();
+  return (type.is<TensorType>() ? type.to<TensorType>().dtype() : value.dtype()).element();
 }
 
 const Operand* find(const NamedOperands& attrs, Text name) {
@@ -50,24 +59,41 @@ bool computes(const Operator& row) {
   return elementwise != nullptr ? elementwise->computes() : find_reduction(row.name) != nullptr;
 }
 
+/// A dtype that holds both the operand and the working dtype, if the working dtype does not.
+std::optional<DType> wider_for(Builder& out, const Operand& operand, DType working) {
+  const DType own = dtype_of(out, operand);
+  if (!own) return std::nullopt;
+  const std::optional<Value> constant = out.expr(operand).constant();
+  if (constant ? !is_lost(constant->to_double(), working) : holds(working.element(), own))
+    return std::nullopt;
+  const DType both = promote(own, working.element());
+  if (both.has_arithmetic() && holds(both, own) && holds(both, working)) return both;
+  return both.is_float() ? float32 : int64;
+}
+
+/// Apache TVM converts only the result of an elementwise operation.
+void compute_as_tvm(Builder& out, const Operator& row, const Operands& operands,
+                    NamedOperands& attrs, DType stored) {
+  if (find_elementwise(row.name) == nullptr || !computes(row)) return;
+  const DType usual = usual_working_dtype(row.name, stored).element();
+  DType working = usual;
+  for (const Operand& operand : operands) {
+    if (operand.expr() != nullptr && &operand != operands.data())
+      working = wider_for(out, operand, working).value_or(working);
+  }
+  if (working != usual) attrs.emplace_back(attr::kCompute, to_string(working));
+}
+
 void warn_if_narrowed(Evaluator& script, const Object& given, const Operand& operand,
                       DType working) {
-  const std::optional<TensorRegion> slice = slice_in(operand);
-  const Expr value = script.builder().expr(operand);
-  const DType own = (slice ? slice->source().tensor_type().dtype() : value.dtype()).element();
-  if (!slice && !value.dtype()) return;
-  const std::optional<Value> constant = value.constant();
-  if (constant ? !is_lost(constant->to_double(), working) : holds(working.element(), own)) return;
-  const DType both = promote(own, working.element());
-  const DType enough = both.has_arithmetic() && holds(both, own) && holds(both, working) ? both
-                       : both.is_float()                                                 ? float32
-                                                                                         : int64;
+  const std::optional<DType> enough = wider_for(script.builder(), operand, working);
+  if (!enough) return;
   script.session.warn(
       error(Code::Type, "this operand is narrowed to {} before the operation", to_string(working))
-          .at(script.at(given.span), "it is " + to_string(own))
+          .at(script.at(given.span), "it is " + to_string(dtype_of(script.builder(), operand)))
           .help(fmt::format("add compute=\"{}\" to convert only the result, or compute=\"{}\" if "
                             "this is meant",
-                            to_string(enough), to_string(working))));
+                            to_string(*enough), to_string(working))));
 }
 
 std::string spell(const SliceAxes& axes) {
@@ -110,7 +136,64 @@ void add_squeeze(Evaluator& script, const Operands& operands, NamedOperands& att
   attrs.emplace_back(attr::kSqueeze, out.tuple(tuples));
 }
 
+void add_half_lanes(Evaluator& script, NamedOperands& attrs, Span span) {
+  script.session.warn(
+      error(Code::Layout, "this copy takes the first 16 of every 32 lanes, not the first 64")
+          .at(script.at(span))
+          .help("Apache TVM does so too; add half_lanes=True if this is meant"));
+  attrs.emplace_back(attr::kHalfLanes, true);
+}
+
+/// Removes the argument that has this keyword, or else this position. None if there is neither.
+Object take_argument(Invocation& call, Text keyword, std::size_t position) {
+  std::vector<Entry>& all = call.arguments;
+  auto found = std::ranges::find(all, keyword, &Entry::key);
+  if (found == all.end() && position < all.size() && all[position].key.empty())
+    found = all.begin() + static_cast<std::ptrdiff_t>(position);
+  if (found == all.end()) return {};
+  const Object value = found->value;
+  all.erase(found);
+  return value;
+}
+
+bool is_tile(const Object& object) {
+  return object.is_tensor() || (object.is<Expr>() && object.as<Expr>()->is<TensorRegion>());
+}
+
 }  // namespace
+
+std::optional<std::pair<const Operator*, Invocation>> respell_tile_call(const Registry& operators,
+                                                                        const Operator& row,
+                                                                        const Invocation& call) {
+  if (!row.name.starts_with(op::kTilePrefix)) return std::nullopt;
+  const std::vector<Entry>& given = call.arguments;
+  const auto positional = std::ranges::count(given, Text(), &Entry::key);
+  const auto has = [&](Text keyword) {
+    return std::ranges::count(given, keyword, &Entry::key) != 0;
+  };
+  if (row.name == op::kTileGemmAsync && (has("SFA") || (positional > 3 && is_tile(given[3].value))))
+    return std::pair(operators.find(kTileScaledGemmAsync), call);
+
+  const ElementwiseOperation* operation = find_elementwise(row.name);
+  if (operation == nullptr || operation->sources != ElementwiseOperation::Sources::Slice ||
+      !operation->computes()) {
+    return std::nullopt;
+  }
+  Invocation other = call;
+  if (positional == 1 && !has("src")) {
+    other.arguments.insert(other.arguments.begin(), given[0]);
+    return std::pair(&row, other);
+  }
+  const Operator* fused = operators.find(row.name + "_fma");
+  if (fused == nullptr || (positional <= 2 && !has("scale") && !has("bias"))) return std::nullopt;
+  const Object scale = take_argument(other, "scale", 3);
+  const Object bias = take_argument(other, "bias", 2);
+  if (scale.is<None>() && bias.is<None>()) return std::pair(&row, other);
+  other.arguments.push_back({"scale", scale.is<None>() ? Object(1.0) : scale});
+  // Adding a negative zero changes no number.
+  other.arguments.push_back({"bias", bias.is<None>() ? Object(-0.0) : bias});
+  return std::pair(fused, other);
+}
 
 Result<> refuse_step(const Evaluator& script, TensorLoad load, Span span) {
   const auto ramp = load.indices().empty() ? std::nullopt : load.indices().back().as<Ramp>();
@@ -126,6 +209,11 @@ Result<> complete_tile_call(Evaluator& script, const Operator& row, const Argume
   if (!tile) return {};
   Builder& out = script.builder();
   const DType stored = tile->source().tensor_type().dtype();
+  if (script.emitter.follows_tvm()) {
+    if (find(attrs, attr::kCompute) == nullptr) compute_as_tvm(out, row, operands, attrs, stored);
+    if (find(attrs, attr::kHalfLanes) == nullptr && tvm::takes_half_lanes(row, operands))
+      add_half_lanes(script, attrs, args.call.span);
+  }
   const Operand* compute = find(attrs, attr::kCompute);
   const DType chosen = compute != nullptr ? dtype_named_by(out.expr(*compute)) : DType();
   const DType working =

@@ -3,6 +3,7 @@
 #include <flatir/script/builtins/library.h>
 #include <flatir/script/evaluate/evaluator.h>
 #include <flatir/script/tvm/printout.h>
+#include <flatir/script/tvm/tiles.h>
 
 #include <bit>
 
@@ -111,7 +112,8 @@ Result<TensorType> tensor_type(Evaluator& script, const Arguments& args, MemoryS
   const DType dtype = args["dtype"].is<None>() ? float32 : TRY(script.convert.dtype(args["dtype"]));
   TensorOptions options;
   options.scope = TRY(script.convert.scope(args["scope"], usual_scope));
-  if (!args["layout"].is<None>()) options.layout = TRY(script.convert.layout(args["layout"]));
+  if (!args["layout"].is<None>())
+    options.layout = tvm::fit_layout(script, TRY(script.convert.layout(args["layout"])), shape);
   if (const Object& swizzle = args["swizzle"]; !swizzle.is<None>()) {
     if (options.layout) return script.convert.mismatch(swizzle, "None, since there is a layout");
     options.layout = TRY(swizzled_layout(script, dtype, swizzle, args["shape"]));
