@@ -133,13 +133,23 @@ class Arguments {
         map.strides = TRY(innermost_first<std::uint64_t>(value, key));
       } else if (key == "swizzle") {
         map.swizzle = TRY(number<std::uint32_t>(value, key));
+      } else if (key == "atom") {
+        map.swizzle_atom = TRY(number<std::uint32_t>(value, key));
+      } else if (key == "steps") {
+        map.steps = TRY(innermost_first<std::uint32_t>(value, key));
+      } else if (key == "offset") {
+        map.offset = TRY(number<std::uint64_t>(value, key));
+      } else if (key == "fill" && (value == "zero" || value == "nan")) {
+        map.fills_with_nan = value == "nan";
       } else if (key == "type") {
         map.type = value;
       } else if (key == "by" && (value == "value" || value == "pointer")) {
         map.by_pointer = value == "pointer";
       } else {
         return error(Code::Usage, "a tensor map has no `{}={}`", key, value)
-            .help("it takes box, swizzle, type, shape, strides and by=pointer");
+            .help(
+                "it takes box, swizzle, atom, type, shape, strides, offset, steps, fill=nan and "
+                "by=pointer");
       }
     }
     if (map.box.empty()) return error(Code::Usage, "a tensor map needs a box, such as box=128x64");

@@ -22,9 +22,15 @@ constexpr Features kHopper = kAda | Features{Feature::Bfloat16Arithmetic,
                                              Feature::Tma,
                                              Feature::VectorAtomics,
                                              Feature::WideDoubleMma};
-constexpr Features kBlackwell = kHopper | Features{Feature::ExtendedFloat32, Feature::WideAccess};
+constexpr Features kBlackwell =
+    kHopper | Features{Feature::AsyncRelease, Feature::ExtendedFloat32, Feature::Gather,
+                       Feature::LaunchControl, Feature::WideAccess};
 /// What every target with a suffix has.
 constexpr Features kSuffixed{Feature::Setmaxnreg, Feature::TensorMapReplace};
+constexpr Features kBlackwellFamily =
+    kSuffixed | Features{Feature::MulticastCancel, Feature::SubByteConversion};
+/// What every target with the suffix `a` has.
+constexpr Features kSpecific{Feature::LargeStaticShared};
 
 // clang-format off
 constexpr Chip kChips[] = {
@@ -43,30 +49,32 @@ constexpr Chip kChips[] = {
     {.arch = "sm_90a", .card = "H100", .capability = 90, .sm_count = 132,
      .shared_bytes_per_sm = 228 * kKiB, .threads_per_sm = 2048, .blocks_per_sm = 32, .largest_cluster = 16,
      .core = kHopperCore, .baseline = kHopper,
-     .specific = kSuffixed | Features{Feature::Wgmma}},
+     .specific = kSuffixed | kSpecific | Features{Feature::Wgmma}},
     {.arch = "sm_100a", .card = "B200", .capability = 100, .sm_count = 148,
      .shared_bytes_per_sm = 228 * kKiB, .threads_per_sm = 2048, .blocks_per_sm = 32, .largest_cluster = 16,
      .core = kBlackwellCore, .baseline = kBlackwell,
-     .family = kSuffixed | Features{Feature::Tcgen05, Feature::FloatRedux, Feature::ScaledAccumulator, Feature::ByteMatrices},
-     .specific = Features{Feature::IntegerTcgen05, Feature::ScaleVectors}},
+     .family = kBlackwellFamily | Features{Feature::Tcgen05, Feature::FloatRedux, Feature::ScaledAccumulator, Feature::ByteMatrices},
+     .specific = kSpecific | Features{Feature::IntegerTcgen05, Feature::ScaleVectors, Feature::StochasticRounding}},
     {.arch = "sm_100f", .card = "B300", .capability = 103, .sm_count = 148,
      .shared_bytes_per_sm = 228 * kKiB, .threads_per_sm = 2048, .blocks_per_sm = 32, .largest_cluster = 16,
      .core = kBlackwellCore, .baseline = kBlackwell,
-     .family = kSuffixed | Features{Feature::Tcgen05, Feature::FloatRedux, Feature::ScaledAccumulator, Feature::ByteMatrices},
-     .specific = Features{Feature::ScaleVectors}},
+     .family = kBlackwellFamily | Features{Feature::Tcgen05, Feature::FloatRedux, Feature::ScaledAccumulator, Feature::ByteMatrices},
+     .specific = kSpecific | Features{Feature::ScaleVectors, Feature::StochasticRounding}},
     {.arch = "sm_110a", .card = "Jetson AGX Thor", .capability = 110, .sm_count = 20,
      .shared_bytes_per_sm = 228 * kKiB, .threads_per_sm = 1536, .blocks_per_sm = 24, .largest_cluster = 8,
      .core = kBlackwellCore, .baseline = kBlackwell,
-     .family = kSuffixed | Features{Feature::Tcgen05, Feature::ByteMatrices},
-     .specific = Features{Feature::IntegerTcgen05, Feature::ScaleVectors}},
+     .family = kBlackwellFamily | Features{Feature::Tcgen05, Feature::ByteMatrices},
+     .specific = kSpecific | Features{Feature::IntegerTcgen05, Feature::ScaleVectors}},
     {.arch = "sm_120", .card = "RTX 5090", .capability = 120, .sm_count = 170,
      .shared_bytes_per_sm = 100 * kKiB, .threads_per_sm = 1536, .blocks_per_sm = 24, .largest_cluster = 8,
      .core = kRtxBlackwellCore, .baseline = kBlackwell,
-     .family = kSuffixed | Features{Feature::SubByteMma, Feature::ByteMatrices}},
+     .family = kBlackwellFamily | Features{Feature::SubByteMma, Feature::ByteMatrices},
+     .specific = kSpecific},
     {.arch = "sm_121a", .card = "GB10", .capability = 121, .sm_count = 48,
      .shared_bytes_per_sm = 100 * kKiB, .threads_per_sm = 1536, .blocks_per_sm = 24, .largest_cluster = 8,
      .core = kRtxBlackwellCore, .baseline = kBlackwell,
-     .family = kSuffixed | Features{Feature::SubByteMma, Feature::ByteMatrices}},
+     .family = kBlackwellFamily | Features{Feature::SubByteMma, Feature::ByteMatrices},
+     .specific = kSpecific},
 };
 // clang-format on
 static_assert(std::ranges::is_sorted(kChips, {}, &Chip::capability));

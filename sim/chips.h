@@ -35,6 +35,18 @@ enum class Feature : u8 {
   /// Loads and stores of 32 bytes.
   WideAccess,
   FloatRedux,
+  /// `clusterlaunchcontrol`, and its response to every block of a cluster.
+  LaunchControl,
+  MulticastCancel,
+  /// `st.async` and `red.async` to global memory.
+  AsyncRelease,
+  /// TMA of four rows into the block's own shared memory.
+  Gather,
+  /// Conversions of 4- and 6-bit floats and of their scale factors.
+  SubByteConversion,
+  StochasticRounding,
+  /// More than 48 KiB of static shared memory.
+  LargeStaticShared,
   Setmaxnreg,
   TensorMapReplace,
   Wgmma,

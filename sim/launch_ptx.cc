@@ -7,7 +7,6 @@
 #include <flatir/support/strings.h>
 
 #include <algorithm>
-#include <bit>
 #include <functional>
 
 namespace flatir::sim {
@@ -98,24 +97,35 @@ Result<Value> encode(Calls& call, const TensorMapArgument& map, CUdeviceptr addr
   if (map.swizzle != 0 && map.swizzle != 32 && map.swizzle != 64 && map.swizzle != 128) {
     return error(Code::Argument, "a swizzle is 0, 32, 64 or 128 bytes wide, not {}", map.swizzle);
   }
+  const auto* swizzle = std::ranges::find_if(TensorMap::kSwizzles, [&](TensorMap::Swizzle it) {
+    return it.span == std::max(map.swizzle, 16U) && it.atom == map.swizzle_atom && it.atom != 0;
+  });
+  if (swizzle == TensorMap::kSwizzles.end()) {
+    return error(Code::Argument, "a swizzle of {} cannot have an atom of {} bytes", map.swizzle,
+                 map.swizzle_atom);
+  }
   const std::size_t rank = map.extents.size();
-  if (map.box.size() != rank || (!map.strides.empty() && map.strides.size() + 1 != rank)) {
+  if (map.box.size() != rank || (!map.strides.empty() && map.strides.size() + 1 != rank) ||
+      (!map.steps.empty() && map.steps.size() != rank)) {
     return error(Code::Argument, "a tensor map's extents, strides and box disagree on its rank");
   }
   const std::vector<cuuint64_t> extents(map.extents.begin(), map.extents.end());
   std::vector<cuuint64_t> strides(map.strides.begin(), map.strides.end());
   while (strides.size() < rank) {
-    strides.push_back((strides.empty() ? TensorMap::kTypes[*type].bytes : strides.back()) *
-                      extents[strides.size()]);
+    strides.push_back(strides.empty() ? extents[0] * TensorMap::kTypes[*type].bits / 8
+                                      : extents[strides.size()] * strides.back());
   }
-  const std::vector<cuuint32_t> steps(rank, 1);
+  std::vector<cuuint32_t> steps = map.steps;
+  steps.resize(rank, 1);
   CUtensorMap encoded;
   TRY(call("encoding a tensor map", &Driver::tensor_map_encode_tiled, &encoded,
            static_cast<CUtensorMapDataType>(*type), static_cast<cuuint32_t>(rank),
-           reinterpret_cast<void*>(address), extents.data(), strides.data(), map.box.data(),
-           steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
-           static_cast<CUtensorMapSwizzle>(std::bit_width(map.swizzle / 32)),
-           CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+           reinterpret_cast<void*>(address + map.offset), extents.data(), strides.data(),
+           map.box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+           static_cast<CUtensorMapSwizzle>(swizzle - TensorMap::kSwizzles.begin()),
+           CU_TENSOR_MAP_L2_PROMOTION_NONE,
+           map.fills_with_nan ? CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA
+                              : CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
   const Value value = Value::of(encoded);
   return map.by_pointer ? Value::of(TRY(upload(call, value.bytes))) : value;
 }

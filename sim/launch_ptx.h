@@ -32,7 +32,8 @@ struct Pointer {
 /// A tiled tensor map over one of the buffers. Dimension 0 is innermost.
 struct TensorMapArgument {
   std::size_t buffer = 0;
-  /// u8, u16, u32, s32, u64, s64, f16, bf16, f32 or f64.
+  /// u8, u16, u32, s32, u64, s64, f16, bf16, f32, f64, f32.ftz, tf32, tf32.ftz, b4x16, b4x16_p64 or
+  /// b6x16_p32. Extents and boxes count single elements, even of 4 or 6 bits.
   std::string type;
   std::vector<std::uint64_t> extents;
   /// In bytes, from dimension 1 on. Empty for a dense tensor.
@@ -42,6 +43,15 @@ struct TensorMapArgument {
   std::uint32_t swizzle = 0;
   /// Whether the kernel takes the address of a copy in global memory, instead of the map itself.
   bool by_pointer = false;
+  /// Where the tensor starts in its buffer, in bytes.
+  std::uint64_t offset = 0;
+  /// A copy takes every so many elements of each dimension. Empty for all of them.
+  std::vector<std::uint32_t> steps;
+  /// The size of the pieces that a swizzle moves: 16 bytes, or under a swizzle of 128 also 32
+  /// or 64.
+  std::uint32_t swizzle_atom = 16;
+  /// Whether a load gives NaN outside the tensor, instead of zero.
+  bool fills_with_nan = false;
 };
 
 using Argument = std::variant<Value, Pointer, TensorMapArgument>;

@@ -173,14 +173,16 @@ CUresult load_globals(Device& device, LoadedModule& module) {
     std::byte* data = device.memory.near(address)->data;
     std::memset(data, 0, variable.bytes());
     for (const ptx::Term& term : variable.initializer) {
-      const auto target = module.globals.find(term.name);
-      if (!term.name.empty() && target == module.globals.end()) {
+      const auto variable_named = module.globals.find(term.name);
+      const std::optional<u64> target = variable_named != module.globals.end()
+                                            ? variable_named->second
+                                            : function_address(module.syntax, term.name);
+      if (!term.name.empty() && !target) {
         return device.refuse(
             CUDA_ERROR_INVALID_PTX, Kind::Unsupported,
             fmt::format("the address of `{}` as an initial value is not modelled", term.name));
       }
-      const u64 bits =
-          term.name.empty() ? term.bits_as(variable.type) : target->second + term.value;
+      const u64 bits = target ? *target + term.value : term.bits_as(variable.type);
       std::memcpy(data, &bits, std::min(variable.element_bytes, 8U));
       data += variable.element_bytes;
     }
@@ -238,7 +240,8 @@ CUresult module_get_function(Device& device, CUfunction* out, CUmodule handle, c
     Result<Kernel> kernel = assemble(module->syntax, module->globals, entry->second);
     if (!kernel)
       return device.refuse(CUDA_ERROR_INVALID_PTX, Kind::Unsupported, kernel.error().message);
-    const u32 room = kDefaultSharedBytes - kernel->static_shared_bytes;
+    const u32 room =
+        kDefaultSharedBytes - std::min(kernel->static_shared_bytes, kDefaultSharedBytes);
     module->functions[name] = {std::move(*kernel), room};
   }
   *out = reinterpret_cast<CUfunction>(&module->functions[name]);

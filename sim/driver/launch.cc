@@ -1,6 +1,7 @@
 #include <flatir/sim/driver/device.h>
 #include <flatir/sim/machine/launch.h>
 
+#include <algorithm>
 #include <cstring>
 #include <span>
 
@@ -50,8 +51,10 @@ CUresult choose_cluster(Device& device, const CUlaunchConfig& config,
                         const LoadedFunction& function, Launch& launch) {
   std::optional<Dim3> size = launch.kernel.required_cluster;
   for (const CUlaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
-    // Starting early is allowed but not required, and here each launch ends before the next begins.
+    // Starting early and the preferred size of a cluster are allowed but not required. Here each
+    // launch ends before the next begins, and has clusters of the ordinary size.
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_IGNORE ||
+        attribute.id == CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION ||
         attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
       continue;
     }
@@ -93,6 +96,18 @@ CUresult choose_cluster(Device& device, const CUlaunchConfig& config,
   return CUDA_SUCCESS;
 }
 
+/// Under `.blocksareclusters` the grid is given in clusters, and a block of one thread stands for
+/// the block that the kernel requires.
+void count_in_blocks(Launch& launch) {
+  const Kernel& kernel = launch.kernel;
+  if (!kernel.blocks_are_clusters) return;
+  if (launch.block == Dim3{}) launch.block = kernel.required_block.value_or(Dim3{});
+  for (const auto axis : {&Dim3::x, &Dim3::y, &Dim3::z}) {
+    const u64 blocks = u64{launch.grid.*axis} * kernel.required_cluster.value_or(Dim3{}).*axis;
+    launch.grid.*axis = static_cast<u32>(std::min<u64>(blocks, UINT32_MAX));
+  }
+}
+
 CUresult error_for(Kind fault) {
   switch (fault) {
     case Kind::OutOfRange: return CUDA_ERROR_ILLEGAL_ADDRESS;
@@ -132,6 +147,7 @@ CUresult launch_kernel(Device& device, const CUlaunchConfig* config, CUfunction 
                 .block{config->blockDimX, config->blockDimY, config->blockDimZ},
                 .dynamic_shared_bytes = config->sharedMemBytes,
                 .parameters = std::vector<std::byte>(kernel.parameter_bytes)};
+  count_in_blocks(launch);
   if (const CUresult status = check_extents(device, "grid", launch.grid, kMaxGrid)) return status;
   if (const CUresult status = check_block(device, launch, *function)) return status;
   if (const CUresult status = choose_cluster(device, *config, *function, launch)) return status;

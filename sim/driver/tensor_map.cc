@@ -25,12 +25,18 @@ CUresult encode_tensor_map(Device& device, CUtensorMap* out, CUtensorMapDataType
   if (!chip_of(device.model).baseline.has(Feature::Tma))
     return device.refuse(CUDA_ERROR_NOT_SUPPORTED, "tensor maps need compute capability 9.0");
   if (static_cast<u32>(type) >= TensorMap::kTypes.size() ||
-      interleave != CU_TENSOR_MAP_INTERLEAVE_NONE ||
-      static_cast<u32>(swizzle) > CU_TENSOR_MAP_SWIZZLE_128B ||
-      fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) {
-    return device.refuse(CUDA_ERROR_NOT_SUPPORTED, Kind::Unsupported,
-                         "tensor map: converting and packed types, interleaving, wider swizzle "
-                         "atoms and NaN fill are not modelled");
+      static_cast<u32>(swizzle) >= TensorMap::kSwizzles.size() ||
+      static_cast<u32>(fill) > CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA) {
+    return invalid("there is no such type, swizzle or fill");
+  }
+  if (interleave != CU_TENSOR_MAP_INTERLEAVE_NONE || TensorMap::kSwizzles[swizzle].atom == 0) {
+    return device.refuse(
+        CUDA_ERROR_NOT_SUPPORTED, Kind::Unsupported,
+        "tensor map: interleaving and the swizzle with an 8-byte flip are not modelled");
+  }
+  if ((TensorMap::kTypes[type].bits < 8 || static_cast<u32>(swizzle) > TensorMap::kWidestSwizzle) &&
+      device.model.major < 10) {
+    return invalid("packed types and wide swizzle atoms need compute capability 10.0");
   }
   if (out == nullptr || reinterpret_cast<std::uintptr_t>(out) % 64 != 0)
     return invalid("it must be aligned to 64 bytes");
@@ -44,9 +50,9 @@ CUresult encode_tensor_map(Device& device, CUtensorMap* out, CUtensorMapDataType
   TensorMap map{.rank = static_cast<u8>(rank),
                 .swizzle = static_cast<u8>(swizzle),
                 .type = static_cast<u8>(type),
+                .fills_with_nan = static_cast<u8>(fill),
                 .address = reinterpret_cast<std::uintptr_t>(address)};
   if (map.address % 16 != 0) return invalid("the tensor's address must be a multiple of 16");
-  u64 box_bytes = map.element_bytes();
   for (u32 axis = 0; axis < rank; ++axis) {
     const u64 stride = axis == 0 ? 0 : strides[axis - 1];
     if (extents[axis] == 0 || extents[axis] > kMaxExtent) {
@@ -65,17 +71,17 @@ CUresult encode_tensor_map(Device& device, CUtensorMap* out, CUtensorMapDataType
     map.strides[axis] = stride;
     map.box[axis] = static_cast<u16>(box[axis]);
     map.steps[axis] = static_cast<u8>(axis == 0 ? 1 : steps[axis]);
-    box_bytes *= map.count(axis);
   }
-  const u32 row_bytes = box[0] * map.element_bytes();
-  if (row_bytes % 16 != 0)
+  if (const char* rule = map.broken_rule()) return invalid("{}", rule);
+  const u32 row_bytes = map.row_bytes();
+  if (box[0] * map.element().shared_bits % 128 != 0)
     return invalid("the box is {} bytes wide, which is not a multiple of 16", row_bytes);
-  if (swizzle != CU_TENSOR_MAP_SWIZZLE_NONE && row_bytes > map.swizzle_span()) {
+  if (swizzle != CU_TENSOR_MAP_SWIZZLE_NONE && row_bytes > map.pattern().span) {
     return invalid("the box is {} bytes wide, and its swizzle's limit is {}", row_bytes,
-                   map.swizzle_span());
+                   map.pattern().span);
   }
-  if (box_bytes > device.model.max_shared_bytes) {
-    return invalid("the box has {} bytes, and shared memory's limit is {}", box_bytes,
+  if (map.box_bytes() > device.model.max_shared_bytes) {
+    return invalid("the box has {} bytes, and shared memory's limit is {}", map.box_bytes(),
                    device.model.max_shared_bytes);
   }
   *out = {};

@@ -15,7 +15,7 @@ const Family* family_of(std::string_view mnemonic) {
   for (const auto families :
        {control_families, arithmetic_families, bitwise_families, memory_families,
         comparison_families, conversion_families, collective_families, barrier_families,
-        mbarrier_families, copy_families, tensormap_families, mma_families,
+        mbarrier_families, copy_families, tensormap_families, launch_control_families, mma_families,
         matrix_transfer_families, wgmma_families, tcgen05_families, annotation_families}) {
     for (const Family& family : families()) {
       if (is_among(mnemonic, family.mnemonics)) return &family;
@@ -93,9 +93,14 @@ class Inliner {
     if (name == "__assertfail") {
       return decode(caller, scope, {"trap", operation.guard, {}, operation.ptx_line}, line);
     }
+    // Such calls are mostly on paths that report an error, so they fail only if they are reached.
     const auto refusal = [&](std::string_view why) {
-      return error(Code::Simulation, "PTX line {}: cannot simulate the call of `{}`: {}",
-                   operation.ptx_line, name, why);
+      const ptx::Operation bare{"call", operation.guard, {}, operation.ptx_line};
+      Decoder decoder(caller, scope, bare, line);
+      decoder.emit([name, why](Warp& warp) {
+        return warp.fail(Kind::Unsupported, "cannot simulate the call of `{}`: {}", name, why);
+      });
+      return decoder.finish();
     };
     const auto found = caller.assembly.module.functions.find(name);
     if (found == caller.assembly.module.functions.end() || !found->second.is_defined ||
@@ -141,11 +146,15 @@ Result<Kernel> assemble(const ptx::Module& module, const GlobalAddresses& global
   kernel.largest_block = extents(entry, ".maxntid");
   kernel.required_cluster = extents(entry, ".reqnctapercluster");
   kernel.needs_cluster = entry.directives.contains(".explicitcluster");
+  kernel.blocks_are_clusters = entry.directives.contains(".blocksareclusters");
+  if (kernel.blocks_are_clusters && !(kernel.required_block && kernel.required_cluster))
+    return error(Code::Simulation,
+                 "`.blocksareclusters` needs `.reqntid` and `.reqnctapercluster`");
   if (const auto limit = extents(entry, ".maxnreg")) kernel.max_registers = limit->x;
   for (const auto& [directive, numbers] : entry.directives) {
     if (!is_among(directive,
                   ".reqntid .maxntid .reqnctapercluster .explicitcluster .maxnreg "
-                  ".minnctapersm .maxclusterrank")) {
+                  ".minnctapersm .maxclusterrank .blocksareclusters")) {
       return error(Code::Simulation, "the directive `{}` is not modelled", directive);
     }
     if (is_among(directive, ".reqnctapercluster .explicitcluster .maxclusterrank") &&

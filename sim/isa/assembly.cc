@@ -75,6 +75,12 @@ u64 reserve(u64& used, const ptx::Variable& variable) {
 
 }  // namespace
 
+std::optional<u64> function_address(const ptx::Module& module, std::string_view name) {
+  const auto found = module.functions.find(name);
+  if (found == module.functions.end()) return std::nullopt;
+  return kCodeBase + 16 * static_cast<u64>(std::distance(module.functions.begin(), found));
+}
+
 Reg Assembly::variable(u32 rows) {
   kernel.variable_rows += rows;
   return {static_cast<s32>(kernel.variable_rows - rows), rows};
@@ -122,6 +128,8 @@ std::optional<Symbol> Assembly::outer_symbol(std::string_view name) {
     if (declared->second.storage != ptx::Storage::Shared) return std::nullopt;
     return outer_symbols_[name] = place(declared->second);
   }
+  if (const std::optional<u64> address = function_address(module, name))
+    return Symbol{ptx::Storage::Global, constant(*address, 2)};
   for (const Special& special : kSpecials) {
     if (!name.starts_with(special.name)) continue;
     const std::string_view rest = name.substr(special.name.size());
@@ -182,7 +190,10 @@ Result<Kernel> Assembly::finish() && {
   };
   TRY(within(parameter_bytes_, kMaxParameterBytes, "bytes of parameters"));
   TRY(within(local_bytes_, kMaxLocalBytes, "bytes of local memory"));
-  TRY(within(shared_bytes_, kMaxStaticSharedBytes, "bytes of static shared memory"));
+  const std::optional<DeviceModel> card =
+      features.has(Feature::LargeStaticShared) ? model_for(module.target.name()) : std::nullopt;
+  TRY(within(shared_bytes_, card ? card->max_shared_bytes : kMaxStaticSharedBytes,
+             "bytes of static shared memory"));
   TRY(within(dynamic_alignment_, kMaxStaticSharedBytes, "bytes of shared alignment"));
   TRY(within(kernel.variable_rows + kernel.presets.size(), kMaxRows, "registers and constants"));
   kernel.parameter_bytes = static_cast<u32>(parameter_bytes_);
@@ -212,7 +223,7 @@ Frame::Frame(Assembly& assembly, const ptx::Function& function)
 
 void Frame::declare(u32 scope, const ptx::Variable& variable) {
   if (variable.storage == ptx::Storage::Register) {
-    registers_[{scope, variable.name}] = &variable;
+    (variable.family != 0 ? families_ : registers_)[{scope, variable.name}] = &variable;
   } else {
     define(scope, variable.name, assembly.place(variable));
   }
@@ -220,12 +231,12 @@ void Frame::declare(u32 scope, const ptx::Variable& variable) {
 
 const ptx::Variable* Frame::declaration(u32 scope, std::string_view name) const {
   const auto single = registers_.find({scope, name});
-  if (single != registers_.end() && single->second->family == 0) return single->second;
+  if (single != registers_.end()) return single->second;
   const std::size_t digits = name.find_last_not_of("0123456789") + 1;
-  const auto family = registers_.find({scope, name.substr(0, digits)});
+  const auto family = families_.find({scope, name.substr(0, digits)});
   u64 index = UINT64_MAX;
   std::from_chars(name.data() + digits, name.data() + name.size(), index);
-  return family != registers_.end() && index < family->second->family ? family->second : nullptr;
+  return family != families_.end() && index < family->second->family ? family->second : nullptr;
 }
 
 std::optional<Symbol> Frame::symbol(u32 scope, std::string_view name) {

@@ -15,7 +15,11 @@ namespace flatir::sim {
 /// The device addresses of a module's global variables.
 using GlobalAddresses = std::map<std::string_view, u64>;
 
-/// Decodes an entry point and all that it calls. Fails on the first thing that is not modelled.
+/// A function's address can be stored and compared, but is not that of any memory.
+std::optional<u64> function_address(const ptx::Module& module, std::string_view name);
+
+/// Decodes an entry point and all that it calls. Fails on the first instruction that is not
+/// modelled. A call that is not modelled fails only if it is executed.
 Result<Kernel> assemble(const ptx::Module& module, const GlobalAddresses& globals,
                         const ptx::Function& entry);
 
@@ -106,6 +110,8 @@ class Frame {
   [[nodiscard]] const ptx::Variable* declaration(u32 scope, std::string_view name) const;
 
   std::map<Key, const ptx::Variable*> registers_;
+  /// Those declared as `%r<N>`, which leaves `%r` itself free.
+  std::map<Key, const ptx::Variable*> families_;
   std::map<Key, Symbol> symbols_;
   std::map<Key, Target> labels_;
 };

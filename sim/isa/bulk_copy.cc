@@ -1,8 +1,7 @@
 #include <flatir/sim/check/checker.h>
 #include <flatir/sim/isa/bulk_copy.h>
+#include <flatir/sim/isa/copy_plan.h>
 #include <flatir/sim/isa/mbarrier.h>
-#include <flatir/sim/isa/reduction.h>
-#include <flatir/sim/machine/tensor_map.h>
 
 #include <algorithm>
 #include <cstring>
@@ -11,66 +10,14 @@
 namespace flatir::sim {
 namespace {
 
-constexpr u32 kChunk = 16;
 constexpr u32 kBytesPerStep = 128;
-
-/// A copy between a tile of shared memory and rows that lie anywhere.
-struct Plan {
-  /// The part of a row that is inside its tensor.
-  struct Run {
-    u64 address = 0;
-    std::byte* data = nullptr;
-    /// From the start of the tile, before the swizzle.
-    u32 offset = 0;
-    u32 bytes = 0;
-  };
-
-  std::vector<Run> runs;
-  u32 tile_bytes = 0;
-  u32 swizzle_span = kChunk;
-  bool is_clipped = false;
-  std::optional<Reduction> reduction;
-
-  /// Calls `visit` with each piece of a run that is contiguous in shared memory too.
-  template <class Visit>
-  void for_each_piece(u32 tile, Visit visit) const {
-    std::size_t ahead = 8;
-    for (const Run& run : runs) {
-      // Rows are too far apart for the processor's own prefetcher.
-      const Run& next = runs[std::min(++ahead, runs.size() - 1)];
-      for (const u32 at : {0U, next.bytes / 2, next.bytes}) __builtin_prefetch(next.data + at);
-      for (u32 at = 0; at < run.bytes; at += kChunk) {
-        visit(run.data + at, swizzle(tile + run.offset + at, swizzle_span),
-              std::min(kChunk, run.bytes - at));
-      }
-    }
-  }
-
-  void load(Block& block, u32 tile) const {
-    std::byte* const shared = block.shared.data();
-    for (u32 at = 0; is_clipped && at < tile_bytes; at += kChunk) {
-      std::memset(shared + swizzle(tile + at, swizzle_span), 0, kChunk);
-    }
-    for_each_piece(tile, [shared](const std::byte* row, u32 offset, u32 bytes) {
-      bytes == kChunk ? std::memcpy(shared + offset, row, kChunk)
-                      : std::memcpy(shared + offset, row, bytes);
-    });
-  }
-
-  void store(const Block& block, u32 tile) const {
-    for_each_piece(tile, [&](std::byte* row, u32 offset, u32 bytes) {
-      if (!reduction) return static_cast<void>(std::memcpy(row, &block.shared[offset], bytes));
-      for (u32 at = 0; at < bytes; at += reduction->bytes()) {
-        u64 operand = 0;
-        std::memcpy(&operand, &block.shared[offset + at], reduction->bytes());
-        reduction->update(row + at, operand);
-      }
-    });
-  }
-};
+/// `gather4` and `scatter4` take a column, and then this many rows.
+constexpr u32 kGatheredRows = 4;
 
 struct BulkCopy {
   bool stores = false;
+  /// `gather4` or `scatter4`.
+  bool gathers = false;
   /// The tile, and the other end: a tensor map with coordinates, or an address with a size.
   Address tile;
   Address other;
@@ -89,15 +36,15 @@ struct BulkCopy {
     }
     for (const u32 lane : Each(lanes)) {
       warp.active = lane_bit(lane);
-      auto plan = std::make_shared<Plan>();
+      auto plan = std::make_shared<CopyPlan>();
       if (!(coordinates.empty() ? plan_range(warp, lane, *plan) : plan_box(warp, lane, *plan)))
         return Step::Fault;
       // A swizzle moves chunks within their 128-byte line.
-      const Extent extent{round_up(plan->tile_bytes, plan->swizzle_span),
+      const Extent extent{round_up(plan->tile_bytes, plan->swizzle.span),
                           coordinates.empty() ? kChunk : 128, !stores};
       if (locate(warp, lane, tile.window, tile.of(warp, lane), extent) == nullptr)
         return Step::Fault;
-      for (const Plan::Run& run : plan->runs) count_range(warp, run.address, run.bytes, stores);
+      for (const CopyPlan::Run& run : plan->runs) count_range(warp, run.address, run.bytes, stores);
       warp.cluster->steps += plan->tile_bytes / kBytesPerStep;
       stores ? issue_store(warp, lane, plan) : issue_load(warp, lane, plan);
     }
@@ -135,20 +82,20 @@ struct BulkCopy {
     return std::nullopt;
   }
 
-  bool add_run(Warp& warp, u32 lane, Plan& plan, Window window, Plan::Run run) const {
+  bool add_run(Warp& warp, u32 lane, CopyPlan& plan, Window window, CopyPlan::Run run) const {
     run.data = locate(warp, lane, window, run.address, {run.bytes, kChunk, stores});
     plan.runs.push_back(run);
     return run.data != nullptr;
   }
 
-  bool plan_reduction(Warp& warp, Plan& plan, const Type& type) const {
+  bool plan_reduction(Warp& warp, CopyPlan& plan, const Type& type) const {
     plan.reduction = Reduction::of(reduction, type);
     if (!plan.reduction)
       warp.fail(Kind::Misuse, "there is no .{} reduction of {}", reduction, type.name);
     return plan.reduction.has_value();
   }
 
-  bool plan_range(Warp& warp, u32 lane, Plan& plan) const {
+  bool plan_range(Warp& warp, u32 lane, CopyPlan& plan) const {
     plan.tile_bytes = warp.get(size, lane);
     if (plan.tile_bytes % kChunk != 0) {
       warp.fail(Kind::Misaligned, "a bulk copy of {} bytes is not of a multiple of 16",
@@ -173,58 +120,64 @@ struct BulkCopy {
     std::memcpy(&map, bytes, sizeof map);
     if (!map.is_intact()) {
       warp.fail(Kind::Misuse, "the operand is not a valid tensor map");
-    } else if (map.rank != coordinates.size()) {
+    } else if (gathers && (map.rank != 2 || map.box[1] != 1)) {
+      warp.fail(Kind::Misuse, "four rows need a tensor map of rank 2 whose box has one row");
+    } else if (!gathers && map.rank != coordinates.size()) {
       warp.fail(Kind::Misuse, "{} coordinates for a tensor map of rank {}", coordinates.size(),
                 map.rank);
-    } else if (const u32 row_bytes = map.box[0] * map.element_bytes();
-               map.swizzle != 0 && row_bytes != map.swizzle_span()) {
+    } else if (stores && map.element().name == "b4x16_p64") {
+      warp.fail(Kind::Misuse, "a tensor map of b4x16_p64 can only be loaded from");
+    } else if (stores && is_among(map.element().name, "f32.ftz tf32 tf32.ftz")) {
+      warp.fail(Kind::Unsupported, "a store through a tensor map of {} is not modelled",
+                map.element().name);
+    } else if (map.swizzle != 0 && map.row_bytes() != map.pattern().span) {
       warp.fail(Kind::Unsupported, "a box {} bytes wide under a swizzle of {} is not modelled",
-                row_bytes, map.swizzle_span());
+                map.row_bytes(), map.pattern().span);
     } else {
       return map;
     }
     return std::nullopt;
   }
 
-  bool plan_box(Warp& warp, u32 lane, Plan& plan) const {
+  bool plan_box(Warp& warp, u32 lane, CopyPlan& plan) const {
     const std::optional<TensorMap> found = read_map(warp, lane);
     if (!found) return false;
     const TensorMap& map = *found;
-    if (!reduction.empty() && !plan_reduction(warp, plan, Type::named(map.type_name())))
-      return false;
+    const TensorMap::ElementType& element = map.element();
+    if (!reduction.empty() && !plan_reduction(warp, plan, Type::named(element.name))) return false;
     std::array<s64, TensorMap::kMaxRank> corner{};
-    u64 rows = 1;
-    for (u32 axis = 0; axis < map.rank; ++axis) {
-      corner[axis] = warp.get<s32>(coordinates[axis], lane);
-      if (axis != 0) rows *= map.count(axis);
-    }
-    const u64 row_bytes = u64{map.box[0]} * map.element_bytes();
+    for (std::size_t at = 0; at < coordinates.size(); ++at)
+      corner[at] = warp.get<s32>(coordinates[at], lane);
     if (stores && std::ranges::min(corner) < 0) {
       warp.fail(Kind::Misuse, "a tensor store cannot start at a negative coordinate");
       return false;
     }
-    if (corner[0] * map.element_bytes() % kChunk != 0) {
+    if (const s64 bytes = element.is_padded() ? 16 * element.bits : kChunk;
+        corner[0] * element.bits % (8 * bytes) != 0) {
       warp.fail(Kind::Misaligned,
-                "the box starts at element {} of a row, which is not at a multiple of 16 bytes",
-                corner[0]);
+                "the box starts at element {} of a row, which is not at a multiple of {} bytes",
+                corner[0], bytes);
       return false;
     }
-    plan.tile_bytes = static_cast<u32>(rows * row_bytes);
-    plan.swizzle_span = map.swizzle_span();
+    const auto rows = gathers ? kGatheredRows : static_cast<u32>(map.box_bytes() / map.row_bytes());
+    plan.tile_bytes = rows * map.row_bytes();
+    plan.swizzle = map.pattern();
+    plan.element = &element;
+    plan.fills_with_nan = map.fills_with_nan != 0;
     plan.runs.reserve(rows);
 
     const s64 first = std::max<s64>(corner[0], 0);
     const s64 width = std::min(corner[0] + map.box[0], static_cast<s64>(map.extents[0])) - first;
-    for (u64 row = 0; row < rows && width > 0; ++row) {
-      Plan::Run run{
-          .address = map.address + static_cast<u64>(first) * map.element_bytes(),
-          .offset = static_cast<u32>(row * row_bytes +
-                                     static_cast<u64>(first - corner[0]) * map.element_bytes()),
-          .bytes = static_cast<u32>(width) * map.element_bytes()};
+    for (u32 row = 0; row < rows && width > 0; ++row) {
+      CopyPlan::Run run{.address = map.address + static_cast<u64>(first) * element.bits / 8,
+                        .offset = row * map.row_bytes() +
+                                  static_cast<u32>(first - corner[0]) * element.shared_bits / 8,
+                        .bytes = static_cast<u32>(width) * element.bits / 8};
       bool inside = true;
-      for (u32 axis = 1, rest = static_cast<u32>(row); axis < map.rank; rest /= map.count(axis++)) {
-        const auto at =
-            static_cast<u64>(corner[axis] + s64{rest % map.count(axis)} * map.steps[axis]);
+      for (u32 axis = 1, rest = row; axis < map.rank; rest /= map.count(axis++)) {
+        const auto at = static_cast<u64>(gathers ? corner[1 + row]
+                                                 : corner[axis] + s64{rest % map.count(axis)} *
+                                                                      map.steps[axis]);
         inside &= at < map.extents[axis];
         run.address += at * map.strides[axis];
       }
@@ -241,40 +194,29 @@ struct BulkCopy {
     return true;
   }
 
-  void issue_load(Warp& warp, u32 lane, const std::shared_ptr<Plan>& plan) const {
+  void issue_load(Warp& warp, u32 lane, const std::shared_ptr<CopyPlan>& plan) const {
     const u32 offset = offset_of(tile.of(warp, lane));
     bool has_read = false;
     for (const u32 target : Each(targets(warp, lane))) {
-      MBarrier& signalled = use_mbarrier(warp, warp.active, barrier_for(warp, lane, target));
-      if (Checker* checker = warp.checker) {
-        const Order::Stamp stamp =
-            checker->order.signalling(warp, signalled.address, signalled.gathered);
-        Touch read{{&warp, 1}, warp.active, stamp, {.async_proxy = true}};
-        Touch write{{&warp, 1}, warp.active, stamp, {.writes = true, .async_proxy = true}};
-        for (const Plan::Run& run :
-             std::exchange(has_read, true) ? std::span<Plan::Run>() : plan->runs) {
-          checker->touch(read, run.address, run.bytes);
-        }
-        checker->touch(write, shared_address(target, offset), plan->tile_bytes);
-      }
-      const auto land = [=, &warp, &signalled, phase = signalled.phase,
-                         site = warp.site(lane, signalled.address)] {
-        plan->load(warp.cluster->blocks[target], offset);
-        if (signalled.phase == phase)
-          return warp.cluster->arrive(signalled, 0, -s64{plan->tile_bytes});
-        warp.fail(Kind::Misuse, site,
-                  fmt::format("phase {} of the mbarrier completed without this copy's {} bytes, "
-                              "which it did not expect",
-                              phase, plan->tile_bytes));
-      };
-      warp.cluster->signals.push_back({&signalled, nullptr, land});
+      const Order::Stamp stamp = deliver(
+          warp,
+          {.barrier = barrier_for(warp, lane, target),
+           .address = shared_address(target, offset),
+           .bytes = plan->tile_bytes,
+           .use = {.writes = true, .strong = plan->reduction.has_value(), .async_proxy = true},
+           .counted_bytes = plan->unpadded_bytes()},
+          [=, &block = warp.cluster->blocks[target]] { plan->load(block.shared.data(), offset); });
+      if (warp.checker == nullptr || std::exchange(has_read, true)) continue;
+      Touch read{{&warp, 1}, warp.active, stamp, {.async_proxy = true}};
+      for (const CopyPlan::Run& run : plan->runs) warp.checker->touch(read, run.address, run.bytes);
     }
   }
 
-  void issue_store(Warp& warp, u32 lane, const std::shared_ptr<Plan>& plan) const {
+  void issue_store(Warp& warp, u32 lane, const std::shared_ptr<CopyPlan>& plan) const {
     const u32 offset = offset_of(tile.of(warp, lane));
-    const Ticket ticket =
-        warp.queue(Work::BulkRead).push([=, &warp] { plan->store(*warp.block, offset); });
+    const Ticket ticket = warp.queue(Work::BulkRead).push([=, &warp] {
+      plan->store(warp.block->shared.data(), offset);
+    });
     warp.queue(Work::BulkWrite).push([ticket, &warp] {
       warp.queue(Work::BulkRead).perform_through(ticket);
     });
@@ -290,9 +232,10 @@ struct BulkCopy {
                 checker->order.queued(warp, Work::BulkWrite, ticket),
                 {.writes = true, .strong = plan->reduction.has_value(), .async_proxy = true}};
     plan->for_each_piece(offset, [&](std::byte*, u32 at, u32 bytes) {
-      checker->touch(read, shared_address(warp.block->rank, at), bytes);
+      checker->touch(read, shared_address(warp.block->rank, at),
+                     plan->element->is_padded() ? kChunk : bytes);
     });
-    for (const Plan::Run& run : plan->runs) checker->touch(write, run.address, run.bytes);
+    for (const CopyPlan::Run& run : plan->runs) checker->touch(write, run.address, run.bytes);
   }
 };
 
@@ -307,15 +250,20 @@ void transfer(Decoder& d) {
   copy.stores = to == Window::Global;
   d.require(copy.stores ? "bulk_group" : "mbarrier::complete_tx::bytes");
   if (rank != 0) d.ignore("tile");
-  if (copy.stores && d.take("reduce")) {
+  copy.gathers = rank == 2 && d.take(copy.stores ? "tile::scatter4" : "tile::gather4");
+  if (copy.gathers && to == Window::SharedCluster) d.needs(Feature::Tcgen05);
+  if (from == Window::Shared && !copy.gathers && d.take("reduce")) {
     copy.reduction = d.require("add min max inc dec and or xor");
     d.ignore("noftz");
-    if (rank == 0) copy.reduced_type = d.type("u32 s32 u64 s64 b32 b64 f32 f64 f16 bf16");
+    if (rank == 0) {
+      copy.reduced_type =
+          d.type(copy.stores ? "u32 s32 u64 s64 b32 b64 f32 f64 f16 bf16" : "u32 s32 u64 b32");
+    }
   }
 
   const auto read_other = [&] {
     copy.other = d.address(rank != 0 ? Window::Generic : copy.stores ? to : from);
-    copy.coordinates = d.coordinates(rank);
+    copy.coordinates = d.coordinates(copy.gathers ? 1 + kGatheredRows : rank);
   };
   if (copy.stores) read_other();
   copy.tile = d.address(copy.stores ? from : to);
@@ -327,7 +275,7 @@ void transfer(Decoder& d) {
     copy.signals_pair = d.choose("cta_group::1 cta_group::2") == "cta_group::2";
   }
   if (d.take("L2::cache_hint")) d.operand();
-  d.emit(copy).communicates = !copy.reduction.empty();
+  d.emit(copy).communicates = copy.stores && !copy.reduction.empty();
 }
 
 }  // namespace
@@ -348,7 +296,7 @@ void decode_bulk_copy(Decoder& d) {
       return Step::Next;
     });
   } else if (d.take("prefetch")) {
-    d.ignore("tensor 1d 2d 3d 4d 5d L2 global tile L2::cache_hint");
+    d.ignore("tensor 1d 2d 3d 4d 5d L2 global tile tile::gather4 L2::cache_hint");
     while (d.has_operand()) d.operand();
     d.emit_nothing();
   } else {

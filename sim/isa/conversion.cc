@@ -8,7 +8,10 @@ namespace flatir::sim {
 namespace {
 
 constexpr std::string_view kConvertedTypes =
-    "u32 s32 u8 s8 u16 s16 u64 s64 f32 f64 f16 bf16 tf32 f16x2 bf16x2 e4m3x2 e5m2x2";
+    "u32 s32 u8 s8 u16 s16 u64 s64 f32 f64 f16 bf16 tf32 f16x2 bf16x2 e4m3x2 e5m2x2 "
+    "e2m1x2 e2m3x2 e3m2x2 ue8m0x2";
+/// Pairs of 4, 6 or 8 bits with a sign. Conversions to them must saturate.
+constexpr std::string_view kTinyFloats = "e4m3x2 e5m2x2 e2m1x2 e2m3x2 e3m2x2";
 
 /// An integer type's values, each as 64 bits that are extended by its own sign.
 struct Range {
@@ -39,22 +42,43 @@ double round_to_integer(double value, Rounding rounding) {
   }
 }
 
+// A ue8m0 is a power of two, with no sign, zero or infinity. NVIDIA's cuda_fp8.h gives the cases
+// that the manual leaves out: a sign is dropped, and what is too small becomes the smallest.
+constexpr int kScaleBias = 127;
+constexpr u32 kScaleNan = 0xFF;
+
+double widen_scale(u32 bits) {
+  return bits == kScaleNan ? NAN : std::ldexp(1.0, static_cast<int>(bits) - kScaleBias);
+}
+
+u32 narrow_scale(double value, Rounding rounding, Overflow overflow) {
+  if (std::isnan(value)) return kScaleNan;
+  const double magnitude = std::clamp(std::abs(value), 0x1p-127, 0x1p128);
+  const auto below = static_cast<u32>(std::ilogb(magnitude) + kScaleBias);
+  const bool rounds_up = rounding == Rounding::Up && magnitude > widen_scale(below);
+  return std::min(below + (rounds_up ? 1 : 0),
+                  kScaleNan - (overflow == Overflow::Saturate ? 1 : 0));
+}
+
 /// Reads and writes the elements of a floating-point type as doubles.
 struct Floats {
   Floats(const Type& type, bool ftz)
       : format(type.format.value_or(kFloat32)),
         width(type.bits / type.elements),
         padding(type == "tf32" ? 13 : 0),
-        flushes(ftz && type == "f32") {}
+        flushes(ftz && type == "f32"),
+        is_scale(type == "ue8m0x2") {}
 
   [[nodiscard]] double read(u64 bits, u32 element = 0) const {
     if (width == 64) return std::bit_cast<double>(bits);
     const u32 own = bit_field(bits, element * width, width);
+    if (is_scale) return widen_scale(own);
     return widen(flushes ? flush_subnormal(own, format) : own, format);
   }
   [[nodiscard]] u64 write(double value, Rounding rounding,
                           Overflow overflow = Overflow::Infinite) const {
     if (width == 64) return std::bit_cast<u64>(value);
+    if (is_scale) return narrow_scale(value, rounding, overflow);
     const u32 bits = narrow(value, format, rounding, overflow);
     return (flushes ? flush_subnormal(bits, format) : bits) << padding;
   }
@@ -63,6 +87,7 @@ struct Floats {
   u32 width;
   u32 padding;
   bool flushes;
+  bool is_scale;
 };
 
 void between_integers(Decoder& d, const Type& to, const Type& from, Reg out) {
@@ -139,8 +164,61 @@ void from_integer(Decoder& d, const Type& to, const Type& from, Reg out) {
   if (to == "f64") set_rounding(conversion, rounding);
 }
 
+/// `.rs`: random bits are added to those that are dropped, and a carry rounds away from zero.
+void round_stochastically(Decoder& d, const Type& to, const Type& from, Reg out) {
+  if (!is_among(to.name, "f16x2 bf16x2") || from != "f32") d.reject("it has no such form");
+  const bool rectifies = d.take("relu");
+  const Overflow overflow = d.take("satfinite") ? Overflow::Saturate : Overflow::Infinite;
+  const FloatFormat format = to.format.value_or(kFloat16);
+  const u32 dropped = (1U << (kFloat32.fraction_bits - format.fraction_bits)) - 1;
+  const Reg upper = d.source(from);
+  const std::array<Reg, 2> in{d.source(from), upper};
+  d.emit([=, random = d.source("b32"), is_half = to == "f16x2"](Warp& warp) {
+    for (const u32 lane : Each(warp.active)) {
+      u32 bits = 0;
+      for (u32 element = 0; element < 2; ++element) {
+        float value = warp.get<float>(in[element], lane);
+        if (rectifies && value <= 0) value = 0;
+        if (is_half && value != 0 && std::abs(value) < 0x1p-14F) {
+          return warp.fail(Kind::Unsupported, warp.site(lane),
+                           "stochastic rounding to a subnormal f16 is not modelled, since the "
+                           "manual does not say where its random bits go");
+        }
+        const u32 noise =
+            std::isfinite(value) ? warp.get(random, lane) >> 16 * element & dropped : 0;
+        const u32 cut = std::isnan(value) ? 0 : dropped;
+        const auto rounded = std::bit_cast<float>((std::bit_cast<u32>(value) + noise) & ~cut);
+        bits |= narrow(rounded, format, Rounding::Nearest, overflow) << 16 * element;
+      }
+      warp.set(out, lane, bits);
+    }
+    return Step::Next;
+  });
+}
+
+/// The rounding modifier, which the types of less than 16 bits restrict.
+std::string_view rounding_between(Decoder& d, const Type& to, const Type& from) {
+  const auto other_is = [&](const Type& other, std::string_view choices) {
+    if (!is_among(other.name, choices)) d.reject("it has no such form");
+  };
+  if (to == "ue8m0x2") {
+    other_is(from, "f32 bf16x2");
+    return d.require("rz rp");
+  }
+  if (is_among(to.name, kTinyFloats)) {
+    other_is(from, "f32 f16x2 bf16x2");
+    if (!d.has("satfinite")) d.require("satfinite");
+  } else if (from == "ue8m0x2" || is_among(from.name, kTinyFloats)) {
+    other_is(to, from == "ue8m0x2" ? "bf16x2" : "f16x2");
+  } else {
+    return d.choose("rn rz rm rp rna rni rzi rmi rpi");
+  }
+  return d.require("rn");
+}
+
 void between_floats(Decoder& d, const Type& to, const Type& from, Reg out) {
-  const std::string_view mode = d.choose("rn rz rm rp rna rni rzi rmi rpi");
+  if (d.take("rs")) return round_stochastically(d, to, from, out);
+  const std::string_view mode = rounding_between(d, to, from);
   const Rounding rounding = rounding_named(mode);
   const bool to_whole = mode.ends_with('i');
   const bool saturates = d.take("sat");
@@ -170,7 +248,27 @@ void between_floats(Decoder& d, const Type& to, const Type& from, Reg out) {
   });
 }
 
+/// `cvt.pack`: two saturated integers, below what is left of a third operand.
+void pack_integers(Decoder& d) {
+  d.require("sat");
+  const Type type = d.type("u16 s16 u8 s8 u4 s4 u2 s2");
+  d.require("s32");
+  if (type.bits < 16) d.require("b32");
+  const Range range(type);
+  const Reg out = d.destination("u32");
+  compute(d, out,
+          {d.source("s32"), d.source("s32"), type.bits < 16 ? d.source("b32") : d.constant(0)},
+          [width = type.bits, low = static_cast<s32>(range.smallest),
+           high = static_cast<s32>(range.largest)](s32 a, s32 b, u32 rest) {
+            const auto field = [&](s32 value) {
+              return bit_field(static_cast<u32>(std::clamp(value, low, high)), 0, width);
+            };
+            return (rest << width | field(a)) << width | field(b);
+          });
+}
+
 void convert(Decoder& d) {
+  if (d.take("pack")) return pack_integers(d);
   const Type to = d.type(kConvertedTypes);
   const Type from = d.type(kConvertedTypes);
   const Reg out = d.destination(to, true);

@@ -39,6 +39,11 @@ Type Type::named(std::string_view name) {
   if (element == "bf16") return {name, 16 * elements, kBFloat16, elements};
   if (element == "e4m3") return {name, 8 * elements, kFloat8E4M3, elements};
   if (element == "e5m2") return {name, 8 * elements, kFloat8E5M2, elements};
+  if (element == "e2m1") return {name, 4 * elements, FloatFormat{2, 1, false, false}, elements};
+  // Each 6-bit element is padded to a byte.
+  if (element == "e2m3") return {name, 8 * elements, FloatFormat{2, 3, false, false}, elements};
+  if (element == "e3m2") return {name, 8 * elements, FloatFormat{3, 2, false, false}, elements};
+  if (element == "ue8m0") return {name, 8 * elements, FloatFormat{8, 0, false}, elements};
   if (element == "tf32") return {name, 32, FloatFormat{8, 10}};
   if (element == "f32") return {name, 32 * elements, kFloat32, elements};
   if (element == "f64") return {name, 64, FloatFormat{11, 52}};

@@ -134,6 +134,9 @@ std::vector<Reg> words_of(const std::vector<Reg>& regs);
 /// For the instruction that follows `annotate.nibble`.
 void decode_nibble_access(Decoder& d, Reg position);
 
+/// `st.async` and `red.async` to the shared memory of a cluster.
+void decode_async_store(Decoder& d);
+
 // One for each file of this folder.
 std::span<const Family> arithmetic_families();
 std::span<const Family> bitwise_families();
@@ -146,6 +149,7 @@ std::span<const Family> barrier_families();
 std::span<const Family> mbarrier_families();
 std::span<const Family> copy_families();
 std::span<const Family> tensormap_families();
+std::span<const Family> launch_control_families();
 std::span<const Family> mma_families();
 std::span<const Family> matrix_transfer_families();
 std::span<const Family> wgmma_families();

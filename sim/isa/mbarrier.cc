@@ -260,6 +260,27 @@ MBarrier& use_mbarrier(Warp& warp, LaneMask lanes, u64 address) {
   return mbarrier_at(*warp.cluster, address);
 }
 
+Order::Stamp deliver(Warp& warp, const Delivery& delivery, std::function<void()> write) {
+  MBarrier& barrier = use_mbarrier(warp, warp.active, delivery.barrier);
+  Order::Stamp stamp;
+  if (Checker* checker = warp.checker) {
+    stamp = checker->order.signalling(warp, barrier.address, barrier.gathered);
+    Touch touch{{&warp, 1}, warp.active, stamp, delivery.use, /*updates=*/delivery.use.strong};
+    checker->touch(touch, delivery.address, delivery.bytes);
+  }
+  auto land = [&warp, &barrier, write = std::move(write), bytes = delivery.counted_bytes,
+               phase = barrier.phase, site = warp.site(first_lane(warp.active), barrier.address)] {
+    write();
+    if (barrier.phase == phase) return warp.cluster->arrive(barrier, 0, -s64{bytes});
+    warp.fail(Kind::Misuse, site,
+              fmt::format("phase {} of the mbarrier completed without this copy's {} bytes, "
+                          "which it did not expect",
+                          phase, bytes));
+  };
+  warp.cluster->signals.push_back({&barrier, nullptr, std::move(land)});
+  return stamp;
+}
+
 void arrive_after(Warp& warp, MBarrier& barrier, u32 count, Work work) {
   Queue& queue = warp.queue(work);
   const Ticket ticket = queue.issued();

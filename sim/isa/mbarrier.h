@@ -1,7 +1,10 @@
 #pragma once
 
+#include <flatir/sim/check/order.h>
+#include <flatir/sim/check/shadow.h>
 #include <flatir/sim/machine/cluster.h>
 
+#include <functional>
 #include <optional>
 
 namespace flatir::sim {
@@ -15,6 +18,20 @@ MBarrier& mbarrier_at(Cluster& cluster, u64 address);
 
 /// The same, for an operation on it by these lanes.
 MBarrier& use_mbarrier(Warp& warp, LaneMask lanes, u64 address);
+
+/// An asynchronous write by the active lane, which reports its bytes to an mbarrier.
+struct Delivery {
+  u64 barrier = 0;
+  /// The shared memory that it writes, and how.
+  u64 address = 0;
+  u32 bytes = 0;
+  Use use;
+  /// What the mbarrier counts, which leaves out padding.
+  u32 counted_bytes = bytes;
+};
+
+/// Queues `write`, and then the report. Returns the stamp of the work, if there is a checker.
+Order::Stamp deliver(Warp& warp, const Delivery& delivery, std::function<void()> write);
 
 /// Queues an arrival that follows the work up to a ticket of one of the warp's queues.
 void arrive_after(Warp& warp, MBarrier& barrier, u32 count, Work work);

@@ -239,6 +239,16 @@ void atomic(Decoder& d) {
   form.finish(d, access, true, bytes);
 }
 
+/// `st` and `red`. With `.async.release` they go to global memory and may finish at any time, so
+/// they finish at once.
+void write(Decoder& d) {
+  if (d.take("async")) {
+    if (!d.has("release")) return decode_async_store(d);
+    d.needs(Feature::AsyncRelease);
+  }
+  d.mnemonic() == "st" ? store(d) : atomic(d);
+}
+
 void fence(Decoder& d) {
   const auto emit = [&](auto effect) {
     d.emit([effect](Warp& warp) {
@@ -247,13 +257,15 @@ void fence(Decoder& d) {
     });
   };
   if (d.take("proxy")) {
+    const std::string_view kind = d.require("async async::generic alias tensormap::generic");
+    if (kind != "async") d.ignore("acquire release cta cluster gpu sys");
     // Tensor maps are not cached here, and no memory has two addresses.
-    if (d.require("async alias tensormap::generic") != "async") {
-      d.ignore("acquire release cta cluster gpu sys");
+    if (!kind.starts_with("async")) {
       while (d.has_operand()) d.operand();
       return d.emit_nothing();
     }
-    const std::string_view space = d.choose("global shared::cta shared::cluster");
+    const std::string_view space = kind == "async" ? d.choose("global shared::cta shared::cluster")
+                                                   : d.take_prefixed("sync_restrict::");
     emit([shared = space != "global", global = !space.starts_with("shared")](Order& order,
                                                                              const Warp& warp) {
       if (shared) order.proxy_fence(warp, &Knowledge::shared_proxied);
@@ -273,8 +285,8 @@ void fence(Decoder& d) {
 std::span<const Family> memory_families() {
   static constexpr Family kFamilies[] = {
       {"ld ldu", load},
-      {"st", store},
-      {"atom red", atomic},
+      {"st red", write},
+      {"atom", atomic},
       {"fence membar", fence},
   };
   return kFamilies;

@@ -10,9 +10,10 @@
 namespace flatir::sim {
 namespace {
 
-/// By the values of `.elemtype`, which are not the driver's. Converting types are left out.
-constexpr std::array<std::string_view, 11> kElementTypes{"u8",  "u16", "u32", "s32", "u64", "s64",
-                                                         "f16", "f32", "",    "f64", "bf16"};
+/// By the values of `.elemtype`, which are not the driver's.
+constexpr std::array<std::string_view, 16> kElementTypes{
+    "u8",      "u16", "u32",  "s32",  "u64",      "s64",   "f16",       "f32",
+    "f32.ftz", "f64", "bf16", "tf32", "tf32.ftz", "b4x16", "b4x16_p64", "b6x16_p32"};
 
 using Edit = std::function<void(TensorMap&, u64 value)>;
 
@@ -42,6 +43,8 @@ Edit edit_of_mode(Decoder& d, std::string_view field) {
   }
   if (field == "swizzle_mode" && code <= TensorMap::kWidestSwizzle)
     return [code](TensorMap& map, u64) { map.swizzle = static_cast<u8>(code); };
+  if (field == "fill_mode" && code <= 1)
+    return [code](TensorMap& map, u64) { map.fills_with_nan = static_cast<u8>(code); };
   if (code != 0) d.reject(fmt::format("a .{} of {} is not modelled", field, code));
   return [](TensorMap&, u64) {};
 }
@@ -79,8 +82,8 @@ void replace(Decoder& d) {
       if (bytes == nullptr) return Step::Fault;
       TensorMap map;
       std::memcpy(&map, bytes, sizeof map);
-      // Triton builds its maps up from zeros.
-      if (map.magic == 0) map.magic = TensorMap::kMagic;
+      // Triton builds its maps up from zeros, and a card's field holds one less than the rank.
+      if (map.magic == 0) map = {.rank = 1};
       edit(map, warp.get_bits(value, lane));
       std::memcpy(bytes, &map, sizeof map);
       touch_map(warp, lane_bit(lane), at, true);

@@ -13,6 +13,8 @@ inline constexpr u64 kLocalBase = u64{2} << kSlotShift;
 inline constexpr u64 kParameterBase = u64{3} << kSlotShift;
 /// Kernels cannot address tensor memory this way; only findings do.
 inline constexpr u64 kTensorBase = u64{4} << kSlotShift;
+/// Functions have addresses from here, with no memory behind them.
+inline constexpr u64 kCodeBase = u64{5} << kSlotShift;
 inline constexpr u64 kFirstGlobalSlot = 16;
 
 /// As on a card, a shared address has its block's rank in the cluster from this bit up.

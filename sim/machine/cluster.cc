@@ -123,8 +123,16 @@ Cluster::Cluster(const Launch& launch, Counts* counts)
 
 Cluster::~Cluster() = default;
 
-void Cluster::start(u64 cluster_index) {
-  index = cluster_index;
+std::optional<u64> Cluster::cancel_another() {
+  const u64 run = launch.cancellable_run();
+  if (*unstarted_ / run != index / run || *unstarted_ == launch.clusters().volume())
+    return std::nullopt;
+  return (*unstarted_)++;
+}
+
+void Cluster::start(u64& unstarted) {
+  unstarted_ = &unstarted;
+  index = unstarted++;
   steps = 0;
   random_state_ = launch.options.seed * 0x9E3779B97F4A7C15 + index;
   signal();
@@ -141,6 +149,7 @@ void Cluster::start(u64 cluster_index) {
     block.tensor.relinquished = false;
     block.tensor.collectors = {};
     block.spare_registers = 0;
+    block.saw_failed_cancel = false;
     block.annotations = {};
   }
   for (Warp& warp : warps) start(warp);

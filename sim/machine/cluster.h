@@ -89,6 +89,8 @@ struct Block {
   TensorMemory tensor;
   /// Registers for each lane that `setmaxnreg.dec` has given back.
   s32 spare_registers = 0;
+  /// Whether a thread has seen a request to cancel a cluster fail.
+  bool saw_failed_cancel = false;
   Annotations annotations;
 };
 
@@ -116,7 +118,11 @@ struct Cluster {
   Cluster& operator=(const Cluster&) = delete;
   ~Cluster();
 
-  void start(u64 cluster_index);
+  /// Becomes the first cluster that has not started, and advances that counter, which must outlive
+  /// the run.
+  void start(u64& unstarted);
+  /// Takes a cluster that has not started out of the launch, and returns its index.
+  std::optional<u64> cancel_another();
   /// Gives each warp a turn, and lets asynchronous work land if they need it.
   Status run_round();
   /// Faults with a report of where each warp is.
@@ -155,6 +161,7 @@ struct Cluster {
   Status finish();
   u32 random(u32 bound);
 
+  u64* unstarted_ = nullptr;
   u32 idle_rounds_ = 0;
   u64 random_state_ = 0;
 };

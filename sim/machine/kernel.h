@@ -97,9 +97,12 @@ struct Kernel {
   std::optional<Dim3> largest_block;
   std::optional<Dim3> required_cluster;
   bool needs_cluster = false;
+  /// Whether a launch counts its grid in clusters.
+  bool blocks_are_clusters = false;
   std::optional<u32> max_registers;
 
   bool communicates = false;
+  bool cancels_clusters = false;
   bool uses_wgmma = false;
 };
 

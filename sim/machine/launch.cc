@@ -38,7 +38,7 @@ class Grid {
     const unsigned wanted = launch_.options.threads != 0 ? launch_.options.threads
                                                          : std::thread::hardware_concurrency();
     const u64 threads = launch_.kernel.communicates ? 1 : std::clamp<u64>(wanted, 1, clusters_);
-    batch_size_ = std::clamp<u64>(clusters_ / (threads * 64), 1, 64);
+    batch_size_ = std::clamp<u64>(clusters_ / (threads * 64), 1, 64) * launch_.cancellable_run();
     std::vector<std::vector<Counts>> counts(threads);
     for (auto& lines : counts)
       lines.resize(launch_.options.count ? launch_.kernel.lines.size() : 0);
@@ -87,8 +87,8 @@ class Grid {
     while (!failed_ && (number = next_batch_++) * batch_size_ < clusters_) {
       Batch batch{Report(launch_)};
       const u64 end = std::min(clusters_, (number + 1) * batch_size_);
-      for (u64 index = number * batch_size_; index < end && !batch.report.fault(); ++index) {
-        cluster.start(index);
+      for (u64 unstarted = number * batch_size_; unstarted < end && !batch.report.fault();) {
+        cluster.start(unstarted);
         Status status = Status::Running;
         while (status != Status::Finished && status != Status::Faulted) {
           if (failed_) return;
@@ -154,7 +154,7 @@ class Grid {
     const auto admit = [&] {
       resident.push_back(spare ? std::move(spare) : std::make_unique<Cluster>(launch_, counts));
       if (resident.back()->checker) resident.back()->checker->order.exchange = &exchange;
-      resident.back()->start(started++);
+      resident.back()->start(started);
     };
     while (started < clusters_ || !resident.empty()) {
       for (std::size_t at = 0;;) {

@@ -33,6 +33,11 @@ struct Launch {
   [[nodiscard]] Dim3 clusters() const {
     return {grid.x / cluster.x, grid.y / cluster.y, grid.z / cluster.z};
   }
+  /// The grid is cut into runs of this many clusters, and a cluster can cancel the rest of its own
+  /// run. So some requests succeed and some fail, in the same way on any number of cores.
+  [[nodiscard]] u64 cancellable_run() const {
+    return kernel.cancels_clusters ? 1 + (options.seed + 3) % 8 : 1;
+  }
   [[nodiscard]] u32 block_warps() const {
     return static_cast<u32>((block.volume() + kLanes - 1) / kLanes);
   }

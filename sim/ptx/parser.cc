@@ -199,7 +199,7 @@ class Parser {
       TRY(file());
     } else if (in_.accept(".section")) {
       TRY(skip_past("}"));
-    } else if (in_.accept(".pragma")) {
+    } else if (in_.accept(".pragma") || in_.accept(".alias")) {
       TRY(skip_past(";"));
     } else if (in_.peek() == ".entry" || in_.peek() == ".func") {
       TRY(function());
@@ -207,7 +207,8 @@ class Parser {
       for (Variable& variable : TRY(declaration())) {
         module_.variables[variable.name] = std::move(variable);
       }
-    } else if (!in_.accept(".visible") && !in_.accept(".extern") && !in_.accept(".weak")) {
+    } else if (!in_.accept(".visible") && !in_.accept(".extern") && !in_.accept(".weak") &&
+               !in_.accept(".common")) {
       return unexpected("a directive");
     }
     return {};
@@ -272,6 +273,8 @@ class Parser {
         const std::uint32_t alignment = TRY(number());
         if (!std::has_single_bit(alignment)) return unexpected("a power of two before this");
         if (!pointer) variable.alignment = alignment;
+      } else if (in_.accept(".attribute")) {
+        TRY(skip_past(")"));
       } else if (in_.peek() == ".ptr" || (pointer && storage_named(in_.peek()))) {
         pointer = true;
         in_.next();

@@ -174,12 +174,45 @@ TEST(Instructions, Conversions) {
   });
 }
 
+/// The values of e2m1 are 0, 0.5, 1, 1.5, 2, 3, 4 and 6. Those of e2m3 end at 7.5, and of e3m2
+/// at 28.
+TEST(Instructions, ConversionsOfFewBits) {
+  expect_all({
+      {"b16", "cvt.rn.satfinite.e2m1x2.f32 d, 2.5, -0.75", 0x4A},
+      {"b16", "cvt.rn.satfinite.e2m1x2.f32 d, 0fFFC00000, -1e9", 0x7F},
+      {"b16", "cvt.rn.satfinite.relu.e2m1x2.f32 d, -3.0, 5.0", 0x06},
+      {"b32", "cvt.rn.f16x2.e2m1x2 d, 0xF1", 0xC6003800},
+      {"b16", "cvt.rn.satfinite.e2m3x2.f32 d, -8.0, 0.1875", 0x3F02},
+      {"b16", "cvt.rn.satfinite.e3m2x2.bf16x2 d, 0x41E0BD80", 0x1F21},
+      {"b32", "cvt.rn.f16x2.e2m3x2 d, 0x1F21", 0x4780B000},
+      {"b32", "cvt.rn.relu.f16x2.e3m2x2 d, 0x1F21", 0x4F000000},
+      {"b16", "cvt.rz.ue8m0x2.f32 d, -3.0, 0.0", 0x8000},
+      {"b16", "cvt.rp.ue8m0x2.f32 d, 0f3F800001, 0f7F000001", 0x80FF},
+      {"b16", "cvt.rp.ue8m0x2.f32 d, 0f00400000, 0f00400001", 0x0001},
+      {"b16", "cvt.rp.satfinite.ue8m0x2.bf16x2 d, 0x7F807FC0", 0xFEFF},
+      {"b32", "cvt.rn.bf16x2.ue8m0x2 d, 0xFF00", 0x7FFF0040},
+      {"b32", "cvt.rs.bf16x2.f32 d, 0f3F804000, 0fBF804000, 0xBFFFC000", 0x3F80BF81},
+      {"b32", "cvt.rs.f16x2.f32 d, 0f3F800001, 0f477FF000, 0x1FFF1000", 0x3C017C00},
+      {"b32", "cvt.pack.sat.s16.s32 d, -40000, 40000", 0x80007FFF},
+      {"b32", "cvt.pack.sat.u4.s32.b32 d, 17, -1, 0x12345678", 0x345678F0},
+  });
+}
+
+TEST(Instructions, ARegisterIsNotTheFamilyOfItsName) {
+  expect_all(
+      {{"b16", ".reg .b16 r<2>; mov.b32 r, 0x20001; mov.b32 {r0, r1}, r; mov.b16 d, r1", 2}});
+}
+
 TEST(Instructions, Atomics) {
   expect_all({
       {"b32", "st.shared.u32 [cell], 5; atom.shared.inc.u32 r, [cell], 5; ld.shared.u32 d, [cell]",
        0},
       {"b32", "st.shared.u32 [cell], 0; red.shared.dec.u32 [cell], 5; ld.shared.u32 d, [cell]", 5},
       {"b32", "atom.global.min.s32 r, [at], -4; atom.global.cas.b32 d, [at], -4, 1", 0xFFFFFFFC},
+      {"b32",
+       "st.async.release.gpu.global.u32 [at], 5; red.async.release.gpu.global.add.u32 [at], 2; "
+       "ld.global.u32 d, [at]",
+       7},
       {"b32", "red.global.add.f32 [at], 0f00000001; ld.global.u32 d, [at]", 0},
       {"b32", "red.global.add.noftz.f16x2 [at], 0x3C000001; ld.global.u32 d, [at]", 0x3C000001},
   });
@@ -209,7 +242,9 @@ TEST(Instructions, WhatIsNotModelledIsAnErrorThatNamesIt) {
 
 TEST(NarrowFloats, AgreeWithTheCompilersOwnConversions) {
   std::mt19937_64 random(3);
-  for (const FloatFormat format : {kFloat16, kBFloat16, kFloat8E4M3, kFloat8E5M2}) {
+  for (const FloatFormat format :
+       {kFloat16, kBFloat16, kFloat8E4M3, kFloat8E5M2, FloatFormat{2, 1, false, false},
+        FloatFormat{2, 3, false, false}, FloatFormat{3, 2, false, false}}) {
     for (u32 bits = 0; bits < 2 * sign_bit_of(format); ++bits) {
       const double value = decode(bits, format);
       ASSERT_EQ(std::isnan(widen(bits, format)), std::isnan(value));
@@ -220,6 +255,7 @@ TEST(NarrowFloats, AgreeWithTheCompilersOwnConversions) {
           value * (1 + std::ldexp(static_cast<double>(random() % 16), -format.fraction_bits - 3));
       ASSERT_EQ(narrow(nearby, format, Rounding::Nearest, Overflow::Saturate),
                 encode(nearby, format, Overflow::Saturate));
+      if (!format.has_nan) continue;
       ASSERT_EQ(narrow(nearby, format), encode(nearby, format));
     }
   }
@@ -283,6 +319,25 @@ TEST(Programs, DivergeCallAndReconverge) {
     EXPECT_EQ(words[thread], (steps * std::array{2, 3, 5, 7}[thread % 4] + peak));
     EXPECT_EQ(words[40 + thread], thread < 32 ? 0xFFFFFFFF : 0xFF);
   }
+}
+
+TEST(Programs, ACallThatIsNotModelledStopsOnlyAKernelThatReachesIt) {
+  const std::string ptx = cuda(R"(
+      struct Shape { __device__ virtual int sides() { return 4; } };
+      extern "C" __global__ void other(Shape* room) { Shape made; memcpy(room, &made, sizeof made); }
+      extern "C" __global__ void k(u32* out, int path) {
+        if (path == 1) printf("at %d", threadIdx.x);
+        out[0] = path == 2 ? reinterpret_cast<Shape*>(out)->sides() : 7;
+      })");
+  std::vector<u32> words(2);
+  const auto run = [&](int path) {
+    PtxLaunch launch = launch_on(ptx, words, 1, path);
+    launch.kernel = "k";
+    return simulate(launch).text();
+  };
+  EXPECT_THAT(run(1), HasSubstr("cannot simulate the call of `vprintf`"));
+  EXPECT_EQ(run(0), "");
+  EXPECT_EQ(words[0], 7);
 }
 
 TEST(Programs, WarpsAndBlocksExchangeValues) {

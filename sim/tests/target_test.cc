@@ -11,7 +11,7 @@ constexpr auto kCards = std::to_array<std::string_view>(
 
 std::string kernel_for(std::string_view target, std::string_view statement = "ret") {
   return fmt::format(R"(.version 9.0 .target {} .address_size 64 .entry k() {{
-      .reg .b16 h; .reg .b32 r, f; .reg .b64 at, w; .reg .pred p;
+      .reg .b16 h; .reg .b32 r, f; .reg .b64 at, w; .reg .b128 q; .reg .pred p;
       .shared .align 128 .b8 cell[128];
       ret;
       {}; }})",
@@ -131,7 +131,13 @@ TEST(Targets, RefuseTheInstructionsThatTheyLack) {
            {"prefetch.tensormap [at]", from_90},
            {"red.global.add.v2.f32 [at], {f, f}", from_90},
            {"stmatrix.sync.aligned.m8n8.x1.shared.b16 [cell], {r}", from_90},
+           {"red.async.relaxed.cluster.mbarrier::complete_tx::bytes.add.u32 [at], r, [at]",
+            from_90},
            {"add.f32x2 w, w, w", from_100},
+           {"clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 p, q", from_100},
+           {"st.async.release.gpu.global.u32 [at], r", from_100},
+           {"cvt.rz.ue8m0x2.f32 h, f, f", "sm_100f sm_100a sm_110f sm_120a"},
+           {"cvt.rs.bf16x2.f32 r, f, f, r", "sm_100a"},
            {"add.f32.f16 f, h, f", from_100},
            {"max.f32 f, f, f, f", from_100},
            {"st.global.v4.b64 [at], {w, w, w, w}", from_100},
@@ -165,6 +171,24 @@ TEST(Targets, RefuseTheInstructionsThatTheyLack) {
       return text.empty();
     };
     EXPECT_EQ(those(kTargets, accepts), expected) << statement;
+  }
+}
+
+/// The limits are those that ptxas 13.0 reports.
+TEST(Targets, AllowMuchStaticSharedMemoryOnlyWithTheSuffixA) {
+  for (const auto& [target, limit] : {std::pair("sm_90", 0xC000),
+                                      {"sm_90a", 0x38C00},
+                                      {"sm_100f", 0xC000},
+                                      {"sm_100a", 0x38C00},
+                                      {"sm_120a", 0x18C00}}) {
+    const auto with = [target = target](int bytes) {
+      return simulate({.ptx = fmt::format(".version 9.0 .target {} .entry k() {{ .shared .b8 "
+                                          "all[{}]; st.shared.u8 [all+{}], 1; }}",
+                                          target, bytes, bytes - 1)})
+          .text();
+    };
+    EXPECT_EQ(with(limit), "") << target;
+    EXPECT_THAT(with(limit + 1), HasSubstr(fmt::format("the limit is {}", limit)));
   }
 }
 
