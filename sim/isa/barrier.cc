@@ -46,7 +46,7 @@ void complete(Block& block, NamedBarrier& barrier) {
     warp.voters = barrier.voters;
     if (warp.checker != nullptr) warp.checker->order.acquire(warp, warp.live, barrier.gathered);
   }
-  barrier.arrived = barrier.waiting = barrier.votes = barrier.voters = 0;
+  barrier.arrived = barrier.waiting = barrier.repeats = barrier.votes = barrier.voters = 0;
   barrier.gathered.clear();
   block.warps[0].cluster->signal();
 }
@@ -78,17 +78,23 @@ struct BlockBarrier {
         return wait_for_lanes(warp, gate.pass(warp.active), warp.live & ~gate.arrived);
       }
       if ((barrier.arrived & own) != 0) {
-        return warp.fail(Kind::Misuse,
-                         "the warp arrives at barrier {} again before it has completed", number);
+        const std::string again =
+            fmt::format("the warp arrives at barrier {} again before it has completed", number);
+        if (!waits || !threads || vote) return warp.fail(Kind::Misuse, warp.site(), again);
+        warp.warn(Kind::Misuse, warp.site(),
+                  again + "; working kernels rely on being counted twice");
+        ++barrier.repeats;
       }
       arrive(warp, barrier, own);
     }
     // Warps that have exited hold up no barrier.
     u32 able = barrier.arrived;
     for (const Warp& other : block.warps) able |= other.live != 0 ? 1U << other.index_in_block : 0;
-    const u32 needed =
-        count > all ? count : std::min(count, static_cast<u32>(std::popcount(able)) * kLanes);
-    const u32 present = static_cast<u32>(std::popcount(barrier.arrived)) * kLanes;
+    const auto threads_of = [&](u32 warps) {
+      return (static_cast<u32>(std::popcount(warps)) + barrier.repeats) * kLanes;
+    };
+    const u32 needed = count > all ? count : std::min(count, threads_of(able));
+    const u32 present = threads_of(barrier.arrived);
     if (present >= needed) complete(block, barrier);
     return warp.hold(gate.pass(warp.active), [&] {
       return fmt::format("waits at barrier {}, where {} of {} threads have arrived", number,

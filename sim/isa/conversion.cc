@@ -209,7 +209,8 @@ std::string_view rounding_between(Decoder& d, const Type& to, const Type& from) 
     other_is(from, "f32 f16x2 bf16x2");
     if (!d.has("satfinite")) d.require("satfinite");
   } else if (from == "ue8m0x2" || is_among(from.name, kTinyFloats)) {
-    other_is(to, from == "ue8m0x2" ? "bf16x2" : "f16x2");
+    other_is(to, from == "ue8m0x2" ? "bf16x2" : "f16x2 bf16x2");
+    if (to == "bf16x2") d.needs(Feature::SubByteConversion);
   } else {
     return d.choose("rn rz rm rp rna rni rzi rmi rpi");
   }

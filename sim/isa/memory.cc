@@ -249,6 +249,26 @@ void write(Decoder& d) {
   d.mnemonic() == "st" ? store(d) : atomic(d);
 }
 
+/// What is discarded has no value any more, so it is overwritten with poison.
+void discard(Decoder& d) {
+  constexpr u32 kLine = 128;
+  d.ignore("global");
+  d.require("L2");
+  const Address line = d.address(Window::Global);
+  if (d.immediate() != kLine) d.reject("it discards 128 bytes");
+  d.emit([line](Warp& warp) {
+    Places places;
+    if (!locate(warp, warp.active, line, kLine, true, places)) return Step::Fault;
+    for (const u32 lane : Each(warp.active)) {
+      std::memset(places.data[lane], kPoison, kLine);
+      if (warp.checker == nullptr) continue;
+      Touch touch = warp.checker->by(warp, lane_bit(lane), {.writes = true});
+      warp.checker->touch(touch, places.address[lane], kLine);
+    }
+    return Step::Next;
+  });
+}
+
 void fence(Decoder& d) {
   const auto emit = [&](auto effect) {
     d.emit([effect](Warp& warp) {
@@ -284,10 +304,8 @@ void fence(Decoder& d) {
 
 std::span<const Family> memory_families() {
   static constexpr Family kFamilies[] = {
-      {"ld ldu", load},
-      {"st red", write},
-      {"atom", atomic},
-      {"fence membar", fence},
+      {"ld ldu", load},     {"st red", write},       {"atom", atomic},
+      {"discard", discard}, {"fence membar", fence},
   };
   return kFamilies;
 }

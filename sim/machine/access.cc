@@ -149,7 +149,8 @@ bool admits(Window window, const Warp& warp, u64 address) {
   const Space space = space_of(address);
   switch (window) {
     case Window::Generic: return true;
-    case Window::Global: return space == Space::Global;
+    // The manual puts the window of kernel parameters inside the global one.
+    case Window::Global: return space == Space::Global || space == Space::Parameter;
     case Window::Shared: return space == Space::Shared && rank_of(address) == warp.block->rank;
     case Window::SharedCluster: return space == Space::Shared;
     case Window::Local: return space == Space::Local;

@@ -20,6 +20,8 @@ struct NamedBarrier {
   /// A bit for each warp that has arrived, and for those of them that wait.
   u32 arrived = 0;
   u32 waiting = 0;
+  /// How many of them arrived without waiting and then came to wait, and so count twice.
+  u32 repeats = 0;
   u32 votes = 0;
   u32 voters = 0;
   Knowledge gathered;

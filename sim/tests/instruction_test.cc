@@ -186,6 +186,7 @@ TEST(Instructions, ConversionsOfFewBits) {
       {"b16", "cvt.rn.satfinite.e3m2x2.bf16x2 d, 0x41E0BD80", 0x1F21},
       {"b32", "cvt.rn.f16x2.e2m3x2 d, 0x1F21", 0x4780B000},
       {"b32", "cvt.rn.relu.f16x2.e3m2x2 d, 0x1F21", 0x4F000000},
+      {"b32", "cvt.rn.bf16x2.e4m3x2 d, 0x7E81", 0x43E0BB00},
       {"b16", "cvt.rz.ue8m0x2.f32 d, -3.0, 0.0", 0x8000},
       {"b16", "cvt.rp.ue8m0x2.f32 d, 0f3F800001, 0f7F000001", 0x80FF},
       {"b16", "cvt.rp.ue8m0x2.f32 d, 0f00400000, 0f00400001", 0x0001},
@@ -196,6 +197,20 @@ TEST(Instructions, ConversionsOfFewBits) {
       {"b32", "cvt.pack.sat.s16.s32 d, -40000, 40000", 0x80007FFF},
       {"b32", "cvt.pack.sat.u4.s32.b32 d, 17, -1, 0x12345678", 0x345678F0},
   });
+}
+
+TEST(Instructions, ParametersLieInTheGlobalWindow) {
+  expect_all({
+      {"b32", "cvta.param.u64 w, number; ld.global.u32 r, [w]; add.u32 d, r, 3", 3},
+      {"b32", "cvta.param.u64 w, number; isspacep.global p, w; selp.b32 d, 7, 9, p", 7},
+  });
+}
+
+TEST(Instructions, DiscardLeavesPoison) {
+  std::vector<u32> words(65);
+  EXPECT_EQ(execute("b32", "discard.global.L2 [at+128], 128; mov.b32 d, 0", words).text(), "");
+  EXPECT_THAT((std::array{words[31], words[32], words[63], words[64]}),
+              ElementsAre(0, ~0U, ~0U, 0));
 }
 
 TEST(Instructions, ARegisterIsNotTheFamilyOfItsName) {
@@ -338,6 +353,21 @@ TEST(Programs, ACallThatIsNotModelledStopsOnlyAKernelThatReachesIt) {
   EXPECT_THAT(run(1), HasSubstr("cannot simulate the call of `vprintf`"));
   EXPECT_EQ(run(0), "");
   EXPECT_EQ(words[0], 7);
+}
+
+/// FlashAttention-4's backward pass has one warp arrive and then wait, and counts it twice.
+TEST(Programs, AWarpThatArrivesAtABarrierTwiceIsAWarningOnlyIfItThenWaits) {
+  const std::string ptx = cuda(R"(
+      extern "C" __global__ void k(u32* out, int arrivals) {
+        if (threadIdx.x == 32) out[0] = 5;
+        for (int at = 0; at < arrivals && threadIdx.x < 32; ++at) PTX("bar.arrive 1, 96;");
+        PTX("bar.sync 1, 96;");
+        if (threadIdx.x == 0) out[1] = out[0];
+      })");
+  std::vector<u32> words(2);
+  EXPECT_EQ(simulate(launch_on(ptx, words, 64, 1)).kinds(), "warning[misuse]");
+  EXPECT_EQ(words[1], 5);
+  EXPECT_EQ(simulate(launch_on(ptx, words, 64, 2)).kinds(), "error[misuse]");
 }
 
 TEST(Programs, WarpsAndBlocksExchangeValues) {
