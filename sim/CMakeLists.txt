@@ -13,7 +13,7 @@ flatir_library(sim
     isa/tcgen05_descriptors.cc isa/tcgen05_mma.cc isa/tensor_memory.cc isa/tensormap.cc isa/wgmma.cc
     machine/access.cc machine/aligned_products.cc machine/cluster.cc machine/exact_products.cc
     machine/global_memory.cc machine/launch.cc machine/queue.cc machine/report.cc
-    machine/tensor_core.cc machine/warp.cc
+    machine/tensor_core.cc machine/tensor_map.cc machine/warp.cc
     ptx/parser.cc
   PUBLIC flatir::support
   PRIVATE flatir::cuda_headers Threads::Threads)

@@ -1,8 +1,6 @@
 #include <flatir/sim/driver/device.h>
 #include <flatir/sim/machine/tensor_map.h>
 
-#include <cstring>
-
 namespace flatir::sim {
 namespace {
 
@@ -84,8 +82,7 @@ CUresult encode_tensor_map(Device& device, CUtensorMap* out, CUtensorMapDataType
     return invalid("the box has {} bytes, and shared memory's limit is {}", map.box_bytes(),
                    device.model.max_shared_bytes);
   }
-  *out = {};
-  std::memcpy(out, &map, sizeof map);
+  map.write(reinterpret_cast<std::byte*>(out));
   return CUDA_SUCCESS;
 }
 

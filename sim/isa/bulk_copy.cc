@@ -4,7 +4,6 @@
 #include <flatir/sim/isa/mbarrier.h>
 
 #include <algorithm>
-#include <cstring>
 #include <memory>
 
 namespace flatir::sim {
@@ -116,8 +115,7 @@ struct BulkCopy {
       Touch touch = checker->by(warp, warp.active, {});
       checker->touch(touch, address, TensorMap::kBytes);
     }
-    TensorMap map;
-    std::memcpy(&map, bytes, sizeof map);
+    const TensorMap map = TensorMap::read(bytes);
     if (!map.is_intact()) {
       warp.fail(Kind::Misuse, "the operand is not a valid tensor map");
     } else if (gathers && (map.rank != 2 || map.box[1] != 1)) {

@@ -80,12 +80,11 @@ void replace(Decoder& d) {
       std::byte* const bytes =
           locate(warp, lane, address.window, at, {TensorMap::kBytes, TensorMap::kAlignment, true});
       if (bytes == nullptr) return Step::Fault;
-      TensorMap map;
-      std::memcpy(&map, bytes, sizeof map);
+      TensorMap map = TensorMap::read(bytes);
       // Triton builds its maps up from zeros, and a card's field holds one less than the rank.
       if (map.magic == 0) map = {.rank = 1};
       edit(map, warp.get_bits(value, lane));
-      std::memcpy(bytes, &map, sizeof map);
+      map.write(bytes);
       touch_map(warp, lane_bit(lane), at, true);
     }
     return Step::Next;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <optional>
 #include <string_view>
 
@@ -65,6 +66,11 @@ struct TensorMap {
   std::array<u16, kMaxRank> box{};
   std::array<u8, kMaxRank> steps{};
 
+  /// From and to the opaque bytes. As on a card, only the first 64 of them matter, and kernels that
+  /// copy a map rely on that.
+  static TensorMap read(const std::byte* bytes);
+  void write(std::byte* bytes) const;
+
   static std::optional<u8> type_named(std::string_view name) {
     const auto* found = std::ranges::find(kTypes, name, &ElementType::name);
     if (found == kTypes.end()) return std::nullopt;
@@ -107,6 +113,5 @@ struct TensorMap {
   /// How many elements of the box are copied along an axis.
   [[nodiscard]] u32 count(u32 axis) const { return (box[axis] + steps[axis] - 1U) / steps[axis]; }
 };
-static_assert(sizeof(TensorMap) <= TensorMap::kBytes);
 
 }  // namespace flatir::sim

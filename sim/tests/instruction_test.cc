@@ -487,7 +487,8 @@ TEST(Programs, AKernelEditsATensorMap) {
   const std::string ptx = cuda(R"(
       extern "C" __global__ void k(const uint4* given, TensorMap* made, u32* data, u32 box) {
         const u32 map = shared(pool), tile = map + 128;
-        if (threadIdx.x < 8) reinterpret_cast<uint4*>(pool)[threadIdx.x] = given[threadIdx.x];
+        // Only the first half of a map matters.
+        if (threadIdx.x < 8) reinterpret_cast<uint4*>(pool)[threadIdx.x] = given[threadIdx.x % 4];
         reinterpret_cast<u32*>(pool + 128)[threadIdx.x] = threadIdx.x + 1;
         PTX("fence.proxy.async;");
         __syncwarp();
