@@ -17,13 +17,16 @@ from .values import (
     blank,
     e2m1,
     e4m3,
+    e5m2,
     exact,
     f16,
     f32,
+    offsets,
     pack_nibbles,
     scaled,
     tiled,
     to_scale_tiles,
+    u8,
     ue8m0,
 )
 
@@ -148,4 +151,45 @@ def projection_with_rotation_to_mxfp8(run: Run) -> None:
     # Scaled along the rows, and again along the columns.
     outputs = [blank(tokens * n // each, dtype) for each, dtype in [(1, e4m3), (32, ue8m0)] * 2]
     run.call(*operands, np.cos(angles).astype(bf16), np.sin(angles).astype(bf16), *outputs)
+    run.wrote(*outputs)
+
+
+# With the weights in one array, since a table of addresses cannot be passed.
+EXPERTS = {"weight_mode": "dense", "b_major": "k", "with_dbias": False}
+
+
+@case("cudnn_sm100_moe_grouped_gemm_dglu_dbias", **EXPERTS)
+@case("cudnn_sm100_moe_blockscaled_grouped_gemm_dglu_dbias", **EXPERTS)
+def experts_with_gradient_of_glu(run: Run) -> None:
+    experts, rows, n, k = 4, 1024, 512, 512
+    ends, counter = offsets([256] * experts)[1:].copy(), blank(4, u8)
+    factors = [run.uniform(experts, f32, 0.25, 0.5) for _ in range(2)]
+    if "blockscaled" in run.kernel:
+        a, b = (BlockScaled.random(run, shape, e4m3, 32) for shape in ((rows, k), (experts, n, k)))
+        c, peaks = run.normal((rows, 2 * n), e5m2), np.zeros(2 * experts, f32)
+        outputs = [blank(c.size, e4m3) for _ in range(2)] + [
+            blank(c.size // 32, ue8m0) for _ in range(2)
+        ]
+        run.call(ends, ends, counter)
+        run.call(
+            *(a.stored, b.stored, a.tiles, b.tiles, c, *outputs, np.ones(1, f32), peaks),
+            *(ends, *factors, counter),
+            function=1,
+        )
+    else:
+        inputs = [
+            run.normal(shape, bf16, 0.25) for shape in ((rows, k), (experts, n, k), (rows, 2 * n))
+        ]
+        outputs = [blank((rows, 2 * n), f16), np.zeros(rows, f32)]
+        run.call(ends, counter)
+        run.call(
+            *inputs,
+            outputs[0],
+            ends,
+            *factors,
+            run.uniform(rows, f32, 0, 1),
+            outputs[1],
+            counter,
+            function=1,
+        )
     run.wrote(*outputs)

@@ -47,7 +47,8 @@ def plain_rms_norm(run: Run) -> None:
     matches_formula(run, y, rms_norm(x, weight))
 
 
-@case("flashinfer_rmsnorm", M=19, H=1024)
+# A row this long is shared by the blocks of a cluster.
+@case("flashinfer_rmsnorm", M=3, H=131072)
 def flashinfer_rms_norm(run: Run) -> None:
     x, weight = rows_and_weight(run)
     y = blank(x.shape, f16)

@@ -16,6 +16,7 @@ Shape: TypeAlias = int | Sequence[int]
 
 f16, bf16, f32, f64 = np.float16, ml_dtypes.bfloat16, np.float32, np.float64
 e4m3, e2m1, ue8m0 = ml_dtypes.float8_e4m3fn, ml_dtypes.float4_e2m1fn, ml_dtypes.float8_e8m0fnu
+e5m2 = ml_dtypes.float8_e5m2
 u8, i32, i64 = np.uint8, np.int32, np.int64
 
 LOG2_E = float(np.log2(np.e))
