@@ -203,7 +203,9 @@ void unpack(Decoder& d, const Type& whole, const Type& part, u32 count) {
   if (part.bits >= 32) return d.copy(out, {in});
   for (u32 at = 0; at < count; ++at) {
     const u32 offset = at * part.bits;
-    compute(d, out[at], {in.word(offset / 32)}, [by = offset % 32](u32 a) { return a >> by; });
+    compute(d, out[at], {in.word(offset / 32)}, [by = offset % 32](u32 a) {
+      return a >> by;
+    }).is_move = true;
   }
 }
 
@@ -213,12 +215,13 @@ void pack(Decoder& d, Reg out, const Type& part, u32 count) {
   if (part.bits == 8) {
     compute(d, out, {in[0], in[1], in[count - 2], in[count - 1]}, [](u8 a, u8 b, u8 c, u8 e) {
       return u32{a} | u32{b} << 8 | u32{c} << 16 | u32{e} << 24;
-    });
+    }).is_move = true;
     return;
   }
   for (u32 at = 0; at < count; at += 2) {
-    compute(d, out.word(at / 2), {in[at], in[at + 1]},
-            [](u16 a, u16 b) { return u32{a} | u32{b} << 16; });
+    compute(d, out.word(at / 2), {in[at], in[at + 1]}, [](u16 a, u16 b) {
+      return u32{a} | u32{b} << 16;
+    }).is_move = true;
   }
 }
 

@@ -50,7 +50,7 @@ struct Instruction {
   bool doomed = false;
   /// Whether it may synchronise with another cluster.
   bool communicates = false;
-  /// Copies between registers, which the assembler is expected to remove.
+  /// Copies between registers or their parts, which the assembler is expected to remove.
   bool is_move = false;
   bool starts_statement = false;
   /// The statement's register operands, on its first instruction.

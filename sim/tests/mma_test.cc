@@ -262,6 +262,23 @@ TEST(Wgmma, MultipliesEachTypeFromSharedMemoryAndRegisters) {
   }
 }
 
+/// Triton takes a float16 accumulator apart before the wait, which ptxas makes free.
+TEST(Wgmma, LetsMovesPassAPendingResultOn) {
+  const auto kinds = [](std::string_view before_wait) {
+    return Rig("sm_90a", {.shared_bytes = 512})
+        .run(fmt::format(R"(.reg .b16 low, high;
+        wgmma.fence.sync.aligned;
+        wgmma.mma_async.sync.aligned.m64n8k16.f16.f16.f16 {{r0, r1}}, %A, %B, 0, 1, 1, 0, 0;
+        wgmma.commit_group.sync.aligned;
+        mov.b32 {{low, high}}, r0; mov.b32 r2, {{high, low}}; {}
+        wgmma.wait_group.sync.aligned 0; add.u32 x, r2, 1;)",
+                         before_wait))
+        .kinds();
+  };
+  EXPECT_EQ(kinds(""), "");
+  EXPECT_EQ(kinds("add.u32 x, r2, 1;"), "error[not-arrived]");
+}
+
 /// The first warp runs the statement on numbered bytes, with `x` at a row for each lane.
 Rig transferred(std::string_view statement) {
   Rig rig("sm_100a", {.registers = 4, .shared_bytes = 512});
