@@ -24,6 +24,9 @@ TYPE_NAMES = {
     "float8_e4m3fn": "fp8e4nv",
     "float8_e5m2": "fp8e5",
     "int32": "i32",
+    "int8": "i8",
+    "uint8": "u8",
+    "float64": "fp64",
 }
 
 # Triton relies on the register dependency of tcgen05.ld. The manual allows that, and our rule

@@ -12,6 +12,7 @@ from collections import defaultdict
 
 import sim_case
 import sim_triton
+import sim_triton_products
 import sim_tvm
 
 
@@ -35,7 +36,7 @@ def main() -> int:
 
     passed = failed = 0
     by_product = defaultdict(list)
-    for name, make in itertools.chain(sim_triton.cases(), sim_tvm.cases()):
+    for name, make in itertools.chain(sim_triton.cases(), sim_triton_products.cases(), sim_tvm.cases()):
         if options.only not in name:
             continue
         case = make()
