@@ -7,13 +7,13 @@ flatir_library(sim
     isa/annotation.cc isa/arithmetic.cc isa/assemble.cc isa/assembly.cc isa/async_store.cc
     isa/barrier.cc isa/bitwise.cc isa/bulk_copy.cc isa/collective.cc isa/collector.cc
     isa/comparison.cc isa/control.cc isa/conversion.cc isa/copy.cc isa/copy_plan.cc isa/decoder.cc
-    isa/floating.cc isa/flow.cc isa/launch_control.cc
-    isa/matrix.cc isa/matrix_transfer.cc isa/mbarrier.cc isa/memory.cc isa/mma.cc isa/nibble.cc
-    isa/reduction.cc isa/requirements.cc isa/tcgen05.cc isa/tcgen05_copy.cc
-    isa/tcgen05_descriptors.cc isa/tcgen05_mma.cc isa/tensor_memory.cc isa/tensormap.cc isa/wgmma.cc
+    isa/floating.cc isa/flow.cc isa/fragments.cc isa/launch_control.cc isa/matrix.cc
+    isa/matrix_transfer.cc isa/mbarrier.cc isa/memory.cc isa/mma.cc isa/nibble.cc isa/reduction.cc
+    isa/requirements.cc isa/tcgen05.cc isa/tcgen05_copy.cc isa/tcgen05_descriptors.cc
+    isa/tcgen05_mma.cc isa/tensor_memory.cc isa/tensormap.cc isa/wgmma.cc
     machine/access.cc machine/aligned_products.cc machine/cluster.cc machine/exact_products.cc
-    machine/global_memory.cc machine/launch.cc machine/queue.cc machine/report.cc
-    machine/tensor_core.cc machine/tensor_map.cc machine/warp.cc
+    machine/fp8_emulation.cc machine/global_memory.cc machine/launch.cc machine/queue.cc
+    machine/report.cc machine/tensor_core.cc machine/tensor_map.cc machine/warp.cc
     ptx/parser.cc
   PUBLIC flatir::support
   PRIVATE flatir::cuda_headers Threads::Threads)

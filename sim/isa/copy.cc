@@ -1,6 +1,7 @@
 #include <flatir/sim/check/checker.h>
 #include <flatir/sim/isa/bulk_copy.h>
 #include <flatir/sim/isa/mbarrier.h>
+#include <flatir/sim/machine/simd.h>
 
 #include <bit>
 #include <cstring>
@@ -17,50 +18,71 @@ struct Copy {
   Reg limit;
   bool limit_is_predicate = false;
 
+  /// How many bytes each lane reads, and which lanes read all and any.
+  struct Sizes {
+    PerLane<u8> of;
+    LaneMask whole;
+    LaneMask nonzero;
+  };
+
+  [[nodiscard]] Sizes sizes_in(const Warp& warp) const {
+    Row sizes = *warp[limit];
+    if (limit_is_predicate) {
+      for (u32& size : sizes) size = size != 0 ? 0 : bytes;
+    }
+    Sizes result{};
+    Row is_whole;
+    Row is_nonzero;
+    for (u32 lane = 0; lane < kLanes; ++lane) {
+      result.of[lane] = static_cast<u8>(sizes[lane]);
+      is_whole[lane] = sizes[lane] == bytes ? ~0U : 0U;
+      is_nonzero[lane] = sizes[lane] != 0 ? ~0U : 0U;
+    }
+    result.whole = true_lanes(is_whole);
+    result.nonzero = true_lanes(is_nonzero);
+    return result;
+  }
+
   Step operator()(Warp& warp) const {
     Places target;
     Places source;
     if (!locate(warp, warp.active, to, bytes, true, target)) return Step::Fault;
-    PerLane<u8> sizes{};
-    LaneMask whole = 0;
-    LaneMask partial = 0;
-    for (const u32 lane : Each(warp.active)) {
-      const u32 operand = warp.get(limit, lane);
-      const u32 size = !limit_is_predicate ? operand : operand != 0 ? 0 : bytes;
-      if (size > bytes)
+    const Sizes sizes = vectorized([&] { return sizes_in(warp); });
+    const LaneMask whole = sizes.whole & warp.active;
+    const LaneMask partial = sizes.nonzero & warp.active & ~whole;
+    for (const u32 lane : Each(partial)) {
+      if (const u32 size = warp.get(limit, lane); size > bytes)
         return warp.fail(Kind::Misuse, "cp.async reads {} bytes to copy {}", size, bytes);
-      sizes[lane] = static_cast<u8>(size);
-      if (size != 0) (size == bytes ? whole : partial) |= lane_bit(lane);
     }
     if (!locate(warp, whole, from, bytes, false, source)) return Step::Fault;
     for (const u32 lane : Each(partial)) {
       source.address[lane] = from.of(warp, lane);
       source.data[lane] =
-          locate(warp, lane, from.window, source.address[lane], {sizes[lane], bytes});
+          locate(warp, lane, from.window, source.address[lane], {sizes.of[lane], bytes});
       if (source.data[lane] == nullptr) return Step::Fault;
-      count_range(warp, source.address[lane], sizes[lane], false);
+      count_range(warp, source.address[lane], sizes.of[lane], false);
     }
     count_access(warp, whole, source.address, bytes, false);
     count_access(warp, warp.active, target.address, bytes, true);
 
-    const Ticket ticket = warp.queue(Work::Copy)
-                              .push([sizes, size = bytes, lanes = warp.active, into = target.data,
-                                     out_of = source.data] {
-                                for (const u32 lane : Each(lanes)) {
-                                  if (sizes[lane] == 16) {
-                                    std::memcpy(into[lane], out_of[lane], 16);
-                                    continue;
-                                  }
-                                  std::memset(into[lane], 0, size);
-                                  if (sizes[lane] != 0)
-                                    std::memcpy(into[lane], out_of[lane], sizes[lane]);
-                                }
-                              });
+    // The copy is put off, which gives the host's caches time to fetch its source.
+    for (const u32 lane : Each(whole & 0x11111111)) __builtin_prefetch(source.data[lane], 0, 2);
+    const Ticket ticket =
+        warp.queue(Work::Copy)
+            .push([sizes = sizes.of, size = bytes, lanes = warp.active,
+                   plain = bytes == 16 ? whole : 0, into = target.data, out_of = source.data] {
+              for_lanes(plain, [&](u32 lane) { std::memcpy(into[lane], out_of[lane], 16); });
+              for (const u32 lane : Each(lanes & ~plain)) {
+                std::memset(into[lane], 0, size);
+                if (sizes[lane] != 0) std::memcpy(into[lane], out_of[lane], sizes[lane]);
+              }
+            });
     if (Checker* checker = warp.checker) {
       const Order::Stamp stamp = checker->order.queued(warp, Work::Copy, ticket);
       checker->touch_lanes({{&warp, 1}, whole, stamp, {}}, source.address, bytes);
       for (const u32 lane : Each(partial)) {
-        checker->touch_lanes({{&warp, 1}, lane_bit(lane), stamp, {}}, source.address, sizes[lane]);
+        checker->touch_lanes({{&warp, 1}, lane_bit(lane), stamp, {}}, source.address,
+                             sizes.of[lane]);
       }
       checker->touch_lanes({{&warp, 1}, warp.active, stamp, {.writes = true}}, target.address,
                            bytes);

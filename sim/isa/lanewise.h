@@ -27,24 +27,29 @@ template <class Function, class Out, class... In>
 struct Instance<Function, Out (Function::*)(In...) const> {
   using Sources = std::array<Reg, sizeof...(In)>;
 
-  Function function;
-  Reg destination;
-  Sources sources;
-  bool has_avx2 = best_simd() >= Simd::Avx2;
+  // Only the rows are kept, so that most instances fit inside their `Action`.
+  [[no_unique_address]] Function function;
+  s32 destination;
+  std::array<s32, sizeof...(In)> sources;
+
+  Instance(Function function, Reg out, const Sources& in)
+      : function(function), destination(out.row) {
+    for (std::size_t at = 0; at < in.size(); ++at) sources[at] = in[at].row;
+  }
 
   template <std::size_t... Index>
   [[gnu::always_inline]] Step run(Warp& warp, std::index_sequence<Index...>) const {
     // Copies, so that the compiler can see that the loop does not change them.
     const Function apply = function;
-    const std::array<const Row*, sizeof...(In)> rows{warp[sources[Index]]...};
+    const std::array<const Row*, sizeof...(In)> rows{warp[{sources[Index]}]...};
     const bool is_whole = warp.active == kAllLanes;
     std::array<Row, kRowsOf<Out>> scratch;
-    Row* const result = is_whole ? warp[destination] : scratch.data();
+    Row* const result = is_whole ? warp[{destination}] : scratch.data();
 #pragma omp simd
     for (u32 lane = 0; lane < kLanes; ++lane)
       set_lane<Out>(result, lane, apply(get_lane<In>(std::get<Index>(rows), lane)...));
     for (u32 word = 0; !is_whole && word < scratch.size(); ++word)
-      warp.write_some(destination.word(word), scratch[word]);
+      warp.write_some(Reg{destination}.word(word), scratch[word]);
     return Step::Next;
   }
   FLATIR_AVX2 Step run_avx2(Warp& warp) const {
@@ -52,7 +57,7 @@ struct Instance<Function, Out (Function::*)(In...) const> {
   }
 
   Step operator()(Warp& warp) const {
-    return has_avx2 ? run_avx2(warp) : run(warp, std::index_sequence_for<In...>{});
+    return best_simd() >= Simd::Avx2 ? run_avx2(warp) : run(warp, std::index_sequence_for<In...>{});
   }
 
   static Instance decode(Decoder& decoder, Function function) {

@@ -8,49 +8,6 @@
 namespace flatir::sim {
 namespace {
 
-/// Transposes four by four words. Strides are in words.
-[[gnu::always_inline]] inline void transpose(const u32* from, std::size_t from_stride, u32* to,
-                                             std::size_t to_stride) {
-  using Four [[gnu::vector_size(16)]] = u32;
-  const auto load = [&](std::size_t row) {
-    Four four;
-    std::memcpy(&four, from + row * from_stride, sizeof four);
-    return four;
-  };
-  const auto store = [&](std::size_t row, Four four) {
-    std::memcpy(to + row * to_stride, &four, sizeof four);
-  };
-  const auto low = [](Four a, Four b) { return Four{a[0], b[0], a[1], b[1]}; };
-  const auto high = [](Four a, Four b) { return Four{a[2], b[2], a[3], b[3]}; };
-  const Four a = low(load(0), load(2));
-  const Four b = low(load(1), load(3));
-  const Four c = high(load(0), load(2));
-  const Four d = high(load(1), load(3));
-  store(0, low(a, b));
-  store(1, high(a, b));
-  store(2, low(c, d));
-  store(3, high(c, d));
-}
-
-// Sixteen lanes of a register hold four rows by four columns, and a strip needs them transposed.
-
-/// Where the elements that are number `index` in each lane start, counted in words of strips.
-std::size_t corner_of(std::size_t index) {
-  return (index / 4 * 8 + index % 2) * kStripRows + index / 2 % 2 * 8;
-}
-
-[[gnu::always_inline]] inline void to_strips(const Row& lanes, std::size_t index, Strip* strips) {
-  u32* const corner = reinterpret_cast<u32*>(strips) + corner_of(index);
-  transpose(lanes.data(), 4, corner, 2 * kStripRows);
-  transpose(lanes.data() + 16, 4, corner + 4, 2 * kStripRows);
-}
-
-[[gnu::always_inline]] inline void from_strips(const Strip* strips, std::size_t index, Row& lanes) {
-  const u32* const corner = reinterpret_cast<const u32*>(strips) + corner_of(index);
-  transpose(corner, 2 * kStripRows, lanes.data(), 4);
-  transpose(corner + 4, 2 * kStripRows, lanes.data() + 16, 4);
-}
-
 /// Reads an MN-major matrix whose elements are of this type.
 template <class T>
 void read_transposed(const SharedMatrix& matrix, const std::byte* shared, OperandRow* out) {
@@ -176,42 +133,6 @@ void SharedMatrix::read(const Block& block, OperandRow* out) const {
 void SharedMatrix::check(Touch& touch, u32 rank, u32 first_row, u32 row_count) const {
   for (u32 index = row_chunks * first_row; index < row_chunks * (first_row + row_count); ++index)
     touch.warps[0].checker->touch(touch, shared_address(rank, chunks[index]), packing.used_bytes());
-}
-
-void read_a_fragment(const Warp& warp, std::span<const Reg> regs, OperandRow* rows) {
-  for (std::size_t at = 0; at < regs.size(); ++at)
-    read_fragment(*warp[regs[at]], rows + at % 2 * 8, at / 2);
-}
-
-void read_fragment(const Row& row, OperandRow* rows, std::size_t half) {
-  for (std::size_t group = 0; group < 8; ++group)
-    std::memcpy(&rows[group][4 * half], &row[4 * group], kChunkBytes);
-}
-
-void AccumulatorFragment::read(const Warp& warp, Strip* strips) const {
-  for (std::size_t at = 0; at < regs.size(); ++at) {
-    const Row& lanes = *warp[regs[at]];
-    if (!is_half) {
-      to_strips(lanes, at, strips);
-      continue;
-    }
-    for (u32 half = 0; half < 2; ++half) {
-      Row halves;
-      for (u32 lane = 0; lane < kLanes; ++lane) halves[lane] = lanes[lane] >> 16 * half & 0xFFFF;
-      to_strips(halves, 2 * at + half, strips);
-    }
-  }
-}
-
-void AccumulatorFragment::write(Warp& warp, const Strip* strips) const {
-  for (std::size_t at = 0; at < regs.size(); ++at) {
-    Row& lanes = *warp[regs[at]];
-    from_strips(strips, is_half ? 2 * at : at, lanes);
-    if (!is_half) continue;
-    Row high;
-    from_strips(strips, 2 * at + 1, high);
-    for (u32 lane = 0; lane < kLanes; ++lane) lanes[lane] |= high[lane] << 16;
-  }
 }
 
 }  // namespace flatir::sim

@@ -80,22 +80,4 @@ struct SharedMatrix : MatrixShape {
   void check(Touch& touch, u32 rank, u32 first_row, u32 row_count) const;
 };
 
-// In a fragment, lane l holds row l / 4, or that plus 8, and one word of it at column l % 4.
-
-/// Reads one register into the first or second half of eight rows.
-void read_fragment(const Row& row, OperandRow* rows, std::size_t half);
-/// Reads 16 rows of A from two or four registers, or 8 rows from one.
-void read_a_fragment(const Warp& warp, std::span<const Reg> regs, OperandRow* rows);
-
-/// Sixteen rows of an accumulator in registers. A lane holds two neighbouring columns of every
-/// eight, in two registers or in the halves of one.
-struct AccumulatorFragment {
-  std::vector<Reg> regs;
-  bool is_half = false;
-
-  void read(const Warp& warp, Strip* strips) const;
-  void write(Warp& warp, const Strip* strips) const;
-  friend bool operator==(const AccumulatorFragment&, const AccumulatorFragment&) = default;
-};
-
 }  // namespace flatir::sim

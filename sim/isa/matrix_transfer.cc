@@ -1,6 +1,7 @@
 #include <flatir/sim/check/checker.h>
 #include <flatir/sim/isa/matrix.h>
 #include <flatir/sim/machine/cluster.h>
+#include <flatir/sim/machine/vectors.h>
 
 #include <cstring>
 
@@ -10,9 +11,18 @@ namespace {
 
 /// A register across the warp holds eight by eight halves, row by row.
 void transpose(Row& row) {
-  auto matrix = std::bit_cast<std::array<u16, 64>>(row);
-  for (u32 y = 0; y < 8; ++y) {
-    for (u32 x = 0; x < y; ++x) std::swap(matrix[8 * y + x], matrix[8 * x + y]);
+  using Eight = Vector<u16, kChunkBytes>::Type;
+  using Matrix = std::array<Eight, 8>;
+  auto matrix = std::bit_cast<Matrix>(row);
+  // Each round moves the top bit of an element's index to the bottom.
+#pragma GCC unroll 3
+  for (u32 round = 0; round < 3; ++round) {
+    const Matrix in = matrix;
+#pragma GCC unroll 4
+    for (std::size_t at = 0; at < 4; ++at) {
+      matrix[2 * at] = __builtin_shufflevector(in[at], in[4 + at], 0, 8, 1, 9, 2, 10, 3, 11);
+      matrix[2 * at + 1] = __builtin_shufflevector(in[at], in[4 + at], 4, 12, 5, 13, 6, 14, 7, 15);
+    }
   }
   row = std::bit_cast<Row>(matrix);
 }
@@ -46,6 +56,42 @@ BytePlace loaded_byte(u32 reg, u32 lane, u32 byte) {
 BytePlace stored_byte(u32 reg, u32 lane, u32 byte) {
   return {reg * 8 + lane % 4 * 2 + byte % 2, byte / 2 * 8 + lane / 4};
 }
+
+/// Fills each register with eight rows. It stores whole vectors, because the load of a vector that
+/// was just stored in pieces has to wait for them.
+template <u32 Bytes>
+struct GatherRows {
+  using Words = typename Vectors<Bytes>::Words;
+
+  [[gnu::always_inline]] static void gather(const std::byte* const* rows, Words& out) {
+    if constexpr (Bytes == kChunkBytes) {
+      std::memcpy(&out, rows[0], Bytes);
+    } else {
+      typename GatherRows<Bytes / 2>::Words halves[2];
+      GatherRows<Bytes / 2>::gather(rows, halves[0]);
+      GatherRows<Bytes / 2>::gather(rows + Bytes / 2 / kChunkBytes, halves[1]);
+      join(halves, out, std::make_index_sequence<Bytes / 4>());
+    }
+  }
+
+  template <class Half, std::size_t... Lane>
+  [[gnu::always_inline]] static void join(const Half (&halves)[2], Words& out,
+                                          std::index_sequence<Lane...>) {
+    out = __builtin_shufflevector(halves[0], halves[1], Lane...);
+  }
+
+  [[gnu::always_inline]] static void run(const std::vector<Reg>& regs, Row* registers,
+                                         const std::byte* const* rows) {
+    for (const Reg reg : regs) {
+#pragma GCC unroll 8
+      for (u32 lane = 0; lane < kLanes; lane += Bytes / 4, rows += Bytes / kChunkBytes) {
+        Words words;
+        gather(rows, words);
+        std::memcpy(&registers[reg.row][lane], &words, Bytes);
+      }
+    }
+  }
+};
 
 /// Each lane gives the address of a row, and each register holds as much as eight rows.
 struct MatrixTransfer {
@@ -82,14 +128,15 @@ struct MatrixTransfer {
   }
 
   void load(Warp& warp, const Places& places) const {
-    for (std::size_t at = 0; at < regs.size(); ++at) {
-      Row& out = *warp[regs[at]];
-      for (std::size_t row = 0; row < 8; ++row) {
-        const Chunk chunk = packing.read(places.data[8 * at + row]);
-        std::memcpy(&out[4 * row], chunk.data(), kChunkBytes);
-      }
-      if (order == Order::TransposedHalves) transpose(out);
+    if (packing.bits == 8) {
+      run_loop<GatherRows>(best_simd(), regs, warp.registers, places.data.data());
+    } else {
+      for (std::size_t row = 0; row < 8 * regs.size(); ++row)
+        std::memcpy(&(*warp[regs[row / 8]])[row % 8 * 4], packing.read(places.data[row]).data(),
+                    kChunkBytes);
     }
+    for (std::size_t at = 0; order == Order::TransposedHalves && at < regs.size(); ++at)
+      transpose(*warp[regs[at]]);
   }
 
   void store(const Warp& warp, const Places& places) const {

@@ -1,6 +1,8 @@
 #include <flatir/sim/isa/floating.h>
+#include <flatir/sim/isa/fragments.h>
 #include <flatir/sim/isa/matrix.h>
 #include <flatir/sim/machine/cluster.h>
+#include <flatir/sim/machine/fp8_emulation.h>
 
 #include <algorithm>
 #include <charconv>
@@ -9,8 +11,6 @@
 // `mma.sync`. Whatever the type, a register of A or B holds eight rows by four words.
 namespace flatir::sim {
 namespace {
-
-constexpr u32 kMmaColumns = 8;
 
 /// The modifiers that go together.
 struct MmaForm {
@@ -68,83 +68,29 @@ struct ScaleSelector {
   }
 };
 
-using Sums = std::array<Strip, kMmaColumns>;
-
-/// The float16 of each 8-bit float.
-const std::array<u16, 256>& as_halves(Element element) {
-  const auto table_for = [](FloatFormat format) {
-    std::array<u16, 256> table;
-    for (u32 bits = 0; bits < table.size(); ++bits)
-      table[bits] = static_cast<u16>(narrow(widen(bits, format), kFloat16));
-    return table;
-  };
-  static const std::array kTables{table_for(kFloat8E4M3), table_for(kFloat8E5M2)};
-  return kTables[element == Element::E4M3 ? 0 : 1];
-}
-
-/// Widens the low or the high two bytes of each word.
-void widen_pairs(std::span<const OperandRow> rows, Element element, u32 half, OperandRow* out) {
-  const std::array<u16, 256>& halves = as_halves(element);
-  for (std::size_t row = 0; row < rows.size(); ++row) {
-    for (u32 word = 0; word < kRowWords; ++word) {
-      const u32 pair = rows[row][word] >> 16 * half;
-      out[row][word] = halves[pair & 0xFF] | u32{halves[pair >> 8 & 0xFF]} << 16;
-    }
-  }
-}
-
-/// What ptxas emits for 8-bit floats where the tensor core lacks them: two products of float16
-/// from a zero accumulator, and then an ordinary addition.
-void emulate_fp8(const Product& product, Adder adder, std::span<const OperandRow> a,
-                 std::span<const OperandRow> b, Sums& c) {
-  Sums sums;
-  for (u32 half = 0; half < 2; ++half) {
-    std::array<OperandRow, kStripRows> left;
-    std::array<OperandRow, kMmaColumns> right;
-    widen_pairs(a, product.a, half, left.data());
-    widen_pairs(b, product.b, half, right.data());
-    multiply({.adder = adder, .accumulator = product.accumulator, .accumulate = half == 1}, {left},
-             {right}, std::array{sums.data()});
-  }
-  for (u32 column = 0; column < kMmaColumns; ++column) {
-    Strip& out = c[column];
-    const Strip& added = sums[column];
-    if (product.accumulator == Accumulator::Float16) {
-      for (u32 row = 0; row < kStripRows; ++row)
-        out[row] = narrow(widen(out[row], kFloat16) + widen(added[row], kFloat16), kFloat16);
-      continue;
-    }
-    for (u32 row = 0; row < kStripRows; ++row) {
-      const float sum = std::bit_cast<float>(out[row]) + std::bit_cast<float>(added[row]);
-      out[row] = sum == sum ? std::bit_cast<u32>(sum) : nan_of(kFloat32);
-    }
-  }
-}
-
 struct WarpMultiply {
   Product form;
-  AccumulatorFragment d;
-  std::vector<Reg> a;
-  std::vector<Reg> b;
-  AccumulatorFragment c;
+  /// A float16 accumulator has only the first two.
+  std::array<Reg, 4> d;
+  std::array<Reg, 4> a;
+  std::array<Reg, 2> b;
+  std::array<Reg, 4> c;
   ScaleSelector a_selector;
   ScaleSelector b_selector;
+
+  [[nodiscard]] AccumulatorFragment accumulator(std::span<const Reg> regs) const {
+    const bool is_half = form.accumulator == Accumulator::Float16;
+    return {regs.first(is_half ? 2 : 4), is_half};
+  }
 
   Step operator()(Warp& warp) const {
     if (const auto step = warp.gather_whole_warp()) return *step;
     alignas(Strip) std::array<OperandRow, kStripRows> left;
     alignas(Strip) std::array<OperandRow, kMmaColumns> right;
-    Sums sums;
-    // A smaller shape is computed as the largest, padded with zeros.
-    if (a.size() < 4) {
-      left = {};
-      right = {};
-      sums = {};
-    }
-    read_a_fragment(warp, a, left.data());
-    for (std::size_t half = 0; half < b.size(); ++half)
-      read_fragment(*warp[b[half]], right.data(), half);
-    c.read(warp, sums.data());
+    std::array<Strip, kMmaColumns> sums;
+    OperandFragment{a}.read(warp.registers, left.data());
+    OperandFragment{b}.read(warp.registers, right.data());
+    accumulator(c).read(warp.registers, sums.data());
     std::array<u32, kStripRows> a_scales;
     std::array<u32, kMmaColumns> b_scales;
     if (form.scaling.count != 0 && !(a_selector.read(warp, form.scaling, a_scales) &&
@@ -154,13 +100,13 @@ struct WarpMultiply {
 
     const TensorCore& core = warp.cluster->launch.chip.core;
     if (core.emulates_fp8_mma && (form.a == Element::E4M3 || form.a == Element::E5M2)) {
-      emulate_fp8(form, core.wide, left, right, sums);
+      emulate_fp8_mma(form, core.wide, left, right, sums);
     } else {
       Product product = form;
       product.adder = core.adder_for(form.a);
       multiply(product, {left, a_scales}, {right, b_scales}, std::array{sums.data()});
     }
-    d.write(warp, sums.data());
+    accumulator(d).write(warp.registers, sums.data());
     count_multiplication(warp, kStripRows * kMmaColumns);
     return Step::Next;
   }
@@ -258,13 +204,17 @@ void multiply_accumulate(Decoder& d) {
   if (product.scaling.count > 1) product.a = product.b = Element::PackedE2M1;
 
   const Type word = Type::named("b32");
-  const bool is_half = d_type == "f16";
   const std::size_t halves = depth / encoding_of(product.a).per_word() / 4;
-  const std::size_t sums = is_half ? eights : 2 * eights;
-  multiply.d = {d.destinations(word, sums), is_half};
-  multiply.a = d.sources(word, eights * halves);
-  multiply.b = d.sources(word, halves);
-  multiply.c = {d.sources(d_type == "f32" ? Type::named("f32") : word, sums), is_half};
+  const std::size_t sums = d_type == "f16" ? eights : 2 * eights;
+  // A smaller shape is computed as the largest, padded with zeros.
+  const auto fill = [](std::span<Reg> regs, const std::vector<Reg>& named, Reg padding) {
+    std::fill(std::ranges::copy(named, regs.begin()).out, regs.end(), padding);
+  };
+  const Reg zero = d.constant(0);
+  fill(multiply.d, d.destinations(word, sums), eights == 1 ? d.temporary() : zero);
+  fill(multiply.a, d.sources(word, eights * halves), zero);
+  fill(multiply.b, d.sources(word, halves), zero);
+  fill(multiply.c, d.sources(d_type == "f32" ? Type::named("f32") : word, sums), zero);
   if (product.scaling.count != 0) {
     multiply.a_selector = ScaleSelector::decode(d);
     multiply.b_selector = ScaleSelector::decode(d);

@@ -1,4 +1,5 @@
 #include <flatir/sim/check/checker.h>
+#include <flatir/sim/isa/fragments.h>
 #include <flatir/sim/isa/matrix.h>
 #include <flatir/sim/machine/cluster.h>
 
@@ -22,23 +23,24 @@ struct WgmmaChain {
   };
 
   std::span<Warp> group;
-  const AccumulatorFragment& accumulator;
+  AccumulatorFragment accumulator;
   std::vector<Link> links;
 
   void perform() {
     if (links.empty()) return;
     std::array<std::array<Strip, kMaxOperandRows>, kGroupWarps> sums;
-    for (u32 at = 0; at < kGroupWarps; ++at) accumulator.read(group[at], sums[at].data());
+    for (u32 at = 0; at < kGroupWarps; ++at) accumulator.read(group[at].registers, sums[at].data());
     for (const Link& link : std::exchange(links, {})) {
-      std::array<OperandRow, kRows> left;
-      std::array<OperandRow, kMaxOperandRows> right;
+      alignas(Strip) std::array<OperandRow, kRows> left;
+      alignas(Strip) std::array<OperandRow, kMaxOperandRows> right;
       if (link.a) link.a->read(*group[0].block, left.data());
       link.b.read(*group[0].block, right.data());
       multiply(link.product, {link.a ? std::span<const OperandRow>(left) : link.a_rows},
                {std::span(right).first(link.b.rows)},
                std::array{sums[0].data(), sums[1].data(), sums[2].data(), sums[3].data()});
     }
-    for (u32 at = 0; at < kGroupWarps; ++at) accumulator.write(group[at], sums[at].data());
+    for (u32 at = 0; at < kGroupWarps; ++at)
+      accumulator.write(group[at].registers, sums[at].data());
   }
 };
 
@@ -51,7 +53,7 @@ constexpr std::array<u32, 4> kSwizzleSpans{16, 128, 64, 32};
 struct GroupMultiply {
   Product form;
   u32 columns = 0;
-  AccumulatorFragment accumulator;
+  std::vector<Reg> accumulator;
   /// A is in these registers, or else behind the descriptor.
   std::vector<Reg> a_fragment;
   Reg a_descriptor;
@@ -116,14 +118,15 @@ struct GroupMultiply {
     if (!b || (a_fragment.empty() && !a)) return Step::Fault;
     std::vector<OperandRow> held(a ? 0 : kRows);
     for (u32 at = 0; !a && at < kGroupWarps; ++at)
-      read_a_fragment(group[at], a_fragment, &held[std::size_t{at} * kStripRows]);
+      OperandFragment{a_fragment}.read(group[at].registers, &held[std::size_t{at} * kStripRows]);
     Product product = form;
     product.adder = warp.cluster->launch.chip.core.adder_for(form.a);
     product.accumulate = warp.get(accumulates) != 0;
 
     std::shared_ptr<WgmmaChain> chain = group[0].open_chain.lock();
-    if (!chain || chain->accumulator != accumulator) {
-      group[0].open_chain = chain = std::make_shared<WgmmaChain>(WgmmaChain{group, accumulator});
+    if (!chain || !std::ranges::equal(chain->accumulator.regs, accumulator)) {
+      group[0].open_chain = chain = std::make_shared<WgmmaChain>(
+          WgmmaChain{group, {accumulator, form.accumulator == Accumulator::Float16}});
     }
     chain->links.push_back({product, a, std::move(held), *b});
     Queue& leader = group[0].queue(Work::Wgmma);
@@ -141,7 +144,7 @@ struct GroupMultiply {
         check_fence(group[at], product.accumulate);
       }
     }
-    for (Warp& member : group) member.promise(accumulator.regs, Work::Wgmma, ticket);
+    for (Warp& member : group) member.promise(accumulator, Work::Wgmma, ticket);
     count_multiplication(warp, kRows * columns);
     return Step::Next;
   }
@@ -151,7 +154,7 @@ struct GroupMultiply {
       return reg.row >= 0 && warp.producers[reg.row].written_after > warp.wgmma_fences;
     };
     if (warp.wgmma_fences == 0 || std::ranges::any_of(a_fragment, is_unfenced) ||
-        (reads_accumulator && std::ranges::any_of(accumulator.regs, is_unfenced))) {
+        (reads_accumulator && std::ranges::any_of(accumulator, is_unfenced))) {
       warp.warn(Kind::MissingFence, warp.site(0),
                 "no wgmma.fence lies between this wgmma and the last use of its registers");
     }
@@ -191,7 +194,7 @@ void multiply_async(Decoder& d) {
   }
 
   const bool is_half = form.accumulator == Accumulator::Float16;
-  multiply.accumulator = {d.accumulators(columns / (is_half ? 4 : 2)), is_half};
+  multiply.accumulator = d.accumulators(columns / (is_half ? 4 : 2));
   const bool a_in_registers = d.peek().form == ptx::Operand::Form::Vector;
   if (a_in_registers) multiply.a_fragment = d.sources(Type::named("b32"), 4);
   multiply.a_descriptor = a_in_registers ? d.constant(0, 2) : d.source("b64");

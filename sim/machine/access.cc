@@ -28,7 +28,8 @@ struct Region {
 };
 
 /// The region that an address could be meant for, or an empty one.
-Region region_near(Warp& warp, Window window, u64 address, bool writes) {
+[[gnu::always_inline]] inline Region region_near(Warp& warp, Window window, u64 address,
+                                                 bool writes) {
   if (!admits(window, warp, address)) return {};
   const Launch& launch = warp.cluster->launch;
   switch (space_of(address)) {

@@ -26,70 +26,72 @@ struct alignas(64) Unpacked {
 
 template <u32 Bytes, u32 PerWord>
 struct AlignedLoop {
-  using V = Vectors<Bytes>;
+  using V = OperandVectors<Bytes>;
   using Ints = typename V::Ints;
   using Words = typename V::Words;
   using Floats = typename V::Floats;
-  using Shorts = typename Vector<s16, Bytes>::Type;
+  using Shorts = typename V::Shorts;
+  using Halves = typename V::Halves;
   using Pieces = Unpacked<PerWord>;
   static constexpr u32 kWidth = V::kWidth;
   static constexpr u32 kParts = V::kParts;
 
-  /// Takes apart numbers that lie in the top bits of each word.
-  [[gnu::always_inline]] static void split(const Words& bits, FloatFormat format, Floats& value,
-                                           Ints& exponent) {
-    V::widen(bits, format, value);
-    const int point = 31 - format.exponent_bits;
-    const Ints magnitude = Ints(bits & ~kSign);
-    const Ints field = magnitude >> point;
-    if (format.exponent_bits == kFloat32.exponent_bits) {
-      exponent = field - kBias;
-      exponent = Words(exponent + kModerateFactor) > 2 * kModerateFactor ? kWildExponent : exponent;
-    } else {
-      const auto largest = static_cast<s32>(largest_of(format) << (point - format.fraction_bits));
-      exponent = magnitude > largest ? kWildExponent : (field > 1 ? field : 1) - bias_of(format);
-    }
-    exponent = magnitude == 0 ? kZeroExponent : exponent;
+  /// The exponents of numbers that lie in the top bits of each half of a word, plus `bias`.
+  [[gnu::always_inline]] static void read_exponents(const Words& pairs, FloatFormat format,
+                                                    s16 bias, Shorts& out) {
+    const int point = 15 - format.exponent_bits;
+    const bool is_wide = format.exponent_bits == kFloat32.exponent_bits;
+    const auto least = static_cast<u16>(is_wide ? (kBias - kModerateFactor) << point : 0);
+    const auto range =
+        static_cast<u16>(is_wide ? 2 * kModerateFactor << point
+                                 : largest_of(format) << (point - format.fraction_bits));
+    const Shorts magnitude = Shorts(pairs & 0x7FFF7FFF);
+    const Shorts field = magnitude >> point;
+    out = (field > 1 ? field : 1) + static_cast<s16>(bias - bias_of(format));
+    out = Halves(magnitude) - least > range ? s16{kWildExponent} : out;
+    out = magnitude == 0 ? s16{kZeroExponent} : out;
   }
 
-  /// Multiplies by the power of two in the low byte of each word.
-  [[gnu::always_inline]] static void scale_by(const Words& scales, Floats& value, Ints& exponent) {
-    const Words field = scales & 0xFF;
-    const Ints scaled = exponent + Ints(field) - kBias;
-    const Ints checked =
-        Words(scaled + kModerateFactor) > 2 * kModerateFactor ? kWildExponent : scaled;
-    const Ints kept = exponent == kZeroExponent ? kZeroExponent : checked;
-    const Ints floor = field == 0xFF ? Ints{} + kWildExponent : kZeroExponent;
-    exponent = kept > floor ? kept : floor;
-    value *= Floats(field << 23);
+  /// Adds the exponent in the low byte of each word of `scales` to both of a pair.
+  [[gnu::always_inline]] static void scale_exponents(const Words& scales, s16 bias, Shorts& pair) {
+    const auto field = Shorts((scales & 0xFF) * 0x10001);
+    const Shorts scaled = pair + field - s16{kBias};
+    const auto from_least = Halves(scaled + static_cast<s16>(kModerateFactor - bias));
+    const Shorts checked = from_least > 2 * kModerateFactor ? s16{kWildExponent} : scaled;
+    const Shorts kept = pair == s16{kZeroExponent} ? pair : checked;
+    const Shorts floor = field == 0xFF ? Shorts{} + s16{kWildExponent} : s16{kZeroExponent};
+    pair = kept > floor ? kept : floor;
   }
 
   /// `scales` has one for each word, or is null.
   [[gnu::always_inline]] static void unpack(const void* words, const u32* scales,
-                                            const Encoding& encoding, u32 sign, s32 bias,
+                                            const Encoding& encoding, u32 sign, s16 bias,
                                             Pieces& out) {
+    const bool is_scaled = PerWord == 4 && scales != nullptr;
     for (u32 at = 0; at < kStripRows; at += kWidth) {
       Words word;
+      Words scale{};
       std::memcpy(&word, static_cast<const std::byte*>(words) + at * sizeof(u32), Bytes);
-      Ints exponents[2 * Pieces::kPairs]{};
+      if (is_scaled) std::memcpy(&scale, scales + at, Bytes);
+      Words bits[PerWord];
 #pragma GCC unroll 4
       for (u32 index = 0; index < PerWord; ++index) {
-        Words bits;
         Floats value;
-        V::isolate(word, index, encoding, bits);
-        split(bits ^ sign, encoding.format, value, exponents[index]);
-        if (PerWord == 4 && scales != nullptr) {
-          std::memcpy(&bits, scales + at, Bytes);
-          scale_by(bits, value, exponents[index]);
-        }
+        V::isolate(word, index, encoding, bits[index]);
+        V::widen(bits[index] ^ sign, encoding.format, value);
+        if (is_scaled) value *= Floats((scale & 0xFF) << 23);
         std::memcpy(&out.values[index][at], &value, Bytes);
       }
-      if (PerWord == 1) exponents[1] = exponents[0];
 #pragma GCC unroll 2
       for (u32 pair = 0; pair < Pieces::kPairs; ++pair) {
-        const Words both = (Words(exponents[2 * pair] + bias) & 0xFFFF) |
-                           Words(exponents[2 * pair + 1] + bias) << 16;
-        std::memcpy(&out.exponents[pair][at], &both, Bytes);
+        Words both = word;
+        // The last three bits of a tf32 matter only in that they make it other than zero.
+        if constexpr (PerWord == 1) both = (word | (word << 3 & 0x70000)) & 0xFFFF0000;
+        if constexpr (PerWord == 4) both = bits[2 * pair] | bits[2 * pair + 1] >> 16;
+        Shorts exponents;
+        read_exponents(both, encoding.format, bias, exponents);
+        if (is_scaled) scale_exponents(scale, bias, exponents);
+        std::memcpy(&out.exponents[pair][at], &exponents, Bytes);
       }
     }
   }
@@ -99,16 +101,14 @@ struct AlignedLoop {
     Ints top{};
     /// Doubled to drop the sign, and less one so that zero does not count.
     Words least_c = ~Words{};
-    /// In the sign bit.
-    Words overflowed{};
+    /// Of the sums.
+    Words size{};
 
     /// A bit for each row of a strip that may be wrong.
     [[nodiscard]] [[gnu::always_inline]] u32 wild_rows() const {
-      const Words wild = Words(kBias + kModerateSum - top) | overflowed |
+      const Words wild = Words(kBias + kModerateSum - top) | size | (size + (1U << 27)) |
                          ((least_c >> 24) - (kBias - kModerateSum));
-      u32 any = 0;
-      for (u32 lane = 0; lane < kWidth; ++lane) any |= wild[lane];
-      if ((any & kSign) == 0) return 0;
+      if ((V::any_bits(wild) & kSign) == 0) return 0;
       u32 rows = 0;
       for (u32 row = 0; row < kStripRows; ++row) rows |= wild[row % kWidth] >> 31 << row;
       return rows;
@@ -136,147 +136,266 @@ struct AlignedLoop {
     bool is_half;
   };
 
-  /// Adds one block to a strip, whose vectors go through each step together and share what is
-  /// loaded of B. `a` has biased exponents, and the block starts at word `b_at` of `b`.
+  /// A block is one long chain of dependent steps, so several vectors go through each step
+  /// together: those of one strip, and then of the next columns.
+  static constexpr u32 kTogether = 4;
+  static constexpr u32 kColumns = kTogether / kParts;
+
+  /// Rows of B, from word `word` on.
+  struct Columns {
+    const Pieces* rows;
+    std::size_t word;
+
+    [[nodiscard]] [[gnu::always_inline]] s32 exponents(u32 vector, std::size_t at,
+                                                       std::size_t pair) const {
+      return rows[vector / kParts / 2].exponents[pair][vector / kParts % 2 * kRowWords + word + at];
+    }
+    [[nodiscard]] [[gnu::always_inline]] float value(u32 vector, std::size_t at,
+                                                     std::size_t index) const {
+      return rows[vector / kParts / 2].values[index][vector / kParts % 2 * kRowWords + word + at];
+    }
+  };
+
+  /// The largest exponent among a block's products. Those of `a` are biased.
   template <u32 BlockWords>
-  [[gnu::always_inline]] static void add(const Pieces* a, const Pieces& b, std::size_t b_at,
-                                         Format format, Words (&c)[kParts], Extremes& seen) {
-    // The largest exponent among the even products, and among the odd ones.
-    Shorts pair_top[kParts];
-    for (Shorts& top : pair_top) top = Shorts{} + s16{kBias - kModerateSum};
+  [[gnu::always_inline]] static void find_tops(const Pieces* a, Columns b, Ints (&out)[kTogether]) {
+    // One among the even products, and one among the odd.
+    Shorts tops[kTogether];
 #pragma GCC unroll 16
     for (std::size_t at = 0; at < BlockWords * Pieces::kPairs; ++at) {
       const std::size_t word = at / Pieces::kPairs;
       const std::size_t pair = at % Pieces::kPairs;
 #pragma GCC unroll 4
-      for (u32 part = 0; part < kParts; ++part) {
+      for (u32 vector = 0; vector < kTogether; ++vector) {
         Shorts exponents;
-        std::memcpy(&exponents, &a[word].exponents[pair][part * kWidth], Bytes);
-        exponents += Shorts(Ints{} + b.exponents[pair][b_at + word]);
-        pair_top[part] = exponents > pair_top[part] ? exponents : pair_top[part];
+        std::memcpy(&exponents, &a[word].exponents[pair][vector % kParts * kWidth], Bytes);
+        exponents += Shorts(Ints{} + b.exponents(vector, word, pair));
+        tops[vector] = at == 0 ? exponents : exponents > tops[vector] ? exponents : tops[vector];
       }
     }
-
-    // The power of two that makes the last kept bit a unit, so that conversion truncates a term.
-    Floats scale[kParts];
-    // Sixteen products of bytes and the accumulator cannot overflow 32 bits, but 32 can.
-    Words sums[2][kParts]{};
 #pragma GCC unroll 4
-    for (u32 part = 0; part < kParts; ++part) {
-      const auto moved_up = Shorts(Words(pair_top[part]) << 16);
-      Ints top = Ints(moved_up > pair_top[part] ? moved_up : pair_top[part]) >> 16;
-      Floats before = Floats(c[part]);
-      Ints exponent;
-      if (format.is_half) [[unlikely]] {
-        split(c[part] << 16, kFloat16, before, exponent);
-        exponent += kBias;
-      } else {
-        const Words doubled = c[part] + c[part];
-        exponent = Ints(doubled >> 24);
-        seen.least_c = doubled - 1 < seen.least_c ? doubled - 1 : seen.least_c;
-      }
-      top = top > exponent ? top : exponent;
-      seen.top = top > seen.top ? top : seen.top;
-      scale[part] = Floats(Words(2 * kBias + format.fraction_bits - top) << 23);
-      sums[0][part] = Words(__builtin_convertvector(before * scale[part], Ints));
-    }
-
-#pragma GCC unroll 32
-    for (std::size_t k = 0; k < BlockWords * PerWord; ++k) {
-      const float right = b.values[k % PerWord][b_at + k / PerWord];
-#pragma GCC unroll 4
-      for (u32 part = 0; part < kParts; ++part) {
-        Floats left;
-        std::memcpy(&left, &a[k / PerWord].values[k % PerWord][part * kWidth], Bytes);
-        sums[k / 16][part] += Words(__builtin_convertvector(left * right * scale[part], Ints));
-      }
-    }
-
-#pragma GCC unroll 4
-    for (u32 part = 0; part < kParts; ++part) {
-      const Words sum = sums[0][part] + sums[1][part];
-      const Words size = Ints(sum) < 0 ? -sum : sum;
-      if (BlockWords * PerWord > 16) {
-        seen.overflowed |= ((sums[0][part] ^ sum) & (sums[1][part] ^ sum)) | size;
-      } else {
-        // A sum can overflow by only its accumulator's share, and so wraps to one that is as large.
-        seen.overflowed |= size + (1U << 27);
-      }
-      const Words unit = (2 * kBias << 23) - Words(scale[part]);
-      if (format.is_half) [[unlikely]] {
-        round_to_half(size, Floats(unit), c[part]);
-        c[part] |= c[part] == 0 ? 0 : sum >> 31 << 15;
-      } else {
-        // With the first bit that does not fit cleared, rounding to nearest truncates.
-        const Floats truncated = __builtin_convertvector(Ints(size & ~(size >> 24)), Floats);
-        c[part] = Words(truncated * Floats(unit | (sum & kSign)));
-        if (PerWord == 4) c[part] &= format.result_mask;
-      }
+    for (u32 vector = 0; vector < kTogether; ++vector) {
+      const auto moved_up = Shorts(Words(tops[vector]) << 16);
+      out[vector] = Ints(moved_up > tops[vector] ? moved_up : tops[vector]) >> 16;
     }
   }
 
-  /// Returns the rows whose results may not be exact.
+  /// Gives the power of two that makes the last kept bit a unit, so that conversion to an integer
+  /// truncates a term, and the accumulator as the first such term.
+  template <bool IsHalf>
+  [[gnu::always_inline]] static void align(const Words& c, const Ints& products_top, Format format,
+                                           Floats& scale, Words& sum, Extremes& seen) {
+    Floats before = Floats(c);
+    Ints exponent;
+    if constexpr (IsHalf) {
+      Shorts pair;
+      V::widen(c << 16, kFloat16, before);
+      read_exponents(c << 16, kFloat16, kBias, pair);
+      exponent = Ints(pair) >> 16;
+    } else {
+      exponent = Ints((c + c) >> 24);
+    }
+    Ints top = products_top > exponent ? products_top : exponent;
+    top = top > kBias - kModerateSum ? top : kBias - kModerateSum;
+    seen.top = top > seen.top ? top : seen.top;
+    scale = Floats(Words(2 * kBias + format.fraction_bits - top) << 23);
+    sum = Words(__builtin_convertvector(before * scale, Ints));
+  }
+
+  /// Turns a sum of aligned terms into the accumulator's type.
+  template <bool IsHalf>
+  [[gnu::always_inline]] static void round(const Words& sum, const Floats& scale, Format format,
+                                           Words& c, Extremes& seen) {
+    const Words size = Words(Ints(sum) < 0 ? -Ints(sum) : Ints(sum));
+    // A sum of sixteen products can overflow by only its accumulator's share, and so wraps to one
+    // that is nearly as large.
+    seen.size = size > seen.size ? size : seen.size;
+    const Words unit = (2 * kBias << 23) - Words(scale);
+    if constexpr (IsHalf) {
+      round_to_half(size, Floats(unit), c);
+      c |= c == 0 ? 0 : sum >> 31 << 15;
+    } else {
+      // With the first bit that does not fit cleared, rounding to nearest truncates.
+      const Floats truncated = __builtin_convertvector(Ints(size & ~(size >> 24)), Floats);
+      c = Words(truncated * Floats(unit | (sum & kSign)));
+      if (PerWord == 4) c &= format.result_mask;
+    }
+  }
+
+  template <u32 BlockWords>
+  [[gnu::always_inline]] static void add_block(const Pieces* a, Columns b, Format format,
+                                               Words (&c)[kTogether], Extremes& seen) {
+    Ints tops[kTogether];
+    Floats scales[kTogether];
+    // Sixteen products of bytes and the accumulator cannot overflow 32 bits, but 32 can.
+    Words sums[2][kTogether]{};
+    find_tops<BlockWords>(a, b, tops);
+    if (format.is_half) [[unlikely]] {
+#pragma GCC unroll 4
+      for (u32 at = 0; at < kTogether; ++at)
+        align<true>(c[at], tops[at], format, scales[at], sums[0][at], seen);
+    } else {
+#pragma GCC unroll 4
+      for (u32 at = 0; at < kTogether; ++at)
+        align<false>(c[at], tops[at], format, scales[at], sums[0][at], seen);
+    }
+
+#pragma GCC unroll 2
+    for (std::size_t half = 0; half < (BlockWords * PerWord + 15) / 16; ++half) {
+      constexpr std::size_t kWords = std::min(BlockWords, 16 / PerWord);
+      // Unrolled, the sums would be reassociated until they no longer fit in registers.
+#pragma GCC unroll 1
+      for (std::size_t word = half * kWords; word < (half + 1) * kWords; ++word) {
+#pragma GCC unroll 16
+        for (u32 at = 0; at < PerWord * kTogether; ++at) {
+          const u32 index = at / kTogether;
+          const u32 vector = at % kTogether;
+          Floats left;
+          std::memcpy(&left, &a[word].values[index][vector % kParts * kWidth], Bytes);
+          const Floats term = left * b.value(vector, word, index) * scales[vector];
+          sums[half][vector] += Words(__builtin_convertvector(term, Ints));
+        }
+      }
+    }
+#pragma GCC unroll 4
+    for (u32 at = 0; at < kTogether && BlockWords * PerWord > 16; ++at) {
+      const Words sum = sums[0][at] + sums[1][at];
+      seen.size |= (sums[0][at] ^ sum) & (sums[1][at] ^ sum) & kSign;
+      sums[0][at] = sum;
+    }
+
+    if (format.is_half) [[unlikely]] {
+#pragma GCC unroll 4
+      for (u32 at = 0; at < kTogether; ++at)
+        round<true>(sums[0][at], scales[at], format, c[at], seen);
+    } else {
+#pragma GCC unroll 4
+      for (u32 at = 0; at < kTogether; ++at)
+        round<false>(sums[0][at], scales[at], format, c[at], seen);
+    }
+  }
+
+  /// Updates `d`, and keeps what it held in `before`. Returns the rows that may not be exact.
   template <u32 BlockWords>
   [[gnu::always_inline]] static u32 multiply_strip(const Product& product, const Pieces* a,
-                                                   const Pieces* b, u32 columns, const Strip* in,
-                                                   Strip* out) {
+                                                   const Pieces* b, u32 columns, Strip* d,
+                                                   Strip* before) {
     const u32 kept = product.accumulate ? ~0U : 0U;
     const Format format{product.adder.fraction_bits, result_mask(product.adder.result_bits),
                         product.accumulator == Accumulator::Float16};
     Extremes seen;
-    for (std::size_t column = 0; column < columns; ++column) {
-      Words c[kParts];
+    for (std::size_t column = 0; column < columns; column += kColumns) {
+      Words c[kTogether];
+      V::load(d + column, c);
+      V::store(c, before + column);
 #pragma GCC unroll 4
-      for (u32 part = 0; part < kParts; ++part) {
-        std::memcpy(&c[part], &in[column][part * kWidth], Bytes);
-        c[part] &= kept;
+      for (Words& vector : c) {
+        vector &= kept;
+        // A sum of moderate terms is itself fit to be added to, however small.
+        const Words doubled = vector + vector - 1;
+        seen.least_c = doubled < seen.least_c ? doubled : seen.least_c;
       }
       for (std::size_t word = 0; word < kRowWords; word += BlockWords)
-        add<BlockWords>(a + word, b[column / 2], column % 2 * kRowWords + word, format, c, seen);
-#pragma GCC unroll 4
-      for (u32 part = 0; part < kParts; ++part)
-        std::memcpy(&out[column][part * kWidth], &c[part], Bytes);
+        add_block<BlockWords>(a + word, {b + column / 2, column % 2 * kRowWords + word}, format, c,
+                              seen);
+      V::store(c, d + column);
     }
+    if (format.is_half) seen.least_c = ~Words{};
     return seen.wild_rows();
   }
 
-  [[gnu::always_inline]] static void multiply(const Product& product, const Operand& a,
-                                              const Operand& b, std::span<Strip* const> d) {
-    constexpr u32 kBatch = 32;
-    const bool is_scaled = product.scaling.count != 0;
-    const auto columns = static_cast<u32>(b.rows.size());
-    const Encoding a_encoding = encoding_of(product.a);
-    const Encoding b_encoding = encoding_of(product.b);
-    Pieces right[kMaxOperandRows / 2];
-    for (u32 row = 0; row < columns; row += 2) {
-      Strip scales;
-      for (u32 at = 0; is_scaled && at < kStripRows; ++at)
-        scales[at] = b.scales[row + at / kRowWords];
-      unpack(&b.rows[row], is_scaled ? scales.data() : nullptr, b_encoding, 0, 0, right[row / 2]);
+  /// Takes apart `count` times sixteen words. The usual types have loops of their own.
+  [[gnu::always_inline]] static void unpack_all(const void* words, const Strip* scales, u32 count,
+                                                Element element, u32 sign, s16 bias, Pieces* out) {
+    constexpr Element kUsual = PerWord == 1   ? Element::TensorFloat32
+                               : PerWord == 2 ? Element::Float16
+                                              : Element::E4M3;
+    const auto* const from = static_cast<const std::byte*>(words);
+    if (PerWord == 1 || (element == kUsual && scales == nullptr)) {
+      for (u32 at = 0; at < count; ++at)
+        unpack(from + at * sizeof(Strip), nullptr, encoding_of(kUsual), sign, bias, out[at]);
+      return;
     }
+    const Encoding encoding = encoding_of(PerWord == 2 ? Element::BFloat16 : element);
+    for (u32 at = 0; at < count; ++at) {
+      unpack(from + at * sizeof(Strip), scales != nullptr ? scales[at].data() : nullptr, encoding,
+             sign, bias, out[at]);
+    }
+  }
+
+  /// Sixteen rows of A, taken apart, and what they were made from.
+  struct alignas(64) Left {
+    Words rows[kRowWords * kParts];
+    Element element;
+    bool negate;
+    bool is_reusable;
+    Pieces words[kRowWords];
+  };
+
+  /// Inlined, the thread's variable would be looked up again inside the loops.
+  [[gnu::noinline]] static Left& last_left() {
+    thread_local Left last;
+    return last;
+  }
+
+  /// A run of `mma.sync` mostly has one A, whose unpacking would cost a third of each.
+  [[gnu::always_inline]] static const Pieces* unpack_left(const Product& product, const Operand& a,
+                                                          u32 top) {
+    Left& last = last_left();
+    const bool is_scaled = PerWord == 4 && product.scaling.count != 0;
+    Words rows[kRowWords * kParts];
+    V::load(&a.rows[top], rows);
+    Words changes{};
+#pragma GCC unroll 32
+    for (u32 at = 0; at < kRowWords * kParts; ++at) changes |= rows[at] ^ last.rows[at];
+    if (last.is_reusable && !is_scaled && last.element == product.a &&
+        last.negate == product.negate && V::any_bits(changes) == 0) {
+      return last.words;
+    }
+    V::store(rows, last.rows);
+    last.element = product.a;
+    last.negate = product.negate;
+    last.is_reusable = !is_scaled;
+
+    Strip words[kRowWords];
+    V::transpose(&a.rows[top], words);
+    Strip scales[kRowWords];
+    for (u32 word = 0; is_scaled && word < kRowWords; ++word)
+      std::memcpy(scales[word].data(), &a.scales[top], sizeof(Strip));
+    unpack_all(words, is_scaled ? scales : nullptr, kRowWords, product.a,
+               product.negate ? kSign : 0, kBias, last.words);
+    return last.words;
+  }
+
+  [[gnu::always_inline]] static void run(const Product& product, const Operand& a, const Operand& b,
+                                         std::span<Strip* const> d) {
+    constexpr u32 kBatch = 32;
+    const bool is_scaled = PerWord == 4 && product.scaling.count != 0;
+    const auto columns = static_cast<u32>(b.rows.size());
+    // The scale factor of each word of B.
+    Strip scales[kMaxOperandRows / 2];
+    for (u32 row = 0; is_scaled && row < columns; ++row)
+      std::fill_n(&scales[row / 2][row % 2 * kRowWords], kRowWords, b.scales[row]);
+    Pieces right[kMaxOperandRows / 2];
+    unpack_all(b.rows.data(), is_scaled ? scales : nullptr, columns / 2, product.b, 0, 0, right);
+
     for (u32 top = 0; top < d.size() * kStripRows; top += kStripRows) {
-      Strip words[kRowWords];
-      V::transpose(&a.rows[top], words);
-      Pieces left[kRowWords];
-      for (u32 word = 0; word < kRowWords; ++word) {
-        unpack(&words[word], is_scaled ? &a.scales[top] : nullptr, a_encoding,
-               product.negate ? kSign : 0, kBias, left[word]);
-      }
+      const Pieces* const left = unpack_left(product, a, top);
       for (u32 first = 0; first < columns; first += kBatch) {
         const u32 count = std::min(kBatch, columns - first);
-        Strip* const c = d[top / kStripRows] + first;
-        Strip sums[kBatch];
-        const u32 wild = product.adder.block_words == 8
-                             ? multiply_strip<8>(product, left, &right[first / 2], count, c, sums)
-                             : multiply_strip<4>(product, left, &right[first / 2], count, c, sums);
+        Strip* const sums = d[top / kStripRows] + first;
+        Strip before[kBatch];
+        const u32 wild =
+            product.adder.block_words == 8
+                ? multiply_strip<8>(product, left, &right[first / 2], count, sums, before)
+                : multiply_strip<4>(product, left, &right[first / 2], count, sums, before);
         for (const u32 row : Each(wild)) {
           for (u32 at = 0; at < count; ++at) {
             sums[at][row] =
-                dot(product, a.rows[top + row], b.rows[first + at], c[at][row],
+                dot(product, a.rows[top + row], b.rows[first + at], before[at][row],
                     is_scaled ? a.scales[top + row] : 0, is_scaled ? b.scales[first + at] : 0);
           }
         }
-        std::copy_n(sums, count, c);
       }
     }
   }
@@ -294,9 +413,9 @@ using ByteLoop = AlignedLoop<Bytes, 4>;
 void multiply_aligned(const Product& product, const Operand& a, const Operand& b,
                       std::span<Strip* const> d, Simd simd) {
   switch (encoding_of(product.a).room) {
-    case 32: return run_loop<WordLoop>(product, a, b, d, simd);
-    case 16: return run_loop<HalfLoop>(product, a, b, d, simd);
-    default: return run_loop<ByteLoop>(product, a, b, d, simd);
+    case 32: return run_loop<WordLoop>(simd, product, a, b, d);
+    case 16: return run_loop<HalfLoop>(simd, product, a, b, d);
+    default: return run_loop<ByteLoop>(simd, product, a, b, d);
   }
 }
 

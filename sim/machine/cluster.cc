@@ -58,7 +58,7 @@ std::optional<u32> resume(Warp& warp, bool out_of_order) {
   return limit;
 }
 
-Step execute(Warp& warp, const Instruction& instruction) {
+[[gnu::always_inline]] inline Step execute(Warp& warp, const Instruction& instruction) {
   warp.active = warp.present;
   if (instruction.guard)
     warp.active &= true_lanes(*warp[*instruction.guard]) ^ instruction.guard_flip;

@@ -9,7 +9,7 @@ namespace {
 
 template <u32 Bytes, u32 PerWord>
 struct ExactLoop {
-  using V = Vectors<Bytes>;
+  using V = OperandVectors<Bytes>;
   using Ints = typename V::Ints;
   using Words = typename V::Words;
   using Floats = typename V::Floats;
@@ -121,8 +121,8 @@ struct ExactLoop {
     }
   }
 
-  [[gnu::always_inline]] static void multiply(const Product& product, const Operand& a,
-                                              const Operand& b, std::span<Strip* const> d) {
+  [[gnu::always_inline]] static void run(const Product& product, const Operand& a, const Operand& b,
+                                         std::span<Strip* const> d) {
     const bool is_scaled = PerWord == 8 && product.scaling.count != 0;
     const bool saturates = product.accumulator == Accumulator::SaturatingInt32;
     const std::size_t columns = b.rows.size();
@@ -169,8 +169,8 @@ using ExactNibbleLoop = ExactLoop<Bytes, 8>;
 
 void multiply_exact(const Product& product, const Operand& a, const Operand& b,
                     std::span<Strip* const> d, Simd simd) {
-  if (encoding_of(product.a).room == 8) return run_loop<ExactByteLoop>(product, a, b, d, simd);
-  run_loop<ExactNibbleLoop>(product, a, b, d, simd);
+  if (encoding_of(product.a).room == 8) return run_loop<ExactByteLoop>(simd, product, a, b, d);
+  run_loop<ExactNibbleLoop>(simd, product, a, b, d);
 }
 
 }  // namespace flatir::sim

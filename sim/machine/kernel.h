@@ -35,8 +35,8 @@ enum class Step : u8 {
 
 using Action = std::function<Step(Warp&)>;
 
-/// A PTX statement decodes to one or a few of these.
-struct Instruction {
+/// A PTX statement decodes to one or a few of these. What each step reads is in one cache line.
+struct alignas(64) Instruction {
   Action run;
   std::optional<Reg> guard;
   /// All ones for `@!p`.

@@ -2,13 +2,9 @@
 
 #include <flatir/sim/machine/narrow.h>
 #include <flatir/sim/machine/tensor_core.h>
+#include <flatir/sim/machine/vectors.h>
 
-#include <cstring>
-#include <utility>
-
-// What the tensor cores' vector loops share. They are written in the compiler's generic vectors of
-// `Bytes` bytes, and inlined into one function for each instruction set. Vectors are passed by
-// reference, so that their ABI never matters.
+// What the tensor cores' vector loops share.
 namespace flatir::sim {
 
 /// `multiply` for floats whose products are aligned one by one.
@@ -26,36 +22,22 @@ constexpr u32 result_mask(u32 fraction_bits) {
   return ~0U << (kFloat32.fraction_bits - fraction_bits);
 }
 
-template <class T, u32 Bytes>
-struct Vector {
-  using Type [[gnu::vector_size(Bytes)]] = T;
-};
-
+/// The steps that take an operand apart.
 template <u32 Bytes>
-struct Vectors {
-  static constexpr u32 kWidth = Bytes / 4;
-  /// How many make a strip.
-  static constexpr u32 kParts = kStripRows / kWidth;
-
-  using Ints = typename Vector<s32, Bytes>::Type;
-  using Words = typename Vector<u32, Bytes>::Type;
-  using Floats = typename Vector<float, Bytes>::Type;
+struct OperandVectors : Vectors<Bytes> {
+  using V = Vectors<Bytes>;
+  using typename V::Floats;
+  using typename V::Ints;
+  using typename V::Words;
 
   /// Turns 16 rows into a strip for each word.
   [[gnu::always_inline]] static void transpose(const OperandRow* rows, Strip* strips) {
-    constexpr u32 kCount = kRowWords * kParts;
-    Words first[kCount];
-    Words second[kCount];
-#pragma GCC unroll 32
-    for (u32 at = 0; at < kCount; ++at)
-      std::memcpy(&first[at], reinterpret_cast<const std::byte*>(rows) + at * Bytes, Bytes);
-    // Each round moves the lowest bit of a word's index to the top.
-    unzip(first, second, std::make_index_sequence<kWidth>());
-    unzip(second, first, std::make_index_sequence<kWidth>());
-    unzip(first, second, std::make_index_sequence<kWidth>());
-#pragma GCC unroll 32
-    for (u32 at = 0; at < kCount; ++at)
-      std::memcpy(&strips[at / kParts][at % kParts * kWidth], &second[at], Bytes);
+    Words words[kRowWords * V::kParts];
+    V::load(rows, words);
+    V::unzip(words);
+    V::unzip(words);
+    V::unzip(words);
+    V::store(words, strips);
   }
 
   /// Moves the value bits of each word's element number `index` to its top, and clears the rest.
@@ -79,43 +61,6 @@ struct Vectors {
     const Words normal = Words(magnitude >> (point - 23)) + (rebias << 23);
     out = Floats((magnitude < 1 << point ? Words(subnormal) : normal) | (bits ^ Words(magnitude)));
   }
-
- private:
-  template <std::size_t Count, std::size_t... Lane>
-  [[gnu::always_inline]] static void unzip(const Words (&in)[Count], Words (&out)[Count],
-                                           std::index_sequence<Lane...>) {
-#pragma GCC unroll 16
-    for (std::size_t at = 0; at < Count / 2; ++at) {
-      out[at] = __builtin_shufflevector(in[2 * at], in[2 * at + 1], 2 * Lane...);
-      out[Count / 2 + at] = __builtin_shufflevector(in[2 * at], in[2 * at + 1], 2 * Lane + 1 ...);
-    }
-  }
 };
-
-template <template <u32> class Loop>
-FLATIR_AVX2 void run_avx2(const Product& product, const Operand& a, const Operand& b,
-                          std::span<Strip* const> d) {
-  Loop<32>::multiply(product, a, b, d);
-}
-
-template <template <u32> class Loop>
-FLATIR_AVX512 void run_avx512(const Product& product, const Operand& a, const Operand& b,
-                              std::span<Strip* const> d) {
-  Loop<64>::multiply(product, a, b, d);
-}
-
-template <template <u32> class Loop>
-[[gnu::noinline]] void run_portable(const Product& product, const Operand& a, const Operand& b,
-                                    std::span<Strip* const> d) {
-  Loop<16>::multiply(product, a, b, d);
-}
-
-template <template <u32> class Loop>
-void run_loop(const Product& product, const Operand& a, const Operand& b, std::span<Strip* const> d,
-              Simd simd) {
-  if (simd == Simd::Avx512) return run_avx512<Loop>(product, a, b, d);
-  if (simd == Simd::Avx2) return run_avx2<Loop>(product, a, b, d);
-  run_portable<Loop>(product, a, b, d);
-}
 
 }  // namespace flatir::sim

@@ -16,14 +16,19 @@ namespace flatir::sim {
 /// All give the same bits.
 enum class Simd : u8 { Portable, Avx2, Avx512 };
 
-/// The best that this processor has.
-inline Simd best_simd() {
+inline Simd detect_simd() {
 #if defined(__x86_64__)
+  __builtin_cpu_init();
   if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq")) return Simd::Avx512;
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return Simd::Avx2;
 #endif
   return Simd::Portable;
 }
+
+inline const Simd kBestSimd = detect_simd();
+
+/// The best that this processor has. Before static initialisation, it is the portable one.
+inline Simd best_simd() { return kBestSimd; }
 
 template <class Loops>
 FLATIR_AVX2 [[gnu::flatten]] auto with_avx2(const Loops& loops) {

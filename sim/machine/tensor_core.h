@@ -13,6 +13,8 @@ namespace flatir::sim {
 inline constexpr u32 kRowWords = 8;
 inline constexpr u32 kStripRows = 16;
 inline constexpr u32 kMaxOperandRows = 256;
+/// The N of every `mma.sync`.
+inline constexpr u32 kMmaColumns = 8;
 
 /// Every tensor-core instruction consumes 32 bytes of K from each row of A and of B.
 using OperandRow = std::array<u32, kRowWords>;

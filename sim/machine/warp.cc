@@ -62,7 +62,7 @@ std::optional<Step> Warp::gather(LaneMask members) {
   return std::nullopt;
 }
 
-std::optional<Step> Warp::gather_whole_warp() {
+std::optional<Step> Warp::gather_all_lanes() {
   if (live != kAllLanes) {
     return fail(Kind::Misuse,
                 "{} needs a whole warp, but lanes {:#010x} have exited or do not exist",

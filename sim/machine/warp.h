@@ -164,7 +164,10 @@ struct Warp : WarpProgress {
   /// `std::nullopt` once they have.
   std::optional<Step> gather(LaneMask members);
   /// The same for an `.aligned` instruction, which needs all 32 lanes.
-  std::optional<Step> gather_whole_warp();
+  std::optional<Step> gather_whole_warp() {
+    if (active == kAllLanes && checker == nullptr) return std::nullopt;
+    return gather_all_lanes();
+  }
   /// Notes the outcome of a strong read, to recognise a spin.
   void poll(u64 digest);
 
@@ -185,6 +188,7 @@ struct Warp : WarpProgress {
   void warn(Kind kind, const Site& where, std::string_view message) const;
 
  private:
+  std::optional<Step> gather_all_lanes();
   Step park(LaneMask lanes);
   [[nodiscard]] bool is_being_questioned() const;
   void answer(LaneMask lanes, std::string why, std::optional<u64> address) const;

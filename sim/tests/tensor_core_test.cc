@@ -1,4 +1,5 @@
-#include <flatir/sim/machine/tensor_core.h>
+#include <flatir/sim/isa/fragments.h>
+#include <flatir/sim/machine/fp8_emulation.h>
 #include <flatir/sim/tests/rig.h>
 
 #include <bit>
@@ -114,6 +115,76 @@ TEST(TensorCore, ScalesBlocksBeforeAligningThem) {
             0x1.2p-8F - 1);
 }
 
+std::vector<Simd> instruction_sets() {
+  std::vector sets{Simd::Portable, Simd::Avx2, Simd::Avx512};
+  std::erase_if(sets, [](Simd simd) { return simd > best_simd(); });
+  return sets;
+}
+
+TEST(TensorCore, WidensEveryByteWhereItEmulates) {
+  for (const Simd simd : instruction_sets()) {
+    for (u32 at = 0; at < 512; ++at) {
+      const Element element = at < 256 ? E4M3 : E5M2;
+      const double expected = decode(at % 256, encoding_of(element).format) + 1;
+      std::array<OperandRow, kStripRows> a{};
+      std::array<OperandRow, kMmaColumns> b{};
+      std::array<Strip, kMmaColumns> c{};
+      a[9][5] = at % 256 << at % 4 * 8;
+      b[3][5] = 0x38 << at % 4 * 8;
+      c[3][9] = std::bit_cast<u32>(1.0F);
+      emulate_fp8_mma({.a = element, .b = E4M3}, kHopperAdder, a, b, c, simd);
+      ASSERT_TRUE(std::isnan(expected) ? c[3][9] == kNaN
+                                       : std::bit_cast<float>(c[3][9]) == expected)
+          << at;
+    }
+  }
+}
+
+TEST(TensorCore, FindsFragmentsWithEveryInstructionSet) {
+  constexpr Reg kRegs[] = {{0}, {1}, {2}, {3}};
+  std::array<Row, 4> file;
+  for (u32 at = 0; at < 128; ++at) file[at / 32][at % 32] = at | (at + 128) << 16;
+  for (const Simd simd : instruction_sets()) {
+    std::array<OperandRow, kStripRows> rows;
+    OperandFragment{kRegs}.read(file.data(), rows.data(), simd);
+    for (u32 at = 0; at < 128; ++at)
+      ASSERT_EQ(rows[at / 8][at % 8], file[at / 64 + at % 8 / 4 * 2][at / 8 % 8 * 4 + at % 4]);
+
+    for (const bool is_half : {false, true}) {
+      std::array<Strip, 16> strips;
+      std::array<Row, 4> copy{};
+      AccumulatorFragment{kRegs, is_half}.read(file.data(), strips.data(), simd);
+      AccumulatorFragment{kRegs, is_half}.write(copy.data(), strips.data(), simd);
+      ASSERT_EQ(copy, file);
+      for (u32 at = 0; at < 128; ++at) {
+        const u32 row = at % 16;
+        const u32 column = at / 16;
+        const u32 lane = row % 8 * 4 + column / 2;
+        ASSERT_EQ(strips[column][row], is_half ? bit_field(file[row / 8][lane], column % 2 * 16, 16)
+                                               : file[row / 8 * 2 + column % 2][lane]);
+      }
+    }
+  }
+}
+
+TEST(TensorCore, ReusesAnOperandOnlyIfItMeansTheSame) {
+  std::array<OperandRow, kStripRows> rows{};
+  rows[0][0] = 0x40;
+  const std::vector<u32> halving(kStripRows, 126);
+  const auto squared = [&](const Product& product) {
+    std::array<Strip, 8> d{};
+    multiply(product, {rows, halving}, {std::span(rows).first(8), halving}, std::array{d.data()});
+    return std::bit_cast<float>(d[0][0]);
+  };
+  EXPECT_EQ(squared({.a = E4M3}), 4);
+  EXPECT_EQ(squared({.a = E4M3, .scaling{1}}), 1);
+  EXPECT_EQ(squared({.a = E4M3}), 4);
+  EXPECT_EQ(squared({.a = E4M3, .negate = true}), -4);
+  rows[0][0] = 0x48;
+  EXPECT_EQ(squared({.a = E4M3, .negate = true}), -16);
+  EXPECT_EQ(squared({.a = E5M2, .negate = true}), -64);
+}
+
 /// A product of random types, on one of the cards.
 Product random_product(std::mt19937& random) {
   constexpr std::array kCores{kAdaCore, kHopperCore, kBlackwellCore};
@@ -153,6 +224,7 @@ TEST(TensorCore, GivesTheSameBitsWithEveryInstructionSet) {
       {0x9FFF9FFF, 0x20002000},  // exponents far apart
       {0x84038403, 0},           // subnormals and zeros
       {0x80008000, 0},           // zeros
+      {0x80838083, 0x26802680},  // bfloat16 at the edge of the moderate
       {0x00010001, 0x3FFE3FFE},  // sums of halves that overflow 32 bits
       {0x01000100, 0x3E3F3E3F},  // and of bytes
   };
@@ -178,8 +250,8 @@ TEST(TensorCore, GivesTheSameBitsWithEveryInstructionSet) {
     std::array<u32, rows.size()> scales;
     std::array<Strip, 8> c;
     for (OperandRow& row : rows) fill(row, kOperands, round);
-    for (Strip& strip : c) fill(strip, kAccumulators, round / 8);
-    fill(scales, kScales, round / 64);
+    for (Strip& strip : c) fill(strip, kAccumulators, round / 9);
+    fill(scales, kScales, round / 72);
     std::array<Strip, 8> expected;
     for (u32 at = 0; at < 8 * kStripRows; ++at) {
       const u32 row = at % 16;
@@ -187,8 +259,7 @@ TEST(TensorCore, GivesTheSameBitsWithEveryInstructionSet) {
       expected[column][row] = dot(product, rows[row], rows[kStripRows + column], c[column][row],
                                   scales[row], scales[kStripRows + column]);
     }
-    for (const Simd simd : {Simd::Portable, Simd::Avx2, Simd::Avx512}) {
-      if (simd > best_simd()) continue;
+    for (const Simd simd : instruction_sets()) {
       std::array<Strip, 8> d = c;
       multiply(product, {std::span(rows).first(kStripRows), scales},
                {std::span(rows).last(8), std::span(scales).last(8)}, std::array{d.data()}, simd);

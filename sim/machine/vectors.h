@@ -1,0 +1,126 @@
+#pragma once
+
+#include <flatir/sim/machine/simd.h>
+
+#include <cstddef>
+#include <cstring>
+#include <utility>
+
+// Loops in the compiler's generic vectors of `Bytes` bytes, which are inlined into one function for
+// each instruction set. Vectors are passed by reference, so that their ABI never matters.
+namespace flatir::sim {
+
+template <class T, u32 Bytes>
+struct Vector {
+  using Type [[gnu::vector_size(Bytes)]] = T;
+};
+
+template <u32 Bytes>
+struct Vectors {
+  static constexpr u32 kWidth = Bytes / 4;
+  /// How many hold sixteen words.
+  static constexpr u32 kParts = 16 / kWidth;
+
+  using Ints = typename Vector<s32, Bytes>::Type;
+  using Words = typename Vector<u32, Bytes>::Type;
+  using Floats = typename Vector<float, Bytes>::Type;
+  using Shorts = typename Vector<s16, Bytes>::Type;
+  using Halves = typename Vector<u16, Bytes>::Type;
+
+  /// Fills `Count` vectors, or all of an array's. One copy of the whole would not stay in
+  /// registers.
+  template <std::size_t Count>
+  [[gnu::always_inline]] static void load_some(const void* from, Words* out) {
+#pragma GCC unroll 32
+    for (std::size_t at = 0; at < Count; ++at)
+      std::memcpy(&out[at], static_cast<const std::byte*>(from) + at * Bytes, Bytes);
+  }
+  template <std::size_t Count>
+  [[gnu::always_inline]] static void load(const void* from, Words (&out)[Count]) {
+    load_some<Count>(from, out);
+  }
+
+  template <std::size_t Count>
+  [[gnu::always_inline]] static void store_some(const Words* in, void* to) {
+#pragma GCC unroll 32
+    for (std::size_t at = 0; at < Count; ++at)
+      std::memcpy(static_cast<std::byte*>(to) + at * Bytes, &in[at], Bytes);
+  }
+  template <std::size_t Count>
+  [[gnu::always_inline]] static void store(const Words (&in)[Count], void* to) {
+    store_some<Count>(in, to);
+  }
+
+  /// The bits that are set in any lane.
+  [[gnu::always_inline]] static u32 any_bits(const Words& words) {
+    u32 bits = 0;
+    for (u32 lane = 0; lane < kWidth; ++lane) bits |= words[lane];
+    return bits;
+  }
+
+  /// Moves the even words to the first half, and the odd ones to the second.
+  template <std::size_t Count>
+  [[gnu::always_inline]] static void unzip(Words (&words)[Count]) {
+    unzip(words, std::make_index_sequence<kWidth>());
+  }
+
+  /// Takes `Run` words from the first half and from the second in turn.
+  template <std::size_t Run = 1, std::size_t Count>
+  [[gnu::always_inline]] static void zip(Words (&words)[Count]) {
+    zip<Run>(words, std::make_index_sequence<kWidth>());
+  }
+
+ private:
+  template <std::size_t Count, std::size_t... Lane>
+  [[gnu::always_inline]] static void unzip(Words (&words)[Count], std::index_sequence<Lane...>) {
+    Words in[Count];
+    load(words, in);
+#pragma GCC unroll 16
+    for (std::size_t at = 0; at < Count / 2; ++at) {
+      words[at] = __builtin_shufflevector(in[2 * at], in[2 * at + 1], 2 * Lane...);
+      words[Count / 2 + at] = __builtin_shufflevector(in[2 * at], in[2 * at + 1], 2 * Lane + 1 ...);
+    }
+  }
+
+  static constexpr std::size_t zipped(std::size_t run, std::size_t lane) {
+    return lane / run % 2 * kWidth + lane / (2 * run) * run + lane % run;
+  }
+
+  template <std::size_t Run, std::size_t Count, std::size_t... Lane>
+  [[gnu::always_inline]] static void zip(Words (&words)[Count], std::index_sequence<Lane...>) {
+    Words in[Count];
+    load(words, in);
+#pragma GCC unroll 16
+    for (std::size_t at = 0; at < Count / 2; ++at) {
+      const Words& first = in[at];
+      const Words& second = in[Count / 2 + at];
+      words[2 * at] = __builtin_shufflevector(first, second, zipped(Run, Lane)...);
+      words[2 * at + 1] = __builtin_shufflevector(first, second, zipped(Run, kWidth + Lane)...);
+    }
+  }
+};
+
+template <template <u32> class Loop, class... Args>
+FLATIR_AVX2 void run_avx2(const Args&... args) {
+  Loop<32>::run(args...);
+}
+
+template <template <u32> class Loop, class... Args>
+FLATIR_AVX512 void run_avx512(const Args&... args) {
+  Loop<64>::run(args...);
+}
+
+template <template <u32> class Loop, class... Args>
+[[gnu::noinline]] void run_portable(const Args&... args) {
+  Loop<16>::run(args...);
+}
+
+/// Calls `Loop<Bytes>::run`, compiled for the instruction set.
+template <template <u32> class Loop, class... Args>
+void run_loop(Simd simd, const Args&... args) {
+  if (simd == Simd::Avx512) return run_avx512<Loop>(args...);
+  if (simd == Simd::Avx2) return run_avx2<Loop>(args...);
+  run_portable<Loop>(args...);
+}
+
+}  // namespace flatir::sim
