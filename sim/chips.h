@@ -63,6 +63,8 @@ enum class Feature : u8 {
   IntegerTcgen05,
   /// `.scale_vec` on `tcgen05.mma`, where a family has only `.block16` and `.block32`.
   ScaleVectors,
+  /// `tcgen05.ld.red`.
+  ReducingLoad,
 };
 
 class Features {

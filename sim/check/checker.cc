@@ -204,9 +204,7 @@ const char* Checker::missing_fence(const Touch& touch, const Record& earlier, Sp
 
 void Checker::compare(Touch& touch, const Record& earlier, u64 address) {
   touch.cleared[earlier.use.writes] = earlier;
-  const bool pipelined =
-      earlier.agent == touch.stamp.agent && order.work_of(earlier.agent) == Work::TensorMma;
-  if (pipelined) return;
+  if (order.follows_in_pipeline(touch.stamp, {earlier.agent, earlier.time})) return;
 
   const Space space = space_of(address);
   const LaneMask unordered = unknown(touch, &Knowledge::ordered, earlier);

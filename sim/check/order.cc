@@ -39,7 +39,8 @@ void Order::reset(std::size_t warps) {
     state.now = 1;
     state.few_lanes = 0;
     state.queues = {};
-    state.tensor_fenced.clear();
+    for (Clock* clock : {&state.tensor_fenced, &state.before_next, &state.before_last})
+      clock->clear();
     for (Knowledge* known : {&state.everyone, &state.few, &state.fenced, &state.unfenced}) {
       known->clear();
     }
@@ -159,6 +160,10 @@ Knowledge Order::after_work(const Warp& warp, Work work, Ticket ticket) {
   Knowledge known;
   release(warp, warp.active, known);
   known.raise(queued(warp, work, ticket).agent, epoch_of(warp, warp.active, ticket));
+  if (work == Work::TensorMma) {
+    known.ordered.join(warps_[warp.index_in_cluster].before_last);
+    known.visible.join(warps_[warp.index_in_cluster].before_last);
+  }
   return known;
 }
 
@@ -185,6 +190,8 @@ void Order::tensor_fence_before(const Warp& warp) {
     known.visible.raise(agent, epoch);
     state.fenced.visible.raise(agent, epoch);
   }
+  if (const Agent agent = state.queues[static_cast<u32>(Work::TensorMma)]; agent != Agent{})
+    about(agent).fences.push_back({state.now, warp.fenced_products});
 }
 
 void Order::tensor_fence_after(const Warp& warp) {
@@ -192,6 +199,28 @@ void Order::tensor_fence_after(const Warp& warp) {
   for (const Knowledge* known : {&state.everyone, &state.few, &state.unfenced}) {
     state.tensor_fenced.join(known->visible);
   }
+  for (std::size_t at = warps_.size(); at < agents_.size(); ++at) {
+    const std::vector<PipelineFence>& fences = agents_[at].fences;
+    if (fences.empty()) continue;
+    const Agent issuer = agent_of(agents_[at].warp);
+    const u32 known =
+        std::max(state.everyone.ordered[issuer].latest(), state.few.ordered[issuer].latest());
+    const auto after = std::ranges::upper_bound(fences, known, {}, &PipelineFence::time);
+    if (after != fences.begin())
+      state.before_next.raise(static_cast<Agent>(at), {std::prev(after)->ticket});
+  }
+}
+
+Order::Stamp Order::enter_pipeline(const Warp& warp, Ticket ticket) {
+  WarpState& state = warps_[warp.index_in_cluster];
+  state.before_last.join(state.before_next);
+  return queued(warp, Work::TensorMma, ticket);
+}
+
+bool Order::follows_in_pipeline(Stamp later, Stamp earlier) const {
+  if (work_of(later.agent) != Work::TensorMma) return false;
+  return earlier.agent == later.agent ||
+         warps_[warp_of(later.agent)].before_last[earlier.agent].all >= earlier.time;
 }
 
 void Order::strong_read(const Warp& warp, const PerLane<u64>& addresses, Strength strength) {

@@ -85,6 +85,10 @@ class Order {
   void proxy_fence(const Warp& warp, Clock Knowledge::* sense);
   void tensor_fence_before(const Warp& warp);
   void tensor_fence_after(const Warp& warp);
+  /// The stamp of a product or copy, which follows in the tensor core's pipeline all those of other
+  /// warps that a pair of fences has put before it.
+  Stamp enter_pipeline(const Warp& warp, Ticket ticket);
+  [[nodiscard]] bool follows_in_pipeline(Stamp later, Stamp earlier) const;
 
   void strong_read(const Warp& warp, const PerLane<u64>& addresses, Strength strength);
   void strong_write(const Warp& warp, const PerLane<u64>& addresses, Strength strength);
@@ -110,6 +114,9 @@ class Order {
     Knowledge unfenced;
     /// What `tcgen05.fence::after_thread_sync` has ordered.
     Clock tensor_fenced;
+    /// Other warps' products and copies that come before the warp's next, and before its last.
+    Clock before_next;
+    Clock before_last;
     std::array<Agent, kKindsOfWork> queues{};
   };
 
@@ -118,12 +125,20 @@ class Order {
     u32 write = 0;
   };
 
+  /// A `tcgen05.fence::before_thread_sync`: its warp's time, and the last product or copy before
+  /// it.
+  struct PipelineFence {
+    u32 time = 0;
+    Ticket ticket = 0;
+  };
+
   struct AgentState {
     u32 warp = 0;
     std::optional<Work> work;
     u32 copies = 0;
     /// For a warpgroup's queue, by ticket: the time of each warp when it was issued.
     std::vector<std::array<u32, 4>> issue_times;
+    std::vector<PipelineFence> fences;
     std::vector<std::pair<u32, Horizon>> horizons;
     std::vector<Publication> ordered;
     std::vector<Publication> visible;

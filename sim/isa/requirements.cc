@@ -16,6 +16,7 @@ struct Requirement {
 constexpr Requirement kRequirements[] = {
     {"tcgen05", "kind::i8", Feature::IntegerTcgen05},
     {"tcgen05", "scale_vec::1X scale_vec::2X scale_vec::4X", Feature::ScaleVectors},
+    {"tcgen05", "red", Feature::ReducingLoad},
     {"tcgen05", "", Feature::Tcgen05},
     {"mma", "block_scale e3m2 e2m3 e2m1", Feature::SubByteMma},
     {"mma ldmatrix stmatrix", "kind::f8f6f4 b8 b8x16", Feature::ByteMatrices},

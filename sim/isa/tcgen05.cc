@@ -54,10 +54,11 @@ void tcgen05(Decoder& d) {
   if (operation.starts_with("wait"))
     return wait(d, operation == "wait::ld" ? Work::TensorLoad : Work::TensorStore);
   if (!operation.starts_with("fence")) return decode_tensor_allocation(d, operation);
-  const auto fence = operation == "fence::before_thread_sync" ? &Order::tensor_fence_before
-                                                              : &Order::tensor_fence_after;
-  d.emit([fence](Warp& warp) {
-    if (warp.checker != nullptr) (warp.checker->order.*fence)(warp);
+  d.emit([is_before = operation == "fence::before_thread_sync"](Warp& warp) {
+    if (is_before) warp.fenced_products = warp.queue(Work::TensorMma).issued();
+    if (Checker* checker = warp.checker)
+      is_before ? checker->order.tensor_fence_before(warp)
+                : checker->order.tensor_fence_after(warp);
     return Step::Next;
   });
 }
@@ -79,6 +80,16 @@ std::optional<TensorPlace> locate_tensor(Warp& warp, std::span<const Block> bloc
     if (!place) break;
   }
   return place;
+}
+
+void follow_fenced_work(Warp& warp) {
+  for (Warp& other : warp.cluster->warps) {
+    Queue& theirs = other.queue(Work::TensorMma);
+    if (&other == &warp || other.fenced_products <= theirs.performed()) continue;
+    warp.queue(Work::TensorMma).push([&theirs, ticket = other.fenced_products] {
+      theirs.perform_through(ticket);
+    });
+  }
 }
 
 std::span<const Family> tcgen05_families() {

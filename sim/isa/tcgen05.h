@@ -57,12 +57,16 @@ std::span<Block> blocks_of_group(const Warp& warp, u32 blocks);
 std::optional<TensorPlace> locate_tensor(Warp& warp, std::span<const Block> blocks, u32 address,
                                          u32 columns);
 
+/// Makes the warp's next product or copy wait for those that other warps have fenced.
+void follow_fenced_work(Warp& warp);
+
 /// Queues a product or a copy. A warp's are performed in order, and `tcgen05.commit` tracks both.
 template <class Issued>
 void issue_to_pipeline(Warp& warp, Issued issued) {
+  follow_fenced_work(warp);
   Queue& queue = warp.queue(Work::TensorMma);
   if (warp.checker != nullptr)
-    issued.check(warp, warp.checker->order.queued(warp, Work::TensorMma, queue.issued() + 1));
+    issued.check(warp, warp.checker->order.enter_pipeline(warp, queue.issued() + 1));
   queue.push(std::move(issued));
 }
 

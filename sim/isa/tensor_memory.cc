@@ -1,4 +1,5 @@
 #include <flatir/sim/check/checker.h>
+#include <flatir/sim/isa/floating.h>
 #include <flatir/sim/isa/tensor_memory.h>
 #include <flatir/sim/machine/cluster.h>
 
@@ -119,6 +120,48 @@ constexpr Shape kShapes[] = {
      }},
 };
 
+/// `.red`: the least or the greatest of what each thread loads.
+struct LoadReduction {
+  enum class Of : u8 { Unsigned, Signed, Floats };
+
+  Of type = Of::Unsigned;
+  bool is_maximum = false;
+  bool of_magnitudes = false;
+  bool nan_wins = false;
+  Reg result;
+
+  static LoadReduction decode(Decoder& d) {
+    const std::string_view type = d.require("f32 u32 s32");
+    const bool is_float = type == "f32";
+    return {is_float        ? Of::Floats
+            : type == "s32" ? Of::Signed
+                            : Of::Unsigned,
+            d.require("min max") == "max", is_float && d.take("abs"), is_float && d.take("NaN")};
+  }
+
+  [[nodiscard]] u32 choose(u32 a, u32 b) const {
+    if (type != Of::Floats) {
+      const u32 flip = type == Of::Signed ? 0x80000000 : 0;
+      return ((a ^ flip) < (b ^ flip)) == is_maximum ? b : a;
+    }
+    const auto number = [&](u32 bits) {
+      const auto value = std::bit_cast<float>(of_magnitudes ? bits & 0x7FFFFFFF : bits);
+      return is_maximum ? -value : value;
+    };
+    const float least = minimum(number(a), number(b), nan_wins);
+    return std::isnan(least) ? nan_of(kFloat32) : std::bit_cast<u32>(is_maximum ? -least : least);
+  }
+
+  void operator()(Warp& warp, std::span<const Reg> regs) const {
+    Row chosen = *warp[regs[0]];
+    for (const Reg reg : regs.subspan(1)) {
+      for (u32 lane = 0; lane < kLanes; ++lane)
+        chosen[lane] = choose(chosen[lane], warp.get(reg, lane));
+    }
+    *warp[result] = chosen;
+  }
+};
+
 /// `tcgen05.ld` and `tcgen05.st`.
 struct Transfer {
   const Shape* shape;
@@ -129,6 +172,7 @@ struct Transfer {
   bool stores = false;
   /// Whether a register stands for the low halves of two columns.
   bool packs = false;
+  std::optional<LoadReduction> reduction;
   /// For each register and thread, where its cell lies after that of the address.
   std::vector<u32> offsets;
 
@@ -195,8 +239,10 @@ struct Transfer {
     const Ticket ticket = warp.queue(work).push([this, &warp, place, values = std::move(values)] {
       u32* const cells = &warp.block->tensor.at(place.lane, place.column);
       stores ? store(values, cells) : load(warp, cells);
+      if (reduction) (*reduction)(warp, regs);
     });
     if (!stores) warp.promise(regs, work, ticket);
+    if (reduction) warp.promise({reduction->result}, work, ticket);
     if (Checker* checker = warp.checker) {
       Touch touch{{&warp, 1},
                   kAllLanes,
@@ -285,7 +331,15 @@ void decode_tensor_allocation(Decoder& d, std::string_view operation) {
 }
 
 void decode_tensor_transfer(Decoder& d, bool stores) {
-  for (const std::string_view modifier : {"sync", "aligned", "b32"}) d.require(modifier);
+  d.require("sync");
+  d.require("aligned");
+  std::optional<LoadReduction> reduction;
+  if (!stores && d.take("red")) {
+    reduction = LoadReduction::decode(d);
+    if (d.has("x1 16x64b 16x128b 16x256b pack::16b")) d.reject(".red has no such shape");
+  } else {
+    d.require("b32");
+  }
   const Shape& shape = *std::ranges::find(
       kShapes, d.require("32x32b 16x32bx2 16x64b 16x128b 16x256b"), &Shape::name);
   const std::string_view repeat = d.require("x1 x2 x4 x8 x16 x32 x64 x128");
@@ -295,11 +349,13 @@ void decode_tensor_transfer(Decoder& d, bool stores) {
   if (count > 128) d.reject("it would move more than 128 registers");
 
   std::vector<Reg> regs = stores ? std::vector<Reg>() : d.destinations(Type::named("b32"), count);
+  if (reduction) reduction->result = d.destination("b32");
   const TensorAddress address(d);
   const auto split = shape.name == "16x32bx2" ? static_cast<u16>(d.immediate()) : u16{0};
   if (stores) regs = d.sources(Type::named("b32"), count);
-  Transfer transfer{&shape, address, std::move(regs),
-                    split,  stores,  d.take(stores ? "unpack::16b" : "pack::16b")};
+  Transfer transfer{&shape,   address, std::move(regs),
+                    split,    stores,  d.take(stores ? "unpack::16b" : "pack::16b"),
+                    reduction};
   transfer.place_cells();
   d.emit(std::move(transfer));
 }

@@ -206,7 +206,7 @@ struct AlignedLoop {
   template <bool IsHalf>
   [[gnu::always_inline]] static void round(const Words& sum, const Floats& scale, Format format,
                                            Words& c, Extremes& seen) {
-    const Words size = Words(Ints(sum) < 0 ? -Ints(sum) : Ints(sum));
+    const Words size = -sum < sum ? -sum : sum;
     // A sum of sixteen products can overflow by only its accumulator's share, and so wraps to one
     // that is nearly as large.
     seen.size = size > seen.size ? size : seen.size;

@@ -36,6 +36,7 @@ class Queue {
   Ticket wait_for_all();
 
   [[nodiscard]] Ticket issued() const { return issued_; }
+  [[nodiscard]] Ticket performed() const { return performed_; }
   /// The last ticket that the program has waited for.
   [[nodiscard]] Ticket awaited() const { return awaited_; }
   [[nodiscard]] bool is_fresh() const { return issued_ == 0 && groups_.empty(); }

@@ -78,6 +78,8 @@ struct WarpProgress {
 
   u32 register_budget = 0;
   u32 wgmma_fences = 0;
+  /// The last `tcgen05.mma` or `.cp` that a fence lets other warps follow.
+  Ticket fenced_products = 0;
   /// Whether `producers` has to be consulted before each instruction.
   bool tracks_registers = false;
   /// The last bulk store, for the report if nothing waits for it.

@@ -157,6 +157,7 @@ TEST(Targets, RefuseTheInstructionsThatTheyLack) {
             "sm_120a"},
            {"stmatrix.sync.aligned.m16n8.x1.trans.shared.b8 [cell], {r}",
             "sm_100f sm_100a sm_110f sm_120a"},
+           {"tcgen05.ld.red.sync.aligned.32x32b.x2.max.u32 {r, r}, f, [r]", "sm_110f"},
            {"tcgen05.mma.cta_group::1.kind::i8 [r], w, w, r, p", "sm_100a"},
            {"tcgen05.mma.cta_group::1.kind::f16 [r], w, w, r, p, 3", "sm_100f sm_100a"},
            {"tcgen05.mma.cta_group::1.kind::mxf4.block_scale.block32 [r], w, w, r, [r], [r], p",

@@ -414,6 +414,55 @@ TEST(Tcgen05Copy, IsFollowedByTheChecker) {
   EXPECT_THAT(kinds("", "setp.eq.u32 p, thread, 0; @p " + copy), HasSubstr("error[not-arrived]"));
 }
 
+/// The manual's pattern for pipelined instructions in different threads.
+TEST(Tcgen05Copy, FeedsAnotherWarpsProductThroughAPairOfFences) {
+  const auto run_with = [](bool before, bool after) {
+    TensorCase it;
+    TensorRun run(it);
+    it.a_in_tensor = true;
+    const Trial trial = run.rig.run(
+        "", fmt::format(R"(
+        setp.eq.u32 p, thread, 32; @p tcgen05.cp.cta_group::1.128x256b [t+{}], %A; {}
+        bar.sync 0; {}
+        setp.ne.u32 p, thread, 64; @p bra again; {}
+        tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [pool];
+      again:
+        mbarrier.try_wait.parity.shared.b64 p, [pool], 1; @!p bra again;
+        tcgen05.fence::after_thread_sync;)",
+                        kColumnOfA, before ? "tcgen05.fence::before_thread_sync;" : "",
+                        after ? "tcgen05.fence::after_thread_sync;" : "", it.statement()));
+    return std::pair(trial.kinds(),
+                     run.count_wrong([](u32, double product, double c) { return product + c; }));
+  };
+  EXPECT_EQ(run_with(true, true), std::pair(std::string(), 0U));
+  EXPECT_THAT(run_with(false, true).first, HasSubstr("error[not-arrived]"));
+  EXPECT_THAT(run_with(true, false).first, HasSubstr("error[not-arrived]"));
+}
+
+TEST(Tcgen05Transfer, ReducesWhatEachThreadLoads) {
+  constexpr std::array<u32, 4> kLoaded{0x40000000, 0xC0400000, 0x7FC00000, 0x80000000};
+  for (const auto& [operation, expected] : {std::pair("max.f32", kLoaded[0]),
+                                            {"min.f32", kLoaded[1]},
+                                            {"max.abs.f32", 0x40400000},
+                                            {"min.abs.f32", 0},
+                                            {"max.NaN.f32", 0x7FFFFFFF},
+                                            {"max.u32", kLoaded[1]},
+                                            {"min.s32", kLoaded[3]}}) {
+    Rig rig("sm_103a", {.registers = 5, .tensor_columns = 32});
+    for (u32 at = 0; at < 4; ++at) rig.cell(7, at) = kLoaded[at];
+    ASSERT_EQ(
+        rig.run("",
+                fmt::format(
+                    "@first tcgen05.ld.red.sync.aligned.32x32b.x4.{} {{r0, r1, r2, r3}}, r4, [t];"
+                    "tcgen05.wait::ld.sync.aligned;",
+                    operation))
+            .text(),
+        "");
+    EXPECT_EQ(rig.reg(1, 7), kLoaded[1]);
+    EXPECT_EQ(rig.reg(4, 7), expected) << operation;
+  }
+}
+
 TEST(Tcgen05Transfer, PacksTheLowHalvesOfTwoColumns) {
   Rig rig("sm_100a", {.registers = 2, .tensor_columns = 32});
   for (u32 at = 0; at < rig.tensor.size(); ++at) rig.tensor[at] = at | 0xABCD0000;
