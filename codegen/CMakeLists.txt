@@ -1,5 +1,6 @@
 flatir_library(codegen
   SOURCES
+    cuda/assembly.cc cuda/helpers.cc
     cuda/cuda.cc cuda/expressions.cc cuda/instructions.cc cuda/names.cc cuda/prelude.cc
     cuda/scalar_types.cc cuda/scalars.cc cuda/statements.cc
     nvrtc/cache.cc nvrtc/cubin.cc nvrtc/nvrtc.cc

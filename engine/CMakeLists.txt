@@ -1,7 +1,7 @@
 flatir_library(engine
   PUBLIC_HEADERS bisect.h compile.h program.h
   SOURCES
-    arguments.cc bisect.cc check_kernels.cc compile.cc driver_version.cc findings.cc program.cc
+    arguments.cc bisect.cc check_kernels.cc compile.cc driver_version.cc findings.cc program.cc rejection.cc tensor_maps.cc
     selection.cc
   PUBLIC flatir::passes flatir::runtime flatir::sim
   PRIVATE flatir::codegen)

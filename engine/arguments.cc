@@ -1,4 +1,5 @@
 #include <flatir/engine/arguments.h>
+#include <flatir/engine/tensor_maps.h>
 #include <flatir/ir/builtins.h>
 #include <flatir/runtime/host/numbers.h>
 
@@ -197,6 +198,7 @@ Result<T> with_code(Code code, Result<T> result) {
 
 Result<Input> parse_input(std::string_view text) {
   constexpr std::string_view kIntegers = "integers(";
+  if (text.starts_with("map:")) return Input(TRY(parse_tensor_map(text.substr(4))));
   if (text == "zeros") return Input(Zeros{});
   if (text == "randn") return Input(Normal{});
   if (text.starts_with(kIntegers) && text.ends_with(')')) {
@@ -229,14 +231,23 @@ Result<Array> make_array(const Input& input, DType dtype, std::vector<std::int64
       input, [&](const Numbers& numbers) { return fill_numbers(array, numbers, name); },
       [&](Normal) { return fill_normal(array, name, seed); },
       [&](Integers range) { return fill_integers(array, range, name, seed); },
-      [](Zeros) { return Result<>(); }, [](const File&) { return Result<>(); }));
+      [](Zeros) { return Result<>(); }, [](const File&) { return Result<>(); },
+      [&](const MappedFile&) -> Result<> {
+        return error(Code::Argument, "`{}` is a tensor, and takes no tensor map", name);
+      }));
   return array;
 }
 
-std::optional<runtime::Argument> Arguments::Named::view() {
-  if (auto* array = std::get_if<Array>(&value)) return array->view();
-  if (const auto* number = std::get_if<Value>(&value)) return *number;
-  return std::nullopt;
+Array* Arguments::array_of(Named& named) {
+  return std::get_if<Array>(named.owner ? &named_[*named.owner].value : &named.value);
+}
+
+std::optional<runtime::Argument> Arguments::view(Named& named) {
+  if (const auto* number = std::get_if<Value>(&named.value)) return *number;
+  Array* array = array_of(named);
+  if (array == nullptr) return std::nullopt;
+  if (named.map) return runtime::MappedTensor{array->view(), &*named.map};
+  return array->view();
 }
 
 Result<Arguments> Arguments::make(const ir::Function& function, const Inputs& inputs,
@@ -249,11 +260,27 @@ Result<Arguments> Arguments::make(const ir::Function& function, const Inputs& in
   }
 
   Arguments made;
+  // The views point into it.
+  made.named_.reserve(function.params().size());
   std::vector<std::optional<runtime::Argument>> known;
   for (const ir::Var param : function.params()) {
     Named& named = made.named_.emplace_back(Named{std::string(param.name())});
     const Input& input = inputs.find(param.name())->second;
-    if (!param.is_tensor()) {
+    if (param.type().is_opaque(ir::opaque::kTensorMap)) {
+      const auto* mapped = std::get_if<MappedFile>(&input);
+      if (mapped == nullptr) {
+        return error(malformed, "`{}` is a tensor map", param.name())
+            .at(param.location())
+            .help("give it as map:FILE.npy,box=64x64,swizzle=128");
+      }
+      named.map = mapped->options;
+      if (const std::size_t owner = owner_of(mapped->file, function, inputs);
+          !function.params()[owner].is(param)) {
+        named.owner = owner;
+      } else {
+        named.value = TRY(with_code(malformed, read_mapped(mapped->file)));
+      }
+    } else if (!param.is_tensor()) {
       named.value = TRY(one_number(input, param));
     } else if (const auto shape = own_shape(input, param.tensor_type());
                shape || std::holds_alternative<File>(input)) {
@@ -262,7 +289,7 @@ Result<Arguments> Arguments::make(const ir::Function& function, const Inputs& in
       named.value = TRY(with_code(
           malformed, make_array(input, type.dtype(), shape.value_or(declared), named.name)));
     }
-    known.push_back(named.view());
+    known.push_back(named.map ? std::nullopt : made.view(named));
   }
 
   Result<std::vector<std::vector<std::int64_t>>> shapes =
@@ -275,7 +302,7 @@ Result<Arguments> Arguments::make(const ir::Function& function, const Inputs& in
     return std::move(shapes.error());
   }
   for (std::size_t i = 0; i < known.size(); ++i) {
-    if (known[i]) continue;
+    if (known[i] || made.named_[i].map) continue;
     Named& named = made.named_[i];
     const DType dtype = function.params()[i].tensor_type().dtype();
     named.value = TRY(with_code(malformed, make_array(inputs.find(named.name)->second, dtype,
@@ -286,8 +313,8 @@ Result<Arguments> Arguments::make(const ir::Function& function, const Inputs& in
 
 Result<Arguments> Arguments::clone() const {
   Arguments copy;
-  for (const auto& [name, value] : named_) {
-    Named& named = copy.named_.emplace_back(Named{name});
+  for (const auto& [name, value, map, owner] : named_) {
+    Named& named = copy.named_.emplace_back(Named{name, {}, map, owner});
     if (const auto* array = std::get_if<Array>(&value)) named.value = TRY(array->clone());
     if (const auto* number = std::get_if<Value>(&value)) named.value = *number;
   }
@@ -298,30 +325,29 @@ Result<std::vector<runtime::Argument>> Arguments::views(const ir::Function& func
   std::vector<runtime::Argument> found;
   for (const ir::Var param : function.params()) {
     const auto named = std::ranges::find(named_, param.name(), &Named::name);
-    const std::optional<runtime::Argument> view =
-        named != named_.end() ? named->view() : std::nullopt;
-    if (!view) {
+    const std::optional<runtime::Argument> given =
+        named != named_.end() ? view(*named) : std::nullopt;
+    if (!given) {
       return error(Code::Argument, "there is no argument `{}` for `{}`", param.name(),
                    function.name())
           .at(param.location());
     }
-    found.push_back(*view);
+    found.push_back(*given);
   }
   return found;
 }
 
 Result<Array*> Arguments::tensor(std::string_view name) {
   const auto named = std::ranges::find(named_, name, &Named::name);
-  if (named != named_.end() && std::holds_alternative<Array>(named->value))
-    return &std::get<Array>(named->value);
+  if (Array* array = named != named_.end() ? array_of(*named) : nullptr) return array;
   return error(Code::Argument, "there is no tensor parameter `{}`", name)
       .help(fmt::format("the tensors are {}", fmt::join(tensor_names(), ", ")));
 }
 
 std::vector<std::string> Arguments::tensor_names() const {
   std::vector<std::string> names;
-  for (const auto& [name, value] : named_) {
-    if (std::holds_alternative<Array>(value)) names.push_back(name);
+  for (const Named& named : named_) {
+    if (std::holds_alternative<Array>(named.value)) names.push_back(named.name);
   }
   return names;
 }

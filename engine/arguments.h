@@ -28,11 +28,18 @@ struct Integers {
   std::int64_t high;
 };
 
-using Input = std::variant<Numbers, File, Zeros, Normal, Integers>;
+/// A tensor map over the elements of a file.
+struct MappedFile {
+  File file;
+  runtime::TensorMapOptions options;
+};
+
+using Input = std::variant<Numbers, File, Zeros, Normal, Integers, MappedFile>;
 /// By the name of a parameter or of a shape symbol.
 using Inputs = std::map<std::string, Input, std::less<>>;
 
-/// Reads `3`, `[[1, 2], [3, 4]]`, `zeros`, `randn`, `integers(-2, 2)` or a path to a `.npy` file.
+/// Reads `3`, `[[1, 2], [3, 4]]`, `zeros`, `randn`, `integers(-2, 2)`, a path to a `.npy` file, or
+/// `map:FILE.npy,box=64x64`.
 Result<Input> parse_input(std::string_view text);
 
 /// An array of a known type and shape. Random values depend on `name` and `seed` alone, and are the
@@ -62,9 +69,15 @@ class Arguments {
   struct Named {
     std::string name;
     std::variant<std::monostate, ir::Value, runtime::Array> value;
-
-    [[nodiscard]] std::optional<runtime::Argument> view();
+    /// Set for a tensor map.
+    std::optional<runtime::TensorMapOptions> map;
+    /// The argument whose elements it maps, if another has the same file.
+    std::optional<std::size_t> owner;
   };
+
+  [[nodiscard]] std::optional<runtime::Argument> view(Named& named);
+  /// Null if the argument has no elements yet, or is a number.
+  [[nodiscard]] runtime::Array* array_of(Named& named);
 
   std::vector<Named> named_;
 };

@@ -2,6 +2,7 @@
 #include <flatir/codegen/nvrtc/cache.h>
 #include <flatir/codegen/nvrtc/cubin.h>
 #include <flatir/engine/compile.h>
+#include <flatir/engine/rejection.h>
 #include <flatir/engine/selection.h>
 #include <flatir/ir/builtins.h>
 
@@ -40,8 +41,21 @@ Result<Generated> generate_for(Arch arch, const Module& module, const CompileOpt
   return Generated{{std::move(lowered), arch}, std::move(source)};
 }
 
-Result<Generated> generate(const Module& module, const CompileOptions& options, bool sites) {
-  if (options.arch) return generate_for(*options.arch, module, options, sites);
+/// Apache TVM's kernels may say which target they were written for.
+Result<std::optional<Arch>> declared_arch(const Module& module) {
+  for (const Function& function : TRY(module.functions())) {
+    if (const auto arch = parse_arch(function.attrs().string("tirx.cuda_arch").value_or("")))
+      return arch;
+  }
+  return std::nullopt;
+}
+
+/// What `build(arch)` gives for the chosen target, or else for the first that the module fits.
+template <class Build>
+auto for_first_fit(const Module& module, const CompileOptions& options, const Build& build)
+    -> decltype(build(Arch{})) {
+  if (const auto chosen = options.arch ? options.arch : TRY(declared_arch(module)))
+    return build(*chosen);
   std::vector<Arch> candidates;
   for (const Arch arch : kArchs) {
     if (TRY(has_operators(arch, module, *options.operators))) candidates.push_back(arch);
@@ -49,12 +63,40 @@ Result<Generated> generate(const Module& module, const CompileOptions& options, 
   // With no candidate, compiling names an operator that the target lacks.
   candidates = without_lesser(candidates.empty() ? std::span<const Arch>(kArchs) : candidates);
   for (const Arch arch : std::span(candidates).first(candidates.size() - 1)) {
-    Result<Generated> generated = generate_for(arch, module, options, sites);
-    const bool unfit = !generated && (generated.error().code == Code::Architecture ||
-                                      generated.error().code == Code::Resources);
-    if (!unfit) return generated;
+    auto built = build(arch);
+    const bool unfit = !built && (built.error().code == Code::Architecture ||
+                                  built.error().code == Code::Resources);
+    if (!unfit) return built;
   }
-  return generate_for(candidates.back(), module, options, sites);
+  return build(candidates.back());
+}
+
+Result<Generated> generate(const Module& module, const CompileOptions& options) {
+  return for_first_fit(module, options, [&](Arch arch) {
+    return generate_for(arch, module, options, /*sites=*/false);
+  });
+}
+
+Result<Module> compile_for(Arch arch, const Module& module, const CompileOptions& options) {
+  const auto [lowered, source] = TRY(generate_for(arch, module, options, /*sites=*/true));
+  const std::vector<Function> functions = TRY(lowered.module.functions());
+  if (std::ranges::none_of(functions, &Function::is_kernel)) return lowered.module;
+
+  // Only the assembler can say whether a card takes the PTX that a user has written.
+  const bool has_users_code = std::ranges::any_of(functions, spells_out_code);
+  const codegen::NvrtcOptions nvrtc{arch, options.fast_math, options.assemble || has_users_code,
+                                    options.cuda_major.value_or(codegen::built_cuda_major())};
+  const Result<codegen::DeviceCode> code =
+      codegen::Cache(options.cache_folder).compile(source, nvrtc);
+  if (!code)
+    return has_users_code ? explain_rejection(code.error(), source, nvrtc, functions)
+                          : code.error();
+  const std::string name(to_string(arch));
+  std::vector<Image> images{
+      {Image::Kind::Cuda, name, Bytes::copy_of(codegen::without_sites(source))},
+      {Image::Kind::Ptx, name, Bytes::copy_of(code->ptx)}};
+  if (options.assemble) images.push_back({Image::Kind::Cubin, name, Bytes::copy_of(code->cubin)});
+  return lowered.module.with_images(std::move(images));
 }
 
 /// Compiled code cannot change its architecture.
@@ -80,33 +122,21 @@ std::string default_cache_folder() {
 }
 
 Result<Lowered> lower(const Module& module, const CompileOptions& options) {
-  if (module.images().empty()) return TRY(generate(module, options, /*sites=*/false)).lowered;
+  if (module.images().empty()) return TRY(generate(module, options)).lowered;
   const Arch arch = TRY(arch_of(module, options));
   return Lowered{module, arch};
 }
 
 Result<std::string> cuda_source(const Module& module, const CompileOptions& options) {
-  if (module.images().empty()) return TRY(generate(module, options, /*sites=*/false)).source;
+  if (module.images().empty()) return TRY(generate(module, options)).source;
   TRY(arch_of(module, options));
   return std::string(TRY(image_of(module, Image::Kind::Cuda)).data.view());
 }
 
 Result<Module> compile(const Module& module, const CompileOptions& options) {
   if (!module.images().empty()) return TRY(lower(module, options)).module;
-  const auto [lowered, source] = TRY(generate(module, options, /*sites=*/true));
-  if (std::ranges::none_of(TRY(lowered.module.functions()), &Function::is_kernel))
-    return lowered.module;
-
-  const codegen::DeviceCode code =
-      TRY(codegen::Cache(options.cache_folder)
-              .compile(source, {lowered.arch, options.fast_math, options.assemble,
-                                options.cuda_major.value_or(codegen::built_cuda_major())}));
-  const std::string arch(to_string(lowered.arch));
-  std::vector<Image> images{
-      {Image::Kind::Cuda, arch, Bytes::copy_of(codegen::without_sites(source))},
-      {Image::Kind::Ptx, arch, Bytes::copy_of(code.ptx)}};
-  if (options.assemble) images.push_back({Image::Kind::Cubin, arch, Bytes::copy_of(code.cubin)});
-  return lowered.module.with_images(std::move(images));
+  return for_first_fit(module, options,
+                       [&](Arch arch) { return compile_for(arch, module, options); });
 }
 
 Result<Image> image_of(const Module& compiled, Image::Kind kind) {

@@ -114,6 +114,8 @@ Result<engine::Input> read_input(const Table& table, const toml::node& node) {
   Result<engine::Input> input = engine::parse_input(spelled(node));
   if (!input) return std::move(input.error()).at(table.at(node));
   if (auto* file = std::get_if<engine::File>(&*input)) file->path = table.resolve(file->path);
+  if (auto* map = std::get_if<engine::MappedFile>(&*input))
+    map->file.path = table.resolve(map->file.path);
   return input;
 }
 

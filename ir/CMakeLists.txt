@@ -4,6 +4,8 @@ flatir_library(ir
     operator.h script.h value.h views.h
   SOURCES
     arch.cc dtype.cc equality.cc layout.cc node.cc value.cc views.cc
+    assembly/asm.cc assembly/families.cc assembly/instruction.cc assembly/opcode.cc
+    operators/cuda.cc operators/snippet.cc print/assembly.cc
     build/builder.cc build/expressions.cc build/launch.cc build/statements.cc
     operators/checks.cc operators/conventions.cc operators/copies.cc operators/core.cc
     operators/elementwise.cc operators/math.cc operators/mma.cc operators/ptx.cc

@@ -1,4 +1,5 @@
 #include <flatir/engine/program.h>
+#include <flatir/engine/tensor_maps.h>
 #include <flatir/runtime/array.h>
 
 #include <fmt/format.h>
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <list>
 #include <mutex>
 
 #include "core.h"
@@ -135,17 +137,23 @@ class Program {
     return std::string(or_raise(image).data.view());
   }
 
-  /// The returned numbers, and the warnings.
-  std::pair<std::vector<Number>, std::vector<std::string>> call(const std::string& symbol,
-                                                                const std::vector<Given>& given,
-                                                                std::uintptr_t stream) {
+  /// The returned numbers, and the warnings. `maps` has the options of each tensor map.
+  std::pair<std::vector<Number>, std::vector<std::string>> call(
+      const std::string& symbol, const std::vector<Given>& given,
+      const std::vector<std::string>& maps, std::uintptr_t stream) {
     std::vector<runtime::Argument> arguments;
     std::vector<std::size_t> read_only;
+    std::list<runtime::TensorMapOptions> map_options;
     for (std::size_t i = 0; i < given.size(); ++i) {
       Result<Borrowed> borrowed = to_argument(given[i]);
       if (!borrowed) borrowed.error().message.insert(0, '`' + parameters(symbol).at(i) + "` ");
       const Borrowed lent = or_raise(std::move(borrowed));
       arguments.push_back(lent.argument);
+      if (const auto* tensor = std::get_if<DLTensor>(&lent.argument);
+          tensor != nullptr && !maps.at(i).empty()) {
+        map_options.push_back(or_raise(engine::parse_map_options(maps[i])));
+        arguments.back() = runtime::MappedTensor{*tensor, &map_options.back()};
+      }
       if (lent.read_only) read_only.push_back(i);
     }
     if (loaded_->process != ::getpid()) load_after_fork();

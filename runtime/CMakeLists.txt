@@ -1,9 +1,10 @@
 flatir_library(runtime
-  PUBLIC_HEADERS array.h device.h executable.h
+  PUBLIC_HEADERS array.h device.h executable.h tensor_map.h
   SOURCES
     array.cc device.cc executable.cc
     driver/calls.cc driver/launch.cc driver/libcuda.cc driver/stream.cc driver/tensor_map.cc
     host/arguments.cc host/interpreter.cc host/memory.cc host/numbers.cc host/replay.cc
+    host/tensor_map.cc
     launch/assertions.cc launch/launcher.cc launch/loaded_image.cc launch/ready_launch.cc
     launch/staging.cc launch/tensor_map.cc launch/workspace.cc
   PUBLIC flatir::ir dlpack::dlpack

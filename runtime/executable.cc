@@ -19,13 +19,15 @@ void flatten(const Datum& datum, std::vector<ir::Value>& numbers) {
       },
       // The verifier lets a function return only numbers.
       [](const Pointer&) {}, [](const std::shared_ptr<const TensorRef>&) {},
-      [](const std::shared_ptr<const TensorMap>&) {});
+      [](const std::shared_ptr<TensorMap>&) {});
 }
 
 std::vector<std::int64_t> argument_sizes(const Frame& frame) {
   std::vector<std::int64_t> sizes;
-  for (const ir::Var param : frame.function().params())
-    sizes.push_back(param.is_tensor() ? frame[param].value().tensor().data.memory->size : 0);
+  for (const ir::Var param : frame.function().params()) {
+    const TensorRef* tensor = frame[param].value().tensor_within();
+    sizes.push_back(tensor != nullptr ? tensor->data.memory->size : 0);
+  }
   return sizes;
 }
 
@@ -33,10 +35,12 @@ std::vector<std::int64_t> argument_sizes(const Frame& frame) {
 Result<> restrict_tensors(const Frame& frame, std::span<const Argument> arguments,
                           const CallOptions& options, const LoadedImage* image) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const auto* tensor = std::get_if<DLTensor>(&arguments[i]);
+    const DLTensor* tensor = match(
+        arguments[i], [](ir::Value) -> const DLTensor* { return nullptr; },
+        [](const DLTensor& given) { return &given; });
     if (tensor == nullptr) continue;
     const ir::Var param = frame.function().params()[i];
-    Memory& memory = *frame[param].value().tensor().data.memory;
+    Memory& memory = *frame[param].value().tensor_within()->data.memory;
     if (std::ranges::count(options.read_only, i) != 0) memory.read_only = param;
     if (image != nullptr && memory.kind == Memory::Kind::Device &&
         tensor->device.device_id != image->device().ordinal) {

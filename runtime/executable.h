@@ -3,6 +3,7 @@
 #include <flatir/ir/layout.h>
 #include <flatir/ir/module.h>
 #include <flatir/runtime/device.h>
+#include <flatir/runtime/tensor_map.h>
 
 #include <dlpack/dlpack.h>
 
@@ -13,7 +14,7 @@ namespace flatir::runtime {
 
 /// A number is converted to its parameter's type, if that loses nothing but a float's last digits.
 /// A tensor is on the CPU, in managed memory, or on the device for kernels alone to touch.
-using Argument = std::variant<ir::Value, DLTensor>;
+using Argument = std::variant<ir::Value, DLTensor, MappedTensor>;
 
 /// Where a launch's tensor lay on the device.
 struct PlacedTensor {

@@ -1,6 +1,7 @@
 flatir_library(script
   SOURCES
     read.cc
+    builtins/assembly.cc
     builtins/expr.cc builtins/library.cc builtins/mma.cc builtins/operators.cc builtins/python.cc
     builtins/stmt.cc builtins/tensors.cc builtins/tile_operands.cc builtins/types.cc
     evaluate/arithmetic.cc evaluate/assign.cc evaluate/budget.cc evaluate/call.cc
@@ -11,6 +12,7 @@ flatir_library(script
     imports/dependencies.cc imports/importer.cc imports/search.cc
     library/pieces.cc
     syntax/lexer.cc syntax/parse_expr.cc syntax/parse_stmt.cc
+    tvm/intrinsics.cc tvm/ptx.cc
     tvm/names.cc tvm/prim_func.cc tvm/printout.cc
     tvm/tiles.cc
   PUBLIC flatir::ir
@@ -20,8 +22,9 @@ flatir_library(script
 target_link_libraries(flatir_ir PRIVATE flatir::script)
 
 file(READ library/pieces.py pieces)
-file(CONFIGURE OUTPUT pieces.inc CONTENT "R\"pieces(@pieces@)pieces\"" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS library/pieces.py)
+file(READ library/cuda.py cuda_helpers)
+file(CONFIGURE OUTPUT pieces.inc CONTENT "R\"pieces(@pieces@@cuda_helpers@)pieces\"" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS library/pieces.py library/cuda.py)
 target_include_directories(flatir_script PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 flatir_tests(script

@@ -132,6 +132,9 @@ BENCHMARK_CAPTURE(ManyKernels, regions, true)->Arg(400)->Arg(4000)->Apply(with_e
 BENCHMARK(SimulateGemm)->Arg(128)->Arg(512)->Unit(benchmark::kMillisecond)->UseRealTime();
 
 const bool kPassesRegistered = [] {
+  if (const char* path = std::getenv("FLATIR_BENCH_SCRIPT"))
+    benchmark::RegisterBenchmark("Given/ScriptToCuda", ScriptToCuda, path)
+        ->Apply(with_every_thread);
   for (const passes::Pass& pass : passes::builtin_passes()) {
     benchmark::RegisterBenchmark(("Pass/" + pass.name).c_str(), OnePass, pass)
         ->Arg(1000)

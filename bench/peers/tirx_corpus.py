@@ -5,6 +5,7 @@
 
 import hashlib
 import importlib
+import json
 import os
 import sys
 from collections.abc import Iterator, Mapping
@@ -97,3 +98,43 @@ def compile_cuda(cuda: str, form: str = "ptx") -> bytes:
         CACHE.mkdir(exist_ok=True)
         kept.write_bytes(image.rstrip(b"\0") if form == "ptx" else image)
     return kept.read_bytes()
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One function of a kernel, in one configuration."""
+
+    kernel: str
+    configuration: int
+    part: int
+    printout: str
+    # As `tvm.ir.save_json` gives it.
+    saved: str
+
+    def __str__(self) -> str:
+        return f"{self.kernel}[{self.configuration}].{self.part}"
+
+    def function(self) -> Any:
+        return tvm.ir.load_json(self.saved)
+
+
+def samples(name: str, configuration: int) -> list[Sample]:
+    """None if the package cannot build it without PyTorch, a card or several of them."""
+    kept = CACHE / f"{name}.{configuration}.json"
+    if not kept.exists():
+        try:
+            functions = build(name, configurations(name)[configuration])
+        except Exception:  # noqa: BLE001 (each kernel fails in a way of its own)
+            functions = []
+        CACHE.mkdir(exist_ok=True)
+        kept.write_text(json.dumps([[it.script(), tvm.ir.save_json(it)] for it in functions]))
+    parts = enumerate(json.loads(kept.read_text()))
+    return [Sample(name, configuration, part, *texts) for part, texts in parts]
+
+
+def other_samples(name: str) -> list[Sample]:
+    """Of the last configuration that builds, unless that is the first."""
+    for configuration in reversed(range(1, len(configurations(name)))):
+        if found := samples(name, configuration):
+            return found
+    return []

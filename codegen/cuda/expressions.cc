@@ -265,6 +265,14 @@ Text FunctionEmitter::call(Call node) {
     }
     return call_text(fmt::format("bit_cast<{}>", type(node.type(), node)), std::array{value});
   }
+  if (name == op::kPointerOffset) {
+    return in_order(args.to_vector(), [&](Texts x) {
+      return pointer_cast(type(node.type(), node),
+                          binary_text(BinaryOp::Add, int64, pointer_cast("char*", x[0]), x[1]));
+    });
+  }
+  if (const std::optional<FuncCall> snippet = FuncCall::of(node))
+    return call_snippet(*snippet, node);
   if (name == op::kIfThenElse) {
     const std::array x{expression(args[0]), expression(args[1]), expression(args[2])};
     return conditional_text(x[0], x[1], x[2]);

@@ -4,8 +4,11 @@
 
 #include <flatir/codegen/cuda/cuda.h>
 #include <flatir/codegen/cuda/instructions.h>
+#include <flatir/ir/assembly/asm.h>
+#include <flatir/ir/operators/cuda.h>
 
 #include <functional>
+#include <set>
 
 namespace flatir::codegen {
 
@@ -17,6 +20,9 @@ struct Unit {
   Instructions instructions{globals};
   /// The C++ names of the device functions, by their names in the module.
   std::map<std::string, std::string, std::less<>> functions;
+  /// The user's snippets of CUDA, each once, and their text in order.
+  std::set<std::string_view> snippets;
+  std::string snippet_text;
   /// Whether every function takes the address at which to report a failed check.
   bool reports_failures = false;
 };
@@ -52,6 +58,11 @@ class FunctionEmitter {
   void store(ir::TensorStore statement);
   void loop(ir::For statement);
   void branch(ir::If statement, std::string_view prefix = {});
+
+  // assembly.cc
+  void assembly(const ir::Asm& parts, ir::Node at);
+  Text place_of(ir::Expr address);
+  Text call_snippet(const ir::FuncCall& snippet, ir::Call node);
 
   // expressions.cc
   std::string type(ir::Type type, ir::Node user);

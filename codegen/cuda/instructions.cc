@@ -1,7 +1,7 @@
 #include <flatir/codegen/cuda/instructions.h>
+#include <flatir/support/c_names.h>
 
 #include <algorithm>
-#include <cctype>
 
 namespace flatir::codegen {
 
@@ -25,8 +25,7 @@ std::string_view take_name(std::string_view& text) {
   if (const std::size_t close = text.find('}'); text.starts_with('{') && close != text.npos) {
     return std::exchange(text, text.substr(close + 1)).substr(1, close - 1);
   }
-  const auto* end = std::ranges::find_if_not(
-      text, [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; });
+  const auto* end = std::ranges::find_if_not(text, is_in_c_name);
   const std::string_view name(text.begin(), end);
   text.remove_prefix(name.size());
   return name;

@@ -1,8 +1,8 @@
 #include <flatir/codegen/cuda/names.h>
 #include <flatir/codegen/cuda/prelude.h>
+#include <flatir/support/c_names.h>
 #include <flatir/support/strings.h>
 
-#include <algorithm>
 #include <cctype>
 #include <unordered_set>
 
@@ -49,13 +49,7 @@ std::string identifier(std::string_view hint) {
 
 }  // namespace
 
-bool is_usable_name(std::string_view name) {
-  const auto in_name = [](unsigned char letter) {
-    return letter < 0x80 && (std::isalnum(letter) != 0 || letter == '_');
-  };
-  return !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&
-         std::ranges::all_of(name, in_name) && !is_reserved(name);
-}
+bool is_usable_name(std::string_view name) { return is_c_name(name) && !is_reserved(name); }
 
 std::string Names::claim(std::string_view hint) {
   const std::string stem = identifier(hint);

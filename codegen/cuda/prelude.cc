@@ -1,9 +1,10 @@
+#include <flatir/codegen/cuda/helpers.h>
 #include <flatir/codegen/cuda/prelude.h>
 #include <flatir/codegen/cuda/scalar_types.h>
+#include <flatir/support/c_names.h>
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <unordered_map>
 #include <vector>
 
@@ -289,7 +290,8 @@ const std::vector<Definition>& definitions() {
   static const auto all = [] {
     std::vector<Definition> joined;
     for (const std::span<const Definition> part :
-         {scalar_definitions(), std::span<const Definition>(kFunctions), packed_definitions()})
+         {scalar_definitions(), std::span<const Definition>(kFunctions), packed_definitions(),
+          helper_definitions()})
       joined.insert(joined.end(), part.begin(), part.end());
     return joined;
   }();
@@ -308,14 +310,11 @@ const std::unordered_map<std::string_view, std::size_t>& positions() {
 }
 
 void mark_mentioned(std::string_view code, Needed& needed) {
-  const auto in_name = [](char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
-  };
   for (const auto* start = code.begin(); start != code.end();) {
-    const auto* end = std::find_if_not(start, code.end(), in_name);
+    const auto* end = std::find_if_not(start, code.end(), is_in_c_name);
     if (const auto found = positions().find({start, end}); found != positions().end())
       needed[found->second] = true;
-    start = std::find_if(end, code.end(), in_name);
+    start = std::find_if(end, code.end(), is_in_c_name);
   }
 }
 

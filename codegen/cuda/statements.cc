@@ -153,6 +153,7 @@ void FunctionEmitter::statement(Stmt stmt) {
   match(
       stmt, [&](Bind node) { bind(node); }, [&](TensorStore node) { store(node); },
       [&](Evaluate node) {
+        if (const std::optional<Asm> parts = Asm::of(node.value())) return assembly(*parts, node);
         const Text value = expression(node.value());
         line((node.value().type().is_void() ? value.code
                                             : "(void)" + value.within(Precedence::Unary)) +

@@ -133,6 +133,7 @@ Result<DeviceCode> compile_cuda(const std::string& source, const NvrtcOptions& o
 
   std::vector<std::string> spelt = nvrtc_flags(options);
   if (nvrtc.release() >= std::pair(12, 4)) spelt.emplace_back("--minimal");
+  if (source.find("__int128") != std::string::npos) spelt.emplace_back("--device-int128");
   // With a driver present, newer releases keep a cache of their own, whose hits have no remarks.
   if (nvrtc.release() >= std::pair(12, 9)) spelt.emplace_back("--no-cache");
   std::vector<const char*> flags(spelt.size());

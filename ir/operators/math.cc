@@ -38,6 +38,10 @@ Result<Value> absolute(Values x) {
   return x[0].integer() < 0 ? evaluate(BinaryOp::Sub, Value{type}, x[0]) : x[0];
 }
 
+Result<Value> count_ones(Values x) {
+  return Value::from_integer(x[0].type, std::popcount(x[0].bits << (64 - x[0].type.bits())));
+}
+
 Result<> check_arithmetic_type(Node call) {
   const DType type = call.to<Call>().dtype().element();
   if (!type.is_bool() && type.has_arithmetic()) return {};
@@ -79,6 +83,13 @@ std::vector<Operator> math_rows() {
        .evaluate = [](Values x) -> Result<Value> { return fused_multiply_add(x[0], x[1], x[2]); },
        .exact = true,
        .cuda = "fused_multiply_add($a, $b, $c)"},
+      {.name = "tirx.popcount",
+       .parameters = {{"x", Integer}},
+       .result = returns::LikeOperand{0},
+       .effect = Effect::Pure,
+       .evaluate = count_ones,
+       .exact = true,
+       .cuda = "count_ones($x)"},
       {.name = "tirx.abs",
        .parameters = {{"x", Number}},
        .result = returns::LikeOperand{0},

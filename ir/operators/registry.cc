@@ -1,4 +1,5 @@
 #include <flatir/ir/equality.h>
+#include <flatir/ir/operators/cuda.h>
 #include <flatir/ir/operators/rows.h>
 #include <flatir/ir/verify/verifier.h>
 #include <flatir/support/strings.h>
@@ -159,7 +160,7 @@ const Registry& Registry::builtin() {
   static const Registry registry = [] {
     Registry all;
     for (const auto rows : {core_rows, check_rows, math_rows, thread_rows, tile_rows, ptx_rows,
-                            copy_rows, tensor_core_rows}) {
+                            copy_rows, tensor_core_rows, cuda_rows}) {
       for (Operator& row : rows()) static_cast<void>(all.add(std::move(row)));
     }
     return all;

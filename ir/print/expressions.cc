@@ -1,6 +1,8 @@
+#include <flatir/ir/assembly/asm.h>
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/equality.h>
 #include <flatir/ir/layout.h>
+#include <flatir/ir/operators/cuda.h>
 #include <flatir/ir/operators/tile_slices.h>
 #include <flatir/ir/print/printer.h>
 #include <flatir/ir/print/spelling.h>
@@ -263,8 +265,11 @@ const Member* Printer::member_called(Call node) const {
 std::string Printer::call(Call node) {
   if (const Member* member = member_called(node))
     return called("Module." + member->name, arguments(node.args()));
-  if (const Operator* row = Registry::builtin().find(node.op_name()))
+  if (const std::optional<Asm> parts = Asm::of(node)) {
+    if (std::optional<std::string> sugared = assembly(*parts)) return *std::move(sugared);
+  } else if (const Operator* row = Registry::builtin().find(node.op_name())) {
     return operator_call(node, *row);
+  }
 
   Parts parts = arguments(node.args());
   parts.insert(parts.begin(), node.op().is<Op>() ? quote(node.op_name()) : expr(node.op()));
@@ -281,6 +286,16 @@ std::string Printer::operator_call(Call node, const Operator& row) {
     return called(name(args[0].to<Var>()) + ".ptr_to", {list(arguments(args.drop(1)))});
   if (row.name == op::kReinterpret)
     return called("T.reinterpret", {expr(args[0]), "ty=" + type(node.type())});
+  if (row.name == op::kTensorMapAddress) return called("T.address_of", {expr(args[0])});
+  if (const std::optional<FuncCall> snippet = FuncCall::of(node)) {
+    Parts parts = arguments(snippet->args);
+    parts.insert(parts.begin(), quote(snippet->name));
+    parts.push_back("source_code=" + quote(snippet->source));
+    if (!node.type().is_void())
+      parts.push_back("return_type=" +
+                      (node.dtype() ? quote(to_string(node.dtype())) : type(node.type())));
+    return called("T.cuda.func_call", parts);
+  }
   if (row.name == op::kAllocTensor) {
     const auto made = node.type().to<TensorType>();
     if (made.scope() == MemoryScope::Local || made.scope() == MemoryScope::Shared) {
@@ -349,7 +364,10 @@ std::string Printer::type(Type node) {
       [&](FuncType function) {
         return called("T.Func", {types(function.arg_types()), type(function.ret_type())});
       },
-      [](OpaqueType opaque) { return called("T.Opaque", {quote(opaque.name())}); });
+      [](OpaqueType known) {
+        return known.name() == opaque::kTensorMap ? called("T.TensorMap", {})
+                                                  : called("T.Opaque", {quote(known.name())});
+      });
 }
 
 std::string Printer::stride(Expr amount, std::string_view on) {

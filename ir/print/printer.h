@@ -10,6 +10,11 @@
 #include <unordered_set>
 #include <vector>
 
+namespace flatir::ir {
+struct Asm;
+struct PtxInstruction;
+}  // namespace flatir::ir
+
 namespace flatir::ir::script {
 
 /// Gives each thing a Python name that nothing else in scope has.
@@ -34,7 +39,7 @@ struct Member {
 };
 using MemberTable = std::unordered_map<std::string_view, const Member*>;
 
-/// Prints one tree. Its halves are in expressions.cc and statements.cc.
+/// Prints one tree. Its parts are in expressions.cc, assembly.cc and statements.cc.
 class Printer {
  public:
   explicit Printer(const MemberTable* members = nullptr, int indent = 0)
@@ -77,6 +82,11 @@ class Printer {
   std::string operator_call(Call node, const Operator& row);
   [[nodiscard]] const Member* member_called(Call node) const;
   Parts tensor_arguments(TensorType type, bool with_scope);
+
+  /// `std::nullopt` if only the generic form gives the same call back.
+  std::optional<std::string> assembly(const Asm& parts);
+  std::string instruction(const PtxInstruction& parts);
+  std::string written_element(Expr address);
 
   void line(std::string_view text);
   void body(SeqStmt body);

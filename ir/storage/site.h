@@ -8,6 +8,9 @@ namespace flatir::ir {
 /// The file that generated code names in its `#line` directives, whose line numbers are sites.
 inline constexpr std::string_view kSiteFile = "/flatir/sites";
 
+/// A snippet of the user's CUDA is in a file of this name, followed by the site of its call.
+inline constexpr std::string_view kSnippetFile = "/flatir/snippet/";
+
 /// Numbers the nodes of a module in order, so that device code can say where it came from without
 /// holding a line number, which would change whenever the script gained a comment.
 class Sites {

@@ -1,6 +1,7 @@
 #include <flatir/ir/equality.h>
 #include <flatir/ir/layout.h>
 #include <flatir/ir/operators/checks.h>
+#include <flatir/ir/operators/cuda.h>
 #include <flatir/passes/analysis/uses.h>
 #include <flatir/passes/facts.h>
 
@@ -147,6 +148,8 @@ Origin Facts::origin(Expr expr) {
   }
   const auto call = expr.as<Call>();
   const std::string_view name = call ? call->op_name() : "";
+  if (name == op::kPointerOffset)
+    return advanced(origin(call->args()[0]), range(call->args()[1]), uint8);
   if (name != op::kTensorData && name != op::kReinterpret && name != op::kDeclTensor &&
       name != op::kAddressOf) {
     return {};

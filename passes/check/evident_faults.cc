@@ -2,6 +2,7 @@
 // execute, computing the integers that depend only on constants and on who the thread is. So it
 // never refuses a kernel that is right, and whatever it cannot tell is left to `--check`.
 
+#include <flatir/ir/assembly/asm.h>
 #include <flatir/passes/analysis/uses.h>
 #include <flatir/passes/check/checks.h>
 #include <flatir/passes/passes.h>
@@ -97,6 +98,13 @@ class Trace {
           return flow;
         },
         [&](Bind bind) {
+          // A copy of what nothing wrote does no harm until it is used.
+          const auto copied = bind.value().as<TensorLoad>();
+          if (copied && unwritten_.contains(copied->source().id())) {
+            access(*copied, copied->source(), copied->indices());
+            unwritten_copies_.insert_or_assign(bind.var().id(), *copied);
+            return Flow::Next;
+          }
           define(bind.var(), value(bind.value()));
           if (as_call(bind.value(), op::kAllocTensor) &&
               bind.var().tensor_type().scope() == MemoryScope::Local) {
@@ -164,6 +172,8 @@ class Trace {
         expr, [](IntImm imm) -> Known { return imm.value(); },
         [&](Var var) -> Known {
           if (var.is_tensor()) unwritten_.erase(var.id());
+          if (const auto copy = unwritten_copies_.find(var.id()); copy != unwritten_copies_.end())
+            fail_unwritten(copy->second, copy->second.source());
           const auto known = values_.find(var.id());
           return known != values_.end() ? Known(known->second) : std::nullopt;
         },
@@ -234,8 +244,9 @@ class Trace {
       return Value::from_integer(int32, *index);
     if (as_tile_call(call)) {
       arrive(call);
-    } else if (is_warp_shuffle(call)) {
-      // A shuffle may discard this lane's operand, so a fault in it is not certain to matter.
+    } else if (is_warp_shuffle(call) || name == op::kAsm) {
+      // A shuffle may discard this lane's operand, and PTX half of a pair, so a fault in it is not
+      // certain to matter.
       skim(call);
     } else {
       for (const Expr arg : args) value(arg);
@@ -257,7 +268,10 @@ class Trace {
   // ---- Memory ----
 
   void read(Node reader, Var tensor) {
-    if (!unwritten_.contains(tensor.id())) return;
+    if (unwritten_.contains(tensor.id())) fail_unwritten(reader, tensor);
+  }
+
+  void fail_unwritten(Node reader, Var tensor) {
     fail(error(Code::Fault, "this reads an element of `{}` that nothing wrote", tensor.name())
              .at(reader.location())
              .help(tensor.tensor_type().static_shape() == std::vector<std::int64_t>{1}
@@ -325,6 +339,8 @@ class Trace {
   std::unordered_map<std::uint32_t, Value> values_;
   /// The locals that certainly hold nothing yet.
   std::unordered_set<std::uint32_t> unwritten_;
+  /// The loads from those, by the variables that they are bound to.
+  std::unordered_map<std::uint32_t, TensorLoad> unwritten_copies_;
   std::map<std::uint32_t, Arrival> arrivals_;
   std::optional<Diagnostic> fault_;
 };

@@ -3,10 +3,13 @@
 // that views of any dtype, and the registers of instructions, go by one rule. In a function with
 // packed tensors they count half bytes instead.
 
+#include <flatir/ir/assembly/asm.h>
+#include <flatir/ir/operators/cuda.h>
 #include <flatir/passes/analysis/uses.h>
 #include <flatir/passes/check/checks.h>
 #include <flatir/passes/passes.h>
 
+#include <algorithm>
 #include <unordered_set>
 
 namespace flatir::passes {
@@ -18,6 +21,16 @@ namespace {
 bool holds_registers(const Parameter& parameter) {
   return parameter.accepts == Accepts::RegistersIn || parameter.accepts == Accepts::RegistersOut ||
          parameter.accepts == Accepts::RegistersInOut;
+}
+
+/// The addresses of the elements that some PTX writes. None for any other node.
+std::vector<Expr> results_of(Node node) {
+  std::vector<Expr> results;
+  const std::optional<Asm> assembly = Asm::of(node);
+  for (std::size_t i = 0; assembly && i < assembly->operands.size(); ++i) {
+    if (assembly->constraints[i].writes()) results.push_back(assembly->operands[i]);
+  }
+  return results;
 }
 
 /// The scalars of a body whose first use is a store in that body itself.
@@ -54,9 +67,10 @@ std::unordered_set<std::uint32_t> untracked_locals(const Function& function,
     // A view or a pointer is followed further.
     if (!call || (facts.origin(*call).root && !call->dtype())) return;
     const Operator* row = operators.find(call->op_name());
+    const std::vector<Expr> results = results_of(*call);
     for (std::size_t i = 0; i < call->args().size(); ++i) {
       const std::optional<Var> root = facts.origin(call->args()[i]).root;
-      if (root &&
+      if (root && std::ranges::count(results, call->args()[i].id(), &Expr::id) == 0 &&
           (row == nullptr || i >= row->parameters.size() || !holds_registers(row->parameters[i]))) {
         untracked.insert(root->id());
       }
@@ -128,6 +142,7 @@ class MemoryChecker {
     if (!call || expr.dtype() || !facts_.origin(expr).root) return std::nullopt;
     const std::optional<Place> base = place_of(call->args()[0]);
     if (!base || call->args().size() == 1) return base;
+    if (call->op_name() == op::kPointerOffset) return advanced(*base, call->args()[1], uint8);
     const Expr tensor = call->op_name() == op::kDeclTensor ? expr : call->args()[0];
     return advanced(*base, call->args()[1], tensor.type().to<TensorType>().dtype());
   }
@@ -287,12 +302,29 @@ class MemoryChecker {
     return Outcome::Replaced;
   }
 
+  /// What PTX does with a result's earlier value is unknown, so only its writes count.
+  Outcome mark_results(Evaluate statement) {
+    // An index may read what the instruction overwrites, and an input what is about to be marked.
+    std::vector<std::pair<Place, int>> written;
+    for (const Expr address : results_of(statement.value())) {
+      std::optional<Place> place = place_of(address);
+      if (!place) continue;
+      const int size = size_of(address.type().to<PtrType>().element_type().prim());
+      if (!place->offset.is<IntImm>()) place->offset = out_.bind("offset", within(*place, size));
+      written.emplace_back(*place, size);
+    }
+    rewriter_.append(statement);
+    for (const auto& [place, size] : written) mark_written(place, size);
+    return Outcome::Replaced;
+  }
+
   /// An instruction reads and writes as many registers as its row says. One that can accumulate
   /// reads its result only if it does.
   Outcome rewrite_instruction(Evaluate statement) {
     const auto call = statement.value().as<Call>();
     const Operator* row = call ? out_.operators().find(call->op_name()) : nullptr;
     if (row == nullptr) return Outcome::Keep;
+    if (row->name == op::kAsm) return mark_results(statement);
     const std::optional<std::size_t> accum = row->position("accum");
     for (const bool writes : {false, true}) {
       for (std::size_t i = 0; i < row->parameters.size(); ++i) {

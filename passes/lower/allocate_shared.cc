@@ -3,6 +3,7 @@
 
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/operators/conventions.h>
+#include <flatir/ir/operators/cuda.h>
 #include <flatir/passes/lower/addressing.h>
 #include <flatir/passes/passes.h>
 #include <flatir/passes/rewriter.h>
@@ -24,7 +25,8 @@ bool allocates_shared(Node node) {
 struct Allocation {
   Var var;
   std::int64_t bytes = 0;
-  /// A pool is declared with no elements, and is as large as its views need.
+  /// A pool is declared with no elements, and is as large as its views need, unless the kernel
+  /// gives its size.
   bool grows = false;
   std::int64_t offset = 0;
 };
@@ -40,7 +42,11 @@ struct Plan {
 
 Result<Plan> plan(const Function& kernel, const Context& context) {
   std::vector<Bind> binds;
-  walk<Bind>(kernel.body(), [&](Bind bind) { binds.push_back(bind); });
+  std::optional<std::int64_t> pool_bytes;
+  walk(kernel.body(), [&](Node node) {
+    if (node.is<Bind>()) binds.push_back(node.to<Bind>());
+    if (const auto declared = declared_pool_bytes(node)) pool_bytes = declared;
+  });
   Plan plan;
   Facts facts(*context.operators);
   for (const Bind bind : binds) {
@@ -81,6 +87,7 @@ Result<Plan> plan(const Function& kernel, const Context& context) {
                    kPoolAlignment)
           .at(allocation.var.location());
     }
+    if (allocation.grows && pool_bytes) allocation.bytes = *pool_bytes;
     const std::int64_t alignment = std::max<std::int64_t>(type.data_alignment(), 16);
     allocation.offset = (plan.bytes + alignment - 1) / alignment * alignment;
     plan.bytes = allocation.offset + allocation.bytes;
@@ -117,6 +124,9 @@ Result<Function> allocate_shared(const Function& function, const Context& contex
   const Tensor all = out.alloc(
       "shared", out.tensor_type({planned.bytes}, uint8,
                                 {.scope = MemoryScope::SharedDyn, .alignment = kPoolAlignment}));
+  rewriter.on([&](Rewriter&, Evaluate statement) {
+    return declared_pool_bytes(statement.value()) ? Outcome::Replaced : Outcome::Keep;
+  });
   rewriter.on([&](Rewriter&, Bind bind) {
     if (!allocates_shared(bind.value())) return Outcome::Keep;
     const Allocation& allocation = planned.allocations.at(bind.var().id());

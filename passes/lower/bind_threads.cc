@@ -3,6 +3,7 @@
 
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/launch.h>
+#include <flatir/ir/operators/cuda.h>
 #include <flatir/passes/passes.h>
 #include <flatir/passes/rewriter.h>
 
@@ -62,14 +63,30 @@ Result<> check_known_on_host(RegionStmt region, std::span<const Call> calls) {
   return {};
 }
 
+/// Apache TVM says so among the parameters that it lists for a function's launches.
+bool asks_to_start_early(const Function& function) {
+  const std::optional<Expr> listed = function.attrs().find("tirx.kernel_launch_params");
+  return listed && any_of<StringImm>(*listed, [](StringImm tag) {
+           return tag.value() == "tirx.use_programtic_dependent_launch";
+         });
+}
+
 class ThreadBinder {
  public:
   ThreadBinder(const Function& function, const Context& context)
-      : rewriter_(function, context), out_(rewriter_.out()) {}
+      : rewriter_(function, context),
+        out_(rewriter_.out()),
+        starts_early_(asks_to_start_early(function)) {}
 
   Result<Function> run() {
     return rewriter_.on([&](Rewriter&, RegionStmt region) { return bind_region(region); })
         .on([&](Rewriter&, Call call) { return on_device_ ? index_for(call) : std::nullopt; })
+        .on([&](Rewriter&, Evaluate statement) {
+          // The size of the pool stays, for `allocate-shared`.
+          const bool is_taken = on_device_ && as_call(statement.value(), op::kLaunchAttr) &&
+                                !declared_pool_bytes(statement.value());
+          return is_taken ? Outcome::Replaced : Outcome::Keep;
+        })
         .run();
   }
 
@@ -98,6 +115,13 @@ class ThreadBinder {
     TRY(derive_extents(calls, op::kCtaIdInCluster, launch.cluster));
     TRY(derive_extents(calls, op::kThreadId, launch.block));
     if (launch.grid.empty()) launch.grid = {1};
+    if (starts_early_ && !launch.programmatic_stream_serialization)
+      launch.programmatic_stream_serialization = 1;
+    for (const Call call : calls) {
+      if (call.op_name() != op::kLaunchAttr) continue;
+      if (const auto limit = kernel_attr_of(call.args()[0].to<StringImm>().value()))
+        launch.kernel_attrs.emplace_back(*limit, rewriter_(call.args()[1]));
+    }
 
     // The outermost level that is named gives the size of the block. A lone warpgroup may have
     // fewer than four warps.
@@ -182,6 +206,7 @@ class ThreadBinder {
 
   Rewriter rewriter_;
   Builder& out_;
+  bool starts_early_;
   bool on_device_ = false;
 };
 
@@ -194,7 +219,7 @@ Result<Function> bind_threads(const Function& function, const Context& context) 
                             : std::nullopt;
     return launch && (launch->grid.empty() || launch->block.empty());
   }) || function.has<Call>([](Call call) {
-    return level_of(call) != nullptr || gives_extent(call);
+    return level_of(call) != nullptr || gives_extent(call) || call.op_name() == op::kLaunchAttr;
   });
   return needed ? ThreadBinder(function, context).run() : function;
 }

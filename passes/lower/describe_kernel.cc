@@ -1,11 +1,14 @@
 // Records what the runtime must know of a kernel's tensor arguments.
 
+#include <flatir/ir/assembly/instruction.h>
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/operators/conventions.h>
+#include <flatir/ir/operators/cuda.h>
 #include <flatir/passes/passes.h>
 #include <flatir/passes/rewriter.h>
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 
 namespace flatir::passes {
@@ -25,6 +28,7 @@ class Demands {
       : operators_(*context.operators), params_(kernel.params()), facts_(operators_) {
     facts_.enter_function(kernel.params().to_vector(), kernel.attrs());
     walk(kernel.body(), [&](Node node) { visit(node); });
+    for (const auto& [id, escaped] : escaped_) write_through(escaped, 1);
   }
 
   [[nodiscard]] Demand of(Var param) const {
@@ -42,9 +46,29 @@ class Demands {
       access(load->source(), load->indices(), load->dtype(), /*writes=*/false);
     } else if (const auto store = node.as<TensorStore>()) {
       access(store->dest(), store->indices(), store->value().dtype(), /*writes=*/true);
-    } else if (const auto call = node.as<Call>(); call && facts_.has_effects(*call)) {
+    } else if (const auto assembly = Asm::of(node)) {
+      hand_over(*assembly);
+    } else if (const auto call = node.as<Call>(); call && gives_address(*call)) {
+      escaped_.emplace(call->id(), call->args()[0]);
+    } else if (call && facts_.has_effects(*call)) {
       hand_over(*call);
     }
+  }
+
+  static bool leads_to_memory(Expr expr) {
+    return expr.type().is<PtrType>() || expr.type().is<TensorType>() ||
+           expr.type().is_opaque(opaque::kTensorMap);
+  }
+
+  static bool gives_address(Call call) {
+    return (call.op_name() == op::kReinterpret || call.op_name() == op::kTensorMapAddress) &&
+           call.dtype() && leads_to_memory(call.args()[0]);
+  }
+
+  void write_through(Expr expr, std::int64_t alignment) {
+    if (!expr.type().is_opaque(opaque::kTensorMap)) return demand(expr, {alignment, true});
+    demands_[expr.id()].written = true;
+    anything_written_ = anything_written_ || !is_param(expr);
   }
 
   /// An instruction or a callee may do anything with the memory that it is given.
@@ -52,13 +76,35 @@ class Demands {
     const Operator* row = operators_.find(call.op_name());
     for (std::size_t i = 0; i < call.args().size(); ++i) {
       const Expr arg = call.args()[i];
-      const bool read_only =
-          row != nullptr && i < row->parameters.size() && row->parameters[i].read_only;
-      if (arg.type().is<PtrType>() || arg.type().is<TensorType>()) {
-        demand(arg, {row != nullptr ? alignment_for(*row, call, arg) : 1, !read_only});
-      } else if (arg.type().is_opaque(opaque::kTensorMap) && !read_only) {
-        demands_[arg.id()].written = true;
-        anything_written_ = anything_written_ || !is_param(arg);
+      if (!leads_to_memory(arg)) continue;
+      const bool is_listed = row != nullptr && i < row->parameters.size();
+      const std::int64_t alignment = is_listed ? alignment_for(*row, call, arg) : 1;
+      if (!is_listed || !row->parameters[i].read_only) {
+        write_through(arg, alignment);
+      } else if (!arg.type().is_opaque(opaque::kTensorMap)) {
+        demand(arg, {alignment, false});
+      }
+    }
+  }
+
+  /// The table of instructions knows which addresses are only read. Their alignment is the user's
+  /// own affair.
+  void hand_over(const Asm& assembly) {
+    const auto may_be_argument = [&](Expr operand) {
+      return leads_to_memory(operand) && !facts_.origin(operand).allocated;
+    };
+    if (std::ranges::none_of(assembly.operands, may_be_argument)) return;
+    const std::optional<PtxInstruction> instruction = as_ptx(assembly);
+    std::vector<std::uint32_t> only_read;
+    for (std::size_t i = 0; instruction && i < instruction->operands.size(); ++i) {
+      const PtxOperand& operand = instruction->operands[i];
+      if (operand.is_only_read) only_read.push_back(operand.value.value().expr()->id());
+    }
+    for (const Expr operand : assembly.operands) {
+      if (std::ranges::count(only_read, operand.id()) == 0) {
+        if (leads_to_memory(operand)) write_through(operand, 1);
+      } else if (const auto retyped = as_call(operand, op::kReinterpret)) {
+        escaped_.erase(retyped->args()[0].id());
       }
     }
   }
@@ -97,6 +143,8 @@ class Demands {
   List<Var> params_;
   Facts facts_;
   std::unordered_map<std::uint32_t, Demand> demands_;
+  /// The pointers and tensor maps whose addresses become integers, by the id of that integer.
+  std::map<std::uint32_t, Expr> escaped_;
   bool anything_written_ = false;
 };
 

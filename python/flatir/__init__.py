@@ -4,10 +4,11 @@
 >>> gemm(A, B, D)
 """
 
+from ._arguments import TensorMap
 from ._core import version as __version__
 from ._errors import Error, KernelWarning
 from ._executable import Executable, compile
-from ._module import Function, Module, load, parse, passes
+from ._module import Function, Module, from_tvm, load, parse, passes
 
 __all__ = [
     "Error",
@@ -15,8 +16,10 @@ __all__ = [
     "Function",
     "KernelWarning",
     "Module",
+    "TensorMap",
     "__version__",
     "compile",
+    "from_tvm",
     "load",
     "parse",
     "passes",

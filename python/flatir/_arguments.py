@@ -3,8 +3,9 @@
 import numbers
 import operator
 import sys
-from collections.abc import Iterable
-from typing import Any, Protocol, SupportsFloat
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, Protocol, SupportsFloat
 
 _DLPACK_CUDA = 2
 _DLPACK_CUDA_MANAGED = 13
@@ -22,7 +23,47 @@ class Tensor(Protocol):
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
 
-Argument = Tensor | SupportsFloat
+@dataclass(frozen=True)
+class TensorMap:
+    """The argument for a `T.TensorMap()` parameter. Each list starts at the outermost dimension.
+
+    `box` is what one copy moves. `shape`, `strides` and `type` are by default the tensor's own.
+    `swizzle`, `atom`, `strides` and `offset` count bytes, and the last dimension has no stride.
+    """
+
+    tensor: Tensor
+    box: Sequence[int]
+    _: KW_ONLY
+    swizzle: int = 0
+    atom: int = 16
+    type: str = ""
+    shape: Sequence[int] = ()
+    strides: Sequence[int] = ()
+    offset: int = 0
+    steps: Sequence[int] = ()
+    fill: Literal["zero", "nan"] = "zero"
+
+    def _options(self) -> str:
+        """As the command line spells them."""
+        lists = {key: getattr(self, key) for key in ("box", "shape", "strides", "steps")}
+        given = {key: "x".join(map(str, numbers)) for key, numbers in lists.items()}
+        given |= {
+            key: str(getattr(self, key)) for key in ("swizzle", "atom", "type", "offset", "fill")
+        }
+        return ",".join(f"{key}={value}" for key, value in given.items() if value)
+
+
+Argument = Tensor | TensorMap | SupportsFloat
+
+
+def tensor_in(argument: Argument) -> Any:
+    """The tensor of a tensor map, and any other argument as it is."""
+    return argument.tensor if isinstance(argument, TensorMap) else argument
+
+
+def map_options(argument: Argument) -> str:
+    """Empty unless it is a tensor map."""
+    return argument._options() if isinstance(argument, TensorMap) else ""
 
 
 def _device_of(argument: Any) -> tuple[int | None, int]:

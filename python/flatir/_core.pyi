@@ -57,5 +57,10 @@ class Program:
     def parameters(self, symbol: str, /) -> list[str]: ...
     def source(self, ptx: bool, /) -> str: ...
     def call(
-        self, symbol: str, arguments: Sequence[float | tuple[object, str]], stream: int, /
+        self,
+        symbol: str,
+        arguments: Sequence[float | tuple[object, str]],
+        maps: Sequence[str],
+        stream: int,
+        /,
     ) -> tuple[list[float], list[str]]: ...

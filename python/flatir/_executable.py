@@ -7,7 +7,7 @@ import warnings
 from typing import Any, Literal
 
 from . import _core
-from ._arguments import Argument, current_stream, export, gpu_of
+from ._arguments import Argument, current_stream, export, gpu_of, map_options, tensor_in
 from ._errors import KernelWarning
 from ._module import Arch, Function, Module
 
@@ -52,17 +52,19 @@ class Executable:
         ((symbol, names),) = self._parameters.items()
         if len(arguments) != len(names):
             raise TypeError(f"{symbol}({', '.join(names)}) is given {len(arguments)} arguments")
+        values = [tensor_in(argument) for argument in arguments]
         if stream is None:
-            stream = current_stream(arguments)
+            stream = current_stream(values)
 
         exported = []
-        for name, argument in zip(names, arguments, strict=True):
+        for name, argument in zip(names, values, strict=True):
             if (gpu := gpu_of(argument)) not in (None, self._gpu):
                 here = self.device if self._gpu is None else f"cuda:{self._gpu}"
                 raise ValueError(f"`{name}` is on cuda:{gpu}, but `{symbol}` runs on {here}")
             exported.append(export(name, argument, stream))
 
-        returned, found = self._program.call(symbol, exported, stream)
+        maps = [map_options(argument) for argument in arguments]
+        returned, found = self._program.call(symbol, exported, maps, stream)
         for text in found:
             warnings.warn(text.rstrip(), KernelWarning, stacklevel=2)
         return tuple(returned) if len(returned) > 1 else returned[0] if returned else None

@@ -9,6 +9,7 @@ from typing import Literal
 
 from . import _core
 from ._errors import KernelWarning
+from ._tvm import script_of
 
 Arch = Literal["sm_80", "sm_86", "sm_89", "sm_90a", "sm_100a", "sm_100f", "sm_120"]
 Path = str | os.PathLike[str]
@@ -157,6 +158,15 @@ def load(
     return _with_warnings(
         _core.Module.load(path, name, factory, _spell(definitions), _folders(include_dirs))
     )
+
+
+def from_tvm(code: object, /) -> Module:
+    """Takes a function or a module of Apache TVM 0.26 or 0.27, or of apache-tvm-tirx.
+
+    It keeps what TVM's printout loses: that a tensor of one element is shared, and the types of
+    shape symbols.
+    """
+    return _with_warnings(_core.Module.read(script_of(code).encode(), "<tvm>", "", {}, []))
 
 
 def passes() -> dict[str, str]:

@@ -20,6 +20,13 @@ struct Given {
   /// In elements, with one for each iter when the parameter has a strided layout.
   std::vector<std::int64_t> strides;
 
+  [[nodiscard]] Layout layout() const {
+    Layout strided = Layout::row_major(shape);
+    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+      strided.shard[axis].stride = std::max<std::int64_t>(strides[axis], 0);
+    return strided;
+  }
+
   /// Whether any address depends on the axis's stride. If none does, libraries put arbitrary values
   /// there.
   [[nodiscard]] bool steps_along(std::size_t axis) const {
@@ -197,47 +204,62 @@ bool recount_bytes(DType dtype, Given& given) {
   return recount(given.shape[last]);
 }
 
-Result<Given> convert_tensor(Var param, const DLTensor& tensor) {
-  const auto refuse = [&](std::string_view has, std::string_view wanted) {
-    return error(Code::Argument, "`{}` {}, but must {}", param.name(), has, wanted);
-  };
-  if (!param.is_tensor()) return refuse("is a tensor", "be " + describe(param.type()));
-  const TensorType type = param.tensor_type();
-  const DType dtype = from_dlpack(tensor.dtype);
-  const bool as_bytes = dtype != type.dtype() && !type.dtype().has_arithmetic() &&
-                        dtype.total_bits() == 8 &&
-                        (dtype == uint8 || dtype.scalar == type.dtype().scalar);
-  if (dtype != type.dtype() && !as_bytes) {
-    return refuse(dtype ? "has dtype " + to_string(dtype) : "has a dtype that flatir lacks",
-                  "have " + to_string(type.dtype()));
-  }
-  Given given{.param = param, .shape = {tensor.shape, tensor.shape + std::max(tensor.ndim, 0)}};
-  if (given.shape.size() != type.shape().size()) {
-    return refuse(fmt::format("has rank {} and shape {}", tensor.ndim, shape_text(given.shape)),
-                  fmt::format("have rank {}", type.shape().size()));
-  }
+Diagnostic mismatch(Var param, std::string_view has, std::string_view wanted) {
+  return error(Code::Argument, "`{}` {}, but must {}", param.name(), has, wanted);
+}
+
+/// Its shape and strides count elements of `dtype`, for which the tensor may hold bytes.
+Result<Given> borrow(Var param, const DLTensor& tensor, DType dtype) {
   const auto device = static_cast<int>(tensor.device.device_type);
   const std::optional<Memory::Kind> kind = memory_kind(device);
   if (!kind) {
-    return refuse(fmt::format("is on DLPack device type {}", device),
-                  "be on cpu (1), cuda (2), cuda_host (3) or cuda_managed (13)");
+    return mismatch(param, fmt::format("is on DLPack device type {}", device),
+                    "be on cpu (1), cuda (2), cuda_host (3) or cuda_managed (13)");
   }
-
+  Given given{.param = param, .shape = {tensor.shape, tensor.shape + std::max(tensor.ndim, 0)}};
   given.strides = strides_of(Layout::row_major(given.shape));
   if (tensor.strides != nullptr) given.strides.assign(tensor.strides, tensor.strides + tensor.ndim);
-  if (as_bytes && !recount_bytes(type.dtype(), given))
-    return refuse("is given as bytes", fmt::format("then have contiguous rows of whole {} elements",
-                                                   to_string(type.dtype())));
-  Layout layout = Layout::row_major(given.shape);
-  for (std::size_t axis = 0; axis < given.shape.size(); ++axis) {
-    layout.shard[axis].stride = std::max<std::int64_t>(given.strides[axis], 0);
+  if (from_dlpack(tensor.dtype) != dtype && !recount_bytes(dtype, given)) {
+    return mismatch(
+        param, "is given as bytes",
+        fmt::format("then have contiguous rows of whole {} elements", to_string(dtype)));
   }
-  const std::int64_t bytes = TRY(storage_bytes(type.dtype(), given.shape, layout));
-  if (bytes != 0 && tensor.data == nullptr) return refuse("has a null pointer", "have elements");
+  const std::int64_t bytes = TRY(storage_bytes(dtype, given.shape, given.layout()));
+  if (bytes != 0 && tensor.data == nullptr)
+    return mismatch(param, "has a null pointer", "have elements");
   std::byte* start =
       bytes == 0 ? nullptr : static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
   given.data.memory = std::make_shared<Memory>(Memory{start, bytes, *kind});
   return given;
+}
+
+Result<Given> convert_tensor(Var param, const DLTensor& tensor) {
+  if (!param.is_tensor()) return mismatch(param, "is a tensor", "be " + describe(param.type()));
+  const TensorType type = param.tensor_type();
+  const DType dtype = from_dlpack(tensor.dtype);
+  const bool as_bytes = !type.dtype().has_arithmetic() && dtype.total_bits() == 8 &&
+                        (dtype == uint8 || dtype.scalar == type.dtype().scalar);
+  if (dtype != type.dtype() && !as_bytes) {
+    return mismatch(param,
+                    dtype ? "has dtype " + to_string(dtype) : "has a dtype that flatir lacks",
+                    "have " + to_string(type.dtype()));
+  }
+  if (const std::span shape(tensor.shape, std::max(tensor.ndim, 0));
+      shape.size() != type.shape().size()) {
+    return mismatch(param, fmt::format("has rank {} and shape {}", tensor.ndim, shape_text(shape)),
+                    fmt::format("have rank {}", type.shape().size()));
+  }
+  return borrow(param, tensor, type.dtype());
+}
+
+Result<Datum> convert_map(Var param, const MappedTensor& mapped) {
+  if (!param.type().is_opaque(opaque::kTensorMap))
+    return mismatch(param, "is a tensor map", "be " + describe(param.type()));
+  const DType dtype = from_dlpack(mapped.dtype);
+  if (!dtype) return mismatch(param, "has a dtype that flatir lacks", "have one that it knows");
+  const Given given = TRY(borrow(param, mapped, dtype));
+  const TensorRef tensor{given.data, dtype, given.shape, given.layout(), given.data.memory->size};
+  return Datum(std::make_shared<TensorMap>(TensorMap{tensor, *mapped.options}));
 }
 
 }  // namespace
@@ -275,6 +297,10 @@ Result<> bind_arguments(Frame& callee, std::span<const std::optional<Argument>> 
         },
         [&](const DLTensor& tensor) -> Result<> {
           binder.add(TRY(convert_tensor(params[i], tensor)));
+          return {};
+        },
+        [&](const MappedTensor& mapped) -> Result<> {
+          callee.set(params[i], TRY(convert_map(params[i], mapped)));
           return {};
         });
     if (!bound) return std::move(bound).error().or_at(params[i].location());

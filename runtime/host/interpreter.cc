@@ -1,5 +1,6 @@
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/launch.h>
+#include <flatir/ir/operators/cuda.h>
 #include <flatir/runtime/array.h>
 #include <flatir/runtime/host/arguments.h>
 #include <flatir/runtime/host/interpreter.h>
@@ -326,9 +327,20 @@ Result<Datum> Frame::evaluate_call(Call call) {
   if (name == op::kAllocTensor || name == op::kDeclTensor) return make_tensor(call);
   if (name == op::kReinterpret) return reinterpret(call);
   if (name == op::kTensorMap) {
-    return Datum(std::make_shared<const TensorMap>(TensorMap{TRY(evaluate(args[0])).tensor(),
-                                                             static_cast<int>(args[1].bits(0)),
-                                                             as_ints(args.drop(2)).value()}));
+    const TensorRef tensor = TRY(evaluate(args[0])).tensor();
+    return Datum(std::make_shared<TensorMap>(TensorMap{
+        tensor,
+        {.box = as_ints(args.drop(2)).value(), .swizzle = static_cast<int>(args[1].bits(0))}}));
+  }
+  if (name == op::kBlankTensorMap) return Datum(std::make_shared<TensorMap>());
+  if (name == op::kEncodeTensorMap) return encode_tensor_map(call);
+  if (name == op::kPointerOffset) {
+    Pointer pointer = std::get<Pointer>(TRY(evaluate(args[0])));
+    const Wide offset = Wide{pointer.offset} + TRY(integer(args[1]));
+    if (offset < 0 || offset > pointer.memory->size)
+      return error(Code::Fault, "this points at byte {} of {}", offset, pointer.memory->size);
+    pointer.offset = static_cast<std::int64_t>(offset);
+    return Datum(std::move(pointer));
   }
   if (name == op::kSmCount && machine_.launcher != nullptr)
     return Datum(Value::from_integer(int32, machine_.launcher->device().sm_count));

@@ -50,6 +50,11 @@ void write_value(std::byte* start, std::int64_t position, ir::Value value) {
   std::memcpy(start + (position * value.type.bytes()), words.data(), value.type.bytes());
 }
 
+const TensorRef* Datum::tensor_within() const {
+  if (std::holds_alternative<std::shared_ptr<TensorMap>>(*this)) return &tensor_map().tensor;
+  return std::holds_alternative<std::shared_ptr<const TensorRef>>(*this) ? &tensor() : nullptr;
+}
+
 std::vector<std::byte> Datum::to_bytes() const {
   const auto* lanes = std::get_if<Lanes>(this);
   const std::int64_t count = lanes != nullptr ? std::ssize(*lanes) : 1;

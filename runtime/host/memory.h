@@ -4,6 +4,7 @@
 
 #include <flatir/ir/layout.h>
 #include <flatir/ir/value.h>
+#include <flatir/runtime/tensor_map.h>
 
 #include <memory>
 #include <variant>
@@ -63,12 +64,11 @@ struct TensorRef {
   std::int64_t bytes = 0;
 };
 
-/// What TMA needs to know of a tensor. A launch encodes it, once the tensor is on the device.
+/// What TMA needs to know of a tensor. A blank one has no memory. A launch encodes it, once the
+/// tensor is on the device.
 struct TensorMap {
   TensorRef tensor;
-  int swizzle_bytes = 0;
-  /// Outermost first.
-  std::vector<std::int64_t> box;
+  TensorMapOptions options;
 };
 
 struct Datum;
@@ -77,7 +77,7 @@ using Lanes = std::vector<ir::Value>;
 using Fields = std::vector<Datum>;
 
 struct Datum : std::variant<ir::Value, Lanes, Pointer, std::shared_ptr<const TensorRef>,
-                            std::shared_ptr<const TensorMap>, Fields> {
+                            std::shared_ptr<TensorMap>, Fields> {
   using variant::variant;
 
   [[nodiscard]] ir::Value number() const { return std::get<ir::Value>(*this); }
@@ -90,8 +90,10 @@ struct Datum : std::variant<ir::Value, Lanes, Pointer, std::shared_ptr<const Ten
     return *std::get<std::shared_ptr<const TensorRef>>(*this);
   }
   [[nodiscard]] const TensorMap& tensor_map() const {
-    return *std::get<std::shared_ptr<const TensorMap>>(*this);
+    return *std::get<std::shared_ptr<TensorMap>>(*this);
   }
+  /// The tensor that it is, or maps. Null for anything else.
+  [[nodiscard]] const TensorRef* tensor_within() const;
   /// A number's or a vector's bytes, as memory holds them.
   [[nodiscard]] std::vector<std::byte> to_bytes() const;
   static Datum from_bytes(const std::byte* bytes, ir::DType dtype);

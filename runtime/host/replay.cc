@@ -32,7 +32,8 @@ Signature::Signature(std::string_view symbol, std::span<const Argument> argument
           append(&fields, sizeof fields);
           starts_[count_] = 0;
         },
-        [&](const DLTensor& tensor) { append(tensor); });
+        [&](const DLTensor& tensor) { append(tensor); },
+        [&](const MappedTensor& mapped) { append(mapped); });
   }
 }
 
@@ -58,6 +59,21 @@ void Signature::append(const DLTensor& tensor) {
   append(tensor.shape, tensor.ndim * sizeof *tensor.shape);
   if (tensor.strides != nullptr) append(tensor.strides, tensor.ndim * sizeof *tensor.strides);
   starts_[count_] = start;
+}
+
+void Signature::append(const MappedTensor& mapped) {
+  append(static_cast<const DLTensor&>(mapped));
+  const TensorMapOptions& map = *mapped.options;
+  const std::array<std::int64_t, 7> fields{
+      map.swizzle,      map.swizzle_atom,   map.offset,          map.interleave,
+      map.l2_promotion, map.fills_with_nan, std::ssize(map.type)};
+  append(&fields, sizeof fields);
+  append(map.type.data(), map.type.size());
+  for (const auto* list : {&map.box, &map.shape, &map.strides, &map.steps}) {
+    const std::size_t length = list->size();
+    append(&length, sizeof length);
+    append(list->data(), std::span(*list).size_bytes());
+  }
 }
 
 bool Recording::overlaps(const Signature& call) const {

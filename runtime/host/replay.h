@@ -31,6 +31,7 @@ class Signature {
  private:
   void append(const void* data, std::size_t size);
   void append(const DLTensor& tensor);
+  void append(const MappedTensor& mapped);
 
   std::array<char, 2048> bytes_;
   std::size_t size_ = 0;

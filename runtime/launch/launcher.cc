@@ -22,19 +22,13 @@ Result<> check_alignment(ir::Var param, const TensorRef& tensor, std::int64_t ne
       .at(param.location());
 }
 
-/// The tensor that an argument is, or maps.
-const TensorRef* tensor_in(ir::Var param, const Datum& argument) {
-  if (param.type().is_opaque(ir::opaque::kTensorMap)) return &argument.tensor_map().tensor;
-  return param.is_tensor() ? &argument.tensor() : nullptr;
-}
-
 std::vector<PlacedTensor> placed_tensors(const ir::Function& kernel,
                                          std::span<const Datum> arguments, const ReadyLaunch& ready,
                                          const Bases& bases) {
   std::vector<PlacedTensor> placed;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const ir::Var param = kernel.params()[i];
-    const TensorRef* tensor = tensor_in(param, arguments[i]);
+    const TensorRef* tensor = arguments[i].tensor_within();
     if (tensor == nullptr) continue;
     const Relative address = param.is_tensor()
                                  ? std::get<Relative>(ready.parameters[i])
@@ -149,7 +143,7 @@ Result<> Launcher::launch(const ir::Function& kernel, Launch launch,
   std::vector<Memory*> overwritten;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const ir::Var param = kernel.params()[i];
-    const TensorRef* tensor = tensor_in(param, arguments[i]);
+    const TensorRef* tensor = arguments[i].tensor_within();
     if (tensor == nullptr && !param.dtype())
       return error(Code::Unsupported, "a kernel cannot take {}", describe(param.type()));
     if (tensor == nullptr || tensor->bytes == 0) continue;

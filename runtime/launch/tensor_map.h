@@ -7,6 +7,9 @@
 
 namespace flatir::runtime {
 
+/// The type that TMA takes such elements for. Only reductions depend on more than their width.
+[[nodiscard]] std::string map_type_of(ir::DType dtype);
+
 /// `address` is the tensor's on the device, and errors name `param`. The driver refuses an empty
 /// tensor, so its map is left blank, and the kernel must not copy by it.
 Result<CUtensorMap> encode(const Driver& driver, const TensorMap& map, CUdeviceptr address,

@@ -1,5 +1,6 @@
 #include <flatir/ir/builtins.h>
 #include <flatir/script/builtins/library.h>
+#include <flatir/script/tvm/intrinsics.h>
 #include <flatir/script/tvm/names.h>
 #include <flatir/script/tvm/printout.h>
 #include <flatir/script/tvm/tiles.h>
@@ -16,9 +17,9 @@ constexpr auto kTileScopes = std::to_array<Text>({"warp", "warpgroup", "cta", "c
 const std::vector<Builtin>& builtins() {
   static const std::vector<Builtin> table = [] {
     std::vector<Builtin> all;
-    for (const auto group :
-         {python_builtins, type_builtins, expression_builtins, tensor_builtins, statement_builtins,
-          operator_builtins, mma_builtins, tvm::builtins, tvm::tile_builtins}) {
+    for (const auto group : {python_builtins, type_builtins, expression_builtins, tensor_builtins,
+                             statement_builtins, operator_builtins, mma_builtins, assembly_builtins,
+                             tvm::builtins, tvm::intrinsic_builtins, tvm::tile_builtins}) {
       std::ranges::move(group(), std::back_inserter(all));
     }
     std::ranges::sort(all, {}, &Builtin::name);

@@ -25,6 +25,7 @@ std::vector<Builtin> tensor_builtins();
 std::vector<Builtin> statement_builtins();
 std::vector<Builtin> operator_builtins();
 std::vector<Builtin> mma_builtins();
+std::vector<Builtin> assembly_builtins();
 
 [[nodiscard]] const Builtin* find_builtin(Text name);
 

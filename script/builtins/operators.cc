@@ -3,6 +3,7 @@
 
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/launch.h>
+#include <flatir/ir/operators/cuda.h>
 #include <flatir/script/builtins/library.h>
 #include <flatir/script/evaluate/evaluator.h>
 #include <flatir/script/tvm/prim_func.h>
@@ -114,6 +115,12 @@ Result<Object> device_region(Evaluator& script, const Arguments& args) {
 Result<Object> coordinates(Evaluator& script, const Arguments& args) {
   const Operator& row = *find_operator(args.call.callee, script.builder().operators()).row;
   if (!args[0].is<Sequence>() || args.has(1)) return call_operator(script, row, args.call);
+  if (args.has(2)) {
+    TRY(script.emitter.emitting("a preferred cluster", args.call.span));
+    Operands hint = TRY(script.convert.operands(args[2]));
+    hint.insert(hint.begin(), launch_attr::kPreferredCluster);
+    script.builder().evaluate(script.builder_at(args.call.span).call(op::kLaunchAttr, hint));
+  }
   std::vector<Object> axes;
   for (const Object& extent : items_of(args[0])) {
     axes.push_back(
@@ -204,7 +211,7 @@ std::vector<Builtin> operator_builtins() {
   };
   for (const Text level : {op::kCtaId, op::kCtaIdInCluster, op::kThreadId, op::kWarpgroupId,
                            op::kWarpId, op::kWarpIdInWg, op::kThreadIdInWg, op::kLaneId}) {
-    table.push_back({path_of_operator(level), "extent axis?", coordinates});
+    table.push_back({path_of_operator(level), "extent axis? preferred?", coordinates});
   }
   return table;
 }

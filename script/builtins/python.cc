@@ -51,6 +51,10 @@ Result<Object> to_float(Evaluator& script, const Arguments& args) {
   return Object(TRY(special_float(float64, *args[0].as<Text>())).to_double());
 }
 
+Result<Object> is_callable(Evaluator& /*script*/, const Arguments& args) {
+  return Object(args[0].is<const Closure*>());
+}
+
 Result<Object> to_dict(Evaluator& script, const Arguments& args) {
   return Object(script.arena.mapping(args.keywords));
 }
@@ -75,6 +79,7 @@ std::vector<Builtin> python_builtins() {
       {"list", "items", to_tuple},
       {"int", "x", to_int},
       {"float", "x", to_float},
+      {"callable", "object", is_callable},
       {"dict", "**", to_dict},
       {"enumerate", "items", enumerate},
   };

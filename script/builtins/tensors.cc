@@ -2,8 +2,10 @@
 // is being assigned to.
 
 #include <flatir/ir/operators/conventions.h>
+#include <flatir/ir/operators/cuda.h>
 #include <flatir/script/builtins/library.h>
 #include <flatir/script/evaluate/evaluator.h>
+#include <flatir/script/tvm/printout.h>
 
 #include <algorithm>
 #include <bit>
@@ -30,7 +32,10 @@ Result<Object> allocate(Evaluator& script, const Arguments& args) {
   // Apache TVM prints a pool so, and leaves its alignment unsaid.
   const bool is_pool = type.scope() == MemoryScope::SharedDyn && args["align"].is<None>() &&
                        type.static_shape() == std::vector<std::int64_t>{0};
-  return bind_new(script, args, is_pool ? script.builder().aligned(type, kPoolAlignment) : type);
+  if (!is_pool) return bind_new(script, args, type);
+  const Object pool = TRY(bind_new(script, args, script.builder().aligned(type, kPoolAlignment)));
+  script.emitter.open_function()->printed_pool = PoolState{pool.as<Expr>()->to<Var>()};
+  return pool;
 }
 
 Result<TensorType> scalar_type(Evaluator& script, const Arguments& args, MemoryScope usual) {
@@ -54,8 +59,10 @@ Result<Object> declare_over(Evaluator& script, const Arguments& args, TensorType
   const Expr data =
       script.builder().convert(place, type.scope() == MemoryScope::Tmem ? uint32 : DType());
   const Object& offset = args["elem_offset"];
-  return bind_view(script, args, type, data,
-                   offset.is<None>() ? 0 : TRY(script.convert.operand(offset)));
+  const Operand elements = offset.is<None>() ? 0 : TRY(script.convert.operand(offset));
+  const Object tensor = TRY(bind_view(script, args, type, data, elements));
+  tvm::note_view(script, type, data, elements);
+  return tensor;
 }
 
 /// A view's scope is its pointer's, unless it says otherwise.
@@ -81,7 +88,9 @@ Result<Object> view_as(Evaluator& script, const Arguments& args, Var tensor, con
       out.tensor_type(shape, dtype, {old.scope(), layout, old.data_alignment()});
   const std::optional<Layout> before = Layout::of(old);
   const std::optional<Layout> after = Layout::of(type);
-  if (before && after &&
+  // A pool is declared empty, and grows to hold its views.
+  const bool grows = is_shared(old.scope()) && before && before->span() == 0;
+  if (before && after && !grows &&
       Wide{after->span()} * dtype.total_bits() > Wide{before->span()} * old.dtype().total_bits()) {
     return error(Code::Layout, "this view needs {} elements of memory, and `{}` has {}",
                  after->span(), tensor.name(), before->span());
@@ -165,10 +174,12 @@ Result<Object> pointer_to(Evaluator& script, const Arguments& args) {
   return Object(script.builder_at(args.call.span).address_of(tensor, indices));
 }
 
-/// Of an element, or of the first element of a slice or a tensor.
+/// Of an element, of the first element of a slice or a tensor, or of a tensor map.
 Result<Object> address_of(Evaluator& script, const Arguments& args) {
   Expr place = TRY(script.convert.expr(args[0]));
   Builder& out = script.builder_at(args.call.span);
+  if (place.type().is_opaque(opaque::kTensorMap))
+    return Object(out.call(op::kTensorMapAddress, {place}));
   if (place.type().is<TensorType>()) place = out.region(place);
   if (const auto load = place.as<TensorLoad>()) {
     return Object(out.address_of(load->source(), load->indices().to_vector<Operand>()));

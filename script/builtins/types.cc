@@ -118,6 +118,16 @@ Result<TensorType> tensor_type(Evaluator& script, const Arguments& args, MemoryS
     if (options.layout) return script.convert.mismatch(swizzle, "None, since there is a layout");
     options.layout = TRY(swizzled_layout(script, dtype, swizzle, args["shape"]));
   }
+  if (const Object& given = args["strides"]; !given.is<None>()) {
+    const Operands strides = TRY(tvm::shape(script, given));
+    if (options.layout || strides.size() != shape.size())
+      return script.convert.mismatch(given, "a stride for each dimension, and no layout");
+    Builder& out = script.builder_at(given.span);
+    std::vector<Iter> iters;
+    for (std::size_t i = 0; i < shape.size(); ++i)
+      iters.push_back(out.make<Iter>(out.expr(shape[i]), out.expr(strides[i]), axis::kMemory));
+    options.layout = out.make<TileLayout>(iters, List<Iter>(), std::nullopt);
+  }
   for (const Object& align : {args["align"], args["data_alignment"]}) {
     if (align.is<None>()) continue;
     const std::int64_t bytes = TRY(script.convert.integer(align));
@@ -162,13 +172,15 @@ Result<Object> subscript_layout(Evaluator& script, const Object& index, bool rep
 std::vector<Builtin> type_builtins() {
   return {
       {"T.DataType", "name", data_type},
-      {"T.Tensor", "shape dtype? scope? align? layout? data_alignment?", tensor},
+      {"T.Tensor", "shape dtype? scope? align? layout? data_alignment? strides?", tensor},
       {"T.Ptr", "element scope?", pointer},
       {"T.handle", "element? scope?", pointer},
       {"T.Tuple", "*", tuple},
       {"T.Func", "parameters result", function},
       {"T.Opaque", "name", opaque_type},
       {"T.dynamic", "name dtype?", symbol},
+      // Apache TVM 0.27 prints a shape symbol so, for a Python older than 3.12.
+      {"TypeVar", "name dtype?", symbol},
 
       {"Axis", "name", named_axis},
       {"T.TileLayout", "layout", tile_layout},

@@ -5,7 +5,10 @@
 #include <flatir/script/evaluate/expr.h>
 #include <flatir/script/evaluate/function.h>
 #include <flatir/script/evaluate/stmt.h>
+#include <flatir/script/imports/importer.h>
+#include <flatir/script/library/pieces.h>
 #include <flatir/script/tvm/prim_func.h>
+#include <flatir/script/tvm/ptx.h>
 
 #include <algorithm>
 
@@ -117,6 +120,7 @@ Result<Object> call_object(Evaluator& script, const Object& callee, Invocation c
     return result;
   };
   if (const Path* path = callee.as<Path>()) {
+    if (const auto instruction = TRY(tvm::call_ptx(script, path->name, call))) return *instruction;
     if (const Builtin* builtin = find_builtin(path->name)) return run(*builtin);
     if (const auto [row, scope] = find_operator(path->name, *script.session.options.operators);
         row != nullptr) {
@@ -125,6 +129,10 @@ Result<Object> call_object(Evaluator& script, const Object& callee, Invocation c
                         : path->name;
       if (!scope.empty()) call.arguments.push_back({attr::kScope, scope});
       return call_operator(script, *row, call);
+    }
+    if (const std::optional<std::string> helper = cuda_helper(path->name)) {
+      call.callee = path->name;
+      return expand(script, **TRY(script.importer.piece(*helper)).as<const Closure*>(), call);
     }
   } else if (const Method* method = callee.as<Method>()) {
     call.arguments.insert(call.arguments.begin(), {"", *method->self});

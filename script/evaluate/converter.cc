@@ -189,6 +189,8 @@ Result<DType> Converter::dtype(const Object& object) const {
 
 Result<MemoryScope> Converter::scope(const Object& object, MemoryScope if_none) const {
   if (object.is<None>()) return if_none;
+  // A kernel reaches its parameters through generic pointers, as it does global memory.
+  if (TRY(string(object)) == "param") return MemoryScope::Global;
   if (const auto parsed = parse_scope(TRY(string(object)))) return *parsed;
   return mismatch(object, R"("global", "shared", "shared.dyn", "local" or "tmem")");
 }

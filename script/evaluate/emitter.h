@@ -21,6 +21,8 @@ struct OpenFunction {
   Builder builder;
   Decorator decorator;
   std::vector<PoolState> pools;
+  /// The pool as Apache TVM prints it, with the end of its last view.
+  std::optional<PoolState> printed_pool;
   std::set<Text> attr_keys;
   Type return_type;
   /// By a slice's id, the axes that its subscript gave an index for.

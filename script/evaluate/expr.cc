@@ -6,6 +6,7 @@
 #include <flatir/script/evaluate/evaluator.h>
 #include <flatir/script/evaluate/expr.h>
 #include <flatir/script/imports/importer.h>
+#include <flatir/script/tvm/ptx.h>
 
 #include <algorithm>
 #include <unordered_set>
@@ -55,7 +56,7 @@ Result<Object> attribute(Evaluator& script, const Object& object, Text name, Spa
   if (object.is_tensor() || object.is<Cell>()) {
     const Var var = TRY(script.convert.tensor(object));
     if (name == "data") return Object(script.builder_at(span).data(var));
-    if (name == "buffer") return Object(var);
+    if (name == "buffer" || name == "source") return Object(var);
     if (name == "dtype") return Object(var.tensor_type().dtype());
     if (name == "shape") {
       std::vector<Object> extents;
@@ -119,6 +120,8 @@ Result<Object> subscript(Evaluator& script, const Object& object, const Object& 
     return Object(
         script.builder_at(span).tensor_type(shape, *element, {.scope = MemoryScope::Local}));
   }
+  if (object.is_path("T.ptx"))
+    return Object(tvm::ptx_path(script, TRY(script.convert.string(index))));
   if (object.is_path("T.let")) return Object(LetType{TRY(script.convert.type(index))});
   if (object.is_path("T.S") || object.is_path("T.R")) {
     script.builder_at(span);

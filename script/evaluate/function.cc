@@ -156,6 +156,11 @@ Result<Header> evaluate_header(Evaluator& script, const syntax::Def& def) {
       }
     }
   }
+  for (std::size_t i = 0; i < def.parameters.size(); ++i) {
+    if (!result.params[i].type().is<PtrType>()) continue;
+    if (const auto tensor = TRY(tvm::matched_tensor(script, def.body, def.parameters[i].name)))
+      result.params[i] = *tensor;
+  }
   result.return_type = TRY(script.convert.type(TRY(evaluate_or_none(script, def.returns))));
   return result;
 }

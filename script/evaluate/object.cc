@@ -39,6 +39,7 @@ std::string describe(const Object& object) {
       },
       [](Cell cell) { return fmt::format("the mutable scalar `{}`", cell.tensor.name()); },
       [](OnAxis) { return Name("a stride"); }, [](LetType) { return Name("`T.let`"); },
+      [](Tagged) { return Name("an operand of PTX"); },
       [](Path path) { return fmt::format("`{}`", path.name); },
       [](Method method) { return fmt::format("the method `{}`", method.builtin->name); },
       [](const Decorator*) { return Name("a decorator"); },

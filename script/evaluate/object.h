@@ -56,6 +56,14 @@ struct OnAxis {
   Text axis;
 };
 
+/// An operand of PTX with its role: `T.ptx.pred(x)`, `T.ptx.imm(x)` or `T.ptx.addr(x, offset)`.
+struct Tagged {
+  enum class Kind : std::uint8_t { Predicate, Immediate, Address };
+
+  Kind kind;
+  Sequence parts;
+};
+
 /// `T.let[type]`.
 struct LetType {
   Type type;
@@ -143,7 +151,7 @@ struct RegionHead {
 struct Object {
   using Variant =
       std::variant<None, bool, Wide, double, Text, Sequence, Mapping, Slice, DType, Type,
-                   LayoutNode, Expr, Cell, OnAxis, LetType, Path, Method, const Decorator*,
+                   LayoutNode, Expr, Cell, OnAxis, Tagged, LetType, Path, Method, const Decorator*,
                    const Closure*, Members, Imported, Pool, Loops, const RegionHead*>;
 
   Object() = default;

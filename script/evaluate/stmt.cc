@@ -139,7 +139,10 @@ Result<Flow> leave_iteration(Evaluator& script, Flow flow, Span span) {
 
 Result<Expr> returned_value(Evaluator& script, const Object& value, Type declared) {
   const auto tuple = declared.as<TupleType>();
-  if (value.is<None>()) return Expr(script.builder().tuple({}));
+  // Apache TVM leaves a kernel by `return 0`.
+  const bool is_status = script.emitter.follows_tvm() && declared.is_void() && value.is<Wide>() &&
+                         *value.as<Wide>() == 0;
+  if (value.is<None>() || is_status) return Expr(script.builder().tuple({}));
   if (!tuple || !value.is<Sequence>() || items_of(value).size() != tuple->fields().size()) {
     const Operand result = TRY(script.convert.number(value));
     return script.builder_at(value.span).convert(result, declared.prim());

@@ -62,13 +62,16 @@ Result<Object> Importer::builtin(Text path) {
   if (package != "flatir" && !tvm::is_package(package)) return script::resolve(path);
   // Upstream has moved its names between modules, so only the last part of the path counts.
   const Text member = path.substr(path.rfind('.') + 1);
-  if (!is_piece(member)) return script::resolve(member);
+  return is_piece(member) ? piece(member) : script::resolve(member);
+}
+
+Result<Object> Importer::piece(Text name) {
   if (!pieces_) {
     auto pieces = std::make_unique<Evaluator>(session_, *this, /*is_imported=*/true);
     TRY(execute(*pieces, pieces_script()));
     pieces_ = std::move(pieces);
   }
-  return pieces_->scopes.globals().names.at(member).value;
+  return pieces_->scopes.globals().names.at(name).value;
 }
 
 Result<> Importer::import_all(const Import& import, Scope& scope) {

@@ -29,6 +29,8 @@ class Importer {
   Result<Object> attribute(Imported imported, Text name);
   /// What a path within a built-in package stands for.
   Result<Object> builtin(Text path);
+  /// A definition of the built-in library.
+  Result<Object> piece(Text name);
 
  private:
   struct Script {

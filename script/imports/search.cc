@@ -67,6 +67,7 @@ bool is_builtin_import(std::string_view path, const Registry& operators) {
   const std::string_view package = path.substr(0, path.find('.'));
   if (package.empty()) return false;
   if (package == "flatir" || package == "__future__" || tvm::is_package(package)) return true;
+  if (tvm::usual_name(path) == "TypeVar") return true;
   const std::string prefix = fmt::format("{}.", package);
   return operators.find(package) != nullptr ||
          std::ranges::any_of(operators.all(),

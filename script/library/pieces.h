@@ -11,4 +11,7 @@ namespace flatir::ir::script {
 /// Whether pieces.py defines a public function of this name.
 [[nodiscard]] bool is_piece(std::string_view name);
 
+/// The definition that a path such as "T.cuda.warp_sum" stands for, if there is one.
+[[nodiscard]] std::optional<std::string> cuda_helper(std::string_view path);
+
 }  // namespace flatir::ir::script

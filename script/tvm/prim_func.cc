@@ -60,6 +60,7 @@ Result<> declare_symbols(Evaluator& script, syntax::Block body) {
     if (bare != nullptr && builtin_called(script, *bare->value) == "T.func_attr") continue;
     const auto* assign = std::get_if<syntax::Assign>(&statement.form);
     if (assign == nullptr || assign->annotation != nullptr || assign->targets.size() != 1) break;
+    if (builtin_called(script, *assign->value) == "T.match_buffer") continue;
     const syntax::Exprs names = syntax::items_of(assign->targets[0]);
     const syntax::Exprs values = syntax::items_of(assign->value);
     const auto declares = [&](const syntax::Expr* name, const syntax::Expr* value) {
@@ -76,6 +77,30 @@ Result<> declare_symbols(Evaluator& script, syntax::Block body) {
     script.symbol_declarations.insert(assign);
   }
   return {};
+}
+
+Result<std::optional<Var>> matched_tensor(Evaluator& script, syntax::Block body, Text parameter) {
+  for (const syntax::Stmt& statement : body) {
+    const auto* assign = std::get_if<syntax::Assign>(&statement.form);
+    if (assign == nullptr || assign->value == nullptr ||
+        builtin_called(script, *assign->value) != "T.match_buffer") {
+      continue;
+    }
+    const auto& arguments = std::get<syntax::Call>(assign->value->form).arguments;
+    const Text name = syntax::name_in(*assign->targets[0]);
+    if (name.empty() || arguments.empty() || syntax::name_in(*arguments[0].value) != parameter)
+      continue;
+    Invocation type{.span = assign->value->span};
+    for (const auto [keyword, value] : arguments.subspan(1))
+      type.arguments.push_back({keyword, TRY(evaluate(script, *value))});
+    const Type declared =
+        TRY(script.convert.type(TRY(call_object(script, Path{"T.Tensor"}, type))));
+    const Var tensor = script.builder_at(assign->targets[0]->span).var(name, declared);
+    script.scopes.define(name, tensor, assign->targets[0]->span, /*is_bound=*/true);
+    script.symbol_declarations.insert(assign);
+    return tensor;
+  }
+  return std::nullopt;
 }
 
 }  // namespace flatir::ir::script::tvm

@@ -23,6 +23,10 @@ namespace tvm {
 /// Apache TVM declares the symbols of a header at the start of the body, as `n = T.int32()`.
 Result<> declare_symbols(Evaluator& script, syntax::Block body);
 
+/// The tensor that `A = T.match_buffer(parameter, ...)` in the body makes of a handle. It becomes
+/// the parameter itself.
+Result<std::optional<Var>> matched_tensor(Evaluator& script, syntax::Block body, Text parameter);
+
 }  // namespace tvm
 
 }  // namespace flatir::ir::script

@@ -1,26 +1,50 @@
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/launch.h>
+#include <flatir/ir/operators/cuda.h>
 #include <flatir/script/evaluate/call.h>
 #include <flatir/script/evaluate/evaluator.h>
 #include <flatir/script/evaluate/expr.h>
 #include <flatir/script/tvm/printout.h>
 
+#include <algorithm>
 #include <array>
 
 namespace flatir::ir::script::tvm {
 namespace {
 
-/// The attribute statements that Apache TVM prints.
+/// Compiling sizes a pool by its views, so the printed size is needed only if it differs. A kernel
+/// may compute addresses beyond its views, or use only the start of one.
+Result<bool> changes_pool(Evaluator& script, const Object& size, Span span) {
+  const auto& pool = TRY(script.emitter.emitting("`T.attr`", span))->printed_pool;
+  const std::int64_t bytes = TRY(script.convert.integer(size));
+  return pool && bytes != pool->cursor && bytes != 0;
+}
+
+/// The attribute statements that Apache TVM prints. It joins those that follow each other.
 Result<Object> statement_attr(Evaluator& script, const Arguments& args) {
-  Object result;
-  for (const auto& [key, value] : TRY(script.convert.dict(args[0]))) {
-    if (key == op::kDeviceEntry) {
-      result = TRY(call_object(script, Path{"T.device_entry"}, {.span = args.call.span}));
-    } else if (key != "tirx.dyn_smem_bytes") {  // Compiling works the pool's size out itself.
+  const Mapping attrs = TRY(script.convert.dict(args[0]));
+  const bool opens_kernel = attrs.find(op::kDeviceEntry) != nullptr;
+  std::vector<Entry> limits;
+  for (const auto& [key, value] : attrs) {
+    const std::optional<Text> limit = kernel_attr_of(key);
+    const bool is_size = key == launch_attr::kPoolBytes;
+    if (is_size && !TRY(changes_pool(script, value, args.call.span))) continue;
+    if (!limit && !is_size && key != launch_attr::kRequiredBlockSize && key != op::kDeviceEntry) {
       return error(Code::UnsupportedSyntax, "the attribute \"{}\" is not supported", key);
     }
+    if (!opens_kernel) {
+      TRY(script.emitter.emitting("`T.attr`", args.call.span));
+      const Expr hint = TRY(script.convert.expr(value));
+      Builder& out = script.builder_at(args.call.span);
+      out.evaluate(out.call(op::kLaunchAttr, {key, hint}));
+    } else if (limit) {
+      limits.push_back({*limit, value});
+    }
   }
-  return result;
+  if (!opens_kernel) return Object();
+  return call_object(
+      script, Path{"T.device_entry"},
+      {.span = args.call.span, .arguments = {{"kernel_attrs", script.arena.mapping(limits)}}});
 }
 
 Result<Object> map_address(Evaluator& script, const Arguments& args) {
@@ -95,6 +119,12 @@ Result<Operands> shape(Evaluator& script, const Object& extents) {
           syntax::parse(*text, script.session.options.file, /*spans=*/false);
       const syntax::Expr* only = tree ? syntax::only_expression(*tree) : nullptr;
       if (only == nullptr) return script.convert.mismatch(extent, "an extent");
+      // A symbol that only the header uses is declared nowhere.
+      if (!syntax::name_in(*only).empty() && script.emitter.follows_tvm() &&
+          script.scopes.find(*text) == nullptr) {
+        script.scopes.define(*text, script.builder_at(extent.span).symbol(*text), extent.span,
+                             /*is_bound=*/true);
+      }
       Result<Object> value = evaluate(script, *only);
       if (!value) return std::move(value).error().or_at(script.at(extent.span));
       if (!value->is<Wide>() && !value->is<Expr>())
@@ -120,6 +150,17 @@ Result<Object> stored_device_region(Evaluator& script, const Arguments& args) {
   const Operands values = TRY(script.convert.operands(args.rest));
   return region_head(script, op::kDeviceEntry, values, TRY(script.convert.named_operands(attrs)),
                      {}, {}, args.call.span);
+}
+
+void note_view(Evaluator& script, TensorType type, Expr data, const Operand& offset) {
+  std::optional<PoolState>& pool = script.emitter.open_function()->printed_pool;
+  const std::optional<Call> whole = as_call(data, op::kTensorData);
+  if (!pool || !whole || !whole->args()[0].is(pool->tensor)) return;
+  const std::optional<std::int64_t> start = script.builder().expr(offset).as_int();
+  const std::optional<Layout> layout = Layout::of(type);
+  if (!start || !layout) return;
+  const Wide end = type.dtype().bytes_for(Wide{*start} + layout->span());
+  pool->cursor = static_cast<std::int64_t>(std::clamp<Wide>(end, pool->cursor, INT64_MAX));
 }
 
 std::vector<Builtin> builtins() {

@@ -15,6 +15,9 @@ Result<Operands> shape(Evaluator& script, const Object& extents);
 /// apache-tvm-tirx prints a device region as it is stored, with kernel attributes that are unset.
 Result<Object> stored_device_region(Evaluator& script, const Arguments& args);
 
+/// Notes how far a view reaches into the printed pool, if it is of that.
+void note_view(Evaluator& script, TensorType type, Expr data, const Operand& offset);
+
 /// Those whose arguments differ from our operators', or that only upstream has.
 std::vector<Builtin> builtins();
 
