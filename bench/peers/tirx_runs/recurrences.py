@@ -150,7 +150,7 @@ def gated_delta_prefill(run: Run) -> None:
     run.call(
         *(q, k, v, gate, beta, out, offsets(lengths), first, last),
         *maps,
-        np.zeros(sms * 1024, np.int8),
+        run.room_for_addresses(sms * 1024),
         *(tokens, len(lengths), sms, SCALE),
     )
     run.wrote(out, last)

@@ -60,6 +60,7 @@ class Run:
         self._called: set[int] = set()
         # Each array that was passed, and its bytes before its first call.
         self._initial: dict[int, tuple[Array, Array]] = {}
+        self._uncompared: list[Array] = []
         self._has_outputs = False
 
     @cached_property
@@ -75,6 +76,12 @@ class Run:
 
     def uniform(self, shape: Shape, dtype: Any, low: float, high: float) -> Array:
         return self.random.uniform(low, high, shape).astype(dtype)
+
+    def room_for_addresses(self, size: int) -> Array:
+        """A workspace that is not compared, since each side has its own device addresses."""
+        workspace: Array = np.zeros(size, np.int8)
+        self._uncompared.append(workspace)
+        return workspace
 
     def call(self, *leading: Argument, function: int = 0, **named: Argument) -> None:
         """Runs a function both ways, and updates its arrays. It takes the names that it has."""
@@ -99,7 +106,7 @@ class Run:
             self._initial.setdefault(key, (memory, bytes_of(memory).copy()))
             bytes_of(memory)[:] = theirs.get(key, bytes_of(memory))
             wrong = np.flatnonzero(ours.get(key, bytes_of(memory)) != bytes_of(memory))
-            if wrong.size:
+            if wrong.size and key not in map(id, self._uncompared):
                 self.differences.append(
                     f"{sides.folder}/run.sh: `{name}` differs from TVM's in {wrong.size} of "
                     f"{memory.nbytes} bytes, first in element {wrong[0] // memory.itemsize}"

@@ -79,9 +79,9 @@ class Sides:
         return {key: self.load(f"after_{file}") for key, file in files.items()}
 
     def by_flatir(self, function: Function, arguments: Sequence[Argument]) -> Contents:
-        """TVM's printout, read and compiled by flatir."""
+        """TVM's printout, read and compiled by flatir with fast math, as TVM's is."""
         (self.folder / "printout.py").write_text(function.printout)
-        words = ["run", "printout.py"]
+        words = ["run", "printout.py", "--fast-math"]
         memories: dict[str, Array] = {}
         for parameter, value in zip(function.parameters, arguments, strict=True):
             name, file, memory = parameter.name, f"{parameter.name}.npy", memory_of(value)
