@@ -40,7 +40,9 @@ def product_kernel(
     for start in range(0, k, tile[2]):
         ks = start + tl.arange(0, tile[2])
         x = tl.load(a + (ks[None, :] * tile[0] + rows if mn_major else rows * k + ks[None, :]))
-        y = tl.load(b + (ks[:, None] * tile[1] + columns if mn_major else columns * k + ks[:, None]))
+        y = tl.load(
+            b + (ks[:, None] * tile[1] + columns if mn_major else columns * k + ks[:, None])
+        )
         total = tl.dot(x, y, total, out_dtype=d.dtype.element_ty)
     tl.store(d + rows * tile[1] + columns, total)
 
@@ -132,7 +134,9 @@ def scaled(
         x = small_integers([rows, k], TYPES[name], 17 + seed)
         steps = small_integers([rows, k // block], np.int32, 19 + seed)
         factors = 2.0 ** (steps // 2) if block == 32 else 1 + steps / 4
-        stored = (127 + steps // 2).astype(np.uint8) if block == 32 else factors.astype(TYPES["e4m3"])
+        stored = (
+            (127 + steps // 2).astype(np.uint8) if block == 32 else factors.astype(TYPES["e4m3"])
+        )
         codes = x.view(np.uint8)
         operands.append(codes[:, ::2] | codes[:, 1::2] << 4 if name == "e2m1" else x)
         scales.append(in_tiles(stored, tile[2] // block) if tiled else stored)

@@ -36,7 +36,9 @@ def main() -> int:
 
     passed = failed = 0
     by_product = defaultdict(list)
-    for name, make in itertools.chain(sim_triton.cases(), sim_triton_products.cases(), sim_tvm.cases()):
+    for name, make in itertools.chain(
+        sim_triton.cases(), sim_triton_products.cases(), sim_tvm.cases()
+    ):
         if options.only not in name:
             continue
         case = make()

@@ -261,8 +261,9 @@ struct TensorMultiply {
         warp, work.blocks[0],
         opcode.weight_stationary ? Collected{warp.get<u64>(b_descriptor), shape.n, shape.b_mn_major}
                                  : Collected{a_source, shape.m, shape.a_mn_major});
-    if (access) work.collector = *std::move(access);
-    return access.has_value();
+    if (!access) return false;
+    work.collector = *std::move(access);
+    return true;
   }
 };
 

@@ -45,8 +45,9 @@ struct AddFloats {
       Floats right;
       std::memcpy(&left, reinterpret_cast<const std::byte*>(c) + at, Bytes);
       std::memcpy(&right, reinterpret_cast<const std::byte*>(added) + at, Bytes);
-      const Floats sum = left + right;
-      const Words bits = sum == sum ? Words(sum) : nan_of(kFloat32);
+      const auto sum = Words(left + right);
+      const Words bits =
+          (sum & nan_of(kFloat32)) > largest_of(kFloat32) + 1 ? nan_of(kFloat32) : sum;
       std::memcpy(reinterpret_cast<std::byte*>(c) + at, &bits, Bytes);
     }
   }
