@@ -7,15 +7,15 @@ flatir_library(passes
     check/memory.cc
     lower/addressing.cc lower/allocate_shared.cc lower/bind_threads.cc lower/calls.cc
     lower/describe_kernel.cc lower/flatten.cc lower/lower_operators.cc lower/pin_accumulators.cc
-    lower/split.cc
+    lower/split.cc lower/unroll_pinned.cc
     optimize/bind_scalars.cc optimize/cse.cc optimize/dead_code.cc optimize/hoist.cc
     optimize/narrow.cc optimize/rule.cc optimize/rules.cc optimize/simplifier.cc
     optimize/simplify.cc optimize/unroll.cc optimize/vectorize.cc
-    tile/digit_pairs.cc tile/permute.cc tile/shared_alignment.cc tile/tensor_memory.cc
-    tile/tmem_copy.cc
-    tile/cp_async.cc tile/dispatch.cc tile/elementwise.cc tile/fragment.cc tile/index_fragments.cc
-    tile/lowerings.cc tile/matrix_copy.cc tile/mma_sync.cc tile/reduce.cc tile/rules.cc
-    tile/shared_matrix.cc tile/tcgen05.cc tile/tile.cc tile/tma.cc tile/wgmma.cc
+    tile/cluster_copy.cc tile/cp_async.cc tile/digit_pairs.cc tile/dispatch.cc tile/elementwise.cc
+    tile/fragment.cc tile/index_fragments.cc tile/lowerings.cc tile/matrix_copy.cc tile/mma_sync.cc
+    tile/permute.cc tile/reduce.cc tile/rules.cc tile/shared_alignment.cc tile/shared_matrix.cc
+    tile/shared_to_tmem.cc tile/tcgen05.cc tile/tensor_map.cc tile/tensor_memory.cc tile/tile.cc
+    tile/tma.cc tile/tmem_copy.cc tile/vector_copy.cc tile/wgmma.cc
   PUBLIC flatir::ir)
 
 flatir_tests(passes SOURCES tests/passes_test.cc tests/rules_test.cc)

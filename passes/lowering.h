@@ -153,6 +153,8 @@ struct Lowering {
   std::vector<std::string> options;
   /// Emits the operation, or refuses it. What it emitted before refusing is discarded.
   std::function<Result<>(Tile&)> lower;
+  /// Whether it is tried only when `dispatch=` asks for it.
+  bool only_by_name = false;
 };
 
 /// The lowerings that `dispatch-tiles` tries. A library copies the built-in table and adds its own.

@@ -98,7 +98,7 @@ TEST(Gemm, SaysWhyNoLoweringFits) {
               HasSubstr("cannot walk the layout"));
   EXPECT_THAT(refusal("a_tile[:, :], b_tile[:, :], accum", "a_tile[:, :32], b_tile[:, :], accum"),
               HasSubstr("does not fit A"));
-  EXPECT_THAT(refusal("Tx.gemm_async", "Tx.warp.gemm_async"), HasSubstr("one thread issues it"));
+  EXPECT_THAT(refusal("Tx.gemm_async", "Tx.wg.gemm_async"), HasSubstr("one thread issues it"));
   EXPECT_THAT(refusal("\"tcgen05\"", "\"wgmma\""), HasSubstr("other dispatches are \"tcgen05\""));
   EXPECT_THAT(refusal("1 @ tid_in_wg", "1 @ TLane"), HasSubstr("the axis `TLane`"));
 

@@ -64,6 +64,7 @@ TEST(Elementwise, ComputesEachFormula) {
       {"sqrt(y, x, None, 3)", [](double x) { return std::sqrt(x * 3); }},
       {"sqrt_fma(y, x, x, 1)", [](double x) { return std::sqrt((x * x) + 1); }},
       {"exp(y)", [](double) { return 1.0; }},
+      {"zero(y, x)", [](double) { return 0.0; }},
       {"zero(y)", [](double) { return 0.0; }}};
   std::string body = "Tx.cta.add(X, X, 5)\n    T.cuda.cta_sync()";
   for (std::size_t row = 0; row < formulas.size(); ++row)
@@ -109,6 +110,21 @@ def f(X: T.Buffer((2,)), Y: T.Buffer((2,), "float16")):
   Array y = must(Array::zeros(float16, {2}));
   expect_clean(run(parse(script), {x.view(), y.view()}, checking()));
   EXPECT_THAT(y.to_doubles(), ElementsAre(100, 2));
+}
+
+TEST(Elementwise, RoundsInTheDirectionThatItIsTold) {
+  // From 2^23 on, a float32 holds only whole numbers.
+  const auto through_large = [](const char* mode) {
+    return compute(fmt::format("Tx.cta.fma(Y, X, 0.25, 12582912, rounding_mode='{}')", mode));
+  };
+  const Computed down = through_large("rm");
+  const Computed up = through_large("rp");
+  for (std::size_t i = 0; i < down.x.size(); ++i) {
+    ASSERT_EQ(down.y[i] - 12582912, std::floor(down.x[i] / 4));
+    ASSERT_EQ(up.y[i] - 12582912, std::ceil(up.x[i] / 4));
+  }
+  EXPECT_THAT(error_of(script_of("Tx.cta.exp(Y, X, rounding_mode='rz')")),
+              HasSubstr("rounding_mode is for add, sub, mul, fdiv and fma"));
 }
 
 TEST(Elementwise, SaysWhatDoesNotFit) {

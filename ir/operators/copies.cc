@@ -2,6 +2,7 @@
 
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/operators/rows.h>
+#include <flatir/ir/operators/tile_operations.h>
 #include <flatir/support/strings.h>
 
 namespace flatir::ir {
@@ -48,20 +49,22 @@ void add_cp_async(std::vector<Operator>& rows) {
 /// The coordinates are innermost first, as in PTX.
 void add_tma(std::vector<Operator>& rows, std::size_t rank) {
   const auto add = [&](std::string_view name, Feature needs, std::vector<Parameter> parameters,
-                       std::string text) {
+                       std::string text, std::size_t more = 0) {
     std::vector<std::string> coordinates;
-    for (std::size_t axis = 0; axis < rank; ++axis) {
+    for (std::size_t axis = 0; axis < rank + more; ++axis) {
       parameters.push_back({fmt::format("c{}", axis), Integer});
       coordinates.push_back(fmt::format("$c{}", axis));
     }
     parameters.push_back(
         {"cache_hint", Text, "", {"", "evict_first", "evict_normal", "evict_last"}});
     text.replace(text.find("BOX"), 3, "[$map, {" + comma_list(coordinates) + "}]");
-    rows.push_back(ptx(fmt::format("tma.{}_{}d", name, rank), needs, std::move(parameters),
-                       fmt::format("?cache_hint(.reg .b64 policy;\n"
-                                   "createpolicy.fractional.L2::$cache_hint.b64 policy;\n)"
-                                   "cp.async.bulk.tensor.{}d{}?cache_hint(, policy);",
-                                   rank, text)));
+    rows.push_back(
+        ptx(more == 0 ? fmt::format("tma.{}_{}d", name, rank) : fmt::format("tma.{}", name), needs,
+            std::move(parameters),
+            fmt::format("?cache_hint(.reg .b64 policy;\n"
+                        "createpolicy.fractional.L2::$cache_hint.b64 policy;\n)"
+                        "cp{}.async.bulk.tensor.{}d{}?cache_hint(, policy);",
+                        name == "reduce" ? ".reduce" : "", rank, text)));
   };
   const std::vector<Parameter> load{{"dst", SharedPointer},
                                     {.name = "map", .accepts = TensorMap, .read_only = true},
@@ -76,8 +79,22 @@ void add_tma(std::vector<Operator>& rows, std::size_t rank) {
   add("pair_load", Feature::Tma | Feature::Tcgen05, load, head + ".cta_group::2" + operands);
   add("store", Feature::Tma, {{"map", TensorMap}, {"src", SharedPointer}},
       ".global.shared::cta.bulk_group" + hinted + " BOX, [$src]");
+  add("reduce", Feature::Tma,
+      {{"map", TensorMap},
+       {"src", SharedPointer},
+       {"combine", Text, {}, {"add", "min", "max", "inc", "dec", "and", "or", "xor"}}},
+      ".global.shared::cta.$combine.bulk_group" + hinted + " BOX, [$src]");
+  if (rank != 2) return;
+  // A column, and then four rows.
+  std::string gather = head;
+  gather.insert(gather.find(".mbarrier"), ".tile::gather4");
+  add("gather4", Feature::Tma | Feature::Tcgen05, load, gather + operands, 3);
+  add("pair_gather4", Feature::Tma | Feature::Tcgen05, load, gather + ".cta_group::2" + operands,
+      3);
 }
 
+/// The extents of the box follow this many operands.
+template <std::size_t Before>
 Result<> check_tensor_map(Node node) {
   const List<Expr> args = node.to<Call>().args();
   const auto type = args[0].type().to<TensorType>();
@@ -86,8 +103,8 @@ Result<> check_tensor_map(Node node) {
     return error(Code::Type, "a tensor map needs a global tensor of 1 to {} dimensions",
                  kMaxMapRank);
   }
-  if (args.size() == rank + 2) return {};
-  return error(Code::Operands, "the box needs {} extents, not {}", rank, args.size() - 2);
+  if (args.size() == rank + Before) return {};
+  return error(Code::Operands, "the box needs {} extents, not {}", rank, args.size() - Before);
 }
 
 }  // namespace
@@ -101,7 +118,14 @@ std::vector<Operator> copy_rows() {
                               .result = returns::Opaque{std::string(opaque::kTensorMap)},
                               .effect = Effect::Declares,
                               .place = Place::Host,
-                              .check = check_tensor_map}};
+                              .check = check_tensor_map<2>}};
+  Operator tuned = rows.back();
+  tuned.name = kTensorMapWithOptions;
+  tuned.parameters.push_back({"l2_promotion", Constant, {}, {0, 64, 128, 256}});
+  tuned.parameters.push_back({"fills_nan", Constant, {}, {0, 1}});
+  tuned.parameters.push_back({"rounds_to_tf32", Constant, {}, {0, 1}});
+  tuned.check = check_tensor_map<5>;
+  rows.push_back(std::move(tuned));
   add_matrix_copies(rows);
   add_cp_async(rows);
   for (std::size_t rank = 1; rank <= kMaxMapRank; ++rank) add_tma(rows, rank);

@@ -40,19 +40,20 @@ Expr unchanged(Elements x) { return x[0]; }
 std::span<const ElementwiseOperation> elementwise_operations() {
   using From = ElementwiseOperation::Sources;
   constexpr bool kFloats = true;
+  constexpr bool kAny = false;
   // clang-format off
   static constexpr auto kRows = std::to_array<ElementwiseOperation>({
       {.name = op::kTileCopy, .sources = From::Slice, .formula = unchanged, .converts = false},
       {op::kTileCast,          From::Slice,  unchanged},
       {op::kTileFill,          From::Number, unchanged},
       {"tirx.tile.zero",       From::None,   unchanged},
-      {"tirx.tile.add",        From::Two,    [](Elements x) { return x[0] + x[1]; }},
-      {"tirx.tile.sub",        From::Two,    [](Elements x) { return x[0] - x[1]; }},
-      {"tirx.tile.mul",        From::Two,    [](Elements x) { return x[0] * x[1]; }},
+      {"tirx.tile.add",        From::Two,    [](Elements x) { return x[0] + x[1]; }, kAny, "add"},
+      {"tirx.tile.sub",        From::Two,    [](Elements x) { return x[0] - x[1]; }, kAny, "sub"},
+      {"tirx.tile.mul",        From::Two,    [](Elements x) { return x[0] * x[1]; }, kAny, "mul"},
       {"tirx.tile.maximum",    From::Two,    [](Elements x) { return max(x[0], x[1]); }},
       {"tirx.tile.minimum",    From::Two,    [](Elements x) { return min(x[0], x[1]); }},
-      {"tirx.tile.fdiv",       From::Two,    [](Elements x) { return x[0] / x[1]; }, kFloats},
-      {"tirx.tile.fma",        From::Three,  [](Elements x) { return math("tirx.fma", x); }, kFloats},
+      {"tirx.tile.fdiv",       From::Two,    [](Elements x) { return x[0] / x[1]; }, kFloats, "div"},
+      {"tirx.tile.fma",        From::Three,  [](Elements x) { return math("tirx.fma", x); }, kFloats, "fma"},
       {"tirx.tile.reciprocal", From::Slice,  [](Elements x) { return 1.0 / x[0]; }, kFloats},
       {"tirx.tile.exp",        From::Slice,  [](Elements x) { return math("tirx.exp", x); }, kFloats},
       {"tirx.tile.exp2",       From::Slice,  [](Elements x) { return math("tirx.exp2", x); }, kFloats},

@@ -13,11 +13,34 @@ Layout::Iter by_lanes(std::int64_t extent, std::int64_t stride) {
 
 Layout::Iter by_warps(std::int64_t extent) { return {extent, 1, std::string(axis::kWarp)}; }
 
+/// One instruction takes 32 bytes of each row.
+MmaAtom tcgen05(std::string_view kind, std::vector<MmaType> inputs, std::string_view name = {}) {
+  const DType input = inputs.front().dtype;
+  return {.family = MmaFamily::Tcgen05,
+          .name = name,
+          .needs = Feature::Tcgen05,
+          .shape = {128, 8, input.elements_in(32)},
+          .max_n = 256,
+          .inputs = std::move(inputs),
+          .accumulator = {float32, "f32", 1},
+          .kind = kind,
+          .transposes = input.bits() == 8 || input.bits() == 16};
+}
+
+MmaAtom scaled(MmaAtom atom, const MmaType& scale, std::int64_t block) {
+  atom.scale = scale;
+  atom.scale_block = block;
+  return atom;
+}
+
 /// Digits with no axis named count a thread's own elements. The PTX manual draws each fragment.
 std::vector<MmaAtom> make_mma_atoms() {
   const MmaType f16{float16, "f16", 0};
   const MmaType bf16{bfloat16, "bf16", 1};
   const MmaType f32{float32, "f32", 1};
+  const std::vector<MmaType> fp8{{float8_e4m3fn, "e4m3", 0}, {float8_e5m2, "e5m2", 1}};
+  const MmaType fp4{float4_e2m1fn, "e2m1", 1};
+  const MmaType ue8m0{float8_e8m0fnu, "ue8m0", 1};
   // In every fragment, a warp's lanes form eight groups of four, and a group shares a row.
   const Layout::Iter group = by_lanes(8, 4);
   const Layout::Iter in_group = by_lanes(4, 1);
@@ -51,15 +74,12 @@ std::vector<MmaAtom> make_mma_atoms() {
        .transposes = true,
        .c = {{by_warps(4), {2, 2}, group}, {in_group, {2, 1}}}},
 
-      {.family = MmaFamily::Tcgen05,
-       .name = "tcgen05.mma",
-       .needs = Feature::Tcgen05,
-       .shape = {128, 8, 16},
-       .max_n = 256,
-       .inputs = {f16, bf16},
-       .accumulator = f32,
-       .kind = "f16",
-       .transposes = true},
+      tcgen05("f16", {f16, bf16}, "tcgen05.mma"),
+      tcgen05("tf32", {{float32, "tf32", 2}}),
+      tcgen05("f8f6f4", fp8),
+      scaled(tcgen05("mxf8f6f4", fp8), ue8m0, 32),
+      scaled(tcgen05("mxf4", {fp4}), ue8m0, 32),
+      scaled(tcgen05("mxf4nvf4", {fp4}), {float8_e4m3fn, "ue4m3", 0}, 16),
   };
 }
 

@@ -44,7 +44,7 @@ struct MmaAtom {
   };
 
   MmaFamily family;
-  /// Of the operator, after "tirx.ptx.".
+  /// Of the operator, after "tirx.ptx.". Empty if it is emitted as plain PTX.
   std::string_view name;
   Feature needs = Feature::None;
   Shape shape;
@@ -55,6 +55,9 @@ struct MmaAtom {
   MmaType accumulator;
   /// The `.kind` of a tcgen05 instruction.
   std::string_view kind;
+  /// If there is one, each block of `scale_block` elements along K has a factor of this type.
+  std::optional<MmaType> scale;
+  std::int64_t scale_block = 0;
   /// Whether an operand in shared memory may run along M or N, as well as along K.
   bool transposes = false;
   /// Empty for an operand that is not in registers.

@@ -145,7 +145,9 @@ void add_tcgen05(std::vector<Operator>& rows) {
 
 std::vector<Operator> tensor_core_rows() {
   std::vector<Operator> rows;
-  for (const MmaAtom& atom : mma_atoms()) rows.push_back(row_of(atom));
+  for (const MmaAtom& atom : mma_atoms()) {
+    if (!atom.name.empty()) rows.push_back(row_of(atom));
+  }
   // Emits nothing, but the CUDA compiler moves no use of these registers across it.
   rows.push_back({.name = "tirx.cuda.pin_registers",
                   .parameters = {{"registers", RegistersInOut}, {"count", Constant}},

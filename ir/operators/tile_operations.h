@@ -9,6 +9,9 @@ namespace flatir::ir {
 inline constexpr std::string_view kTilePermuteLayout = "tirx.tile.permute_layout";
 inline constexpr std::string_view kTileScaledGemmAsync = "tirx.tile.scaled_gemm_async";
 
+/// Like `op::kTensorMap`, with the options that few copies ask for.
+inline constexpr std::string_view kTensorMapWithOptions = "tirx.cuda.tensor_map_with_options";
+
 /// An operation that computes each element of its destination from one element of each source.
 struct ElementwiseOperation {
   /// What follows the destination. Where a slice is not required, a number will do too.
@@ -19,6 +22,8 @@ struct ElementwiseOperation {
   /// The operands have the working dtype. With no sources, there is one operand, which is zero.
   Expr (*formula)(std::span<const Expr> operands);
   bool needs_floats = false;
+  /// The PTX instruction that computes it with a chosen rounding, if there is one.
+  std::string_view rounded_by{};
   /// False if the source must have the destination's dtype.
   bool converts = true;
 

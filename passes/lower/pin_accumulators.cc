@@ -3,6 +3,7 @@
 // from tensor memory, this pass tells it where the registers must be in place.
 
 #include <flatir/passes/analysis/uses.h>
+#include <flatir/passes/lower/unroll_pinned.h>
 #include <flatir/passes/passes.h>
 #include <flatir/passes/rewriter.h>
 
@@ -128,7 +129,7 @@ Result<Function> pin_accumulators(const Function& function, const Context& conte
   });
   if (!needed || uses_operator(function, kPin)) return function;
   const Pins pins(function, context);
-  return rewrite(function, context, [&](Rewriter& rewriter, Evaluate statement) {
+  const auto pin = [&](Rewriter& rewriter, Evaluate statement) {
     const std::span<const LateRegisters> pinned = pins.at(statement);
     if (pinned.empty()) return Outcome::Keep;
     Builder& out = rewriter.out();
@@ -140,7 +141,8 @@ Result<Function> pin_accumulators(const Function& function, const Context& conte
           kPin, {place.type().is<TensorType>() ? out.data(place) : place, registers.count}));
     }
     return is_fence ? Outcome::Keep : Outcome::Replaced;
-  });
+  };
+  return unroll_loops_over_pinned(TRY(rewrite(function, context, pin)), context, kPin);
 }
 
 }  // namespace flatir::passes

@@ -22,6 +22,21 @@ Result<> lower_cp_async(Tile& tile) {
   if (kWidestAccessBytes % element.bytes() != 0)
     return refuse("it cannot move elements of {} bytes", element.bytes());
 
+  // Where the predicate is false, the copy gives zeros or is left out.
+  const Attrs attrs = tile.call.attrs();
+  const Expr predicate = attrs.find("predicate").value_or(tile.out.expr(true));
+  const bool fills = attrs.string("fill_mode") == "zero";
+  if (!predicate.dtype().is_scalar() || predicate.dtype().is_float())
+    return refuse("predicate must be a bool");
+  if (attrs.find("fill_mode") && !fills && attrs.string("fill_mode") != "")
+    return refuse("fill_mode must be \"zero\"");
+  const Expr wanted = tile.out.convert(predicate, boolean);
+  const std::int64_t prefetch = attrs.integer("prefetch_size").value_or(-1);
+  if (attrs.find("prefetch_size") && prefetch != 64 && prefetch != 128 && prefetch != 256 &&
+      attrs.integer("prefetch_size") != -1) {
+    return refuse("prefetch_size must be 64, 128 or 256");
+  }
+
   const std::int64_t threads = TRY(tile.threads());
   const Expr thread = TRY(tile.thread());
   const auto copy = [&](int width) {
@@ -31,14 +46,23 @@ Result<> lower_cp_async(Tile& tile) {
           TRY(tile.indices(src, point, width));
           // A tile is read once, so it should bypass the L1 cache. Only the 16-byte form can.
           const int bytes = element.bytes_for(width);
-          tile.emit_call("tirx.ptx.cp_async", {tile.address(dst, point), tile.address(src, point),
-                                               bytes, bytes == kWidestAccessBytes ? "cg" : "ca",
-                                               tile.simplify(!tile.inside(src, point))});
+          const std::string_view level = bytes == kWidestAccessBytes ? "cg" : "ca";
+          const Expr to = tile.address(dst, point);
+          const Expr from = tile.address(src, point);
+          const Expr inside = tile.inside(src, point);
+          const Expr zeros = tile.simplify(!(fills ? inside && wanted : inside));
+          if (prefetch > 0) {
+            return emit_ptx(tile, fmt::format("cp.async.{}.shared.global.L2::{}B", level, prefetch),
+                            {to, from, bytes, zeros});
+          }
+          tile.emit_call("tirx.ptx.cp_async", {to, from, bytes, level, zeros});
           return {};
         });
   };
-  return tile.with_widest(element.elements_in(kWidestAccessBytes),
-                          std::max(element.elements_in(kNarrowestBytes), 1), copy);
+  return tile.when(fills ? tile.out.expr(true) : wanted, [&] {
+    return tile.with_widest(element.elements_in(kWidestAccessBytes),
+                            std::max(element.elements_in(kNarrowestBytes), 1), copy);
+  });
 }
 
 }  // namespace flatir::passes

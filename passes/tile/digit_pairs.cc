@@ -69,6 +69,13 @@ std::int64_t count_of(std::span<const DigitPair> digits) {
   return count;
 }
 
+std::int64_t distance_in_second(std::span<const DigitPair> digits, std::int64_t index) {
+  std::int64_t distance = 0;
+  for (const DigitPair& digit : digits)
+    distance += std::exchange(index, index / digit.extent) % digit.extent * digit.second.stride;
+  return distance;
+}
+
 Point advance(Point point, std::span<const DigitPair> digits, std::int64_t index) {
   std::vector<std::int64_t> distances(point.size());
   for (const DigitPair& digit : digits) {

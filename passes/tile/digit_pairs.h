@@ -51,6 +51,10 @@ class DigitPairs {
 /// How many values these digits have together.
 [[nodiscard]] std::int64_t count_of(std::span<const DigitPair> digits);
 
+/// How far the number `index`, written in these digits, moves in the second layout.
+[[nodiscard]] std::int64_t distance_in_second(std::span<const DigitPair> digits,
+                                              std::int64_t index);
+
 /// `point`, moved by the number `index` written in these digits, of which the first is the lowest.
 [[nodiscard]] Point advance(Point point, std::span<const DigitPair> digits, std::int64_t index);
 

@@ -47,7 +47,8 @@ Result<> dispatch(const Tile& operation, const Context& context) {
                               to_string(operation.scope()));
   std::vector<std::string_view> others;
   for (const Lowering& lowering : lowerings.all()) {
-    if (!lists(lowering.operators, operation.call.op_name())) continue;
+    if (!lists(lowering.operators, operation.call.op_name()) || (lowering.only_by_name && !wanted))
+      continue;
     if (wanted && lowering.name != *wanted && !lists(lowering.aliases, *wanted)) {
       others.push_back(lowering.name);
       continue;
@@ -81,7 +82,7 @@ Call with_stable_operands(Rewriter& rewriter, Call call) {
                                                                     const FieldInfo&) -> Node {
     const auto expr = child.as<Expr>();
     if (!expr || !rewriter.facts().reads_memory(*expr)) return child;
-    if (expr->is<TensorRegion>() || expr->is<Dict>())
+    if (expr->is<TensorRegion>() || expr->is<Dict>() || expr->is<Tuple>())
       return out.remake(child, expr->type(), stabilize);
     const Var var = out.var("operand", expr->type());
     rewriter.append(out.make<Bind>(var, *expr));

@@ -39,6 +39,7 @@ class Elementwise {
     if (self.operation_.needs_floats && !self.working_.is_float())
       return refuse("it works on floats, not {}", to_string(self.working_));
     if (!self.operation_.converts) TRY(require_one_dtype(self.dst(), self.slices_.back().slice));
+    if (tile.call.attrs().find("rounding_mode")) self.rounded_ = TRY(self.rounding_instruction());
     return self;
   }
 
@@ -50,7 +51,7 @@ class Elementwise {
   Result<> emit(const std::function<Result<>(int, const Visit&)>& distribute) const {
     int widest = 1;
     for (const Aligned& operand : slices_) {
-      if (!operand.slice.is_in(MemoryScope::Local) && runs_along_rows(operand))
+      if (!operand.slice.is_in(MemoryScope::Local) && runs_along_rows(operand) && rounded_.empty())
         widest = std::max(widest, operand.slice.dtype().elements_in(kWidestAccessBytes));
     }
     return tile_.with_widest(widest, 1, [&](int width) {
@@ -121,6 +122,23 @@ class Elementwise {
                           {inside, value, tile_.out.convert(padding_, value.dtype())});
   }
 
+  [[nodiscard]] Result<std::string> rounding_instruction() const {
+    const std::string_view mode = tile_.call.attrs().string("rounding_mode").value_or("");
+    if (mode != "rn" && mode != "rz" && mode != "rm" && mode != "rp")
+      return refuse(R"(rounding_mode must be "rn", "rz", "rm" or "rp")");
+    if (operation_.rounded_by.empty() || (working_ != float32 && working_ != float64))
+      return refuse("rounding_mode is for add, sub, mul, fdiv and fma, in float32 or float64");
+    return fmt::format("{}.{}.f{}", operation_.rounded_by, mode, working_.bits());
+  }
+
+  [[nodiscard]] Result<Expr> round(std::span<const Expr> values) const {
+    const Scalar result = tile_.out.scalar("rounded", working_);
+    Operands operands{result};
+    operands.insert(operands.end(), values.begin(), values.end());
+    TRY(emit_ptx(tile_, rounded_, operands));
+    return Expr(result);
+  }
+
   [[nodiscard]] Result<> compute(const Point& point, int width) const {
     const TensorLoad place = tile_.out.load(dst().tensor, TRY(tile_.indices(dst(), point, width)));
     std::vector<Expr> values;
@@ -131,7 +149,8 @@ class Elementwise {
       values.push_back(tile_.out.convert(value, working_.with_lanes(place.dtype().lanes)));
     }
     return tile_.when(tile_.inside(dst(), point), [&]() -> Result<> {
-      Element{place} = tile_.checked(operation_.formula(values));
+      Element{place} =
+          rounded_.empty() ? tile_.checked(operation_.formula(values)) : TRY(round(values));
       return {};
     });
   }
@@ -142,6 +161,8 @@ class Elementwise {
   Expr padding_;
   /// What the operands are converted to.
   DType working_;
+  /// The instruction that computes an element, if `rounding_mode` is given.
+  std::string rounded_;
   std::vector<AxisRole> dst_roles_;
   std::vector<Aligned> slices_;
   /// A number, or a position in `slices_`.

@@ -19,10 +19,22 @@ std::vector<std::string> names_of(std::span<const Row> rows) {
   return names;
 }
 
+Lowering one_vector(int bits) {
+  return {.name = fmt::format("vec_{}b", bits),
+          .operators = {std::string(op::kTileCopy)},
+          .scope = Scope::Thread,
+          // The widest accesses came with Blackwell.
+          .archs = bits > 8 * kWidestAccessBytes ? Archs::with(Feature::Tcgen05) : Archs(),
+          .options = {"cache", "l1_evict", "l2_evict", "prefetch_size"},
+          .lower = [bits](Tile& tile) { return lower_vector_copy(tile, bits); },
+          .only_by_name = true};
+}
+
 std::vector<Lowering> builtin_rows() {
   const std::vector<std::string> elementwise = names_of(elementwise_operations());
   const std::vector<std::string> reductions = names_of(reduction_operations());
-  const std::vector<std::string> elementwise_options{"clip", "padding", "compute", "squeeze"};
+  const std::vector<std::string> elementwise_options{"clip", "padding", "compute", "squeeze",
+                                                     "rounding_mode"};
   const std::string copy(op::kTileCopy);
   const std::string copy_async(op::kTileCopyAsync);
   const std::string gemm_async(op::kTileGemmAsync);
@@ -51,6 +63,11 @@ std::vector<Lowering> builtin_rows() {
        .operators = reductions,
        .options = {"compute"},
        .lower = lower_memory_reduction},
+      one_vector(16),
+      one_vector(32),
+      one_vector(64),
+      one_vector(128),
+      one_vector(256),
       {.name = "staged",
        .aliases = {"warp_xor_swizzle"},
        .operators = {std::string(kTilePermuteLayout)},
@@ -58,14 +75,16 @@ std::vector<Lowering> builtin_rows() {
       {.name = "cp.async",
        .aliases = {"ldgsts"},
        .operators = {copy_async},
-       .options = {"clip"},
+       .options = {"clip", "predicate", "fill_mode", "direct", "prefetch_size"},
        .lower = lower_cp_async},
       {.name = "tma",
        .aliases = {"tma_auto", "tma_explicit"},
        .operators = {copy_async},
        .scope = Scope::Thread,
        .archs = Archs::with(Feature::Tma),
-       .options = {"mbar", "cta_mask", "cta_group", "clip", "cache_hint", "prefetch_tensormap"},
+       .options = {"mbar", "cta_mask", "cta_group", "clip", "cache_hint", "prefetch_tensormap",
+                   "tensormap_l2_promotion", "oob", "tma_dtype", "use_tma_reduce", "gather4",
+                   "src_selector"},
        .lower = lower_tma},
       {.name = "tmem<->local",
        .operators = {copy_async},
@@ -73,6 +92,18 @@ std::vector<Lowering> builtin_rows() {
        .archs = Archs::with(Feature::Tcgen05),
        .options = {"half_lanes"},
        .lower = lower_tmem_copy},
+      {.name = "smem->tmem",
+       .operators = {copy_async},
+       .scope = Scope::Thread,
+       .archs = Archs::with(Feature::Tcgen05),
+       .options = {"cta_group", "shape", "multicast"},
+       .lower = lower_shared_to_tmem},
+      {.name = "dsmem",
+       .operators = {copy_async},
+       .scope = Scope::Thread,
+       .archs = Archs::with(Feature::Tma),
+       .options = {"mbar", "remote_cta_id"},
+       .lower = lower_cluster_copy},
       {.name = "mma.sync",
        .aliases = {"mma.m16n8k*"},
        .operators = {std::string(op::kTileGemm)},
@@ -83,10 +114,9 @@ std::vector<Lowering> builtin_rows() {
        .archs = Archs::with(Feature::Wgmma),
        .lower = lower_wgmma},
       {.name = "tcgen05",
-       .operators = {gemm_async},
-       .scope = Scope::Thread,
+       .operators = {gemm_async, std::string(kTileScaledGemmAsync)},
        .archs = Archs::with(Feature::Tcgen05),
-       .options = {"cta_group"},
+       .options = {"cta_group", "mma_m", "mma_n", "weight_stationary", "is_AB_tf32", "smem_desc"},
        .lower = lower_tcgen05_gemm},
   };
 }

@@ -87,6 +87,8 @@ class Rules {
         !tile_.facts.may_alias(source.tensor, dst_.tensor)) {
       return false;
     }
+    // Tensor memory has no pointers, so two tensors there cannot be compared.
+    if (read == MemoryScope::Tmem) return source.tensor.is(dst_.tensor);
     const Origin a = tile_.facts.origin(source.tensor);
     const Origin b = tile_.facts.origin(dst_.tensor);
     const auto ends_before = [&](const Slice& slice, const Origin& own, const Origin& other) {

@@ -33,7 +33,49 @@ struct Dimension {
   }
 };
 
+/// The extents of a matrix as (rows, K), or 0 where they are not constant.
+std::array<std::int64_t, 2> rows_and_depth(const Slice& matrix, bool transposed) {
+  return {matrix.extents[transposed ? 1 : 0].as_int().value_or(0),
+          matrix.extents[transposed ? 0 : 1].as_int().value_or(0)};
+}
+
+/// The first instruction that takes the product's dtypes, and those of its scales if it has any.
+Result<const MmaAtom*> atom_for(Tile& tile, const AsyncGemmOperands& gemm, MmaFamily family) {
+  const DType input = TRY(tile.slice(gemm.a)).dtype();
+  if (input != TRY(tile.slice(gemm.b)).dtype()) return refuse("A and B have different dtypes");
+  const DType scale = gemm.scales ? TRY(tile.slice((*gemm.scales)[0])).dtype() : DType();
+  if (gemm.scales && scale != TRY(tile.slice((*gemm.scales)[1])).dtype())
+    return refuse("SFA and SFB have different dtypes");
+  const DType result = TRY(tile.slice(gemm.c)).dtype();
+  const std::vector<const MmaAtom*> atoms = TRY(find_mma_atoms(family, input, result));
+  for (const MmaAtom* atom : atoms) {
+    if ((atom->scale ? atom->scale->dtype : DType()) == scale) return atom;
+  }
+  return scale ? refuse("it cannot scale {} by {}", to_string(input), to_string(scale))
+               : refuse("it multiplies {} only with scales", to_string(input));
+}
+
 }  // namespace
+
+Result<Swizzle> descriptor_swizzle(Tile& tile, const Slice& slice) {
+  const std::int64_t chunk = slice.dtype().elements_in(kWidestAccessBytes);
+  const int chunk_bits = std::countr_zero(static_cast<std::uint64_t>(chunk));
+  const Swizzle swizzle = swizzle_of(slice.type()).value_or(Swizzle{chunk_bits, 0, 3});
+  if (swizzle != Swizzle{chunk_bits, swizzle.length, 3} || swizzle.length > 3)
+    return refuse("the swizzle of `{}` is not one of the hardware's", slice.name());
+  const std::int64_t bytes =
+      slice.dtype().bytes_for(swizzle.length == 0 ? chunk : swizzle.period());
+  if (tile.facts.origin(slice.tensor).alignment < bytes)
+    return refuse("`{}` is not aligned to {} bytes", slice.name(), bytes);
+  return swizzle;
+}
+
+Expr unswizzled_address(Tile& tile, const Slice& slice) {
+  const int bits = slice.dtype().total_bits();
+  const Expr start = tile.start(slice);
+  return tile.out.call("tirx.cuda.shared_address", {tile.out.data(slice.tensor)}) +
+         tile.out.convert(bits < 8 ? floordiv(start, 8 / bits) : start * (bits / 8), uint32);
+}
 
 Result<SharedMatrix> describe_matrix(Tile& tile, const Slice& slice, bool transposed,
                                      const MmaAtom& atom) {
@@ -54,10 +96,7 @@ Result<SharedMatrix> describe_matrix(Tile& tile, const Slice& slice, bool transp
         "`{}` has {} rows and K = {}, but K must be a multiple of {} and the rows at most 256",
         name, rows.actual.size(), depth.actual.size(), atom.shape.k);
   }
-  const int chunk_bits = std::countr_zero(static_cast<std::uint64_t>(chunk));
-  const Swizzle swizzle = swizzle_of(slice.type()).value_or(Swizzle{chunk_bits, 0, 3});
-  if (swizzle != Swizzle{chunk_bits, swizzle.length, 3})
-    return refuse("the swizzle of `{}` is not one of the hardware's", name);
+  const Swizzle swizzle = TRY(descriptor_swizzle(tile, slice));
 
   const std::int64_t strip = chunk << swizzle.length;
   const bool mn_major = depth.actual.locate(1) != 1;
@@ -69,13 +108,8 @@ Result<SharedMatrix> describe_matrix(Tile& tile, const Slice& slice, bool transp
   across.run = kGroup;
   across.stride = strip;
 
-  // The hardware swizzles addresses, so the pattern must start where the tensor does, and every
-  // instruction must start in its first line.
+  // Every instruction must start in the first line of the pattern.
   const std::int64_t period = swizzle.length == 0 ? chunk : swizzle.period();
-  if (tile.facts.origin(slice.tensor).alignment < in_bytes(period)) {
-    return refuse("`{}` is not aligned to {} bytes", name, in_bytes(period));
-  }
-  const Expr start = tile.start(slice);
   const Expr corner = offset_for_proofs(tile, slice, Point(2, tile.out.expr(0)));
   const Range phase = tile.facts.range(tile.simplify(corner % period));
   const std::int64_t slack = mn_major || swizzle.length == 0 ? 0 : strip - atom.shape.k;
@@ -97,17 +131,12 @@ Result<SharedMatrix> describe_matrix(Tile& tile, const Slice& slice, bool transp
   }
 
   const bool swapped = mn_major && swizzle.length == 0;
-  const Expr base = tile.out.call("tirx.cuda.shared_address", {tile.out.data(slice.tensor)});
-  return SharedMatrix{
-      .rows = rows.actual.size(),
-      .depth = depth.actual.size(),
-      .mn_major = mn_major,
-      .swizzle_bytes = in_bytes(strip),
-      .leading_offset = in_bytes((swapped ? across : along).jump()),
-      .stride_offset = in_bytes((swapped ? along : across).jump()),
-      .address = base + tile.out.convert(bits < 8 ? floordiv(start, 8 / bits) : start * (bits / 8),
-                                         uint32),
-      .steps = std::move(steps)};
+  return SharedMatrix{.mn_major = mn_major,
+                      .swizzle_bytes = in_bytes(strip),
+                      .leading_offset = in_bytes((swapped ? across : along).jump()),
+                      .stride_offset = in_bytes((swapped ? along : across).jump()),
+                      .address = unswizzled_address(tile, slice),
+                      .steps = std::move(steps)};
 }
 
 Descriptors::Descriptors(Builder& out, std::string_view name, const SharedMatrix& matrix,
@@ -125,27 +154,46 @@ Expr Descriptors::operator[](std::size_t step) const {
   return builder_of(low_).cast(low_ + (steps_[step] / 16), uint64) | high_;
 }
 
-Result<SharedProduct> SharedProduct::of(Tile& tile, const AsyncGemmOperands& gemm,
-                                        MmaFamily family) {
-  if (!gemm.accumulates.dtype().is_scalar() || gemm.accumulates.dtype().is_float())
-    return refuse("accum must be a bool");
-  const Slice left = TRY(tile.slice(gemm.a));
-  const Slice right = TRY(tile.slice(gemm.b));
-  if (left.dtype() != right.dtype()) return refuse("A and B have different dtypes");
-  const DType result = TRY(tile.slice(gemm.c)).dtype();
-  const MmaAtom& atom = *TRY(find_mma_atoms(family, left.dtype(), result)).front();
-  SharedMatrix a = TRY(describe_matrix(tile, left, gemm.transpose_a, atom));
-  SharedMatrix b = TRY(describe_matrix(tile, right, gemm.transpose_b, atom));
-  return SharedProduct{atom, *atom.input(left.dtype()), std::move(a), std::move(b),
-                       tile.out.convert(gemm.accumulates, boolean)};
+Descriptors tcgen05_descriptors(Builder& out, std::string_view name, const SharedMatrix& matrix) {
+  constexpr std::uint64_t kVersion = 1ULL << 46;
+  return {out, name, matrix, kVersion | (matrix.swizzle_code() << 62)};
 }
 
-Result<> SharedProduct::check_fits(std::int64_t rows, std::int64_t columns,
-                                   std::int64_t blocks) const {
-  if (a.rows == rows && b.rows * blocks == columns && a.depth == b.depth) return {};
+Slice rows_of(Slice matrix, bool transposed, std::int64_t first, std::int64_t count) {
+  const std::size_t dimension = transposed ? 1 : 0;
+  Expr& begin = matrix.begins[matrix.axes[dimension]];
+  if (first != 0) begin = begin + first;
+  matrix.extents[dimension] = builder_of(begin).expr(count);
+  return matrix;
+}
+
+Result<Product> Product::of(Tile& tile, const AsyncGemmOperands& gemm, MmaFamily family) {
+  if (!gemm.accumulates.dtype().is_scalar() || gemm.accumulates.dtype().is_float())
+    return refuse("accum must be a bool");
+  const MmaAtom& atom = *TRY(atom_for(tile, gemm, family));
+  const Slice a = TRY(tile.slice(gemm.a));
+  const Slice b = TRY(tile.slice(gemm.b));
+  for (const Slice* slice : {&a, &b}) {
+    if (TRY(tile.layout(*slice)).size() != 2)
+      return refuse("the slice of `{}` is not a matrix", slice->name());
+  }
+  return Product{atom,
+                 *atom.input(a.dtype()),
+                 a,
+                 b,
+                 gemm.transpose_a,
+                 gemm.transpose_b,
+                 rows_and_depth(a, gemm.transpose_a)[1],
+                 tile.out.convert(gemm.accumulates, boolean)};
+}
+
+Result<> Product::check_fits(std::int64_t rows, std::int64_t columns, std::int64_t blocks) const {
+  const std::int64_t a_rows = rows_and_depth(a, transpose_a)[0];
+  const auto [b_rows, b_depth] = rows_and_depth(b, transpose_b);
+  if (a_rows == rows && b_rows * blocks == columns && depth == b_depth) return {};
   return refuse(
       "C is ({}, {}), which does not fit A of (M, K) = ({}, {}) and B of (N, K) = ({}, {})", rows,
-      columns, a.rows, a.depth, b.rows * blocks, b.depth);
+      columns, a_rows, depth, b_rows * blocks, b_depth);
 }
 
 }  // namespace flatir::passes

@@ -10,11 +10,8 @@ namespace flatir::passes {
 
 /// The fields of a matrix descriptor, before an architecture encodes them. Offsets are in bytes.
 struct SharedMatrix {
-  /// M or N, and K.
-  std::int64_t rows;
-  std::int64_t depth;
   /// Whether adjacent elements run along M or N instead of K.
-  bool mn_major;
+  bool mn_major = false;
   /// 16 when there is no swizzle.
   std::int64_t swizzle_bytes;
   std::int64_t leading_offset;
@@ -29,6 +26,13 @@ struct SharedMatrix {
     return swizzle_bytes == 128 ? 1 : swizzle_bytes == 64 ? 2 : swizzle_bytes == 32 ? 3 : 0;
   }
 };
+
+/// The swizzle of a slice, of length 0 if it has none. Refuses one that no descriptor can name, and
+/// a tensor that does not start where the pattern does.
+Result<ir::Swizzle> descriptor_swizzle(Tile& tile, const Slice& slice);
+
+/// The uint32 address in shared memory of a slice's first element, before any swizzle.
+[[nodiscard]] ir::Expr unswizzled_address(Tile& tile, const Slice& slice);
 
 /// Derives the descriptor from the slice's layout, which must be one that the hardware can walk.
 /// The slice is (rows, K), or (K, rows) if it is transposed.
@@ -50,16 +54,25 @@ class Descriptors {
   std::vector<std::int64_t> steps_;
 };
 
+[[nodiscard]] Descriptors tcgen05_descriptors(ir::Builder& out, std::string_view name,
+                                              const SharedMatrix& matrix);
+
+/// Some of the rows of a matrix that is (rows, K), or (K, rows) if it is transposed.
+[[nodiscard]] Slice rows_of(Slice matrix, bool transposed, std::int64_t first, std::int64_t count);
+
 /// The inputs of a `gemm_async`, and the instruction that multiplies them.
-struct SharedProduct {
+struct Product {
   const ir::MmaAtom& atom;
   const ir::MmaType& input;
-  SharedMatrix a;
-  SharedMatrix b;
+  Slice a;
+  Slice b;
+  bool transpose_a;
+  bool transpose_b;
+  /// K.
+  std::int64_t depth;
   ir::Expr accum;
 
-  static Result<SharedProduct> of(Tile& tile, const ir::AsyncGemmOperands& gemm,
-                                  ir::MmaFamily family);
+  static Result<Product> of(Tile& tile, const ir::AsyncGemmOperands& gemm, ir::MmaFamily family);
   /// Checks the shapes of A and B against C's. `blocks` thread blocks each hold a part of B.
   [[nodiscard]] Result<> check_fits(std::int64_t rows, std::int64_t columns,
                                     std::int64_t blocks) const;

@@ -11,7 +11,8 @@ Result<TmemSlice> TmemSlice::of(Tile& tile, const Slice& slice) {
     return refuse("`{}` is not in tensor memory", slice.name());
   if (32 % slice.dtype().total_bits() != 0)
     return refuse("the elements of `{}` do not fit a column of 32 bits", slice.name());
-  TmemSlice self{slice, TRY(tile.layout(slice)), {}, 32 / slice.dtype().total_bits(), base->second};
+  SliceLayout layout = TRY(tile.layout(slice));
+  TmemSlice self{slice, std::move(layout), {}, 32 / slice.dtype().total_bits(), base->second};
   const Layout whole = Layout::of(slice.type()).value();
   for (const Layout::Iter& iter : whole.replica) {
     if (iter.extent > 1) self.replicas.push_back(iter);

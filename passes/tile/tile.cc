@@ -1,3 +1,4 @@
+#include <flatir/ir/assembly/instruction.h>
 #include <flatir/ir/equality.h>
 #include <flatir/ir/operators/tile_slices.h>
 #include <flatir/ir/script.h>
@@ -149,6 +150,20 @@ Result<std::int64_t> cta_group_of(const Tile& tile) {
   const std::int64_t group = option ? option->as_int().value_or(0) : 1;
   if (group != 1 && group != 2) return refuse("cta_group must be 1 or 2");
   return group;
+}
+
+Result<Expr> barrier_of(const Tile& tile) {
+  const std::optional<Expr> barrier = tile.call.attrs().find("mbar");
+  const auto pointer = barrier ? barrier->type().as<PtrType>() : std::nullopt;
+  if (pointer && is_shared(pointer->scope())) return *barrier;
+  return refuse("a load needs `mbar`, a pointer to the barrier that counts its bytes");
+}
+
+Result<> emit_ptx(Tile& tile, std::string opcode, const Operands& operands) {
+  PtxInstruction instruction{std::move(opcode)};
+  for (const Operand& operand : operands) instruction.operands.push_back({operand});
+  tile.out.evaluate(TRY(call_ptx(tile.out, instruction)));
+  return {};
 }
 
 Result<SliceLayout> Tile::layout(const Slice& slice) const {

@@ -43,6 +43,12 @@ Result<> require_one_dtype(const Slice& dst, const Slice& src);
 /// The option `cta_group`: 2 if a pair of blocks carries the operation out, and else 1.
 Result<std::int64_t> cta_group_of(const Tile& tile);
 
+/// The option `mbar`, which points to the barrier that counts the bytes of a copy.
+Result<ir::Expr> barrier_of(const Tile& tile);
+
+/// Emits an instruction that has no operator of its own. Its results come first.
+Result<> emit_ptx(Tile& tile, std::string opcode, const ir::Operands& operands);
+
 /// The fault of a slice that is not within its tensor.
 [[nodiscard]] std::string leaves_tensor(ir::Var tensor, std::size_t axis);
 
@@ -60,12 +66,15 @@ Result<> lower_by_threads(Tile& tile);
 Result<> lower_by_fragments(Tile& tile);
 Result<> lower_fragment_reduction(Tile& tile);
 Result<> lower_memory_reduction(Tile& tile);
+Result<> lower_vector_copy(Tile& tile, int bits);
 Result<> lower_permute_layout(Tile& tile);
 Result<> lower_ldmatrix(Tile& tile);
 Result<> lower_stmatrix(Tile& tile);
 Result<> lower_cp_async(Tile& tile);
 Result<> lower_tma(Tile& tile);
+Result<> lower_cluster_copy(Tile& tile);
 Result<> lower_tmem_copy(Tile& tile);
+Result<> lower_shared_to_tmem(Tile& tile);
 Result<> lower_mma_sync(Tile& tile);
 Result<> lower_wgmma(Tile& tile);
 Result<> lower_tcgen05_gemm(Tile& tile);

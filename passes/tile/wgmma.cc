@@ -35,7 +35,7 @@ Result<> lower_wgmma(Tile& tile) {
   Builder& out = tile.out;
   const AsyncGemmOperands gemm(tile.call);
   const Slice c = TRY(tile.slice(gemm.c));
-  const SharedProduct product = TRY(SharedProduct::of(tile, gemm, MmaFamily::Wgmma));
+  const Product product = TRY(Product::of(tile, gemm, MmaFamily::Wgmma));
   const MmaAtom& atom = product.atom;
   TRY(check_accumulator(tile, c, atom));
   const std::int64_t rows = c.extents[0].as_int().value_or(0);
@@ -43,24 +43,23 @@ Result<> lower_wgmma(Tile& tile) {
   TRY(product.check_fits(rows, columns, 1));
 
   std::vector<Descriptors> a;
+  SharedMatrix left{};
   for (std::int64_t top = 0; top < rows; top += atom.shape.m) {
-    Slice part = TRY(tile.slice(gemm.a));
-    const std::size_t dimension = gemm.transpose_a ? 1 : 0;
-    part.begins[part.axes[dimension]] = part.begins[part.axes[dimension]] + top;
-    part.extents[dimension] = out.expr(atom.shape.m);
-    a.push_back(descriptors_of(out, "a_descriptor",
-                               TRY(describe_matrix(tile, part, gemm.transpose_a, atom))));
+    const Slice part = rows_of(product.a, product.transpose_a, top, atom.shape.m);
+    left = TRY(describe_matrix(tile, part, product.transpose_a, atom));
+    a.push_back(descriptors_of(out, "a_descriptor", left));
   }
-  const Descriptors b = descriptors_of(out, "b_descriptor", product.b);
+  const SharedMatrix right = TRY(describe_matrix(tile, product.b, product.transpose_b, atom));
+  const Descriptors b = descriptors_of(out, "b_descriptor", right);
 
   // Only the compiler knows what touches the registers, so this fence is not left to the user.
   tile.emit_call("tirx.ptx.wgmma.fence", {});
-  for (std::size_t step = 0; step < product.a.steps.size(); ++step) {
+  for (std::size_t step = 0; step < right.steps.size(); ++step) {
     for (std::size_t part = 0; part < a.size(); ++part) {
       tile.emit_call(atom.operator_name(),
                      {tile.address(c, {out.expr(part * atom.shape.m), out.expr(0)}), a[part][step],
                       b[step], product.accumulates(step), columns, product.input.ptx,
-                      int{product.a.mn_major}, int{product.b.mn_major}});
+                      int{left.mn_major}, int{right.mn_major}});
     }
   }
   return {};

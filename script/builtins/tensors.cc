@@ -6,6 +6,7 @@
 #include <flatir/script/builtins/library.h>
 #include <flatir/script/evaluate/evaluator.h>
 #include <flatir/script/tvm/printout.h>
+#include <flatir/script/tvm/tiles.h>
 
 #include <algorithm>
 #include <bit>
@@ -62,6 +63,8 @@ Result<Object> declare_over(Evaluator& script, const Arguments& args, TensorType
   const Operand elements = offset.is<None>() ? 0 : TRY(script.convert.operand(offset));
   const Object tensor = TRY(bind_view(script, args, type, data, elements));
   tvm::note_view(script, type, data, elements);
+  if (type.scope() == MemoryScope::Tmem)
+    tvm::note_tmem_address(script, *tensor.as<Expr>(), data, elements);
   return tensor;
 }
 

@@ -59,13 +59,9 @@ bool computes(const Operator& row) {
   return elementwise != nullptr ? elementwise->computes() : find_reduction(row.name) != nullptr;
 }
 
-/// A dtype that holds both the operand and the working dtype, if the working dtype does not.
-std::optional<DType> wider_for(Builder& out, const Operand& operand, DType working) {
-  const DType own = dtype_of(out, operand);
-  if (!own) return std::nullopt;
-  const std::optional<Value> constant = out.expr(operand).constant();
-  if (constant ? !is_lost(constant->to_double(), working) : holds(working.element(), own))
-    return std::nullopt;
+/// A dtype that holds the values of both.
+DType holding(DType own, DType working) {
+  if (holds(working.element(), own)) return working.element();
   const DType both = promote(own, working.element());
   if (both.has_arithmetic() && holds(both, own) && holds(both, working)) return both;
   return both.is_float() ? float32 : int64;
@@ -78,22 +74,24 @@ void compute_as_tvm(Builder& out, const Operator& row, const Operands& operands,
   const DType usual = usual_working_dtype(row.name, stored).element();
   DType working = usual;
   for (const Operand& operand : operands) {
-    if (operand.expr() != nullptr && &operand != operands.data())
-      working = wider_for(out, operand, working).value_or(working);
+    const DType own = operand.expr() != nullptr ? dtype_of(out, operand) : DType();
+    if (own && &operand != operands.data()) working = holding(own, working);
   }
   if (working != usual) attrs.emplace_back(attr::kCompute, to_string(working));
 }
 
 void warn_if_narrowed(Evaluator& script, const Object& given, const Operand& operand,
                       DType working) {
-  const std::optional<DType> enough = wider_for(script.builder(), operand, working);
-  if (!enough) return;
+  const DType own = dtype_of(script.builder(), operand);
+  if (!own) return;
+  const std::optional<Value> constant = script.builder().expr(operand).constant();
+  if (constant ? !is_lost(constant->to_double(), working) : holds(working.element(), own)) return;
   script.session.warn(
       error(Code::Type, "this operand is narrowed to {} before the operation", to_string(working))
-          .at(script.at(given.span), "it is " + to_string(dtype_of(script.builder(), operand)))
+          .at(script.at(given.span), "it is " + to_string(own))
           .help(fmt::format("add compute=\"{}\" to convert only the result, or compute=\"{}\" if "
                             "this is meant",
-                            to_string(*enough), to_string(working))));
+                            to_string(holding(own, working)), to_string(working))));
 }
 
 std::string spell(const SliceAxes& axes) {
@@ -175,6 +173,13 @@ std::optional<std::pair<const Operator*, Invocation>> respell_tile_call(const Re
     return std::pair(operators.find(kTileScaledGemmAsync), call);
 
   const ElementwiseOperation* operation = find_elementwise(row.name);
+  if (operation != nullptr && operation->sources == ElementwiseOperation::Sources::None &&
+      positional == 2 && is_tile(given[1].value)) {
+    // Apache TVM gives `zero` a source, which it does not read.
+    Invocation other = call;
+    take_argument(other, "src", 1);
+    return std::pair(&row, other);
+  }
   if (operation == nullptr || operation->sources != ElementwiseOperation::Sources::Slice ||
       !operation->computes()) {
     return std::nullopt;
@@ -210,6 +215,7 @@ Result<> complete_tile_call(Evaluator& script, const Operator& row, const Argume
   Builder& out = script.builder();
   const DType stored = tile->source().tensor_type().dtype();
   if (script.emitter.follows_tvm()) {
+    tvm::reread_tmem_addresses(script, operands, args.call.span);
     if (find(attrs, attr::kCompute) == nullptr) compute_as_tvm(out, row, operands, attrs, stored);
     if (find(attrs, attr::kHalfLanes) == nullptr && tvm::takes_half_lanes(row, operands))
       add_half_lanes(script, attrs, args.call.span);

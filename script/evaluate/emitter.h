@@ -27,6 +27,8 @@ struct OpenFunction {
   Type return_type;
   /// By a slice's id, the axes that its subscript gave an index for.
   std::unordered_map<std::uint32_t, std::vector<std::int64_t>> indexed_axes;
+  /// By the id of a tensor in tensor memory, its declaration, if each use makes that anew.
+  std::unordered_map<std::uint32_t, Expr> late_addresses;
   /// The module's functions that it names.
   std::vector<const Closure*> callees;
 };

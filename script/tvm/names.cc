@@ -36,6 +36,7 @@ constexpr std::pair<Text, Text> kAliases[] = {
     {"T.fabs", "T.abs"},
     {"T.nearbyint", "T.round"},
     {"T.float8_e4m3", "T.float8_e4m3fn"},
+    {"T.ptx.tcgen05.encode_matrix_descriptor", "T.cuda.tcgen05.encode_matrix_descriptor"},
     {"T.type_annotation", "T.DataType"},
     {"T.handle_add_byte_offset", "T.ptr_byte_offset"},
     {"T.tvm_warp_activemask", "T.cuda.__activemask"},
