@@ -363,10 +363,12 @@ TEST(TensorMemory, KeepsWhatItLoadsInRegistersUntilTheWait) {
       there_and_back(float32, 128, "by_threads(C)", "by_threads(C)"), "    Tx.wg.copy(Y, held)",
       "    own = held.local()\n    for i in range(C):\n        Y[T.cuda.thread_rank(), i] = "
       "own[i]");
-  Array x = random_array(float32, {128, 128}, 1);
-  Array y = must(Array::zeros(float32, {128, 128}));
-  expect_clean(run(parse(script), {x.view(), y.view()}, checking()));
-  EXPECT_TRUE(y.to_doubles() == x.to_doubles());
+  for (const char* wait : {"wait.ld()", "wait__ld.sync.aligned()"}) {
+    Array x = random_array(float32, {128, 128}, 1);
+    Array y = must(Array::zeros(float32, {128, 128}));
+    expect_clean(run(parse(replaced(script, "wait.ld()", wait)), {x.view(), y.view()}, checking()));
+    EXPECT_TRUE(y.to_doubles() == x.to_doubles());
+  }
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 // fence or wait has anything to do with them. For those that write late, such as a wgmma or a load
 // from tensor memory, this pass tells it where the registers must be in place.
 
+#include <flatir/ir/assembly/asm.h>
 #include <flatir/passes/analysis/uses.h>
 #include <flatir/passes/lower/unroll_pinned.h>
 #include <flatir/passes/passes.h>
@@ -18,6 +19,16 @@ using namespace ir;
 namespace {
 
 constexpr std::string_view kPin = "tirx.cuda.pin_registers";
+
+/// Whether the call is of this operator, or is the same instruction written as plain PTX.
+bool is_call_of(const Registry& operators, Call call, std::string_view op) {
+  const std::optional<Asm> assembly = Asm::of(call);
+  const Operator* row = assembly ? operators.find(op) : nullptr;
+  if (row == nullptr || row->ptx.empty()) return call.op_name() == op;
+  const std::string_view opcode =
+      std::string_view(row->ptx).substr(0, row->ptx.find_first_of(" ;"));
+  return assembly->text.find(opcode) != std::string_view::npos;
+}
 
 struct LateRegisters {
   /// A whole local tensor, or a pointer to `count` registers.
@@ -92,7 +103,7 @@ class Pins {
             pending.push_back(written);
         }
         if (const auto call = child.as<Call>(); call && !call->op_name().empty())
-          pin(statement, call->op_name(), accumulators, pending);
+          pin(statement, *call, accumulators, pending);
       });
     }
     Pinned escaping;
@@ -103,13 +114,14 @@ class Pins {
     return escaping;
   }
 
-  void pin(Stmt statement, std::string_view op, const Pinned& accumulators, Pinned& pending) {
+  void pin(Stmt statement, Call call, const Pinned& accumulators, Pinned& pending) {
+    const auto is = [&](std::string_view op) { return is_call_of(operators_, call, op); };
     for (const LateRegisters& registers : accumulators) {
-      if (registers.order->wait == op || registers.order->fence == op)
+      if (is(registers.order->wait) || is(registers.order->fence))
         pins_[statement.id()].push_back(registers);
     }
     for (const LateRegisters& registers : std::exchange(pending, {}))
-      (registers.order->wait == op ? pins_[statement.id()] : pending).push_back(registers);
+      (is(registers.order->wait) ? pins_[statement.id()] : pending).push_back(registers);
   }
 
   const Registry& operators_;
@@ -133,7 +145,8 @@ Result<Function> pin_accumulators(const Function& function, const Context& conte
     const std::span<const LateRegisters> pinned = pins.at(statement);
     if (pinned.empty()) return Outcome::Keep;
     Builder& out = rewriter.out();
-    const bool is_fence = as_call(statement.value(), pinned.front().order->fence).has_value();
+    const bool is_fence =
+        is_call_of(*context.operators, statement.value().to<Call>(), pinned.front().order->fence);
     if (!is_fence) out.emit(rewriter.rebuild(statement));
     for (const LateRegisters& registers : pinned) {
       const Expr place = rewriter(registers.place);
