@@ -139,6 +139,27 @@ TEST(TmaOptions, FollowTheStridesOfAColumnMajorTensor) {
                 [](int row, int column) { return row < 2 ? 0 : same_as_x(row - 2, column); });
 }
 
+TEST(TmaOptions, StepOverAnAxisThatIsOutermostInSharedMemory) {
+  expect_result(replaced(one_thread(R"(
+    halves = tile.view(8, 2, 16, layout=T.TileLayout(T.S[(8, 2, 16) : (16, 128, 1)]))
+    Tx.copy_async(halves, columns, mbar=full)
+    wait(1024)
+    Tx.copy(Y.view(8, 2, 16), halves))"),
+                         "32, 8, layout=T.TileLayout(T.S[(32, 8) : (1, 32)]))\n    T.device",
+                         "8, 2, 16)\n    T.device"),
+                same_as_x);
+}
+
+TEST(TmaOptions, RoundToTf32) {
+  // 1 + 3 / 4096 lies nearer to the next number with ten bits of fraction than to 1.
+  Array x = must(Array::of(float32, Numbers(256, 1 + (3.0 / 4096)), {{8, 32}}));
+  Array y = must(Array::zeros(float32, {8, 32}));
+  const std::string script = one_thread(
+      "Tx.copy_async(tile, X, mbar=full, tma_dtype='tf32')\n    wait(1024)\n    Tx.copy(Y, tile)");
+  expect_clean(run(parse(script), {x.view(), y.view()}, checking()));
+  EXPECT_EQ(y.to_doubles(), Numbers(256, 1 + (1.0 / 1024)));
+}
+
 TEST(ClusterCopy, SendsRunsToAnotherBlock) {
   const std::string script = one_thread(R"(
     T.ptx.fence.mbarrier_init()

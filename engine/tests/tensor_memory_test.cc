@@ -269,6 +269,19 @@ TEST(Tcgen05, MultipliesEachType) {
   EXPECT_THAT(error_of(product(float4_e2m1fn, {128, 8, 64}, "")), HasSubstr("only with scales"));
 }
 
+TEST(Tcgen05, LetsAWarpElectTheThreadThatIssuesIt) {
+  std::string script = product(float16, {128, 8, 16}, "");
+  script = replaced(script, "thread == 0:\n        Tx.gemm_async",
+                    "thread < 32:\n        Tx.warp.gemm_async");
+  script = replaced(script, "thread == 0:\n            T.ptx.tcgen05.commit",
+                    "thread < 32 and T.ptx.elect_sync():\n            T.ptx.tcgen05.commit");
+  Array a = random_array(float16, {128, 16}, 1);
+  Array b = random_array(float16, {8, 16}, 2);
+  Array d = must(Array::zeros(float32, {128, 8}));
+  expect_clean(run(parse(script), {a.view(), b.view(), d.view()}, checking()));
+  EXPECT_TRUE(d.to_doubles() == matmul_reference(a, b));
+}
+
 TEST(Tcgen05, TakesTheFormThatTheLayoutsAskFor) {
   expect_product(float16, {64, 8, 32}, R"(
     result = TileLayout(S[(4, 16, N) : (32 @ TLane, 1 @ TLane, 1 @ TCol)] + 16 @ TLane)

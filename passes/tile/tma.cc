@@ -31,7 +31,7 @@ Result<Box> largest_box(Tile& tile, const Slice& shared) {
 
   std::int64_t dense = 1;
   for (std::size_t i = layout.size(); i-- > 0;) {
-    if (layout[i].empty() || layout[i].back().stride != dense) break;
+    if (layout[i].empty() || layout[i].back().stride != dense) continue;
     const std::int64_t run = layout[i].back().extent;
     const bool is_strip = box.swizzle_bytes != 0 && i + 1 == layout.size();
     std::int64_t& extent = box.extents[i];
