@@ -24,12 +24,12 @@ struct RegisterPair {
   [[gnu::always_inline]] void to_strips(Strip* strips) {
     V::unzip(words);
     V::unzip(words);
-#pragma GCC unroll 4
+    FLATIR_UNROLL(4)
     for (std::size_t at = 0; at < 4; ++at)
       V::template store_some<V::kParts>(words + at * V::kParts, &strips[2 * at]);
   }
   [[gnu::always_inline]] void from_strips(const Strip* strips) {
-#pragma GCC unroll 4
+    FLATIR_UNROLL(4)
     for (std::size_t at = 0; at < 4; ++at)
       V::template load_some<V::kParts>(&strips[2 * at], words + at * V::kParts);
     V::zip(words);
@@ -65,7 +65,7 @@ struct ReadAccumulator {
         RegisterPair<Bytes> pair;
         pair.load(registers[regs[0].row], registers[regs[apart].row]);
         if (is_half) {
-#pragma GCC unroll 16
+          FLATIR_UNROLL(16)
           for (auto& word : pair.words) word = word >> 16 * odd & 0xFFFF;
         }
         pair.to_strips(strips + odd);
@@ -85,7 +85,7 @@ struct WriteAccumulator {
       even.from_strips(strips);
       odd.from_strips(strips + 1);
       if (fragment.is_half) {
-#pragma GCC unroll 16
+        FLATIR_UNROLL(16)
         for (std::size_t at = 0; at < 4 * Vectors<Bytes>::kParts; ++at)
           even.words[at] |= odd.words[at] << 16;
         even.store(registers[regs[0].row], registers[regs[1].row]);

@@ -15,10 +15,10 @@ void transpose(Row& row) {
   using Matrix = std::array<Eight, 8>;
   auto matrix = std::bit_cast<Matrix>(row);
   // Each round moves the top bit of an element's index to the bottom.
-#pragma GCC unroll 3
+  FLATIR_UNROLL(3)
   for (u32 round = 0; round < 3; ++round) {
     const Matrix in = matrix;
-#pragma GCC unroll 4
+    FLATIR_UNROLL(4)
     for (std::size_t at = 0; at < 4; ++at) {
       matrix[2 * at] = __builtin_shufflevector(in[at], in[4 + at], 0, 8, 1, 9, 2, 10, 3, 11);
       matrix[2 * at + 1] = __builtin_shufflevector(in[at], in[4 + at], 4, 12, 5, 13, 6, 14, 7, 15);
@@ -83,7 +83,7 @@ struct GatherRows {
   [[gnu::always_inline]] static void run(const std::vector<Reg>& regs, Row* registers,
                                          const std::byte* const* rows) {
     for (const Reg reg : regs) {
-#pragma GCC unroll 8
+      FLATIR_UNROLL(8)
       for (u32 lane = 0; lane < kLanes; lane += Bytes / 4, rows += Bytes / kChunkBytes) {
         Words words;
         gather(rows, words);

@@ -74,7 +74,7 @@ struct AlignedLoop {
       std::memcpy(&word, static_cast<const std::byte*>(words) + at * sizeof(u32), Bytes);
       if (is_scaled) std::memcpy(&scale, scales + at, Bytes);
       Words bits[PerWord];
-#pragma GCC unroll 4
+      FLATIR_UNROLL(4)
       for (u32 index = 0; index < PerWord; ++index) {
         Floats value;
         V::isolate(word, index, encoding, bits[index]);
@@ -82,7 +82,7 @@ struct AlignedLoop {
         if (is_scaled) value *= Floats((scale & 0xFF) << 23);
         std::memcpy(&out.values[index][at], &value, Bytes);
       }
-#pragma GCC unroll 2
+      FLATIR_UNROLL(2)
       for (u32 pair = 0; pair < Pieces::kPairs; ++pair) {
         Words both = word;
         // The last three bits of a tf32 matter only in that they make it other than zero.
@@ -161,11 +161,11 @@ struct AlignedLoop {
   [[gnu::always_inline]] static void find_tops(const Pieces* a, Columns b, Ints (&out)[kTogether]) {
     // One among the even products, and one among the odd.
     Shorts tops[kTogether];
-#pragma GCC unroll 16
+    FLATIR_UNROLL(16)
     for (std::size_t at = 0; at < BlockWords * Pieces::kPairs; ++at) {
       const std::size_t word = at / Pieces::kPairs;
       const std::size_t pair = at % Pieces::kPairs;
-#pragma GCC unroll 4
+      FLATIR_UNROLL(4)
       for (u32 vector = 0; vector < kTogether; ++vector) {
         Shorts exponents;
         std::memcpy(&exponents, &a[word].exponents[pair][vector % kParts * kWidth], Bytes);
@@ -173,7 +173,7 @@ struct AlignedLoop {
         tops[vector] = at == 0 ? exponents : exponents > tops[vector] ? exponents : tops[vector];
       }
     }
-#pragma GCC unroll 4
+    FLATIR_UNROLL(4)
     for (u32 vector = 0; vector < kTogether; ++vector) {
       const auto moved_up = Shorts(Words(tops[vector]) << 16);
       out[vector] = Ints(moved_up > tops[vector] ? moved_up : tops[vector]) >> 16;
@@ -231,22 +231,22 @@ struct AlignedLoop {
     Words sums[2][kTogether]{};
     find_tops<BlockWords>(a, b, tops);
     if (format.is_half) [[unlikely]] {
-#pragma GCC unroll 4
+      FLATIR_UNROLL(4)
       for (u32 at = 0; at < kTogether; ++at)
         align<true>(c[at], tops[at], format, scales[at], sums[0][at], seen);
     } else {
-#pragma GCC unroll 4
+      FLATIR_UNROLL(4)
       for (u32 at = 0; at < kTogether; ++at)
         align<false>(c[at], tops[at], format, scales[at], sums[0][at], seen);
     }
 
-#pragma GCC unroll 2
+    FLATIR_UNROLL(2)
     for (std::size_t half = 0; half < (BlockWords * PerWord + 15) / 16; ++half) {
       constexpr std::size_t kWords = std::min(BlockWords, 16 / PerWord);
       // Unrolled, the sums would be reassociated until they no longer fit in registers.
-#pragma GCC unroll 1
+      FLATIR_UNROLL(1)
       for (std::size_t word = half * kWords; word < (half + 1) * kWords; ++word) {
-#pragma GCC unroll 16
+        FLATIR_UNROLL(16)
         for (u32 at = 0; at < PerWord * kTogether; ++at) {
           const u32 index = at / kTogether;
           const u32 vector = at % kTogether;
@@ -257,7 +257,7 @@ struct AlignedLoop {
         }
       }
     }
-#pragma GCC unroll 4
+    FLATIR_UNROLL(4)
     for (u32 at = 0; at < kTogether && BlockWords * PerWord > 16; ++at) {
       const Words sum = sums[0][at] + sums[1][at];
       seen.size |= (sums[0][at] ^ sum) & (sums[1][at] ^ sum) & kSign;
@@ -265,11 +265,11 @@ struct AlignedLoop {
     }
 
     if (format.is_half) [[unlikely]] {
-#pragma GCC unroll 4
+      FLATIR_UNROLL(4)
       for (u32 at = 0; at < kTogether; ++at)
         round<true>(sums[0][at], scales[at], format, c[at], seen);
     } else {
-#pragma GCC unroll 4
+      FLATIR_UNROLL(4)
       for (u32 at = 0; at < kTogether; ++at)
         round<false>(sums[0][at], scales[at], format, c[at], seen);
     }
@@ -288,7 +288,7 @@ struct AlignedLoop {
       Words c[kTogether];
       V::load(d + column, c);
       V::store(c, before + column);
-#pragma GCC unroll 4
+      FLATIR_UNROLL(4)
       for (Words& vector : c) {
         vector &= kept;
         // A sum of moderate terms is itself fit to be added to, however small.
@@ -346,7 +346,7 @@ struct AlignedLoop {
     Words rows[kRowWords * kParts];
     V::load(&a.rows[top], rows);
     Words changes{};
-#pragma GCC unroll 32
+    FLATIR_UNROLL(32)
     for (u32 at = 0; at < kRowWords * kParts; ++at) changes |= rows[at] ^ last.rows[at];
     if (last.is_reusable && !is_scaled && last.element == product.a &&
         last.negate == product.negate && V::any_bits(changes) == 0) {

@@ -54,14 +54,14 @@ struct ExactLoop {
                                                 ByGroup<float>& out) {
     for (u32 at = 0; at < kStripRows; at += kWidth) {
       Floats sums[kRowWords]{};
-#pragma GCC unroll 64
+      FLATIR_UNROLL(64)
       for (u32 k = 0; k < PerWord * kRowWords; ++k) {
         const u32 word = k % kRowWords;
         Floats left;
         std::memcpy(&left, &a[word].of[k / kRowWords][at], Bytes);
         sums[word] += left * b.of[k / kRowWords][b_at + word];
       }
-#pragma GCC unroll 4
+      FLATIR_UNROLL(4)
       for (u32 group = 0; group < kGroups; ++group) {
         const Floats sum = sums[kGroupWords * group] + sums[kGroupWords * group + 1];
         std::memcpy(&out.of[group][at], &sum, Bytes);
@@ -103,14 +103,14 @@ struct ExactLoop {
     for (u32 row = 0; row < kStripRows; ++row) {
       const s32 field = std::max(static_cast<s32>(c[row] >> 23 & 0xFF), 1);
       s32 top = c[row] << 1 == 0 ? kLowestExponent : field - 127;
-#pragma GCC unroll 4
+      FLATIR_UNROLL(4)
       for (u32 group = 0; group < kGroups; ++group) {
         const s32 exponent = a.exponents.of[group][row] + b[group].exponent;
         top = exponent > top ? exponent : top;
       }
       const double scale = power_of_two(kGroupedFractionBits - top);
       double sum = std::trunc(std::bit_cast<float>(c[row]) * scale);
-#pragma GCC unroll 4
+      FLATIR_UNROLL(4)
       for (u32 group = 0; group < kGroups; ++group)
         sum += std::trunc(sums.of[group][row] * a.values.of[group][row] * b[group].value * scale);
       // Truncates to a multiple of the smallest float32, and then to 24 bits.

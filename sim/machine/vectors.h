@@ -6,6 +6,14 @@
 #include <cstring>
 #include <utility>
 
+// With a sanitizer's checks on every access, the unrolled loops would take minutes to compile.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define FLATIR_UNROLL(count)
+#else
+#define FLATIR_PRAGMA(text) _Pragma(#text)
+#define FLATIR_UNROLL(count) FLATIR_PRAGMA(GCC unroll count)
+#endif
+
 // Loops in the compiler's generic vectors of `Bytes` bytes, which are inlined into one function for
 // each instruction set. Vectors are passed by reference, so that their ABI never matters.
 namespace flatir::sim {
@@ -31,7 +39,7 @@ struct Vectors {
   /// registers.
   template <std::size_t Count>
   [[gnu::always_inline]] static void load_some(const void* from, Words* out) {
-#pragma GCC unroll 32
+    FLATIR_UNROLL(32)
     for (std::size_t at = 0; at < Count; ++at)
       std::memcpy(&out[at], static_cast<const std::byte*>(from) + at * Bytes, Bytes);
   }
@@ -42,7 +50,7 @@ struct Vectors {
 
   template <std::size_t Count>
   [[gnu::always_inline]] static void store_some(const Words* in, void* to) {
-#pragma GCC unroll 32
+    FLATIR_UNROLL(32)
     for (std::size_t at = 0; at < Count; ++at)
       std::memcpy(static_cast<std::byte*>(to) + at * Bytes, &in[at], Bytes);
   }
@@ -75,7 +83,7 @@ struct Vectors {
   [[gnu::always_inline]] static void unzip(Words (&words)[Count], std::index_sequence<Lane...>) {
     Words in[Count];
     load(words, in);
-#pragma GCC unroll 16
+    FLATIR_UNROLL(16)
     for (std::size_t at = 0; at < Count / 2; ++at) {
       words[at] = __builtin_shufflevector(in[2 * at], in[2 * at + 1], 2 * Lane...);
       words[Count / 2 + at] = __builtin_shufflevector(in[2 * at], in[2 * at + 1], 2 * Lane + 1 ...);
@@ -90,7 +98,7 @@ struct Vectors {
   [[gnu::always_inline]] static void zip(Words (&words)[Count], std::index_sequence<Lane...>) {
     Words in[Count];
     load(words, in);
-#pragma GCC unroll 16
+    FLATIR_UNROLL(16)
     for (std::size_t at = 0; at < Count / 2; ++at) {
       const Words& first = in[at];
       const Words& second = in[Count / 2 + at];
