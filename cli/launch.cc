@@ -3,6 +3,7 @@
 #include <flatir/cli/stats.h>
 #include <flatir/engine/arguments.h>
 #include <flatir/engine/findings.h>
+#include <flatir/engine/tensor_maps.h>
 #include <flatir/runtime/device.h>
 #include <flatir/sim/launch_ptx.h>
 #include <flatir/support/strings.h>
@@ -44,11 +45,12 @@ Result<sim::Dim3> dimensions(std::string_view text, std::string_view option) {
 
 /// The user writes the outermost dimension first, as NumPy does, and the driver wants it last.
 template <class T>
-Result<std::vector<T>> innermost_first(std::string_view text, std::string_view what) {
-  std::vector<T> numbers;
-  for (const std::string_view part : split(text, 'x'))
-    numbers.insert(numbers.begin(), TRY(number<T>(part, what)));
-  return numbers;
+std::vector<T> innermost_first(std::span<const std::int64_t> numbers) {
+  std::vector<T> reversed;
+  // The driver refuses a number that is too large, so it must not wrap into range.
+  for (const std::int64_t number : numbers)
+    reversed.insert(reversed.begin(), std::min<std::uint64_t>(number, std::numeric_limits<T>::max()));
+  return reversed;
 }
 
 /// A `.npy` file, with elements that the kernel may change.
@@ -117,43 +119,24 @@ class Arguments {
   }
 
   Result<sim::Argument> tensor_map(std::string_view text) {
-    const std::vector<std::string_view> parts = split(text, ',');
-    const std::vector<std::string> settings(parts.begin() + 1, parts.end());
-    sim::TensorMapArgument map;
-    map.buffer = TRY(open(std::string(parts[0])));
-    const Buffer& buffer = buffers[map.buffer];
-    map.type = buffer.map_type();
-    map.extents.assign(buffer.file.shape.rbegin(), buffer.file.shape.rend());
-    for (const auto& [key, value] : TRY(split_pairs(settings, "a tensor map"))) {
-      if (key == "box") {
-        map.box = TRY(innermost_first<std::uint32_t>(value, key));
-      } else if (key == "shape") {
-        map.extents = TRY(innermost_first<std::uint64_t>(value, key));
-      } else if (key == "strides") {
-        map.strides = TRY(innermost_first<std::uint64_t>(value, key));
-      } else if (key == "swizzle") {
-        map.swizzle = TRY(number<std::uint32_t>(value, key));
-      } else if (key == "atom") {
-        map.swizzle_atom = TRY(number<std::uint32_t>(value, key));
-      } else if (key == "steps") {
-        map.steps = TRY(innermost_first<std::uint32_t>(value, key));
-      } else if (key == "offset") {
-        map.offset = TRY(number<std::uint64_t>(value, key));
-      } else if (key == "fill" && (value == "zero" || value == "nan")) {
-        map.fills_with_nan = value == "nan";
-      } else if (key == "type") {
-        map.type = value;
-      } else if (key == "by" && (value == "value" || value == "pointer")) {
-        map.by_pointer = value == "pointer";
-      } else {
-        return error(Code::Usage, "a tensor map has no `{}={}`", key, value)
-            .help(
-                "it takes box, swizzle, atom, type, shape, strides, offset, steps, fill=nan and "
-                "by=pointer");
-      }
-    }
-    if (map.box.empty()) return error(Code::Usage, "a tensor map needs a box, such as box=128x64");
-    return map;
+    std::vector<std::string_view> fields = split(text, ',');
+    const bool by_pointer = std::erase(fields, "by=pointer") != 0;
+    std::erase(fields, "by=value");
+    const auto [file, map] = TRY(engine::parse_tensor_map(join(fields, ",")));
+    const std::size_t at = TRY(open(file.path));
+    const Buffer& buffer = buffers[at];
+    return sim::TensorMapArgument{
+        .buffer = at,
+        .type = map.type.empty() ? buffer.map_type() : map.type,
+        .extents = innermost_first<std::uint64_t>(map.shape.empty() ? buffer.file.shape : map.shape),
+        .strides = innermost_first<std::uint64_t>(map.strides),
+        .box = innermost_first<std::uint32_t>(map.box),
+        .swizzle = static_cast<std::uint32_t>(map.swizzle),
+        .by_pointer = by_pointer,
+        .offset = static_cast<std::uint64_t>(map.offset),
+        .steps = innermost_first<std::uint32_t>(map.steps),
+        .swizzle_atom = static_cast<std::uint32_t>(map.swizzle_atom),
+        .fills_with_nan = map.fills_with_nan};
   }
 };
 

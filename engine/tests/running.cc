@@ -1,3 +1,4 @@
+#include <flatir/ir/equality.h>
 #include <flatir/engine/tests/running.h>
 
 #include <algorithm>
@@ -83,6 +84,11 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
     text.replace(at, from.size(), to);
   }
   return text;
+}
+
+void expect_same(const ir::Module& a, const ir::Module& b) {
+  EXPECT_EQ(must(print_script(a)), must(print_script(b)));
+  EXPECT_TRUE(must(structural_equal(a, b)));
 }
 
 void expect_clean(const engine::Outcome& outcome) {

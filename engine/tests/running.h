@@ -40,6 +40,9 @@ Numbers matmul_reference(const runtime::Array& a, const runtime::Array& b);
 int count(std::string_view text, std::string_view part);
 std::string replaced(std::string text, std::string_view from, std::string_view to);
 
+/// Fails the test unless they are equal, and says where they differ.
+void expect_same(const ir::Module& a, const ir::Module& b);
+
 /// Fails the test on any diagnostic.
 void expect_clean(const engine::Outcome& outcome);
 

@@ -9,7 +9,7 @@
 #include <flatir/passes/tile/tile.h>
 
 #include <algorithm>
-#include <unordered_set>
+#include <unordered_map>
 
 namespace flatir::passes {
 
@@ -98,21 +98,19 @@ class Trace {
           return flow;
         },
         [&](Bind bind) {
-          // A copy of what nothing wrote does no harm until it is used.
-          const auto copied = bind.value().as<TensorLoad>();
-          if (copied && unwritten_.contains(copied->source().id())) {
-            access(*copied, copied->source(), copied->indices());
-            unwritten_copies_.insert_or_assign(bind.var().id(), *copied);
-            return Flow::Next;
-          }
+          if (copies_unwritten(bind.value(), bind.var())) return Flow::Next;
           define(bind.var(), value(bind.value()));
           if (as_call(bind.value(), op::kAllocTensor) &&
               bind.var().tensor_type().scope() == MemoryScope::Local) {
-            unwritten_.insert(bind.var().id());
+            unwritten_.insert_or_assign(bind.var().id(), std::nullopt);
           }
           return Flow::Next;
         },
         [&](TensorStore store) {
+          const TensorType dest = store.dest().tensor_type();
+          const bool is_scalar = dest.scope() == MemoryScope::Local && dest.shape().size() == 1 &&
+                                 dest.shape()[0].as_int() == 1 && store.indices()[0].as_int() == 0;
+          if (is_scalar && copies_unwritten(store.value(), store.dest())) return Flow::Next;
           value(store.value());
           access(store, store.dest(), store.indices());
           unwritten_.erase(store.dest().id());
@@ -172,8 +170,7 @@ class Trace {
         expr, [](IntImm imm) -> Known { return imm.value(); },
         [&](Var var) -> Known {
           if (var.is_tensor()) unwritten_.erase(var.id());
-          if (const auto copy = unwritten_copies_.find(var.id()); copy != unwritten_copies_.end())
-            fail_unwritten(copy->second, copy->second.source());
+          read(var, var);
           const auto known = values_.find(var.id());
           return known != values_.end() ? Known(known->second) : std::nullopt;
         },
@@ -267,11 +264,24 @@ class Trace {
 
   // ---- Memory ----
 
-  void read(Node reader, Var tensor) {
-    if (unwritten_.contains(tensor.id())) fail_unwritten(reader, tensor);
+  /// A copy of what nothing wrote does no harm until it is used.
+  bool copies_unwritten(Expr value, Var copy) {
+    const auto load = value.as<TensorLoad>();
+    const auto source = load ? unwritten_.find(load->source().id()) : unwritten_.end();
+    if (source == unwritten_.end()) return false;
+    const TensorLoad first_read = source->second.value_or(*load);
+    access(*load, load->source(), load->indices());
+    unwritten_.insert_or_assign(copy.id(), first_read);
+    return true;
   }
 
-  void fail_unwritten(Node reader, Var tensor) {
+  void read(Node reader, Var tensor) {
+    const auto found = unwritten_.find(tensor.id());
+    if (found == unwritten_.end()) return;
+    if (const std::optional<TensorLoad> first_read = found->second) {
+      reader = *first_read;
+      tensor = first_read->source();
+    }
     fail(error(Code::Fault, "this reads an element of `{}` that nothing wrote", tensor.name())
              .at(reader.location())
              .help(tensor.tensor_type().static_shape() == std::vector<std::int64_t>{1}
@@ -337,10 +347,8 @@ class Trace {
 
   Thread thread_;
   std::unordered_map<std::uint32_t, Value> values_;
-  /// The locals that certainly hold nothing yet.
-  std::unordered_set<std::uint32_t> unwritten_;
-  /// The loads from those, by the variables that they are bound to.
-  std::unordered_map<std::uint32_t, TensorLoad> unwritten_copies_;
+  /// The locals that certainly hold nothing yet, and copies of them with the load that made each.
+  std::unordered_map<std::uint32_t, std::optional<TensorLoad>> unwritten_;
   std::map<std::uint32_t, Arrival> arrivals_;
   std::optional<Diagnostic> fault_;
 };

@@ -23,8 +23,9 @@ Result<Object> bind_new(Evaluator& script, const Arguments& args, TensorType typ
 Result<Object> bind_view(Evaluator& script, const Arguments& args, TensorType type, Expr data,
                          const Operand& offset) {
   TRY(script.emitter.emitting("a view", args.call.span));
-  return Object(
-      script.builder_at(args.call.span).view(args.call.tensor_name(), type, data, offset));
+  const Var view = script.builder_at(args.call.span).view(args.call.tensor_name(), type, data, offset);
+  tvm::note_view(script, view, data, offset);
+  return Object(view);
 }
 
 template <MemoryScope Usual>
@@ -62,7 +63,6 @@ Result<Object> declare_over(Evaluator& script, const Arguments& args, TensorType
   const Object& offset = args["elem_offset"];
   const Operand elements = offset.is<None>() ? 0 : TRY(script.convert.operand(offset));
   const Object tensor = TRY(bind_view(script, args, type, data, elements));
-  tvm::note_view(script, type, data, elements);
   if (type.scope() == MemoryScope::Tmem)
     tvm::note_tmem_address(script, *tensor.as<Expr>(), data, elements);
   return tensor;

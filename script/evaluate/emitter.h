@@ -23,6 +23,8 @@ struct OpenFunction {
   std::vector<PoolState> pools;
   /// The pool as Apache TVM prints it, with the end of its last view.
   std::optional<PoolState> printed_pool;
+  /// By the id of a view that has an offset, the pointer that it counts from.
+  std::unordered_map<std::uint32_t, Expr> view_bases;
   std::set<Text> attr_keys;
   Type return_type;
   /// By a slice's id, the axes that its subscript gave an index for.

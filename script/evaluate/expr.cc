@@ -1,3 +1,4 @@
+#include <flatir/script/tvm/printout.h>
 #include <flatir/ir/builtins.h>
 #include <flatir/script/builtins/library.h>
 #include <flatir/script/evaluate/assign.h>
@@ -55,7 +56,7 @@ Result<Object> attribute(Evaluator& script, const Object& object, Text name, Spa
   Text receiver = object.is<Pool>() ? "Pool." : object.is_dynamic() ? "Expr." : "";
   if (object.is_tensor() || object.is<Cell>()) {
     const Var var = TRY(script.convert.tensor(object));
-    if (name == "data") return Object(script.builder_at(span).data(var));
+    if (name == "data") return Object(TRY(tvm::data_of(script, var, span)));
     if (name == "buffer" || name == "source") return Object(var);
     if (name == "dtype") return Object(var.tensor_type().dtype());
     if (name == "shape") {

@@ -152,11 +152,33 @@ Result<Object> stored_device_region(Evaluator& script, const Arguments& args) {
                      {}, {}, args.call.span);
 }
 
-void note_view(Evaluator& script, TensorType type, Expr data, const Operand& offset) {
-  std::optional<PoolState>& pool = script.emitter.open_function()->printed_pool;
+Result<Expr> data_of(Evaluator& script, Var tensor, Span span) {
+  if (script.emitter.follows_tvm()) {
+    const auto& bases = script.emitter.open_function()->view_bases;
+    if (const auto base = bases.find(tensor.id()); base != bases.end()) {
+      if (!contains<TensorLoad>(base->second)) return base->second;
+      return error(Code::Unsupported, "the pointer that `{}` counts from may have changed", tensor.name())
+          .at(script.at(span))
+          .help("bind that pointer to a name, and declare the view over the name");
+    }
+  }
+  return script.builder_at(span).data(tensor);
+}
+
+void note_view(Evaluator& script, Var view, Expr data, const Operand& offset) {
+  OpenFunction& function = *script.emitter.open_function();
   const std::optional<Call> whole = as_call(data, op::kTensorData);
-  if (!pool || !whole || !whole->args()[0].is(pool->tensor)) return;
   const std::optional<std::int64_t> start = script.builder().expr(offset).as_int();
+  const auto inherited = function.view_bases.find(whole ? whole->args()[0].id() : Nodes::kNone);
+  if (inherited != function.view_bases.end()) {
+    function.view_bases.emplace(view.id(), inherited->second);
+  } else if (start != 0) {
+    function.view_bases.emplace(view.id(), data);
+  }
+
+  std::optional<PoolState>& pool = function.printed_pool;
+  if (!pool || !whole || !whole->args()[0].is(pool->tensor)) return;
+  const TensorType type = view.tensor_type();
   const std::optional<Layout> layout = Layout::of(type);
   if (!start || !layout) return;
   const Wide end = type.dtype().bytes_for(Wide{*start} + layout->span());

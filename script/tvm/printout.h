@@ -15,8 +15,11 @@ Result<Operands> shape(Evaluator& script, const Object& extents);
 /// apache-tvm-tirx prints a device region as it is stored, with kernel attributes that are unset.
 Result<Object> stored_device_region(Evaluator& script, const Arguments& args);
 
-/// Notes how far a view reaches into the printed pool, if it is of that.
-void note_view(Evaluator& script, TensorType type, Expr data, const Operand& offset);
+/// Notes what a new view counts from, and how far it reaches into the printed pool.
+void note_view(Evaluator& script, Var view, Expr data, const Operand& offset);
+
+/// `A.data`. In Apache TVM that is where a view's `elem_offset` counts from, and not its own start.
+Result<Expr> data_of(Evaluator& script, Var tensor, Span span);
 
 /// Those whose arguments differ from our operators', or that only upstream has.
 std::vector<Builtin> builtins();

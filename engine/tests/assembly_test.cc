@@ -1,0 +1,284 @@
+// PTX and CUDA that a script spells out: `T.asm`, upstream's `T.ptx`, and `T.cuda.func_call`.
+
+#include <flatir/engine/tests/running.h>
+
+namespace flatir::testing {
+namespace {
+
+using namespace ir;
+using runtime::Array;
+
+/// A kernel of one warp, whose body starts on line 5.
+std::string kernel(std::string_view body, std::string_view dtype = "int32") {
+  return fmt::format(
+      "@T.function\ndef f(X: T.Tensor((32,), '{0}'), Y: T.Tensor((32,), '{0}')):\n"
+      " T.device_entry()\n t = T.thread_id([32])\n{1}\n",
+      dtype, body);
+}
+
+Numbers each_lane(const std::function<double(int)>& value) {
+  Numbers numbers;
+  for (int lane = 0; lane < 32; ++lane) numbers.push_back(value(lane));
+  return numbers;
+}
+
+/// Y, for an X that counts from 0. The script must also survive printing.
+Numbers result_of(std::string_view body, DType dtype = int32) {
+  const Module module = parse(kernel(body, to_string(dtype)));
+  expect_same(parse(must(print_script(module))), module);
+  Array x = array(dtype, each_lane([](int lane) { return lane; }));
+  Array y = must(Array::zeros(dtype, {32}));
+  expect_clean(run(module, {x.view(), y.view()}, checking()));
+  return y.to_doubles();
+}
+
+/// Of reading, compiling or running.
+std::string refusal(std::string_view body, const engine::RunOptions& options = test_options()) {
+  if (const Result<Module> read = parse_script(kernel(body)); !read) return failure(read);
+  Array x = must(Array::zeros(int32, {32}));
+  return error_of(kernel(body), {x.view(), x.view()}, options);
+}
+
+TEST(Asm, NumbersOutputsThenUpdatesThenInputs) {
+  EXPECT_EQ(result_of(R"( a: T.int32
+ b: T.int32 = 100
+ T.asm("mul.lo.s32 %0, %2, %3; add.s32 %1, %1, %2;", outputs=[a], inputs=[X[t], T.ptx.imm(3)], updates=[b])
+ Y[t] = a * 1000 + b)"),
+            each_lane([](int lane) { return (3000 * lane) + 100 + lane; }));
+}
+
+TEST(Asm, TakesSpecialRegistersLabelsAndComments) {
+  EXPECT_EQ(result_of(R"( for i in T.unroll(2):
+  n: T.int32
+  T.asm('''.reg .pred more; // "quoted" \\ ??/
+   mov.u32 %0, %laneid;
+   again: add.s32 %0, %0, 8;
+   setp.lt.s32 more, %0, 40;
+   @more bra again; // to the end''', outputs=[n])
+  T.asm("mov.u32 %0, %%ntid.x;", outputs=[Y[t]])
+  Y[t] = Y[t] + n)"),
+            each_lane([](int lane) { return 32 + 40 + (lane % 8); }));
+}
+
+TEST(Asm, CarriesPredicatesBytesHalvesAndWideWords) {
+  EXPECT_EQ(result_of(R"( odd: T.bool
+ T.asm("setp.ne.s32 %0, %1, 0;", outputs=[odd], inputs=[X[t] & 1])
+ small: T.int8
+ T.asm("selp.b16 %0, %1, 7, %2;", outputs=[small], inputs=[T.int8(-5), odd])
+ twice: T.float16
+ T.asm("add.f16 %0, %1, %1;", outputs=[twice], inputs=[T.float16(X[t])])
+ wide: T.uint128
+ T.ptx.mov.b128(wide, 1, T.uint64(t))
+ high: T.uint64
+ T.ptx.mov.b128(T.ptx.SINK, high, wide)
+ Y[t] = T.int32(small) + 100 * T.int32(twice) + 10000 * T.int32(high))"),
+            each_lane([](int lane) { return (lane % 2 != 0 ? -5 : 7) + (10200 * lane); }));
+}
+
+TEST(Asm, SettlesAResultsPlaceBeforeItChangesTheIndex) {
+  EXPECT_EQ(result_of(R"( bytes = T.alloc_local((2,), "int8")
+ bytes[0] = 0
+ bytes[1] = 0
+ i: T.int8 = 0
+ T.asm("mov.b16 %0, 1; mov.b16 %1, 9;", outputs=[i, bytes[i]])
+ Y[t] = T.int32(bytes[0]) * 10 + T.int32(bytes[1]))"),
+            Numbers(32, 90));
+}
+
+TEST(Asm, WritesThroughAnAddressThatBecameAnInteger) {
+  engine::RunOptions copying = test_options();
+  copying.simulate_copies = true;
+  Array x = must(Array::zeros(int32, {32}));
+  Array y = must(Array::zeros(int32, {32}));
+  const Module module = parse(kernel(R"( v: T.int32
+ T.ptx.ld.global_.s32(v, X.ptr_to([t]))
+ T.asm("st.global.s32 [%0], %1;", inputs=[T.reinterpret("uint64", Y.ptr_to([t])), v + 5]))"));
+  engine::Program program = must(engine::Program::load(module, copying));
+  const std::vector<runtime::Argument> arguments{x.view(), y.view()};
+  expect_clean(program.run("f", arguments, nullptr, std::array<std::size_t, 1>{0}));
+  EXPECT_EQ(y.to_doubles(), Numbers(32, 5));
+  EXPECT_TRUE(program.run("f", arguments, nullptr, std::array<std::size_t, 1>{1}).failed());
+}
+
+TEST(Asm, TheAssemblersComplaintLandsOnTheUsersLine) {
+  const std::string rejected = refusal(R"( T.asm("mov.b32 %0, 1;", outputs=[Y[t]])
+ T.ptx["add.bogus.s32"](Y[t], X[t], 1))");
+  EXPECT_THAT(rejected, HasSubstr("ptxas rejects this: Unknown modifier '.bogus'"));
+  EXPECT_THAT(rejected, HasSubstr("<script>:6:2"));
+  EXPECT_THAT(refusal(R"( T.asm("not ptx at all"))"), HasSubstr("<script>:5:2"));
+}
+
+TEST(Asm, GetsTheFirstTargetThatTakesIt) {
+  const Module module = parse(kernel(" T.ptx.tcgen05.fence__after_thread_sync()"));
+  EXPECT_EQ(must(engine::compile(module, {.cache_folder = ""})).images()[0].arch, "sm_100a");
+  EXPECT_EQ(engine::compile(module, {.arch = Arch::Sm90a, .cache_folder = ""}).error().code,
+            Code::Architecture);
+}
+
+TEST(Asm, RefusesWhatItCannotHold) {
+  EXPECT_THAT(refusal(R"( T.asm("mov.b32 %0, %1;", outputs=[Y[t]]))"),
+              HasSubstr("names %1, but it has 1 operands"));
+  EXPECT_THAT(refusal(R"( T.asm("mov.b32 %0, 1;", outputs=[t]))"),
+              HasSubstr("expected a mutable scalar, or an element"));
+  EXPECT_THAT(refusal(R"( T.asm("", inputs=[X]))"), HasSubstr("operand %0 of this PTX must be"));
+  EXPECT_THAT(refusal(R"( T.call("tirx.asm", "", "=r,", Y.ptr_to([t])))"),
+              HasSubstr("one constraint for each operand"));
+  EXPECT_THAT(refusal(" T.ptx.cp.async_.wait_group(X[0])"), HasSubstr("takes a constant here"));
+  EXPECT_THAT(refusal(" T.ptx.add.s32(t, 1, 2)"), HasSubstr("no form of `add.s32` takes these 3"));
+  EXPECT_THAT(refusal(R"( T.ptx["vadd.s32.s32.s32"](Y[t], 1, 2))"), HasSubstr("T.asm takes any"));
+  EXPECT_THAT(refusal(" T.ptx.mov.b32(Y[t], 1.5)"), HasSubstr("give it a type"));
+  EXPECT_THAT(refusal(R"( T.ptx.mov(Y[t], 1, "b32"))"), HasSubstr("`b32` is no flag"));
+}
+
+TEST(Asm, OnlyItsResultsCountAsWritten) {
+  const std::string_view body = R"( pair = T.alloc_local((2,), "int32")
+ T.ptx.mov.b32(pair[0], X[t])
+ Y[t] = pair[X[t] + {}])";
+  EXPECT_EQ(refusal(replaced(std::string(body), "{}", "0"), checking()), "no error");
+  EXPECT_THAT(refusal(replaced(std::string(body), "{}", "1"), checking()),
+              HasSubstr("an element of `pair` that nothing wrote"));
+}
+
+TEST(Asm, MayBeHandedACopyOfWhatNothingWrote) {
+  const std::string head = " unused: T.int32\n low: T.int32 = 3\n high: T.int32 = unused\n";
+  EXPECT_EQ(refusal(head + " pair: T.uint64\n T.ptx.mov.b64(pair, low, high)"), "no error");
+  EXPECT_THAT(refusal(head + " Y[t] = high"), HasSubstr("an element of `unused` that nothing"));
+}
+
+TEST(Ptx, ThreeSpellingsAreOneInstruction) {
+  const auto with = [](std::string_view call) {
+    return parse(kernel(fmt::format(" s = T.alloc_shared((2,), 'int32')\n a: T.int32\n {}", call)));
+  };
+  const Module chained = with(
+      "T.ptx.ld.shared__cta.v2.b32(a, T.ptx.SINK, T.ptx.addr(s.data, 8), pred=t, "
+      "preserve_dst=True)");
+  expect_same(with("T.ptx['ld.shared::cta.v2.b32'](a, T.ptx.SINK, T.ptx.addr(s.data, 8), pred=t, "
+                 "preserve_dst=True)"),
+            chained);
+  expect_same(with("T.ptx.ld(a, T.ptx.addr(T.cuda.cvta_generic_to_shared(s.data), 8), t, '', "
+                 "'shared::cta', '', 'v2', 'b32', 'pred,keep,s1')"),
+            chained);
+  expect_same(with("T.asm('@%3 ld.shared::cta.v2.b32 {%0, _}, [%1+%2];', updates=[a], "
+                 "inputs=[T.cuda.cvta_generic_to_shared(s.data), T.ptx.imm(8), T.ptx.pred(t)])"),
+            chained);
+  EXPECT_THAT(must(print_script(chained)), HasSubstr(R"(T.ptx["ld.shared::cta.v2.b32"](a, T.ptx.SINK)"));
+}
+
+TEST(Ptx, ReleasedOperatorsKeepTheirNames) {
+  const std::string printed = must(print_script(parse(kernel(R"( bar = T.alloc_shared((1,), "uint64")
+ a: T.uint32
+ b: T.uint32
+ T.ptx.elect_sync(a, b, 0xFFFFFFFF)
+ if T.ptx.elect_sync():
+  T.ptx.mbarrier.init(bar.data, 1)
+  T.ptx.mbarrier.init.shared.b64(bar.data, 1)
+  T.evaluate(T.ptx.mapa(bar.data, 0, "")))"))));
+  for (const char* call : {R"(T.ptx["elect_sync"](a, b,)", "if T.ptx.elect_sync():",
+                           "T.ptx.mbarrier.init(bar.data)", R"(T.ptx["mbarrier.init.shared.b64"]()",
+                           "T.ptx.mapa(bar.data, 0)"}) {
+    EXPECT_THAT(printed, HasSubstr(call));
+  }
+}
+
+TEST(Ptx, LiteralsTakeTheTypeOfTheirPlace) {
+  EXPECT_EQ(result_of(R"( a: T.float32
+ T.ptx.fma.rn.f32(a, X[t], 2, 0.5)
+ wide: T.uint64
+ T.ptx.shl.b64(wide, 3, 33)
+ T.ptx.shr.u64(wide, wide, T.uint32(32))
+ Y[t] = a + T.float32(wide))",
+                      float32),
+            each_lane([](int lane) { return (2 * lane) + 6.5; }));
+}
+
+TEST(Ptx, AGuardLeavesPreservedResultsAlone) {
+  EXPECT_EQ(result_of(R"( v: T.int32 = -1
+ T.ptx.ld.global_.s32(v, T.ptx.addr(X.ptr_to([t]), -4), pred=t > 0, preserve_dst=True)
+ T.ptx.st.global_.s32(Y.ptr_to([t]), v, pred=t % 3))"),
+            each_lane([](int lane) { return lane % 3 == 0 ? 0 : lane - 1; }));
+}
+
+TEST(Ptx, ImmediatesMayComeFromUnrolling) {
+  EXPECT_EQ(result_of(R"( total: T.int32 = 0
+ for i in T.unroll(4):
+  v: T.int32
+  T.ptx.ld.global_.s32(v, T.ptx.addr(X.data, 4 * (i + 1)))
+  total += v
+ Y[t] = total)"),
+            Numbers(32, 1 + 2 + 3 + 4));
+}
+
+/// Each is what the PTX manual's syntax for the instruction gives. `w`, `h`, `q`, `f` and `b` are
+/// scalars of 32, 16, 64, 32 and 8 bits, and `g` is a pointer.
+TEST(Ptx, TheTableSpellsOperandsAsTheManualDoes) {
+  const std::pair<const char*, const char*> forms[] = {
+      {"['mov.b64'](q, w, w)", "mov.b64 %0, {%1, %2};"},
+      {"['mov.b64'](w, w, q)", "mov.b64 {%0, %1}, %2;"},
+      {"['setp.lt.s32'](w, w, w, w)", "setp.lt.s32 operand_0|operand_1, %2, %3;"},
+      {"['setp.lt.and.s32'](w, w, w, True)", "setp.lt.and.s32 operand_0, %1, %2, operand_3;"},
+      {"['cvt.rn.satfinite.e2m1x2.f32'](b, f, f)", "e2m1x2.f32 operand_0, %1, %2;"},
+      {"['atom.global.cas.b32'](w, g, 1, 2)", "cas.b32 %0, [%1], %2, %3;"},
+      {"['atom.shared.add.u32'](w, w)", "add.u32 _, [%0], %1;"},
+      {"['mbarrier.arrive.shared.b64'](q, w)", "b64 %0, [%1];"},
+      {"['mbarrier.arrive.shared.b64'](w, 2)", "b64 _, [%0], %1;"},
+      {"['cp.async.ca.shared.global'](w, g, 16, T.ptx.pred(w))", "[%0], [%1], 16, operand_2;"},
+      {"['cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+       ".multicast::cluster.L2::cache_hint'](w, g, 0, 0, w, 3, q)",
+       "[%0], [%1, {%2, %3}], [%4], %5, %6;"},
+      {"['st_async.shared::cluster.mbarrier::complete_tx::bytes.v2.b32'](w, w, w, w)",
+       "st.async.shared::cluster.mbarrier::complete_tx::bytes.v2.b32 [%0], {%1, %2}, [%3];"},
+      {"['mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32'](*[w] * 14)",
+       "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%10, %11, %12, %13};"},
+      {"['mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64'](*[d] * 6)",
+       "{%0, %1}, {%2}, {%3}, {%4, %5};"},
+      {"['tcgen05.mma.cta_group::1.kind::f16'](w, w, q, w, 0, 0, 0, 0, True)",
+       "[%0], [%1], %2, %3, {%4, %5, %6, %7}, operand_8;"},
+      {"['tcgen05.ld.sync.aligned.16x32bx2.x2.b32'](w, w, w, 8)", "{%0, %1}, [%2], 8;"},
+      {"['bar.red.popc.u32'](w, 0, 32, True)", "u32 %0, %1, %2, operand_3;"},
+  };
+  std::string body =
+      " w: T.uint32 = 0\n q: T.uint64 = 0\n f: T.float32 = 0\n d: T.float64 = 0\n b: T.uint8 = 0\n"
+      " g = T.meta_var(X.data)\n";
+  for (const auto& [call, text] : forms) body += fmt::format(" T.ptx{}\n", call);
+  const Module module = parse(kernel(body));
+  expect_same(parse(must(print_script(module))), module);
+  const engine::CompileOptions options{.arch = Arch::Sm100a, .cache_folder = ""};
+  const std::string cuda = must(engine::cuda_source(module, options));
+  for (const auto& [call, text] : forms) EXPECT_THAT(cuda, HasSubstr(text)) << call;
+  EXPECT_EQ(failure(engine::compile(module, options)), "no error");
+}
+
+TEST(Snippet, IsDefinedOnceAndCalledInOrder) {
+  EXPECT_EQ(result_of(R"( code = T.meta_var('''
+#define STEP 10
+__device__ int32_t bump(int* counter, uint by) { return *counter += by * STEP; }''')
+ bump: T.int32 = 0
+ first = T.cuda.func_call("bump", T.address_of(bump), 1, source_code=code, return_type="int32")
+ T.cuda.func_call("bump", T.address_of(bump), t, source_code=code)
+ Y[t] = first * 1000 + bump)"),
+            each_lane([](int lane) { return 10010 + (10 * lane); }));
+}
+
+TEST(Snippet, ItsErrorsAreTheUsers) {
+  const std::string rejected =
+      refusal(R"( T.cuda.func_call("g", source_code="\n__device__ void g() { missing(); }"))");
+  EXPECT_THAT(rejected, HasSubstr(R"(NVRTC rejects this: identifier "missing" is undefined)"));
+  EXPECT_THAT(rejected, HasSubstr("<script>:5:2"));
+  EXPECT_THAT(rejected, HasSubstr("line 2 of the snippet"));
+  EXPECT_THAT(refusal(R"( T.cuda.func_call("g", 1, source_code="__device__ void g() {}"))"),
+              HasSubstr("<script>:5:2"));
+}
+
+TEST(Snippet, MayIncludeNoFile) {
+  for (const char* directive :
+       {"#include <a.h>", "  #  include_next <a.h>", "#/**/include <a.h>", R"(#inc\\\nlude <a.h>)",
+        R"(#\\ \r\ninclude <a.h>)", "%:include <a.h>", "#import <a.h>", "#embed <a.h>",
+        "#if __has_include(<a.h>)", "?\?=include <a.h>"}) {
+    EXPECT_THAT(refusal(fmt::format(R"( T.cuda.func_call("g", source_code="{}"))", directive)),
+                HasSubstr("may include no file"))
+        << directive;
+  }
+}
+
+}  // namespace
+}  // namespace flatir::testing
