@@ -12,7 +12,7 @@ usage: ./x COMMAND [ARGUMENT...]
   test [OPTION...]     build and run the tests; options go to ctest
   bench [OPTION...]    run the benchmarks; options go to Google Benchmark
   gemm [OPTION...]     time the GEMMs against cuBLAS, or with no GPU inspect them; see --help
-  peers [OPTION...]    check against Triton, Apache TVM and apache-tvm-tirx, and time TVM; needs nvcc
+  peers [OPTION...]    check against Triton, TVM and tirx-kernels, and time TVM; needs nvcc
   fuzz READER [OPTION...]
                        fuzz the reader of a module, script, ptx or npy; options go to libFuzzer
   gpu-bundle           make build/gpu-bundle, to run the tests on a machine with a card
@@ -102,18 +102,34 @@ bench() {
   "$out/flatir_bench" "$@"
 }
 
+# newer_peers PYTHON
+newer_peers() {
+  make_venv build/tirx bench/peers/tirx_requirements.txt "$1"
+  build/tirx/bin/python bench/peers/tirx_round_trip.py "$out/flatir"
+  build/tirx/bin/python bench/peers/from_tvm.py "$out/flatir"
+
+  make_venv build/corpus bench/peers/corpus_requirements.txt "$1"
+  # The package asks for PyTorch and more, which only its own tests use.
+  build/corpus/bin/pip install --quiet --disable-pip-version-check --no-deps \
+    tirx-kernels==0.1.2.post1
+  build/corpus/bin/python bench/peers/from_tvm.py "$out/flatir"
+  build/corpus/bin/python bench/peers/tirx_build.py "$out/flatir"
+  build/corpus/bin/python bench/peers/tirx_run.py "$out/flatir"
+  build/corpus/bin/python bench/peers/tirx_time.py "$out"
+}
+
 peers() {
   build flatir flatir_bench
   make_venv build/peers bench/peers/requirements.txt
   export PYTHONDONTWRITEBYTECODE=1 TRITON_CACHE_DIR=$PWD/build/peers/triton-cache
   build/peers/bin/python bench/peers/simulator.py "$out/flatir" "$@"
   build/peers/bin/python bench/peers/tvm_printouts.py "$out/flatir"
+  build/peers/bin/python bench/peers/from_tvm.py "$out/flatir"
   local newer
   if newer=$(command -v python3.12 || command -v python3.13) && "$newer" -c ''; then
-    make_venv build/tirx bench/peers/tirx_requirements.txt "$newer"
-    build/tirx/bin/python bench/peers/tirx_round_trip.py "$out/flatir"
+    newer_peers "$newer"
   else
-    echo "Skipping apache-tvm-tirx, which needs python3.12 or python3.13 on the PATH." >&2
+    echo "Skipping apache-tvm-tirx and tirx-kernels, which need python3.12 or 3.13 on the PATH." >&2
   fi
   build/peers/bin/python bench/peers/compile_time.py "$out"
   build/peers/bin/python bench/peers/format_time.py "$out"

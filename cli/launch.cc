@@ -7,6 +7,7 @@
 #include <flatir/runtime/device.h>
 #include <flatir/sim/launch_ptx.h>
 #include <flatir/support/strings.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
@@ -122,7 +123,7 @@ class Arguments {
     std::vector<std::string_view> fields = split(text, ',');
     const bool by_pointer = std::erase(fields, "by=pointer") != 0;
     std::erase(fields, "by=value");
-    const auto [file, map] = TRY(engine::parse_tensor_map(join(fields, ",")));
+    const auto [file, map] = TRY(engine::parse_tensor_map(fmt::to_string(fmt::join(fields, ","))));
     const std::size_t at = TRY(open(file.path));
     const Buffer& buffer = buffers[at];
     return sim::TensorMapArgument{

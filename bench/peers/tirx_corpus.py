@@ -90,13 +90,13 @@ def lower(function: Any) -> Lowered:
         )
 
 
-def compile_cuda(cuda: str, form: str = "ptx") -> bytes:
-    """The "ptx" or "cubin" that TVM gets from NVRTC with its own flags, fast math among them."""
-    kept = CACHE / f"{hashlib.sha256(cuda.encode()).hexdigest()}.{form}"
+def compile_cuda(cuda: str) -> bytes:
+    """The PTX that TVM gets from NVRTC with its own flags, fast math among them."""
+    kept = CACHE / f"{hashlib.sha256(cuda.encode()).hexdigest()}.ptx"
     if not kept.exists():
-        image = nvcc.compile_cuda(cuda, target_format=form, arch=ARCH, compiler="nvrtc")
+        ptx = nvcc.compile_cuda(cuda, target_format="ptx", arch=ARCH, compiler="nvrtc")
         CACHE.mkdir(exist_ok=True)
-        kept.write_bytes(image.rstrip(b"\0") if form == "ptx" else image)
+        kept.write_bytes(ptx.rstrip(b"\0"))
     return kept.read_bytes()
 
 

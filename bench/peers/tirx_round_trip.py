@@ -22,7 +22,7 @@ REWRITTEN = {
     "identities": "its parser folds x + 0 and x * 1",
 }
 # Operators that print alike, but whose operands each side stores in its own way.
-STORED_OTHERWISE = re.compile(r"op=tirx\.(reinterpret|decl_tensor|address_of)\b")
+STORED_OTHERWISE = re.compile(r"op=tirx\.(reinterpret|decl_tensor|address_of|asm)\b")
 # A line of our dump: a field and its indices, a variable's name, a kind, and the rest.
 LINE = re.compile(r"([│ ]*)[├└]── (\w+)((?:\[\d+\])*): (?:\w+ = )?([A-Z]\w+)(.*)")
 

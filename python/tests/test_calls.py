@@ -24,6 +24,24 @@ ROOT = Path(__file__).resolve().parents[2]
 GEMM = ROOT / "bench/kernels/blackwell_tile.py"
 AXPY = ROOT / "golden/cases/simt/axpy.py"
 
+LOAD_BOX = """
+@T.function
+def load_box(m: T.TensorMap(), Y: T.Tensor((2, 8))):
+    T.device_entry()
+    t = T.thread_id([16])
+    box = T.alloc_shared((16,), "float32", align=128)
+    bar = T.alloc_shared((2,), "uint64")
+    if t == 0:
+        T.ptx.mbarrier.init.shared.b64(bar.data, 1)
+        T.ptx.fence.proxy.async_.shared__cta()
+        T.ptx.mbarrier.arrive.expect_tx.shared.b64(bar.data, 64)
+        T.ptx["cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"](
+            box.data, T.address_of(m), 12, 1, bar.data)
+    T.cuda.cta_sync()
+    T.cuda.mbarrier_wait(bar.data, 0)
+    Y[t // 8, t % 8] = box[t]
+"""
+
 LIBRARY = """
 @T.function
 def echo(a: T.uint64, b: T.float64, c: T.bool) -> T.Tuple(T.uint64, T.float64, T.bool):
@@ -218,6 +236,17 @@ class Calls(unittest.TestCase):
 
         threading.Thread(target=answer, daemon=True).start()
         self.library["handshake"](flags)
+
+    def test_a_tensor_map_is_made_from_an_array(self) -> None:
+        load_box = flatir.compile(flatir.parse(LOAD_BOX), device="sim", check=True)
+        matrix = np.arange(64, dtype=np.float32).reshape(4, 16)
+        box = np.zeros((2, 8), np.float32)
+        load_box(flatir.TensorMap(matrix, (2, 8), fill="nan"), box)
+        np.testing.assert_array_equal(box, np.c_[matrix[1:3, 12:], np.full((2, 4), np.nan)])
+        load_box(flatir.TensorMap(matrix, (2, 8), shape=(3, 20), strides=(80,)), box)
+        np.testing.assert_array_equal(box, matrix.ravel()[:60].reshape(3, 20)[1:, 12:])
+        with self.assertRaisesRegex(flatir.Error, "`m` is a tensor"):
+            load_box(matrix, box)
 
     def test_check_finds_a_race(self) -> None:
         race = flatir.compile(flatir.parse(LIBRARY)["race"], check=True)

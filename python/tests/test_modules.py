@@ -36,6 +36,10 @@ class Modules(unittest.TestCase):
         with self.assertRaisesRegex(flatir.Error, "needs a value for `FACTOR`"):
             flatir.parse(SCALE)
 
+    def test_from_tvm_says_what_it_takes(self) -> None:
+        with self.assertRaisesRegex(TypeError, "a function or a module of TVM, not str"):
+            flatir.from_tvm(SCALE)
+
     def test_imports_are_sought_beside_a_file_and_in_include_dirs(self) -> None:
         (self.folder / "lib").mkdir()
         (self.folder / "lib" / "sizes.py").write_text("def third(x):\n    return x / 3\nN = 7\n")

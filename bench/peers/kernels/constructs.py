@@ -152,6 +152,24 @@ def cluster(A: T.Tensor((1,), T.int32)):
     A[0] = T.cuda.grid_dim("x")
 
 
+@T.function
+def instructions(X: T.Tensor((64,), T.float32), Y: T.Tensor((32,), T.uint32)):
+    T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=32))
+    lane = T.cuda.thread_idx("x")
+    pair = T.alloc_local((2,), T.float32)
+    words = T.alloc_local((2,), T.uint32)
+    staged = T.alloc_shared((32,), T.uint32)
+    slot = T.cuda.cvta_generic_to_shared(staged.ptr_to([lane]))
+    T.ptx["ld.global.nc.v2.f32"](pair[0], pair[1], X.ptr_to([2 * lane]))
+    T.ptx["fma.rn.f32"](pair[0], pair[0], pair[1], T.float32(0.5))
+    T.ptx["cvt.rn.bf16x2.f32"](words[0], pair[1], pair[0])
+    T.ptx["shfl_sync.bfly.b32"](words[1], words[0], T.uint32(1), T.uint32(31), T.uint32(0xFFFFFFFF))
+    T.ptx["st.shared.b32"](slot, words[1])
+    T.ptx["bar.sync"](T.uint32(0))
+    T.ptx["ld.shared.b32"](words[0], slot)
+    T.ptx["red.global.add.u32"](Y.ptr_to([lane]), words[0], pred=lane < 16)
+
+
 @T.function(private=True)
 def square(x: T.int32) -> T.int32:
     return x * x
