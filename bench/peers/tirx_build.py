@@ -48,10 +48,10 @@ class Trial:
             ptx = tirx_corpus.compile_cuda(tirx_corpus.lower(self.sample.function()).cuda)
         except RuntimeError as refusal:
             raise Shortfall(str(refusal)[:600]) from refusal
-        # CUDA 13.0 refuses a kernel that has both bounds, and the exact one says it all.
-        if b".reqntid" in ptx:
-            ptx = re.sub(rb"\.maxntid.*", b"", ptx)
         (self.folder / "tvm.ptx").write_bytes(ptx)
+        # CUDA 13.0 refuses a kernel that has both bounds. Without one, its spills can be compared.
+        mended = re.sub(rb"\.maxntid.*", b"", ptx) if b".reqntid" in ptx else ptx
+        (self.folder / "mended_tvm.ptx").write_bytes(mended)
         return "tvm.ptx"
 
     def spilled_bytes(self, ptx: str, *options: str) -> int:
@@ -59,10 +59,10 @@ class Trial:
         remarks = self.run("ptxas", "-v", "-arch", tirx_corpus.ARCH, *options, ptx).stderr
         return sum(map(int, re.findall(r"(\d+) bytes spill stores", remarks)))
 
-    def spilled_by_tvm(self) -> int | None:
+    def spilled_by_tvm(self, prefix: str = "") -> int | None:
         """With TVM's own options. None if it cannot build the function."""
         try:
-            return self.spilled_bytes(self.ptx_of_tvm, "--register-usage-level=10")
+            return self.spilled_bytes(prefix + self.ptx_of_tvm, "--register-usage-level=10")
         except Shortfall:
             return None
 
@@ -78,7 +78,7 @@ class Trial:
             raise
         if ours == 0:
             return "built with no spill", ""
-        theirs = self.spilled_by_tvm()
+        theirs = self.spilled_by_tvm("mended_")
         if theirs == 0:
             raise Shortfall(f"it spills {ours} bytes, and TVM's build none")
         if theirs is None:

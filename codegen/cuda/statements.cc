@@ -160,7 +160,13 @@ void FunctionEmitter::statement(Stmt stmt) {
              ';');
       },
       [&](For node) { loop(node); },
-      [&](While node) { block("while (" + expression(node.condition()).code + ')', node.body()); },
+      [&](While node) {
+        // A `while` cannot say how to unroll it, and NVRTC's own choice can cost many registers.
+        const std::string condition = expression(node.condition()).code;
+        line("#pragma unroll 1");
+        mark(node);
+        block("while (" + condition + ')', node.body());
+      },
       [&](If node) { branch(node); }, [&](Break) { line("break;"); },
       [&](Continue) { line("continue;"); },
       [&](AssertStmt node) {

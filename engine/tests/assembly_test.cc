@@ -145,6 +145,21 @@ TEST(Asm, MayBeHandedACopyOfWhatNothingWrote) {
   EXPECT_THAT(refusal(head + " Y[t] = high"), HasSubstr("an element of `unused` that nothing"));
 }
 
+TEST(Asm, GetsAWarpIndexThatTheAssemblerKnowsToBeUniform) {
+  const std::string source = R"(@T.function
+def f(Y: T.Tensor((4,), 'int32')):
+ T.device_entry()
+ t = T.thread_id([256])
+ warp = T.warp_id([8])
+ group = T.warpgroup_id([2])
+ if t % 64 == 33:
+  T.asm("mad.lo.s32 %0, %1, 10, %2;", outputs=[Y[t // 64]], inputs=[group, warp]))";
+  EXPECT_THAT(must(engine::cuda_source(parse(source))), HasSubstr("warp = __shfl_sync("));
+  Array y = must(Array::zeros(int32, {4}));
+  expect_clean(run(parse(source), {y.view()}, checking()));
+  EXPECT_THAT(y.to_doubles(), ElementsAre(1, 3, 15, 17));
+}
+
 TEST(Ptx, ThreeSpellingsAreOneInstruction) {
   const auto with = [](std::string_view call) {
     return parse(kernel(fmt::format(" s = T.alloc_shared((2,), 'int32')\n a: T.int32\n {}", call)));
@@ -227,9 +242,9 @@ TEST(Ptx, TheTableSpellsOperandsAsTheManualDoes) {
        "[%0], [%1, {%2, %3}], [%4], %5, %6;"},
       {"['st_async.shared::cluster.mbarrier::complete_tx::bytes.v2.b32'](w, w, w, w)",
        "st.async.shared::cluster.mbarrier::complete_tx::bytes.v2.b32 [%0], {%1, %2}, [%3];"},
-      {"['mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32'](*[w] * 14)",
+      {"['mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32'](*[w for _ in range(14)])",
        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%10, %11, %12, %13};"},
-      {"['mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64'](*[d] * 6)",
+      {"['mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64'](d, d, d, d, d, d)",
        "{%0, %1}, {%2}, {%3}, {%4, %5};"},
       {"['tcgen05.mma.cta_group::1.kind::f16'](w, w, q, w, 0, 0, 0, 0, True)",
        "[%0], [%1], %2, %3, {%4, %5, %6, %7}, operand_8;"},
