@@ -7,6 +7,7 @@
 #include <flatir/runtime/device.h>
 #include <flatir/sim/launch_ptx.h>
 #include <flatir/support/strings.h>
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -50,7 +51,8 @@ std::vector<T> innermost_first(std::span<const std::int64_t> numbers) {
   std::vector<T> reversed;
   // The driver refuses a number that is too large, so it must not wrap into range.
   for (const std::int64_t number : numbers)
-    reversed.insert(reversed.begin(), std::min<std::uint64_t>(number, std::numeric_limits<T>::max()));
+    reversed.insert(reversed.begin(),
+                    std::min<std::uint64_t>(number, std::numeric_limits<T>::max()));
   return reversed;
 }
 
@@ -126,18 +128,18 @@ class Arguments {
     const auto [file, map] = TRY(engine::parse_tensor_map(fmt::to_string(fmt::join(fields, ","))));
     const std::size_t at = TRY(open(file.path));
     const Buffer& buffer = buffers[at];
-    return sim::TensorMapArgument{
-        .buffer = at,
-        .type = map.type.empty() ? buffer.map_type() : map.type,
-        .extents = innermost_first<std::uint64_t>(map.shape.empty() ? buffer.file.shape : map.shape),
-        .strides = innermost_first<std::uint64_t>(map.strides),
-        .box = innermost_first<std::uint32_t>(map.box),
-        .swizzle = static_cast<std::uint32_t>(map.swizzle),
-        .by_pointer = by_pointer,
-        .offset = static_cast<std::uint64_t>(map.offset),
-        .steps = innermost_first<std::uint32_t>(map.steps),
-        .swizzle_atom = static_cast<std::uint32_t>(map.swizzle_atom),
-        .fills_with_nan = map.fills_with_nan};
+    return sim::TensorMapArgument{.buffer = at,
+                                  .type = map.type.empty() ? buffer.map_type() : map.type,
+                                  .extents = innermost_first<std::uint64_t>(
+                                      map.shape.empty() ? buffer.file.shape : map.shape),
+                                  .strides = innermost_first<std::uint64_t>(map.strides),
+                                  .box = innermost_first<std::uint32_t>(map.box),
+                                  .swizzle = static_cast<std::uint32_t>(map.swizzle),
+                                  .by_pointer = by_pointer,
+                                  .offset = static_cast<std::uint64_t>(map.offset),
+                                  .steps = innermost_first<std::uint32_t>(map.steps),
+                                  .swizzle_atom = static_cast<std::uint32_t>(map.swizzle_atom),
+                                  .fills_with_nan = map.fills_with_nan};
   }
 };
 

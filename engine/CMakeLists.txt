@@ -1,8 +1,8 @@
 flatir_library(engine
   PUBLIC_HEADERS bisect.h compile.h program.h
   SOURCES
-    arguments.cc bisect.cc check_kernels.cc compile.cc driver_version.cc findings.cc program.cc rejection.cc tensor_maps.cc
-    selection.cc
+    arguments.cc bisect.cc check_kernels.cc compile.cc driver_version.cc findings.cc program.cc
+    rejection.cc selection.cc tensor_maps.cc
   PUBLIC flatir::passes flatir::runtime flatir::sim
   PRIVATE flatir::codegen)
 
@@ -15,16 +15,16 @@ endif()
 
 flatir_tests(engine
   SOURCES
-    tests/assembly_test.cc tests/upstream_test.cc
-    tests/arguments_test.cc tests/frozen_test.cc tests/launch_test.cc tests/replay_test.cc
-    tests/storage_types_test.cc tests/tile_copy_test.cc tests/tile_gemm_test.cc
-    tests/copy_options_test.cc tests/tensor_memory_test.cc tests/tile_math_test.cc tests/values_test.cc
+    tests/arguments_test.cc tests/assembly_test.cc tests/copy_options_test.cc tests/frozen_test.cc
+    tests/launch_test.cc tests/replay_test.cc tests/storage_types_test.cc
+    tests/tensor_memory_test.cc tests/tile_copy_test.cc tests/tile_gemm_test.cc
+    tests/tile_math_test.cc tests/upstream_test.cc tests/values_test.cc
   LIBRARIES flatir_running flatir::cuda_headers)
 
 # Calls on a card, against a driver table that records them.
 flatir_tests(card
   SOURCES
-    tests/recording_driver.cc tests/driver_version_test.cc tests/stream_test.cc
+    tests/driver_version_test.cc tests/recording_driver.cc tests/stream_test.cc
     tests/targets_test.cc tests/tensors_test.cc tests/workspace_test.cc
   LIBRARIES flatir_running flatir::codegen flatir::cuda_headers ${CMAKE_DL_LIBS})
 

@@ -5,14 +5,13 @@ flatir_library(ir
   SOURCES
     arch.cc dtype.cc equality.cc layout.cc node.cc value.cc views.cc
     assembly/asm.cc assembly/families.cc assembly/instruction.cc assembly/opcode.cc
-    operators/cuda.cc operators/snippet.cc print/assembly.cc
     build/builder.cc build/expressions.cc build/launch.cc build/statements.cc
     operators/checks.cc operators/conventions.cc operators/copies.cc operators/core.cc
-    operators/elementwise.cc operators/math.cc operators/mma.cc operators/ptx.cc
-    operators/registry.cc operators/tensor_cores.cc operators/threads.cc operators/tile.cc
-    operators/tile_slices.cc
-    print/dump.cc print/expressions.cc print/module.cc print/spelling.cc print/statements.cc
-    print/text.cc
+    operators/cuda.cc operators/elementwise.cc operators/math.cc operators/mma.cc operators/ptx.cc
+    operators/registry.cc operators/snippet.cc operators/tensor_cores.cc operators/threads.cc
+    operators/tile.cc operators/tile_slices.cc
+    print/assembly.cc print/dump.cc print/expressions.cc print/module.cc print/spelling.cc
+    print/statements.cc print/text.cc
     storage/module.cc storage/tree.cc storage/writer.cc
     verify/check.cc verify/typing.cc verify/verifier.cc
   PUBLIC flatir::support
@@ -20,6 +19,6 @@ flatir_library(ir
 
 flatir_tests(ir
   SOURCES
-    tests/layout_test.cc tests/module_test.cc tests/value_test.cc tests/verifier_test.cc
-    tests/printer_test.cc tests/dump_test.cc tests/frozen_test.cc
+    tests/dump_test.cc tests/frozen_test.cc tests/layout_test.cc tests/module_test.cc
+    tests/printer_test.cc tests/value_test.cc tests/verifier_test.cc
   LIBRARIES flatir::schema)

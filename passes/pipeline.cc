@@ -123,7 +123,8 @@ Pipeline Pipeline::standard(bool check_bounds) {
   // faults.
   add(each_device_function,
       {"allocate-shared", "unroll", "vectorize", "check-arithmetic", "check-bounds", "flatten",
-       "check-memory", "simplify", "narrow", "uniform-warps", "cse", "dce", "pin-accumulators", "describe-kernels"});
+       "check-memory", "simplify", "narrow", "uniform-warps", "cse", "dce", "pin-accumulators",
+       "describe-kernels"});
   return pipeline;
 }
 

@@ -1,9 +1,9 @@
 flatir_library(script
   SOURCES
     read.cc
-    builtins/assembly.cc
-    builtins/expr.cc builtins/library.cc builtins/mma.cc builtins/operators.cc builtins/python.cc
-    builtins/stmt.cc builtins/tensors.cc builtins/tile_operands.cc builtins/types.cc
+    builtins/assembly.cc builtins/expr.cc builtins/library.cc builtins/mma.cc builtins/operators.cc
+    builtins/python.cc builtins/stmt.cc builtins/tensors.cc builtins/tile_operands.cc
+    builtins/types.cc
     evaluate/arithmetic.cc evaluate/assign.cc evaluate/budget.cc evaluate/call.cc
     evaluate/converter.cc evaluate/definitions.cc evaluate/emitter.cc evaluate/expr.cc
     evaluate/function.cc evaluate/linker.cc evaluate/main_script.cc evaluate/object.cc
@@ -12,9 +12,7 @@ flatir_library(script
     imports/dependencies.cc imports/importer.cc imports/search.cc
     library/pieces.cc
     syntax/lexer.cc syntax/parse_expr.cc syntax/parse_stmt.cc
-    tvm/intrinsics.cc tvm/ptx.cc
-    tvm/names.cc tvm/prim_func.cc tvm/printout.cc
-    tvm/tiles.cc
+    tvm/intrinsics.cc tvm/names.cc tvm/prim_func.cc tvm/printout.cc tvm/ptx.cc tvm/tiles.cc
   PUBLIC flatir::ir
   PRIVATE Threads::Threads)
 

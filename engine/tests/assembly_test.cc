@@ -168,19 +168,21 @@ TEST(Ptx, ThreeSpellingsAreOneInstruction) {
       "T.ptx.ld.shared__cta.v2.b32(a, T.ptx.SINK, T.ptx.addr(s.data, 8), pred=t, "
       "preserve_dst=True)");
   expect_same(with("T.ptx['ld.shared::cta.v2.b32'](a, T.ptx.SINK, T.ptx.addr(s.data, 8), pred=t, "
-                 "preserve_dst=True)"),
-            chained);
+                   "preserve_dst=True)"),
+              chained);
   expect_same(with("T.ptx.ld(a, T.ptx.addr(T.cuda.cvta_generic_to_shared(s.data), 8), t, '', "
-                 "'shared::cta', '', 'v2', 'b32', 'pred,keep,s1')"),
-            chained);
+                   "'shared::cta', '', 'v2', 'b32', 'pred,keep,s1')"),
+              chained);
   expect_same(with("T.asm('@%3 ld.shared::cta.v2.b32 {%0, _}, [%1+%2];', updates=[a], "
-                 "inputs=[T.cuda.cvta_generic_to_shared(s.data), T.ptx.imm(8), T.ptx.pred(t)])"),
-            chained);
-  EXPECT_THAT(must(print_script(chained)), HasSubstr(R"(T.ptx["ld.shared::cta.v2.b32"](a, T.ptx.SINK)"));
+                   "inputs=[T.cuda.cvta_generic_to_shared(s.data), T.ptx.imm(8), T.ptx.pred(t)])"),
+              chained);
+  EXPECT_THAT(must(print_script(chained)),
+              HasSubstr(R"(T.ptx["ld.shared::cta.v2.b32"](a, T.ptx.SINK)"));
 }
 
 TEST(Ptx, ReleasedOperatorsKeepTheirNames) {
-  const std::string printed = must(print_script(parse(kernel(R"( bar = T.alloc_shared((1,), "uint64")
+  const std::string printed =
+      must(print_script(parse(kernel(R"( bar = T.alloc_shared((1,), "uint64")
  a: T.uint32
  b: T.uint32
  T.ptx.elect_sync(a, b, 0xFFFFFFFF)
@@ -188,9 +190,9 @@ TEST(Ptx, ReleasedOperatorsKeepTheirNames) {
   T.ptx.mbarrier.init(bar.data, 1)
   T.ptx.mbarrier.init.shared.b64(bar.data, 1)
   T.evaluate(T.ptx.mapa(bar.data, 0, "")))"))));
-  for (const char* call : {R"(T.ptx["elect_sync"](a, b,)", "if T.ptx.elect_sync():",
-                           "T.ptx.mbarrier.init(bar.data)", R"(T.ptx["mbarrier.init.shared.b64"]()",
-                           "T.ptx.mapa(bar.data, 0)"}) {
+  for (const char* call :
+       {R"(T.ptx["elect_sync"](a, b,)", "if T.ptx.elect_sync():", "T.ptx.mbarrier.init(bar.data)",
+        R"(T.ptx["mbarrier.init.shared.b64"]()", "T.ptx.mapa(bar.data, 0)"}) {
     EXPECT_THAT(printed, HasSubstr(call));
   }
 }

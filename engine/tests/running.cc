@@ -1,5 +1,5 @@
-#include <flatir/ir/equality.h>
 #include <flatir/engine/tests/running.h>
+#include <flatir/ir/equality.h>
 
 #include <algorithm>
 #include <cstdlib>

@@ -17,9 +17,10 @@ Module parse_and_reprint(std::string_view source) {
 }
 
 std::string prim_func(std::string_view body, DType dtype = uint64) {
-  return fmt::format("@T.prim_func\ndef f(Y: T.Buffer((64,), '{}')):\n T.device_entry()\n"
-                     " t = T.thread_id([64])\n{}\n",
-                     to_string(dtype), body);
+  return fmt::format(
+      "@T.prim_func\ndef f(Y: T.Buffer((64,), '{}')):\n T.device_entry()\n"
+      " t = T.thread_id([64])\n{}\n",
+      to_string(dtype), body);
 }
 
 /// The first `count` elements of Y, after 64 threads have run the body.
@@ -122,7 +123,8 @@ TEST(Helpers, WaitForABarrierAndForAFlag) {
 
 TEST(Helpers, AFailedConditionTrapsOnItsLine) {
   Array y = must(Array::zeros(uint64, {64}));
-  EXPECT_EQ(error_of(prim_func(" T.cuda.trap_when_assert_failed(Y[t] == 0)"), {y.view()}), "no error");
+  EXPECT_EQ(error_of(prim_func(" T.cuda.trap_when_assert_failed(Y[t] == 0)"), {y.view()}),
+            "no error");
   EXPECT_THAT(error_of(prim_func(" T.cuda.trap_when_assert_failed(Y[t] == 1)"), {y.view()}),
               HasSubstr("<script>:5:2"));
 }
@@ -144,7 +146,8 @@ TEST(Printout, DataIsWhereAViewsOffsetCountsFrom) {
 
   // In our own functions it is the view's first element.
   Array y = must(Array::zeros(uint64, {64}));
-  const std::string own = replaced(replaced(prim_func(body), "T.prim_func", "T.function"), "return 0", "return");
+  const std::string own =
+      replaced(replaced(prim_func(body), "T.prim_func", "T.function"), "return 0", "return");
   expect_clean(run(parse(own), {y.view()}, checking()));
   EXPECT_EQ(y[0].bits, 5);
 }
@@ -179,13 +182,15 @@ def f(Y: T.Buffer((64,), "int32")):
   EXPECT_THAT(cuda, HasSubstr("__launch_bounds__(64, 3)"));
   EXPECT_THAT(must(print_script(must(engine::lower(module)).module)),
               HasSubstr("programmatic_stream_serialization=1"));
-  EXPECT_THAT(must(engine::cuda_source(parse(replaced(source, R"(required_block_size": 1)", R"(max_registers": 93)")))),
+  EXPECT_THAT(must(engine::cuda_source(
+                  parse(replaced(source, R"(required_block_size": 1)", R"(max_registers": 93)")))),
               HasSubstr("__maxnreg__(93)"));
 }
 
 TEST(Printout, ShapeSymbolsHaveManySpellings) {
   const auto read = [](std::string_view before, std::string_view header, std::string_view top) {
-    return parse(fmt::format("{}\n@T.prim_func\ndef f{}:\n{}\n A[n - 1, 0] = 1", before, header, top));
+    return parse(
+        fmt::format("{}\n@T.prim_func\ndef f{}:\n{}\n A[n - 1, 0] = 1", before, header, top));
   };
   const Module listed = read("", "[n, k](A: T.Buffer((n, 2), strides=(k, 1)))", "");
   const std::string_view quoted = "(A: T.Buffer(('n', 2), strides=('k', 1)))";
@@ -194,8 +199,8 @@ TEST(Printout, ShapeSymbolsHaveManySpellings) {
   expect_same(read("n = TypeVar('n')", quoted, ""), listed);
   expect_same(read("from typing import TypeVar\nn = TypeVar('n')", quoted, ""), listed);
   expect_same(read("", "(a: T.handle)",
-                 " n, k = T.int32(), T.int32()\n A = T.match_buffer(a, (n, 2), strides=(k, 1))"),
-            listed);
+                   " n, k = T.int32(), T.int32()\n A = T.match_buffer(a, (n, 2), strides=(k, 1))"),
+              listed);
 }
 
 /// Loads a box of 2 by 8 floats at row 1 and column 12, through the map `m`.
@@ -240,10 +245,11 @@ TEST(TensorMaps, TheHostEncodesThemInEitherSpelling) {
       "T.call_packed('runtime.cuTensorMapEncodeTiled', m, 'float32', 2, "
       "T.handle_add_byte_offset(X.data, 64), 16, 4, 64, 8, 2, 1, 1, 0, 0, 2, 0)";
   const Module module = parse_and_reprint(source(packed));
-  expect_same(parse(source("T.tensormap_encode_tiled(m, T.handle_add_byte_offset(X.data, 64), 16, 4, "
-                         "64, 8, 2, 1, 1, descriptor_dtype='float32', rank=2, interleave=0, "
-                         "swizzle=0, l2_promotion=2, oob_fill=0)")),
-            module);
+  expect_same(
+      parse(source("T.tensormap_encode_tiled(m, T.handle_add_byte_offset(X.data, 64), 16, 4, "
+                   "64, 8, 2, 1, 1, descriptor_dtype='float32', rank=2, interleave=0, "
+                   "swizzle=0, l2_promotion=2, oob_fill=0)")),
+      module);
   Array x = counting({80});
   Array y = counting({16});
   expect_clean(run(module, {x.view(), y.view()}, checking()));

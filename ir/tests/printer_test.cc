@@ -23,7 +23,7 @@ class Module:
     T.module_global_infos({"element": T.float16})
 
     @T.function(private=True, name="a-b")
-    def a_b(x: T.int32, p: T.Ptr(T.Tuple()), map: T.Opaque("tensor_map")) -> T.int32:
+    def a_b(x: T.int32, p: T.Ptr(T.Tuple()), map: T.TensorMap()) -> T.int32:
         half = T.dynamic("half", dtype="int32")
         T.func_attr({"of x": x, "type": T.Func([T.bool], T.Tuple())})
         v: T.let[T.int32x4] = T.Ramp(x, 2, 4) * T.Broadcast(x, 4)

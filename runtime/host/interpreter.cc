@@ -335,10 +335,13 @@ Result<Datum> Frame::evaluate_call(Call call) {
   }
   if (name == kTensorMapWithOptions) {
     const TensorRef tensor = TRY(evaluate(args[0])).tensor();
-    return Datum(std::make_shared<TensorMap>(TensorMap{tensor,
-        {.box = as_ints(args.drop(5)).value(), .swizzle = static_cast<int>(args[1].bits(0)),
-         .type = args[4].bits(0) != 0 ? "tf32" : "", .fills_with_nan = args[3].bits(0) != 0,
-         .l2_promotion = static_cast<int>(args[2].bits(0))}}));
+    return Datum(std::make_shared<TensorMap>(
+        TensorMap{tensor,
+                  {.box = as_ints(args.drop(5)).value(),
+                   .swizzle = static_cast<int>(args[1].bits(0)),
+                   .type = args[4].bits(0) != 0 ? "tf32" : "",
+                   .fills_with_nan = args[3].bits(0) != 0,
+                   .l2_promotion = static_cast<int>(args[2].bits(0))}}));
   }
   if (name == op::kBlankTensorMap) return Datum(std::make_shared<TensorMap>());
   if (name == op::kEncodeTensorMap) return encode_tensor_map(call);

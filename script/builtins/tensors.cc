@@ -23,7 +23,8 @@ Result<Object> bind_new(Evaluator& script, const Arguments& args, TensorType typ
 Result<Object> bind_view(Evaluator& script, const Arguments& args, TensorType type, Expr data,
                          const Operand& offset) {
   TRY(script.emitter.emitting("a view", args.call.span));
-  const Var view = script.builder_at(args.call.span).view(args.call.tensor_name(), type, data, offset);
+  const Var view =
+      script.builder_at(args.call.span).view(args.call.tensor_name(), type, data, offset);
   tvm::note_view(script, view, data, offset);
   return Object(view);
 }

@@ -1,4 +1,3 @@
-#include <flatir/script/tvm/printout.h>
 #include <flatir/ir/builtins.h>
 #include <flatir/script/builtins/library.h>
 #include <flatir/script/evaluate/assign.h>
@@ -7,6 +6,7 @@
 #include <flatir/script/evaluate/evaluator.h>
 #include <flatir/script/evaluate/expr.h>
 #include <flatir/script/imports/importer.h>
+#include <flatir/script/tvm/printout.h>
 #include <flatir/script/tvm/ptx.h>
 
 #include <algorithm>

@@ -157,7 +157,8 @@ Result<Expr> data_of(Evaluator& script, Var tensor, Span span) {
     const auto& bases = script.emitter.open_function()->view_bases;
     if (const auto base = bases.find(tensor.id()); base != bases.end()) {
       if (!contains<TensorLoad>(base->second)) return base->second;
-      return error(Code::Unsupported, "the pointer that `{}` counts from may have changed", tensor.name())
+      return error(Code::Unsupported, "the pointer that `{}` counts from may have changed",
+                   tensor.name())
           .at(script.at(span))
           .help("bind that pointer to a name, and declare the view over the name");
     }
