@@ -48,7 +48,9 @@ Result<Function> uniform_warps(const Function& function, const Context& context)
   rewriter.on([&](Builder&, Binary node) -> std::optional<Expr> {
     const std::optional<std::int64_t> warps = warps_dividing(node);
     if (!warps) return std::nullopt;
-    return *warps == 1 ? Expr(warp) : out.binary(BinaryOp::Div, warp, *warps);
+    if (*warps == 1) return warp;
+    // NVRTC no longer knows that the index is not negative.
+    return out.cast(out.binary(BinaryOp::Div, out.cast(warp, uint32), *warps), int32);
   });
   rewriter.emit(function.body());
   return rewriter.finish();

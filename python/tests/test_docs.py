@@ -17,7 +17,16 @@ from pathlib import Path
 import flatir
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = "tutorial python command-line format golden-tests interchange script ptx".split()
+PAGES = [
+    "tutorial",
+    "python",
+    "command-line",
+    "format",
+    "golden-tests",
+    "interchange",
+    "script",
+    "ptx",
+]
 # What examples refer to in the checkout.
 FOLDERS = ["bench", "golden", "schema"]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)

@@ -50,7 +50,8 @@ Result<Type> returned_type(Evaluator& script, const Object& given) {
 
 Result<Object> func_call(Evaluator& script, const Arguments& args) {
   const Text name = TRY(script.convert.string(args[0]));
-  Operands operands{name, TRY(script.convert.string(args["source_code"]))};
+  const Text source = TRY(script.convert.string(args["source_code"]));
+  Operands operands{name, source};
   std::ranges::move(TRY(script.convert.numbers(args.rest)), std::back_inserter(operands));
   const Type result = TRY(returned_type(script, args["return_type"]));
   return Object(script.builder_at(args.call.span).call(op::kFuncCall, operands, {}, {result}));

@@ -30,8 +30,8 @@ Result<Object> call_packed(Evaluator& script, const Arguments& args) {
   }
   Operands operands = TRY(script.convert.numbers(given.subspan(3, 4 * rank)));
   operands.insert(operands.begin(), TRY(script.convert.operand(given[0])));
-  NamedOperands attrs{{"descriptor_dtype", to_string(TRY(script.convert.dtype(given[1])))},
-                      {"rank", rank}};
+  const DType dtype = TRY(script.convert.dtype(given[1]));
+  NamedOperands attrs{{"descriptor_dtype", to_string(dtype)}, {"rank", rank}};
   for (std::int64_t i = 0; i < options; ++i)
     attrs.emplace_back(kOptions[i], TRY(script.convert.integer(given.last(options)[i])));
   return Object(script.builder_at(args.call.span).call(op::kEncodeTensorMap, operands, attrs));

@@ -91,8 +91,10 @@ Result<std::optional<Var>> matched_tensor(Evaluator& script, syntax::Block body,
     if (name.empty() || arguments.empty() || syntax::name_in(*arguments[0].value) != parameter)
       continue;
     Invocation type{.span = assign->value->span};
-    for (const auto [keyword, value] : arguments.subspan(1))
-      type.arguments.push_back({keyword, TRY(evaluate(script, *value))});
+    for (const auto [keyword, value] : arguments.subspan(1)) {
+      const Object given = TRY(evaluate(script, *value));
+      type.arguments.push_back({keyword, given});
+    }
     const Type declared =
         TRY(script.convert.type(TRY(call_object(script, Path{"T.Tensor"}, type))));
     const Var tensor = script.builder_at(assign->targets[0]->span).var(name, declared);
