@@ -39,12 +39,11 @@ Result<PtxOperand> operand_of(Evaluator& script, const Object& given) {
   const Object& value = tagged != nullptr ? tagged->parts[0] : given;
   if (!value.is_literal() && !value.is_dynamic())
     return script.convert.mismatch(value, "a number or a pointer");
-  PtxOperand operand{TRY(script.convert.number(value))};
-  if (tagged == nullptr) return operand;
-  operand.is_predicate = tagged->kind == Tagged::Kind::Predicate;
-  if (tagged->kind == Tagged::Kind::Address)
-    operand.offset = TRY(script.convert.number(tagged->parts[1]));
-  return operand;
+  const Operand number = TRY(script.convert.number(value));
+  if (tagged == nullptr || tagged->kind != Tagged::Kind::Address)
+    return PtxOperand{number, tagged != nullptr && tagged->kind == Tagged::Kind::Predicate};
+  const Operand offset = TRY(script.convert.number(tagged->parts[1]));
+  return PtxOperand{.value = number, .offset = offset};
 }
 
 /// The last string of a printed call says what its operands cannot: `pred` that the last is a
