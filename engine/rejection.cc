@@ -86,7 +86,7 @@ Diagnostic explain_rejection(const Diagnostic& failure, const std::string& sourc
     explained.notes.push_back(
         fmt::format("that is line {} of the snippet", number_after(*first, "(").value_or(0)));
   if (node) return std::move(explained).at(node->location());
-  return std::move(explained).note(failure.notes.front());
+  return std::move(explained).note(std::string(*first));
 }
 
 }  // namespace flatir::engine

@@ -18,7 +18,9 @@ __device__ __forceinline__ uint32_t tensor_memory_address(uint32_t start, uint32
 )"},
     {"pack_floats", R"(
 __device__ __forceinline__ uint64_t pack_floats(float low, float high) {
-  return uint64_t(__float_as_uint(high)) << 32 | __float_as_uint(low);
+  uint64_t pair;
+  asm("mov.b64 %0, {%1, %2};" : "=l"(pair) : "f"(low), "f"(high));
+  return pair;
 }
 )"},
     {"count_ones", R"(

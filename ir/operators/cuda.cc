@@ -56,8 +56,8 @@ void add_conversions(std::vector<Operator>& rows) {
   add("ffs_u32", {word}, int32, "__ffs(uint32_t($bits))");
   add("fdividef", {x, y}, float32, "__fdividef($x, $y)");
   add("make_float2", {x, y}, uint64, "pack_floats($x, $y)");
-  add("float2_x", {pair}, float32, "__uint_as_float(uint32_t($packed))");
-  add("float2_y", {pair}, float32, "__uint_as_float(uint32_t(uint64_t($packed) >> 32))");
+  add("float2_x", {pair}, float32, "mov.b64 {$result, _}, $packed;");
+  add("float2_y", {pair}, float32, "mov.b64 {_, $result}, $packed;");
   add("float22bfloat162_rn", {x, y}, uint32, "cvt.rn.bf16x2.f32 $result, $y, $x;");
   add("float22bfloat162_rn_from_float2", {pair}, uint32,
       unpack + "cvt.rn.bf16x2.f32 $result, y, x;");

@@ -1,8 +1,10 @@
 // An expression is reused only where an earlier one with its value has certainly been evaluated,
 // so nothing runs that would not have run before.
 
+#include <flatir/ir/assembly/asm.h>
 #include <flatir/ir/equality.h>
 #include <flatir/passes/analysis/memory_state.h>
+#include <flatir/passes/analysis/uses.h>
 #include <flatir/passes/passes.h>
 #include <flatir/passes/rewriter.h>
 
@@ -150,6 +152,8 @@ class Repeats {
 }  // namespace
 
 Result<Function> share_subexpressions(const Function& function, const Context& context) {
+  // Whoever writes PTX has chosen what to keep in registers, and often has none to spare.
+  if (uses_operator(function, op::kAsm)) return function;
   const Repeats repeats(function, context);
   const auto& first_of = repeats.first_of();
   if (first_of.empty()) return function;
