@@ -128,6 +128,7 @@ TEST(Asm, RefusesWhatItCannotHold) {
   EXPECT_THAT(refusal(R"( T.ptx["vadd.s32.s32.s32"](Y[t], 1, 2))"), HasSubstr("T.asm takes any"));
   EXPECT_THAT(refusal(" T.ptx.mov.b32(Y[t], 1.5)"), HasSubstr("give it a type"));
   EXPECT_THAT(refusal(R"( T.ptx.mov(Y[t], 1, "b32"))"), HasSubstr("`b32` is no flag"));
+  EXPECT_THAT(refusal(R"( T.ptx.ld(X.data, "int32", 0, "global"))"), HasSubstr("TVM 0.26 prints"));
 }
 
 TEST(Asm, OnlyItsResultsCountAsWritten) {

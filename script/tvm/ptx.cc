@@ -92,9 +92,13 @@ Result<PtxInstruction> instruction_of(Evaluator& script, std::string opcode,
     } else if (!keyword.empty()) {
       return error(Code::Operands, "an instruction takes `pred` and `preserve_dst`, not `{}`",
                    keyword);
-    } else if (value.is<Text>() || last_string) {
+    } else if (value.is<Text>()) {
       if (last_string && !last_string->empty()) instruction.opcode.append(".") += *last_string;
-      last_string = TRY(script.convert.string(value));
+      last_string = *value.as<Text>();
+    } else if (last_string) {
+      return error(Code::Operands, "an instruction's operands come before its modifiers")
+          .note("Apache TVM 0.26 prints some instructions otherwise, and flatir reads only 0.27's")
+          .help("write it as in T.ptx[\"ld.global.f32\"](result, address), or with T.asm");
     } else {
       instruction.operands.push_back(TRY(operand_of(script, value)));
     }
