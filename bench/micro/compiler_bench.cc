@@ -61,11 +61,15 @@ void Lower(benchmark::State& state) {
     benchmark::DoNotOptimize(checked(pipeline.run(module, {.arch = Arch::Sm100a})));
 }
 
-void ScriptToCuda(benchmark::State& state, const char* path) {
+void time_script(benchmark::State& state, const char* path, const engine::CompileOptions& options) {
   const Bytes script = checked(read_file(path));
-  for (auto _ : state)
-    benchmark::DoNotOptimize(checked(engine::cuda_source(checked(parse_script(script.view())))));
+  for (auto _ : state) {
+    benchmark::DoNotOptimize(
+        checked(engine::cuda_source(checked(parse_script(script.view())), options)));
+  }
 }
+
+void ScriptToCuda(benchmark::State& state, const char* path) { time_script(state, path, {}); }
 
 /// From script to CUDA, for many kernels: each in a function of its own, or all in one.
 void ManyKernels(benchmark::State& state, bool in_one_function) {
@@ -133,7 +137,8 @@ BENCHMARK(SimulateGemm)->Arg(128)->Arg(512)->Unit(benchmark::kMillisecond)->UseR
 
 const bool kPassesRegistered = [] {
   if (const char* path = std::getenv("FLATIR_BENCH_SCRIPT"))
-    benchmark::RegisterBenchmark("Given/ScriptToCuda", ScriptToCuda, path)
+    benchmark::RegisterBenchmark("Given/ScriptToCuda", time_script, path,
+                                 engine::CompileOptions{.arch = Arch::Sm100a})
         ->Apply(with_every_thread);
   for (const passes::Pass& pass : passes::builtin_passes()) {
     benchmark::RegisterBenchmark(("Pass/" + pass.name).c_str(), OnePass, pass)

@@ -61,7 +61,8 @@ void Hash(benchmark::State& state, const Module& module) {
 void measure_by_node(benchmark::State& state, Measure measure, const Module& module) {
   using benchmark::Counter;
   measure(state, module);
-  const auto nodes = static_cast<double>(checked(module["main"]).tree().size());
+  double nodes = 0;
+  for (const Function& function : checked(module.functions())) nodes += function.tree().size();
   state.counters["nodes"] = nodes;
   state.counters["per_node"] = {nodes, Counter::kIsIterationInvariantRate | Counter::kInvert};
 }

@@ -79,7 +79,7 @@ def loops[n, m: T.int64](A: T.Tensor((n, m), T.float32)):
 
 @T.function
 def control[n](A: T.Tensor((n,), T.int32)):
-    assert n > 0, ("ValueError", ["A ", "is \"empty\"\n"])
+    assert n > 0, ("ValueError", ["A ", 'is "empty"\n'])
     while A[0] > 1:
         if A[0] % 2 == 0:
             A[0] = A[0] // 2
@@ -126,7 +126,7 @@ def views(A: T.Tensor((4, 8), T.float32)):
 
 
 @T.function
-def layouts(A: T.Tensor((8, 64), T.float16, layout=T.TileLayout(T.S[(8, 64):(1, 8)] + 4))):
+def layouts(A: T.Tensor((8, 64), T.float16, layout=T.TileLayout(T.S[(8, 64) : (1, 8)] + 4))):
     B = T.alloc_local((8, 64), T.float16, layout=T.ComposeLayout(3, 3, 3, T.TileLayout(T.S[512:1])))
     B[0, 0] = A[0, 0]
 
@@ -144,7 +144,9 @@ def kernel[n](A: T.Tensor((n,), T.float32)):
 @T.function
 def cluster(A: T.Tensor((1,), T.int32)):
     T.device_entry(
-        launch=T.cuda.LaunchConfig(grid=2, block=32, cluster=2, programmatic_stream_serialization=True),
+        launch=T.cuda.LaunchConfig(
+            grid=2, block=32, cluster=2, programmatic_stream_serialization=True
+        ),
         kernel_attrs=T.cuda.KernelAttributes(min_blocks_per_sm=2),
     )
     T.cuda.warp_sync()

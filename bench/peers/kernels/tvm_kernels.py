@@ -35,7 +35,10 @@ def ring_copy(X: T.Buffer((40, 128), "float16"), Y: T.Buffer((40, 128), "float16
             rows = T.meta_var(slice(strip * 8, strip * 8 + 8))
             landed.arrive(at.stage, 8 * 128 * 2)
             Tx.copy_async(
-                ring[at.stage, :, :], X[rows, :], dispatch="tma_auto", mbar=landed.ptr_to([at.stage])
+                ring[at.stage, :, :],
+                X[rows, :],
+                dispatch="tma_auto",
+                mbar=landed.ptr_to([at.stage]),
             )
             landed.wait(at.stage, at.phase)
             Tx.copy_async(Y[rows, :], ring[at.stage, :, :], dispatch="tma_auto")
