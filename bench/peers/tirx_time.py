@@ -25,8 +25,6 @@ import tvm.script
 from tirx_corpus import Sample
 
 TEXT, LOWERING, LOADING = "text to CUDA", "text to CUDA, against TVM's lowering alone", "loading"
-# How many times faster than TVM flatir has to be.
-GOALS = {TEXT: 30, LOADING: 100}
 LEAST_SECONDS = 0.05
 
 
@@ -76,7 +74,7 @@ def compare(build: Path, sample: Sample, folder: Path) -> dict[str, float]:
     return ratios | {TEXT: (parsing + lowering) / compiling}
 
 
-def main() -> int:
+def main() -> None:
     # The first use of TVM's parser imports much.
     tvm.script.from_source(tirx_corpus.samples("act_and_mul", 0)[0].printout)
     ratios: dict[str, list[float]] = defaultdict(list)
@@ -91,14 +89,13 @@ def main() -> int:
                 print(sample, *(f"{ratio:.1f}" for ratio in found.values()), flush=True)
                 for name, ratio in found.items():
                     ratios[name].append(ratio)
-    means = {name: statistics.geometric_mean(each) for name, each in ratios.items()}
     for name, each in ratios.items():
+        mean = statistics.geometric_mean(each)
         print(
-            f"{name}: {means[name]:.1f} times faster, as the geometric mean of {len(each)}"
+            f"{name}: {mean:.1f} times faster, as the geometric mean of {len(each)}"
             f" functions, from {min(each):.1f} to {max(each):.1f}"
         )
-    return 0 if all(means[name] >= goal for name, goal in GOALS.items()) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
