@@ -25,6 +25,8 @@ KNOWN_SPILLS = {
     "gdn_cp_prefill_sm100[9].0": 16,
     "selective_state_update_mtp_vertical[35].0": 4,
 }
+# Fewer means that the environment lacks something which the package imports.
+PRINTED_KERNELS = 93
 PARAMETER = re.compile(r"\.param[^,]*?\.[a-z](\d+)[^,\[]*(?:\[(\d+)\])?")
 
 
@@ -145,6 +147,9 @@ def main() -> int:
         kernels["decoded from both compilers"] += bool(first) and all(passed[: len(first)])
     for title, counts in (("kernels", kernels), ("functions", functions)):
         print(f"{title}:", "; ".join(f"{count} {what}" for what, count in counts.items()))
+    if not options.only and kernels["in two configurations"] < PRINTED_KERNELS:
+        print(f"FAILED: TVM should print {PRINTED_KERNELS} kernels in two configurations")
+        return 1
     return 0 if functions and not functions["FAILED"] else 1
 
 
