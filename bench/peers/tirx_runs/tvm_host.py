@@ -149,6 +149,9 @@ def capture(function: Function, arguments: Sequence[Argument]) -> Launch:
     def for_tvm(value: Argument) -> Any:
         if isinstance(value, TensorMap):
             return ctypes.c_void_p(id(value))
+        # TVM would take one of NumPy's own numbers for a tensor.
+        if isinstance(value, np.generic):
+            return value.item()
         return tvm_ffi.from_dlpack(OnCard(value)) if isinstance(value, np.ndarray) else value
 
     host = tvm.ir.load_json(function.host)
