@@ -101,12 +101,17 @@ struct LoopOptions {
 using Field = std::variant<std::monostate, std::uint32_t, std::uint64_t, std::string_view,
                            std::vector<std::uint32_t>>;
 
+class Slots;
+
 class Builder {
  public:
   using Body = std::function<void()>;
 
   /// The function is exported under its name, unless it is made private.
   explicit Builder(std::string name, const Registry& operators = Registry::builtin());
+  /// For a pass. The new function starts empty, but `nodes` has a copy of each node of `original`,
+  /// under the same id. Using one of those is much cheaper than making it again.
+  Builder(const Function& original, const Registry& operators);
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
   ~Builder();
@@ -249,6 +254,8 @@ class Builder {
 
   // ---- Raw nodes, for parsers and passes ----
 
+  /// All that have been made, whether or not the function uses them.
+  [[nodiscard]] const Nodes& nodes() const;
   /// Appends to the open body. The statements of a SeqStmt are appended one by one. A statement
   /// may be emitted twice: each copy defines variables of its own.
   void emit(Stmt stmt);
@@ -284,6 +291,7 @@ class Builder {
 
  private:
   struct State;
+  class Importer;
 
   template <class View, class... Fields>
   View make_typed(Type type, const Fields&... fields) {
@@ -315,6 +323,8 @@ class Builder {
     }
   }
 
+  Node add(Kind kind, std::optional<Type> type, const Slots& slots);
+  Result<Tree> seal(Node root) const;
   std::uint32_t id_of(Node node);
   Node import_node(Node node);
   std::vector<Expr> exprs(const Operands& operands);

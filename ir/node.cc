@@ -54,25 +54,24 @@ FieldInfo describe_field(const flatbuffers::TypeTable& table, std::size_t positi
   }
 }
 
-[[gnu::cold, gnu::noinline]] auto describe_kinds() {
-  const flatbuffers::TypeTable& members = *fb::KindTypeTable();
-  std::array<std::vector<FieldInfo>, static_cast<std::size_t>(fb::Kind::MAX) + 1> kinds;
-  for (std::size_t kind = 1; kind < kinds.size(); ++kind) {
-    const flatbuffers::TypeTable& table = *members.type_refs[kind - 1]();
-    for (std::size_t position = 0; position < table.num_elems; ++position) {
-      kinds[kind].push_back(describe_field(table, position));
-    }
-  }
-  return kinds;
-}
-
 }  // namespace
 
 std::string_view to_string(Kind kind) { return fb::EnumNameKind(static_cast<fb::Kind>(kind)); }
 
-std::span<const FieldInfo> fields_of(Kind kind) {
-  static const auto kinds = describe_kinds();
-  return kinds[static_cast<std::size_t>(kind)];
+const std::span<const FieldInfo>* detail::describe_kinds() {
+  constexpr std::size_t kKinds = static_cast<std::size_t>(fb::Kind::MAX) + 1;
+  static const auto kinds = [] {
+    static std::array<std::vector<FieldInfo>, kKinds> fields;
+    std::array<std::span<const FieldInfo>, kKinds> spans;
+    for (std::size_t kind = 1; kind < kKinds; ++kind) {
+      const flatbuffers::TypeTable& table = *fb::KindTypeTable()->type_refs[kind - 1]();
+      for (std::size_t position = 0; position < table.num_elems; ++position)
+        fields[kind].push_back(describe_field(table, position));
+      spans[kind] = fields[kind];
+    }
+    return spans;
+  }();
+  return kinds.data();
 }
 
 }  // namespace flatir::ir

@@ -139,7 +139,16 @@ struct FieldInfo {
 };
 
 [[nodiscard]] std::string_view to_string(Kind kind);
-[[nodiscard]] std::span<const FieldInfo> fields_of(Kind kind);
+
+namespace detail {
+/// The fields of every kind, by its number.
+[[nodiscard]] const std::span<const FieldInfo>* describe_kinds();
+}  // namespace detail
+
+[[nodiscard]] inline std::span<const FieldInfo> fields_of(Kind kind) {
+  static const auto* const kinds = detail::describe_kinds();
+  return kinds[static_cast<std::size_t>(kind)];
+}
 
 /// Where a node came from. `file` is 0 for the tree's own script, and n for its nth imported one.
 struct FileSpan {
@@ -236,7 +245,9 @@ class Node {
   }
   template <class View = Node>
   [[nodiscard]] std::optional<View> optional_child(int field) const {
-    return has(field) ? std::optional(child<View>(field)) : std::nullopt;
+    const unsigned char* id = find(field);
+    return id != nullptr ? std::optional(View(nodes_, Nodes::read<std::uint32_t>(id)))
+                         : std::nullopt;
   }
   template <class View = Node>
   [[nodiscard]] List<View> children(int field) const {
@@ -342,8 +353,8 @@ void for_each_child(Node node, const Visit& visit) {
   for (const FieldInfo& field : fields_of(node.kind())) {
     if (field.shape == FieldInfo::Shape::Children) {
       for (const Node child : node.children(position)) visit(child, field);
-    } else if (field.shape == FieldInfo::Shape::Child && node.has(position)) {
-      visit(node.child(position), field);
+    } else if (field.shape == FieldInfo::Shape::Child) {
+      if (const std::optional<Node> child = node.optional_child(position)) visit(*child, field);
     }
     ++position;
   }

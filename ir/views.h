@@ -436,6 +436,8 @@ using NumberImm = OneOf<IntImm, FloatImm>;
 
 namespace detail {
 
+inline constexpr Kinds kLeaves = OneOf<IntImm, FloatImm, StringImm, Op, GlobalVar, Var>::kKinds;
+
 /// The views that `match` tries on a `Base`, the most common first.
 template <class Base, class... Views>
 struct Cases {
@@ -493,7 +495,9 @@ void walk(Node node, const Visit& visit) {
     if (field.defines && !child.to<Var>().type().entry().closed) {
       walk<View>(child.to<Var>().type(), visit);
     }
-    walk<View>(child, visit);
+    // Most children are leaves, which are not worth a call.
+    if (!detail::kLeaves.contains(child.kind())) return walk<View>(child, visit);
+    if (child.is<View>()) visit(child.to<View>());
   });
 }
 

@@ -18,4 +18,4 @@ flatir_library(passes
     tile/tma.cc tile/tmem_copy.cc tile/vector_copy.cc tile/wgmma.cc
   PUBLIC flatir::ir)
 
-flatir_tests(passes SOURCES tests/passes_test.cc tests/rules_test.cc)
+flatir_tests(passes SOURCES tests/passes_test.cc tests/rewriter_test.cc tests/rules_test.cc)

@@ -76,7 +76,6 @@ class Facts {
     /// For a variable, not 0 if `range` is set. For any other node, the epoch in which it was
     /// computed.
     std::uint32_t epoch = 0;
-    std::uint8_t traits = 0;
   };
 
   Entry& entry(ir::Node node);
@@ -94,7 +93,9 @@ class Facts {
   };
 
   const ir::Registry* operators_;
+  /// Both are by id, and grow as they are asked.
   std::vector<Entry> entries_;
+  std::vector<std::uint8_t> traits_;
   /// Advances whenever a condition comes or goes, which outdates the ranges of compound nodes.
   std::uint32_t epoch_ = 1;
   std::unordered_map<std::uint32_t, Origin> origins_;

@@ -31,11 +31,10 @@ Rewriter::Rewriter(Function in, Builder& out)
 
 Rewriter::Rewriter(const Function& in, const Context& context)
     : in_(in),
-      owned_(std::make_unique<Builder>(in.name(), *context.operators)),
+      owned_(std::make_unique<Builder>(in, *context.operators)),
       out_(owned_.get()),
-      copies_(in.tree().size()) {
-  out_->set_file(in.tree().nodes().file);
-}
+      kept_(&out_->nodes()),
+      copies_(in.tree().size()) {}
 
 Facts& Rewriter::facts() {
   if (!facts_) facts_ = std::make_unique<Facts>(out_->operators());
@@ -79,9 +78,16 @@ Result<Function> Rewriter::finish() {
   return out_->finish();
 }
 
+bool Rewriter::is_kept(Node rewritten, Node original) const {
+  return rewritten.is(Node(kept_, original.id()));
+}
+
 Var Rewriter::define(Var var) {
   const Placed placed(*out_, var);
-  const Var fresh = out_->var(var.name(), (*this)(var.type()));
+  const Type type = (*this)(var.type());
+  // A body that is rewritten again needs variables of its own.
+  const bool keeps = !copies_[var.id()] && is_kept(type, var.type());
+  const Var fresh = keeps ? Var(kept_, var.id()) : out_->var(var.name(), type);
   substitute(var, fresh);
   return fresh;
 }
@@ -97,8 +103,11 @@ std::optional<Node> Rewriter::apply(const std::vector<Entry>& rules, Node node) 
 }
 
 Expr Rewriter::operator()(Expr expr) {
+  const bool is_leaf = kShareable.contains(expr.kind());
+  if (is_leaf && !ruled_.contains(expr.kind())) return copy_in_type(expr).to<Expr>();
   // A variable's place is where it is defined, not where it is used.
   const Placed placed(*out_, expr.is<Var>() ? Node(expr.type()) : expr);
+  if (!ruled_.contains(expr.kind())) return rebuild(expr);
   if (const std::optional<Node> replacement = apply(before_, expr)) return replacement->to<Expr>();
   const Node rebuilt = rebuild_node(expr);
   return apply(after_, rebuilt).value_or(rebuilt).to<Expr>();
@@ -135,13 +144,35 @@ SeqStmt Rewriter::body(SeqStmt body) {
   return out_->body([&] { emit(body); });
 }
 
+/// The node with `rewrite(child, field)` for each child. It is kept if none of them changes.
+template <class Rewrite>
+Node Rewriter::with_children(Node node, const Rewrite& rewrite) {
+  const auto type = node.is<Expr>() ? std::optional((*this)(node.to<Expr>().type())) : std::nullopt;
+  bool keeps = kept_ != nullptr && (!type || is_kept(*type, node.to<Expr>().type()));
+  const std::size_t first = children_.size();
+  for_each_child(node, [&](Node child, const FieldInfo& field) {
+    const Node rewritten = rewrite(child, field);
+    keeps = keeps && is_kept(rewritten, child);
+    children_.push_back(rewritten);
+  });
+  std::size_t next = first;
+  const Node rebuilt =
+      keeps ? Node(kept_, node.id())
+            : out_->remake(node, type, [&](Node, const FieldInfo&) { return children_[next++]; });
+  children_.resize(first);
+  return rebuilt;
+}
+
 Node Rewriter::copy_in_type(Node node) {
-  if (const std::optional<Node>& copy = copies_[node.id()]) return *copy;
+  const std::optional<Node>& known = copies_[node.id()];
+  return known ? *known : remake_in_type(node);
+}
+
+Node Rewriter::remake_in_type(Node node) {
+  if (kept_ != nullptr && node.entry().closed) return copies_[node.id()].emplace(kept_, node.id());
   // A variable that nothing has defined becomes a free one, which the verifier will report.
   if (node.is<Var>()) return define(node.to<Var>());
-  const auto type = node.is<Expr>() ? std::optional((*this)(node.to<Expr>().type())) : std::nullopt;
-  Node copy =
-      out_->remake(node, type, [&](Node child, const FieldInfo&) { return copy_in_type(child); });
+  Node copy = with_children(node, [&](Node child, const FieldInfo&) { return copy_in_type(child); });
 
   // Fixing a shape symbol gives constant extents, not arithmetic on constants.
   const auto binary = node.entry().closed ? std::nullopt : copy.as<Binary>();
@@ -173,23 +204,22 @@ void Rewriter::learn_before(Node node, std::string_view field, std::span<const N
   }
 }
 
+/// `first` is where the owner's earlier children are in `children_`.
+Node Rewriter::rebuild_body(Node owner, Node body, std::string_view field, std::size_t first) {
+  const Facts::Scope scope(facts_.get());
+  if (facts_ && !out_->failure()) learn_before(owner, field, std::span(children_).subspan(first));
+  if (body.is<Expr>()) return (*this)(body.to<Expr>());
+  return out_->body([&] { emit(body.to<SeqStmt>()); });
+}
+
 Node Rewriter::rebuild_node(Node node) {
   if (kShareable.contains(node.kind())) return copy_in_type(node);
-  const auto type = node.is<Expr>() ? std::optional((*this)(node.to<Expr>().type())) : std::nullopt;
-  std::array<Node, 4> earlier;
-  std::size_t count = 0;
-  const auto rewrite_child = [&](Node child, const FieldInfo& field) -> Node {
+  const std::size_t first = children_.size();
+  return with_children(node, [&](Node child, const FieldInfo& field) -> Node {
     if (field.defines) return define(child.to<Var>());
-    const bool is_body = child.is<SeqStmt>() || (node.is<Let>() && field.name == "body");
-    const Facts::Scope scope(is_body ? facts_.get() : nullptr);
-    if (is_body && facts_ && !out_->failure()) learn_before(node, field.name, earlier);
-    if (child.is<SeqStmt>()) return out_->body([&] { emit(child.to<SeqStmt>()); });
+    if (child.is<SeqStmt>() || (node.is<Let>() && field.name == "body"))
+      return rebuild_body(node, child, field.name, first);
     return child.is<Expr>() ? (*this)(child.to<Expr>()) : copy_in_type(child);
-  };
-  return out_->remake(node, type, [&](Node child, const FieldInfo& field) {
-    const Node rewritten = rewrite_child(child, field);
-    if (count < earlier.size()) earlier[count++] = rewritten;
-    return rewritten;
   });
 }
 

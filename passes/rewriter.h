@@ -1,6 +1,6 @@
 #pragma once
 
-// A pass names only the nodes that it changes, and the rewriter rebuilds the rest:
+// A pass names only the nodes that it changes, and the rewriter keeps or rebuilds the rest:
 //
 //   return rewrite(function, context, [](Builder&, Binary sum) -> std::optional<Expr> {
 //     if (sum.op() == BinaryOp::Add && sum.b().as_int() == 0) return sum.a();
@@ -29,7 +29,7 @@ class Rewriter {
  public:
   /// Rewrites nodes of `in` into `out`.
   Rewriter(ir::Function in, ir::Builder& out);
-  /// The same, into a new function of the same name.
+  /// The same, into a new function of the same name. What no rule changes is not made again.
   Rewriter(const ir::Function& in, const Context& context);
 
   [[nodiscard]] ir::Builder& out() { return *out_; }
@@ -95,21 +95,32 @@ class Rewriter {
       }
     };
     (kBefore ? before_ : after_).push_back({View::kKinds, erased});
+    ruled_ = ruled_ | View::kKinds;
   }
 
   std::optional<ir::Node> apply(const std::vector<Entry>& rules, ir::Node node);
   ir::Node rebuild_node(ir::Node node);
+  ir::Node rebuild_body(ir::Node owner, ir::Node body, std::string_view field, std::size_t first);
+  template <class Rewrite>
+  ir::Node with_children(ir::Node node, const Rewrite& rewrite);
+  [[nodiscard]] bool is_kept(ir::Node rewritten, ir::Node original) const;
   ir::Node copy_in_type(ir::Node node);
+  ir::Node remake_in_type(ir::Node node);
   void learn_before(ir::Node node, std::string_view field, std::span<const ir::Node> earlier);
 
   ir::Function in_;
   std::unique_ptr<ir::Builder> owned_;
   ir::Builder* out_;
+  /// The builder's nodes, if they start with copies of the input's.
+  const ir::Nodes* kept_ = nullptr;
   std::unique_ptr<Facts> facts_;
+  ir::Kinds ruled_{};
   std::vector<Entry> before_;
   std::vector<Entry> after_;
   /// By input id: what each variable stands for, and the copies of shared nodes that hold none.
   std::vector<std::optional<ir::Node>> copies_;
+  /// The rewritten children of the nodes that are being rebuilt.
+  std::vector<ir::Node> children_;
 };
 
 /// Applies rules to a whole function.

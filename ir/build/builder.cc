@@ -4,45 +4,11 @@
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/verify/verifier.h>
 
-#include <fmt/format.h>
-
 #include <cstdio>
 #include <cstdlib>
+#include <unordered_map>
 
 namespace flatir::ir {
-namespace {
-
-std::string intern_key(Kind kind, std::uint32_t type, std::span<const Field> fields) {
-  // Unlike a string, this buffer grows without a call into the library for each number.
-  fmt::memory_buffer key;
-  const auto add = [&](auto number) {
-    key.resize(key.size() + sizeof number);
-    std::memcpy(key.end() - sizeof number, &number, sizeof number);
-  };
-  add(kind);
-  add(type);
-  for (const Field& field : fields) {
-    match(
-        field, [&](std::monostate) { add(Nodes::kNone); },
-        // Text is always a node's last field, so it needs no length.
-        [&](std::string_view text) { key.append(text); },
-        [&](const std::vector<std::uint32_t>& ids) {
-          add(static_cast<std::uint32_t>(ids.size()));
-          for (const std::uint32_t id : ids) add(id);
-        },
-        [&](std::unsigned_integral auto number) { add(number); });
-  }
-  return {key.data(), key.size()};
-}
-
-Result<Tree> seal(Node root, const std::optional<Diagnostic>& failure, const Registry& operators) {
-  if (failure) return *failure;
-  Tree tree = NodeWriter::compact(root, /*keep_locations=*/true);
-  TRY(verify(tree, operators));
-  return tree;
-}
-
-}  // namespace
 
 Builder::Builder(std::string name, const Registry& operators)
     : state_(new State{.name = std::move(name), .operators = &operators}) {
@@ -52,22 +18,38 @@ Builder::Builder(std::string name, const Registry& operators)
   set_attr(attr::kGlobalSymbol, state_->name);
 }
 
+Builder::Builder(const Function& original, const Registry& operators)
+    : state_(new State{.name = original.name(), .operators = &operators}) {
+  state_->scratch.nodes().builder = this;
+  state_->scratch.start_from(original.tree());
+  state_->interned.add_all(nodes());
+  // Only the built-in operators are sure to be those that the function was verified against.
+  if (&operators == &Registry::builtin()) state_->verified = original.tree().size();
+  set_attr(attr::kGlobalSymbol, state_->name);
+}
+
 Builder::~Builder() = default;
 
 const Registry& Builder::operators() const { return *state_->operators; }
+
+const Nodes& Builder::nodes() const { return state_->scratch.nodes(); }
+
+Result<Tree> Builder::seal(Node root) const {
+  if (state_->failure) return *state_->failure;
+  auto [tree, new_nodes] = NodeWriter::compact(root, /*keep_locations=*/true, state_->verified);
+  TRY(verify_new_nodes(tree, new_nodes, operators()));
+  return std::move(tree);
+}
 
 Result<Function> Builder::finish() {
   if (state_->bodies.size() != 1) fail(error(Code::Usage, "a body is still open"));
   const auto root = make<FunctionDef>(attrs(state_->attrs), symbols_in(state_->params),
                                       state_->params, state_->return_type.value_or(void_type()),
                                       make<SeqStmt>(state_->bodies.front()));
-  return Function(state_->name, TRY(seal(root, failure(), operators())));
+  return Function(state_->name, TRY(seal(root)));
 }
 
-Result<Tree> Builder::finish_attrs(const NamedOperands& attrs) {
-  const Dict root = dict(attrs);
-  return seal(root, failure(), operators());
-}
+Result<Tree> Builder::finish_attrs(const NamedOperands& attrs) { return seal(dict(attrs)); }
 
 void Builder::fail(Diagnostic diagnostic) {
   if (!state_->failure) state_->failure = std::move(diagnostic).or_at(location());
@@ -160,17 +142,20 @@ std::uint32_t Builder::id_of(Node node) {
 }
 
 Node Builder::make(Kind kind, std::optional<Type> type, std::span<const Field> fields) {
+  return add(kind, type, Slots(fields));
+}
+
+Node Builder::add(Kind kind, std::optional<Type> type, const Slots& slots) {
   NodeWriter& scratch = state_->scratch;
   const std::uint32_t type_id = type ? id_of(*type) : Nodes::kNone;
-  const bool shared = kShareable.contains(kind) && kind != Kind::Var;
+  const bool shared = Interner::kKinds.contains(kind);
   if (shared) {
-    const auto [known, is_new] = state_->interned.try_emplace(intern_key(kind, type_id, fields),
-                                                              scratch.nodes().entries.size());
-    if (!is_new) return {&scratch.nodes(), known->second};
+    const std::uint32_t id = state_->interned.intern(scratch.nodes(), kind, type_id, slots);
+    if (id < scratch.nodes().entries.size()) return {&scratch.nodes(), id};
   }
   // A type keeps the place of its first use, for errors in the type itself.
   const bool placed = !shared || kind == Kind::TensorType || kind == Kind::Iter;
-  const Node node = scratch.append(kind, type_id, fields, placed ? state_->place : FileSpan());
+  const Node node = scratch.append(kind, type_id, slots, placed ? state_->place : FileSpan());
   if (!is_within_limits(node)) {
     fail(limit_exceeded(node));
     // Callers may walk what they get back, so an expression over the limits is not handed out.
@@ -181,28 +166,49 @@ Node Builder::make(Kind kind, std::optional<Type> type, std::span<const Field> f
 
 Node Builder::remake(Node node, std::optional<Type> type,
                      const std::function<Node(Node, const FieldInfo&)>& map) {
-  // What is made from another tree ends up about as large, and growing by steps would copy it
-  // often.
-  if (node.nodes().builder == nullptr) state_->scratch.expect(node.nodes().entries.size() * 5 / 4);
-  return make(node.kind(), type, map_fields(node, [&](Node child, const FieldInfo& field) {
-                return id_of(map(child, field));
-              }));
+  const auto new_id = [&](Node child, const FieldInfo& field) { return id_of(map(child, field)); };
+  return add(node.kind(), type, Slots(node, state_->lists, new_id));
 }
 
-Node Builder::import_node(Node node) {
-  if (&node.nodes() == &state_->scratch.nodes()) return node;
-  const std::pair key(&node.nodes(), node.id());
-  if (const auto known = state_->imported_vars.find(key); known != state_->imported_vars.end()) {
-    return known->second;
+/// Copies from one other tree.
+class Builder::Importer {
+ public:
+  explicit Importer(Builder& out) : out_(out) {}
+
+  Node copy(Node node) {
+    if (!node.is<Var>() && !(kShareable.contains(node.kind()) && node.entry().closed))
+      return remake(node);
+    if (const auto known = shared_.find(node.id()); known != shared_.end()) return known->second;
+    const Node made = node.is<Var>() ? variable(node) : remake(node);
+    return shared_[node.id()] = made;
   }
-  const auto type = node.is<Expr>() ? std::optional(import(node.to<Expr>().type())) : std::nullopt;
-  const FileSpan outer = file_span();
-  locate_at(node);
-  const Node copy =
-      remake(node, type, [&](Node child, const FieldInfo&) { return import_node(child); });
-  set_file_span(outer);
-  if (node.is<Var>()) state_->imported_vars.emplace(key, copy);
-  return copy;
+
+ private:
+  Node variable(Node var) {
+    auto& imported = out_.state_->imported_vars;
+    const std::pair key(&var.nodes(), var.id());
+    if (!imported.contains(key)) imported.emplace(key, remake(var));
+    return imported.at(key);
+  }
+
+  Node remake(Node node) {
+    const auto type =
+        node.is<Expr>() ? std::optional(copy(node.to<Expr>().type()).to<Type>()) : std::nullopt;
+    const FileSpan outer = out_.file_span();
+    out_.locate_at(node);
+    const Node made =
+        out_.remake(node, type, [&](Node child, const FieldInfo&) { return copy(child); });
+    out_.set_file_span(outer);
+    return made;
+  }
+
+  Builder& out_;
+  /// The copies of constants, types and variables, which are used many times, by their old ids.
+  std::unordered_map<std::uint32_t, Node> shared_;
+};
+
+Node Builder::import_node(Node node) {
+  return &node.nodes() == &nodes() ? node : Importer(*this).copy(node);
 }
 
 void Builder::import_as(Var theirs, Var ours) {

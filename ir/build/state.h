@@ -2,11 +2,11 @@
 
 // Internal.
 
+#include <flatir/ir/build/interner.h>
 #include <flatir/ir/builder.h>
 #include <flatir/ir/storage/writer.h>
 
 #include <map>
-#include <unordered_map>
 
 namespace flatir::ir {
 
@@ -16,8 +16,11 @@ struct Builder::State {
 
   /// Holds every node ever made, in the order made. `finish` copies out those that are used.
   NodeWriter scratch;
-  /// Constants, types and layouts, by their kind and fields.
-  std::unordered_map<std::string, std::uint32_t> interned;
+  /// How many of those, from the first on, are copies of nodes that have been verified.
+  std::size_t verified = 0;
+  Interner interned;
+  /// For the lists of children that `remake` hands to the writer.
+  std::pmr::monotonic_buffer_resource lists;
   std::map<std::pair<const Nodes*, std::uint32_t>, Node> imported_vars;
   FileSpan place;
   std::optional<Diagnostic> failure;

@@ -52,9 +52,9 @@ bool is_prefix(Precedence level) { return level == Precedence::Not || level == P
 
 std::optional<Operator> find_operator(std::string_view text, bool prefix) {
   for (std::size_t i = 0; i < kOperators.size(); ++i) {
-    if (kOperators[i].spelling == text && is_prefix(kOperators[i].precedence) == prefix) {
+    const auto& [spelling, precedence] = kOperators[i];
+    if (text.starts_with(spelling.front()) && spelling == text && is_prefix(precedence) == prefix)
       return static_cast<Operator>(i);
-    }
   }
   return std::nullopt;
 }

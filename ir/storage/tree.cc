@@ -129,7 +129,7 @@ const Bytes& Tree::bytes() const { return storage_->bytes; }
 const Nodes& Tree::nodes() const { return storage_->nodes; }
 
 Tree Tree::stripped() const {
-  return nodes().spans.empty() ? *this : NodeWriter::compact(root(), /*keep_locations=*/false);
+  return nodes().spans.empty() ? *this : NodeWriter::compact(root(), /*keep_locations=*/false).tree;
 }
 
 }  // namespace flatir::ir

@@ -7,27 +7,14 @@
 namespace flatir::ir {
 namespace {
 
-using Ids = std::vector<std::uint32_t>;
-
 constexpr std::uint32_t kWord = 4;
 
 /// The size of the `Node` table that stands right before a node's own.
 std::uint32_t wrapper_bytes(std::uint32_t type) { return (type == Nodes::kNone ? 3 : 4) * kWord; }
 
-/// What a string or a vector holds.
-std::string_view payload(const Field& field) {
-  if (const auto* ids = std::get_if<Ids>(&field)) {
-    return {reinterpret_cast<const char*>(ids->data()), ids->size() * kWord};
-  }
-  const auto* text = std::get_if<std::string_view>(&field);
-  return text != nullptr ? *text : std::string_view();
-}
-
-/// With its length, and for text a terminator and padding. An empty one is left out.
-std::uint32_t payload_bytes(const Field& field) {
-  const std::size_t size = payload(field).size();
-  const bool text = std::holds_alternative<std::string_view>(field);
-  return size == 0 ? 0 : kWord + (text ? (size / kWord + 1) * kWord : size);
+/// Of a string or a vector: with its length, and for text a terminator and padding.
+std::uint32_t payload_bytes(const Slot& slot) {
+  return kWord + (slot.form == Slot::Form::Text ? (slot.number / kWord + 1) * kWord : slot.number);
 }
 
 unsigned char* store(unsigned char* address, auto scalar) {
@@ -121,24 +108,21 @@ std::uint32_t NodeWriter::vtable(unsigned present, std::uint32_t field_bytes) {
   return *known;
 }
 
-void NodeWriter::encode(Kind kind, std::uint32_t type, std::span<const Field> fields,
-                        FileSpan place) {
-  const auto* bits = fields.empty() ? nullptr : std::get_if<std::uint64_t>(fields.data());
-  const std::uint32_t field_bytes = bits != nullptr ? 2 * kWord : kWord;
+void NodeWriter::encode(Kind kind, std::uint32_t type, const Slots& slots, FileSpan place) {
   unsigned present = 0;
+  std::uint32_t field_bytes = kWord;
   std::uint32_t table_bytes = kWord;
   std::uint32_t payloads = 0;
-  for (std::size_t i = 0; i < fields.size(); ++i) {
-    const bool is_inline = bits != nullptr || std::holds_alternative<std::uint32_t>(fields[i]);
-    const std::uint32_t outside = is_inline ? 0 : payload_bytes(fields[i]);
-    if (!is_inline && outside == 0) continue;
-    present |= 1U << i;
+  for (const Slot& slot : slots) {
+    if (slot.form == Slot::Form::Absent) continue;
+    if (slot.form == Slot::Form::Bits) field_bytes = 2 * kWord;
+    if (slot.is_outside()) payloads += payload_bytes(slot);
+    present |= 1U << (&slot - slots.begin());
     table_bytes += field_bytes;
-    payloads += outside;
   }
   const std::uint32_t own_vtable = vtable(present, field_bytes);
   const std::uint32_t wrapper_vtable = vtable(type == Nodes::kNone ? 0b011 : 0b111, kWord);
-  if (bits != nullptr && (size_ + wrapper_bytes(type) + kWord) % 8 != 0) pad();
+  if (field_bytes != kWord && (size_ + wrapper_bytes(type) + kWord) % 8 != 0) pad();
 
   const auto wrapper = static_cast<std::uint32_t>(size_);
   const std::uint32_t table = wrapper + wrapper_bytes(type);
@@ -150,17 +134,18 @@ void NodeWriter::encode(Kind kind, std::uint32_t type, std::span<const Field> fi
 
   unsigned char* outside = next + table_bytes;
   next = store(next, table - own_vtable);
-  if (bits != nullptr) store(next, *bits);
-  for (const Field& field : fields) {
-    if (const auto* word = std::get_if<std::uint32_t>(&field)) {
-      next = store(next, *word);
-    } else if (const std::string_view data = payload(field); !data.empty()) {
-      const bool text = std::holds_alternative<std::string_view>(field);
+  for (const Slot& slot : slots) {
+    if (slot.form == Slot::Form::Word) {
+      next = store(next, static_cast<std::uint32_t>(slot.number));
+    } else if (slot.form == Slot::Form::Bits) {
+      next = store(next, slot.number);
+    } else if (slot.is_outside()) {
+      const bool text = slot.form == Slot::Form::Text;
       next = store(next, static_cast<std::uint32_t>(outside - next));
-      store(outside, static_cast<std::uint32_t>(text ? data.size() : data.size() / kWord));
-      store(outside + payload_bytes(field) - kWord, std::uint32_t{0});
-      std::memcpy(outside + kWord, data.data(), data.size());
-      outside += payload_bytes(field);
+      store(outside, static_cast<std::uint32_t>(text ? slot.number : slot.number / kWord));
+      store(outside + payload_bytes(slot) - kWord, std::uint32_t{0});
+      std::memcpy(outside + kWord, slot.data, slot.number);
+      outside += payload_bytes(slot);
     }
   }
 
@@ -173,16 +158,30 @@ void NodeWriter::encode(Kind kind, std::uint32_t type, std::span<const Field> fi
   }
 }
 
-std::uint32_t NodeWriter::imported_file(std::string_view name) {
+[[gnu::noinline]] std::uint32_t NodeWriter::imported_file(std::string_view name) {
   std::vector<std::string>& files = nodes_.imported_files;
   const std::size_t position = std::ranges::find(files, name) - files.begin();
   if (position == files.size()) files.emplace_back(name);
   return position + 1;
 }
 
-Node NodeWriter::append(Kind kind, std::uint32_t type, std::span<const Field> fields,
-                        FileSpan place) {
-  encode(kind, type, fields, place);
+void NodeWriter::start_from(const Tree& tree) {
+  const Nodes& original = tree.nodes();
+  const std::size_t bytes = tree.bytes().data() + tree.bytes().size() - original.bytes;
+  expect(tree.size() * 5 / 4);
+  std::copy_n(original.bytes, bytes, extend((bytes + 7) / 8 * 8));
+  nodes_.entries.assign(original.entries.begin(), original.entries.end());
+  spans_.assign(original.spans.begin(), original.spans.end());
+  spans_.resize(tree.size());
+  file_ids_.assign(original.file_ids.begin(), original.file_ids.end());
+  nodes_.spans = spans_;
+  nodes_.file_ids = file_ids_;
+  nodes_.file = original.file;
+  nodes_.imported_files = original.imported_files;
+}
+
+Node NodeWriter::append(Kind kind, std::uint32_t type, const Slots& slots, FileSpan place) {
+  encode(kind, type, slots, place);
   nodes_.spans = spans_;
   measure_last(nodes_);
   return {&nodes_, static_cast<std::uint32_t>(nodes_.entries.size() - 1)};
@@ -231,15 +230,20 @@ Tree NodeWriter::seal(bool keep_locations) {
 
 class NodeWriter::Compactor {
  public:
-  Compactor(const Nodes& in, NodeWriter& out)
-      : out_(out), copies_(in.entries.size(), Nodes::kNone), defined_(in.entries.size()) {}
+  Compactor(const Nodes& in, std::size_t old, NodeWriter& out)
+      : out_(out), old_(old), copies_(in.entries.size(), Nodes::kNone), defined_(copies_.size()) {}
 
   std::uint32_t copy(Node node) {
-    if (copies_[node.id()] != Nodes::kNone) return copies_[node.id()];
-    const Fields fields = map_fields(node, [&](Node child, const FieldInfo& field) {
-      // Defined a second time: its statement was emitted twice, and this copy gets its own.
-      if (field.defines && defined_[child.id()]) copies_[child.id()] = Nodes::kNone;
-      if (field.defines) defined_[child.id()] = true;
+    return copies_[node.id()] != Nodes::kNone ? copies_[node.id()] : write(node);
+  }
+
+  std::vector<std::uint32_t> new_nodes;
+
+ private:
+  /// Every pass ends here, once for each node, and most of the steps are smaller than a call.
+  [[gnu::flatten, gnu::noinline]] std::uint32_t write(Node node) {
+    const Slots slots(node, lists_, [&](Node child, const FieldInfo& field) {
+      if (field.defines) define(child);
       return copy(child);
     });
     const std::uint32_t type = node.is<Expr>() ? copy(node.to<Expr>().type()) : Nodes::kNone;
@@ -248,7 +252,8 @@ class NodeWriter::Compactor {
     FileSpan place = node.file_span();
     if (place.file != 0)
       place.file = out_.imported_file(node.nodes().imported_files[place.file - 1]);
-    out_.encode(node.kind(), type, fields, place);
+    out_.encode(node.kind(), type, slots, place);
+    if (node.id() >= old_) new_nodes.push_back(id);
     // A copy has the depth and the expansion of its original.
     Nodes::Entry& entry = out_.nodes_.entries.back();
     entry = {entry.table,        type,        node.entry().expansion,
@@ -259,18 +264,30 @@ class NodeWriter::Compactor {
     return id;
   }
 
- private:
+  /// A variable is defined a second time if its statement was emitted twice. That copy gets its
+  /// own, so from there on an old node may refer to other nodes than it did.
+  void define(Node var) {
+    if (defined_[var.id()]) {
+      copies_[var.id()] = Nodes::kNone;
+      old_ = 0;
+    }
+    defined_[var.id()] = true;
+  }
+
   NodeWriter& out_;
+  std::size_t old_;
   std::vector<std::uint32_t> copies_;
   std::vector<bool> defined_;
+  std::pmr::monotonic_buffer_resource lists_;
 };
 
-Tree NodeWriter::compact(Node root, bool keep_locations) {
+NodeWriter::Compacted NodeWriter::compact(Node root, bool keep_locations, std::size_t old) {
   NodeWriter out;
   out.nodes_.file = root.nodes().file;
   out.expect(root.nodes().entries.size());
-  Compactor(root.nodes(), out).copy(root);
-  return out.seal(keep_locations);
+  Compactor compactor(root.nodes(), old, out);
+  compactor.copy(root);
+  return {out.seal(keep_locations), std::move(compactor.new_nodes)};
 }
 
 }  // namespace flatir::ir

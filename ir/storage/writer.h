@@ -2,8 +2,8 @@
 
 // Internal: encodes nodes as FlatBuffers tables.
 
-#include <flatir/ir/builder.h>
 #include <flatir/ir/module.h>
+#include <flatir/ir/storage/slots.h>
 
 #include <array>
 #include <memory>
@@ -34,21 +34,28 @@ class NodeWriter {
   ~NodeWriter() = default;
 
   [[nodiscard]] Nodes& nodes() { return nodes_; }
-  Node append(Kind kind, std::uint32_t type, std::span<const Field> fields, FileSpan place);
+  /// For an empty writer: takes a copy of each node of the tree, under the same id.
+  void start_from(const Tree& tree);
+  Node append(Kind kind, std::uint32_t type, const Slots& slots, FileSpan place);
   /// Its number in a `FileSpan`. A new name is added to the table.
   std::uint32_t imported_file(std::string_view name);
   /// Makes room for about this many nodes in all.
   void expect(std::size_t count);
 
+  struct Compacted {
+    Tree tree;
+    /// The ids of those of its nodes that are no plain copy of one of the first `old` nodes.
+    std::vector<std::uint32_t> new_nodes;
+  };
   /// The tree of what `root` reaches, in canonical order, with a node that has several users
   /// copied for each. It is not verified.
-  static Tree compact(Node root, bool keep_locations);
+  static Compacted compact(Node root, bool keep_locations, std::size_t old = 0);
 
  private:
   class Compactor;
 
   /// Leaves the new entry unmeasured.
-  void encode(Kind kind, std::uint32_t type, std::span<const Field> fields, FileSpan place);
+  void encode(Kind kind, std::uint32_t type, const Slots& slots, FileSpan place);
   void reserve(std::size_t capacity);
   unsigned char* extend(std::size_t size);
   void pad();
@@ -67,40 +74,5 @@ class NodeWriter {
   /// All fields are words, so the set of those present decides a vtable. Index 256 is for 64 bits.
   std::array<std::optional<std::uint32_t>, 257> vtables_;
 };
-
-/// The fields of one node.
-struct Fields {
-  std::array<Field, 7> storage;
-  std::size_t size = 0;
-
-  operator std::span<const Field>() const { return {storage.data(), size}; }
-};
-
-/// The fields of `node`, with the id `map(child, field)` in place of each child.
-template <class Map>
-Fields map_fields(Node node, const Map& map) {
-  using enum FieldInfo::Shape;
-  Fields fields;
-  for (const FieldInfo& info : fields_of(node.kind())) {
-    const int position = static_cast<int>(fields.size);
-    Field& field = fields.storage[fields.size++];
-    switch (info.shape) {
-      case Child:
-        if (node.has(position)) field = map(node.child(position), info);
-        break;
-      case Children: {
-        const List<Node> children = node.children(position);
-        auto& ids = field.emplace<std::vector<std::uint32_t>>();
-        ids.reserve(children.size());
-        for (const Node child : children) ids.push_back(map(child, info));
-        break;
-      }
-      case Word: field = node.word(position); break;
-      case Bits: field = node.bits(position); break;
-      case Text: field = node.text(position); break;
-    }
-  }
-  return fields;
-}
 
 }  // namespace flatir::ir

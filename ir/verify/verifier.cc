@@ -35,23 +35,39 @@ Result<> check_children(Node node, std::vector<std::uint8_t>& used) {
   return fit;
 }
 
-bool makes_tensor(Node node) {
-  return as_call(node, op::kAllocTensor) || as_call(node, op::kDeclTensor);
+Result<> check_node(Node node, std::vector<std::uint8_t>& used, const Registry& operators) {
+  TRY(check_children(node, used));
+  Result<> typed = check_types(node, operators);
+  if (!typed) return std::move(typed).error().or_at(node.location());
+  return {};
 }
 
 /// Walks the tree in program order, tracking what is in scope and what encloses each statement.
 class ScopeChecker {
  public:
   ScopeChecker(const Tree& tree, const Registry& operators)
-      : operators_(operators), states_(tree.size(), State::Undefined) {}
+      : states_(tree.size(), State::Undefined), limits_(tree.size(), Limit::None) {
+    for (std::size_t id = 0; id < tree.size(); ++id) {
+      if (const auto op = tree[id].as<Op>()) limits_[id] = limit_of(op->name(), operators);
+    }
+  }
 
-  std::optional<Diagnostic> run(Node root) {
+  Result<> run(Node root) {
     visit(root, root);
-    return std::move(failure_);
+    if (failure_) return *std::move(failure_);
+    return {};
   }
 
  private:
   enum class State : std::uint8_t { Undefined, InScope, Ended };
+  /// Where alone an operator may be used.
+  enum class Limit : std::uint8_t { None, OnHost, InBinding };
+
+  static Limit limit_of(std::string_view op, const Registry& operators) {
+    if (op == op::kAllocTensor || op == op::kDeclTensor) return Limit::InBinding;
+    const Operator* row = operators.find(op);
+    return row != nullptr && row->place == Place::Host ? Limit::OnHost : Limit::None;
+  }
 
   struct Context {
     std::optional<Type> return_type;
@@ -125,7 +141,7 @@ class ScopeChecker {
 
   void visit_region(RegionStmt region) {
     visit_operands(region);
-    check_place(region, region.op().name());
+    check_place(region, region.op(), region);
     const Context outer = context_;
     context_.loop_outside_region = outer.loop_outside_region || outer.in_loop;
     context_.in_loop = false;
@@ -138,10 +154,12 @@ class ScopeChecker {
     for (const Var result : region.result_vars()) define(result);
   }
 
-  void check_place(Node node, std::string_view name) {
-    const Operator* row = context_.on_device ? operators_.find(name) : nullptr;
-    if (row != nullptr && row->place == Place::Host) {
-      fail(error(Code::Misplaced, "`{}` cannot be used in device code", name).at(node.location()));
+  void check_place(Node node, Expr op, Node user) {
+    if (limits_[op.id()] == Limit::InBinding && !user.is<Bind>()) {
+      fail(error(Code::Misplaced, "a new tensor must be bound to a name").at(node.location()));
+    } else if (limits_[op.id()] == Limit::OnHost && context_.on_device) {
+      fail(error(Code::Misplaced, "`{}` cannot be used in device code", op.to<Op>().name())
+               .at(node.location()));
     }
   }
 
@@ -186,12 +204,7 @@ class ScopeChecker {
     match(
         expr, [&](Let let) { within(std::array{let.var()}, let.body()); },
         [&](Lambda lambda) { within(lambda.vars(), lambda.body()); },
-        [&](Call call) {
-          if (!user.is<Bind>() && makes_tensor(call))
-            fail(
-                error(Code::Misplaced, "a new tensor must be bound to a name").at(call.location()));
-          check_place(call, call.op_name());
-        },
+        [&](Call call) { check_place(call, call.op(), user); },
         [](OneOf<NumberImm, StringImm, TypeImm, Op, GlobalVar, Var, Binary, Unary, Cast, Select,
                  Ramp, Broadcast, Shuffle, TensorLoad, TensorRegion, Tuple, TupleGetItem, Dict>) {
         });
@@ -209,8 +222,10 @@ class ScopeChecker {
         [](OneOf<TensorStore, Evaluate, If, AssertStmt>) {});
   }
 
-  const Registry& operators_;
+  /// By the id of a variable.
   std::vector<State> states_;
+  /// By the id of an operator.
+  std::vector<Limit> limits_;
   std::vector<Var> scope_;
   Context context_;
   std::optional<Diagnostic> failure_;
@@ -232,19 +247,19 @@ std::vector<Var> symbols_in(std::span<const Var> params) {
 
 Result<> verify(const Tree& tree, const Registry& operators) {
   std::vector<std::uint8_t> used(tree.size());
-  for (std::size_t id = 0; id < tree.size(); ++id) {
-    const Node node = tree[id];
-    TRY(check_children(node, used));
-    if (Result<> typed = check_types(node, operators); !typed) {
-      return std::move(typed).error().or_at(node.location());
-    }
-  }
+  for (std::size_t id = 0; id < tree.size(); ++id) TRY(check_node(tree[id], used, operators));
   for (std::size_t id = 0; id + 1 < tree.size(); ++id) {
     if (used[id] == 0 && !kShareable.contains(tree[id].kind()))
       return malformed(tree[id], "has no user");
   }
-  if (auto failure = ScopeChecker(tree, operators).run(tree.root())) return *std::move(failure);
-  return {};
+  return ScopeChecker(tree, operators).run(tree.root());
+}
+
+Result<> verify_new_nodes(const Tree& tree, std::span<const std::uint32_t> ids,
+                          const Registry& operators) {
+  std::vector<std::uint8_t> used(tree.size());
+  for (const std::uint32_t id : ids) TRY(check_node(tree[id], used, operators));
+  return ScopeChecker(tree, operators).run(tree.root());
 }
 
 }  // namespace flatir::ir

@@ -15,6 +15,11 @@ namespace flatir::ir {
 /// For a tree whose ids all point backward.
 Result<> verify(const Tree& tree, const Registry& operators);
 
+/// For a tree that has just been compacted, so that each node has the users it should. Its other
+/// nodes are copies of verified ones, for which only the scope can have changed.
+Result<> verify_new_nodes(const Tree& tree, std::span<const std::uint32_t> ids,
+                          const Registry& operators);
+
 /// The typing rule of one node whose children have passed theirs.
 Result<> check_types(Node node, const Registry& operators);
 

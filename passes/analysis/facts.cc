@@ -43,20 +43,21 @@ Origin advanced(Origin origin, const Range& elements, DType dtype) {
 }  // namespace
 
 Facts::Entry& Facts::entry(Node node) {
-  if (node.id() >= entries_.size()) entries_.resize(2 * node.nodes().entries.size());
+  if (node.id() >= entries_.size()) entries_.resize(node.nodes().entries.size() * 9 / 8);
   return entries_[node.id()];
 }
 
 std::uint8_t Facts::traits(Node node) {
   if (kShareable.contains(node.kind())) return kKnown;
-  if (entry(node).traits != 0) return entry(node).traits;
+  if (node.id() >= traits_.size()) traits_.resize(2 * node.nodes().entries.size());
+  if (traits_[node.id()] != 0) return traits_[node.id()];
   std::uint8_t found = node.is<TensorLoad>() ? kKnown | kLoads : kKnown;
   if (const auto call = node.as<Call>()) {
     const Operator* row = operators_->find(call->op_name());
     if (row == nullptr || row->effect != Effect::Pure) found |= kEffects;
   }
   for_each_child(node, [&](Node child, const FieldInfo&) { found |= traits(child); });
-  return entry(node).traits = found;
+  return traits_[node.id()] = found;
 }
 
 Range Facts::range(Expr expr) {

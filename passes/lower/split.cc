@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
+#include <unordered_set>
 
 namespace flatir::passes {
 
@@ -17,26 +18,37 @@ namespace {
 /// Device functions nest no deeper; each level is a frame of the splitter.
 constexpr std::size_t kMaxCallDepth = 64;
 
-/// The variables that a body uses without defining them: tensors first, in the order of definition.
-std::vector<Var> captured_by(SeqStmt body) {
+/// The variables that a body of `host` uses without defining them. Tensors come first, and within
+/// each group symbols and parameters come before the others, all in the order of their definition.
+std::vector<Var> captured_by(SeqStmt body, const Function& host) {
   std::map<std::uint32_t, Var> used;
-  std::set<std::uint32_t> defined;
+  std::unordered_set<std::uint32_t> seen;
   walk(body, [&](Node node) {
-    for_each_child(node, [&](Node child, const FieldInfo& field) {
-      if (field.defines) defined.insert(child.id());
-    });
-    const auto var = node.as<Var>();
-    if (!var || defined.contains(var->id()) || !used.emplace(var->id(), *var).second) return;
-    walk<Var>(var->type(), [&](Var extent) { used.emplace(extent.id(), extent); });
+    if (const auto var = node.as<Var>(); var && seen.insert(var->id()).second) {
+      used.emplace(var->id(), *var);
+      walk<Var>(var->type(), [&](Var extent) { used.emplace(extent.id(), extent); });
+    } else if (!kShareable.contains(node.kind())) {
+      for_each_child(node, [&](Node child, const FieldInfo& field) {
+        if (field.defines) seen.insert(child.id());
+      });
+    }
   });
   std::vector<Var> vars;
-  for (const bool tensors : {true, false}) {
-    for (const auto& [id, var] : used) {
-      if (var.is_tensor() == tensors) vars.push_back(var);
+  for (const List<Var> signature : {host.symbols(), host.params()}) {
+    for (const Var var : signature) {
+      if (used.erase(var.id()) != 0) vars.push_back(var);
     }
   }
+  for (const auto& [id, var] : used) vars.push_back(var);
+  std::ranges::stable_partition(vars, &Var::is_tensor);
   return vars;
 }
+
+/// What a kernel takes from its host, as the region names it and as the rewritten host does.
+struct Captures {
+  std::vector<Var> in_body;
+  std::vector<Var> on_host;
+};
 
 class Splitter {
  public:
@@ -54,33 +66,43 @@ class Splitter {
  private:
   Result<Function> split(const Function& host) {
     Rewriter rewriter(host, context_);
-    Facts& facts = rewriter.facts();
-    rewriter.on([&](Builder& out, RegionStmt region) {
+    // The facts must be asked for before the rewriting starts.
+    rewriter.facts();
+    rewriter.on([&](Rewriter&, RegionStmt region) {
       if (region.op().name() != op::kDeviceEntry) return Outcome::Keep;
-      const std::vector<Var> captured = captured_by(region.body());
-      Result<std::string> kernel = add_kernel(host.name(), region, captured, facts);
-      if (!kernel) {
-        out.fail(std::move(kernel).error());
-        return Outcome::Replaced;
-      }
-      Operands args{out.global_var(*kernel)};
-      args.insert(args.end(), captured.begin(), captured.end());
-      out.evaluate(out.call(op::kLaunch, args, LaunchConfig::of(region).fields()));
+      if (Result<> done = replace_by_launch(rewriter, host, region); !done)
+        rewriter.out().fail(std::move(done).error());
       return Outcome::Replaced;
     });
     return rewriter.run();
   }
 
+  Result<> replace_by_launch(Rewriter& rewriter, const Function& host, RegionStmt region) {
+    const LaunchConfig launch =
+        LaunchConfig::of(region).map([&](Expr value) { return rewriter(value); });
+    Captures captures{captured_by(region.body(), host), {}};
+    for (const Var var : captures.in_body) captures.on_host.push_back(rewriter(var).to<Var>());
+    const std::string kernel =
+        TRY(add_kernel(host.name(), region, launch, captures, rewriter.facts()));
+    Builder& out = rewriter.out();
+    Operands args{out.global_var(kernel)};
+    args.insert(args.end(), captures.on_host.begin(), captures.on_host.end());
+    out.evaluate(out.call(op::kLaunch, args, launch.fields()));
+    return {};
+  }
+
   Result<std::string> add_kernel(std::string_view host, RegionStmt region,
-                                 std::span<const Var> captured, Facts& facts) {
-    TRY(check_shared_bytes(region, facts));
+                                 const LaunchConfig& launch, const Captures& captures,
+                                 Facts& facts) {
+    TRY(check_shared_bytes(region, launch, facts));
+    const std::span<const Var> captured = captures.on_host;
     const std::string name = fresh_name(host, "kernel");
     Builder out(name, *context_.operators);
     out.make_private();
     out.set_file(region.nodes().file);
     out.locate_at(region);
     out.set_attr(attr::kKernel, true);
-    record_launch(out, LaunchConfig::of(region), facts);
+    record_launch(out, launch, facts);
 
     bool apart = true;
     for (const Var var : captured) {
@@ -116,14 +138,16 @@ class Splitter {
       });
       if (visible) out.evaluate(out.call(op::kAssume, {out.import(condition)}));
     }
+    for (std::size_t i = 0; i < captured.size(); ++i)
+      out.import_as(captures.in_body[i], out.import(captured[i]));
     out.emit(out.import(region.body()));
     added_.push_back(TRY(with_device_callees(TRY(out.finish()))));
     return name;
   }
 
   /// A size that is known only at run time is checked at the launch.
-  Result<> check_shared_bytes(RegionStmt region, Facts& facts) const {
-    const std::optional<Operand> asked = LaunchConfig::of(region).dynamic_smem_bytes;
+  Result<> check_shared_bytes(RegionStmt region, const LaunchConfig& launch, Facts& facts) const {
+    const std::optional<Operand> asked = launch.dynamic_smem_bytes;
     const auto bytes =
         asked && asked->expr() != nullptr ? facts.constant(*asked->expr()) : std::nullopt;
     if (!bytes || *bytes <= max_shared_bytes(context_.arch)) return {};
@@ -152,7 +176,7 @@ class Splitter {
 
   /// Points each call at a device copy of its callee, since the host may call the original too.
   Result<Function> with_device_callees(const Function& caller) {
-    const std::set<std::string> callees = callees_of(caller.body());
+    const std::set<std::string> callees = callees_of(caller);
     if (callees.empty()) return caller;
     for (const std::string& callee : callees) TRY(add_device_copy(callee));
     return rewrite(caller, context_, [&](Builder& out, GlobalVar callee) -> Expr {

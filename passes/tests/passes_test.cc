@@ -157,6 +157,23 @@ TEST(Vectorize, NeedsIterationsThatCannotMeet) {
   expect_kept("vectorize", "for i in T.vectorized(4):\n  B[i] = A[i]");
 }
 
+// Whoever launches the generated CUDA by hand relies on this order.
+TEST(Split, AKernelTakesTensorsAndThenNumbersInTheOrderOfTheirDefinition) {
+  const Module module = must(parse_script(R"(
+@T.function
+def f[n](A: T.Tensor((n, k), T.int32), j: T.int32, B: T.Tensor((4,), T.int32), k: T.int32):
+    v = j + 1
+    V = T.decl_buffer((n,), "int32", data=A.data)
+    W = T.decl_buffer((4,), "int32", data=B.data)
+    with T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=1)):
+        W[v] = V[k] + B[j] + A[0, 0]
+)"));
+  const Function kernel = must(after({"split"}, module)["f_kernel"]);
+  std::vector<std::string_view> names;
+  for (const Var param : kernel.params()) names.push_back(param.name());
+  EXPECT_THAT(names, ElementsAre("A", "B", "V", "W", "n", "j", "k", "v"));
+}
+
 TEST(Pipeline, LocationsSurviveEveryPass) {
   const Module module = with_body(
       "T.device_entry()\nt = T.thread_id([8])\nS = T.alloc_shared((8, 8), 'int32')\ns: T.int32 = t "

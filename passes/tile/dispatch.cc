@@ -108,11 +108,12 @@ Result<Function> lower_tiles(const Function& function, const Context& context, b
   Rewriter rewriter(function, context);
   Facts& facts = rewriter.facts();
   Tile::Kernel kernel{.checks = checks};
+  std::unordered_set<std::uint32_t> host_tensors;
 
   rewriter.on([&](Rewriter&, RegionStmt region) {
     if (region.op().name() != op::kDeviceEntry) return Outcome::Keep;
     Builder& out = rewriter.out();
-    kernel = {.first_device_id = out.var("", out.void_type()).id(), .checks = checks};
+    kernel = {.host_tensors = &host_tensors, .checks = checks};
     const RegionStmt lowered = rewriter.rebuild(region);
     const Tile::Kernel made = std::exchange(kernel, {.checks = checks});
     for (const auto& [key, map] : made.tensor_maps) rewriter.append(map);
@@ -142,6 +143,10 @@ Result<Function> lower_tiles(const Function& function, const Context& context, b
     return Outcome::Replaced;
   });
 
+  rewriter.on([&](Builder&, Bind bind) {
+    if (kernel.host_tensors == nullptr) host_tensors.insert(bind.var().id());
+    return Outcome::Keep;
+  });
   // Only tile operations can access tensor memory, so a tensor there is replaced by its address.
   rewriter.on([&](Builder& out, Bind bind) {
     const auto view = as_call(bind.value(), op::kDeclTensor);
@@ -153,14 +158,17 @@ Result<Function> lower_tiles(const Function& function, const Context& context, b
     const auto call = statement.value().as<Call>();
     if (!call || !call->op_name().starts_with(op::kTilePrefix)) return Outcome::Keep;
     // Outside a kernel, the scope's threads are unknown. Its callers have inlined such a function.
-    if (kernel.first_device_id == 0 && !function.is_kernel() && call->attrs().find(attr::kScope))
+    if (kernel.host_tensors == nullptr && !function.is_kernel() && call->attrs().find(attr::kScope))
       return Outcome::Keep;
     Result<> lowered =
         dispatch({out, facts, with_stable_operands(rewriter, *call), kernel}, context);
     if (!lowered) out.fail(std::move(lowered).error());
     return Outcome::Replaced;
   });
-  return rewriter.run();
+  rewriter.start();
+  for (const Var param : function.params()) host_tensors.insert(rewriter(param).id());
+  rewriter.emit(function.body());
+  return rewriter.finish();
 }
 
 }  // namespace

@@ -85,7 +85,8 @@ std::vector<T> reordered(const std::vector<T>& items, std::span<const std::size_
 }  // namespace
 
 Result<> order_by_stride(Tile& tile, Slice& global, Slice& shared) {
-  if (global.tensor.id() >= tile.kernel().first_device_id)
+  const auto* of_host = tile.kernel().host_tensors;
+  if (of_host == nullptr || !of_host->contains(global.tensor.id()))
     return refuse("the host makes the map of `{}`, so define it before T.device_entry",
                   global.name());
   const TensorType type = global.type();

@@ -6,14 +6,15 @@
 #include <flatir/passes/lowering.h>
 
 #include <unordered_map>
+#include <unordered_set>
 
 namespace flatir::passes {
 
 struct Tile::Kernel {
   /// The address of each tensor in tensor memory, by the variable's id.
   std::unordered_map<std::uint32_t, ir::Expr> tmem_addresses;
-  /// Variables with a lower id were defined by the host.
-  std::uint32_t first_device_id = 0;
+  /// The ids of the tensors that the host has defined. Null outside a device region.
+  const std::unordered_set<std::uint32_t>* host_tensors = nullptr;
   /// What the host must bind before the launch, by the tensor's id, the swizzle and the box.
   std::map<std::vector<std::int64_t>, ir::Bind> tensor_maps;
   /// The maps that the kernel should fetch as it starts, by id.

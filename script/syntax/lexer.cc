@@ -16,7 +16,7 @@ constexpr std::size_t kTabStop = 8;
 bool is_digit(char c) { return '0' <= c && c <= '9'; }
 bool is_quote(char c) { return c == '"' || c == '\''; }
 bool is_line_break(char c) { return c == '\n' || c == '\r'; }
-bool is_one_of(char c, std::string_view set) { return set.find(c) != std::string_view::npos; }
+bool is_one_of(char c, std::string_view set) { return std::ranges::find(set, c) != set.end(); }
 
 class Lexer {
  public:

@@ -68,6 +68,8 @@ Parser::Parsed Parser::lambda() {
 
 std::optional<Operator> Parser::infix() const {
   if (!at(Kind::Symbol) && !at(Kind::Keyword)) return std::nullopt;
+  // These end most expressions.
+  if (at(",") || at(")") || at("]")) return std::nullopt;
   if (at("not") && next_[1].text == "in") return Operator::NotIn;
   if (at("is") && next_[1].text == "not") return Operator::IsNot;
   return binary_operator(next_->text);
@@ -95,7 +97,8 @@ Parser::Parsed Parser::operators(Precedence loosest) {
 }
 
 Parser::Parsed Parser::unary(Precedence loosest) {
-  const std::optional<Operator> op = at(Kind::Name) ? std::nullopt : prefix_operator(next_->text);
+  const std::optional<Operator> op =
+      at(Kind::Symbol) || at(Kind::Keyword) ? prefix_operator(next_->text) : std::nullopt;
   if (!op || precedence(*op) < loosest) return postfix();
   const Span start = next_++->span;
   const Expr* operand = TRY(operators(precedence(*op)));

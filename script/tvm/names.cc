@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_map>
 #include <utility>
 
 namespace flatir::ir::script::tvm {
@@ -75,10 +76,9 @@ constexpr auto kSwizzleModes =
 bool is_package(Text name) { return std::ranges::count(kPackages, name) != 0; }
 
 Text usual_name(Text name) {
-  for (const auto& [alias, usual] : kAliases) {
-    if (alias == name) return usual;
-  }
-  return name;
+  static const std::unordered_map<Text, Text> usual(std::begin(kAliases), std::end(kAliases));
+  const auto found = usual.find(name);
+  return found != usual.end() ? found->second : name;
 }
 
 std::optional<int> swizzle_mode(Text name) {
