@@ -102,6 +102,8 @@ struct BulkCopy {
       return false;
     }
     if (reduced_type && !plan_reduction(warp, plan, *reduced_type)) return false;
+    // The manual says so of this form. Through a tensor map, flushing is a type of its own.
+    plan.reduction_flushes = reduced_type && reduced_type->name == "f32";
     return add_run(warp, lane, plan, other.window,
                    {.address = other.of(warp, lane), .bytes = plan.tile_bytes});
   }

@@ -11,8 +11,8 @@ namespace {
 /// an element of any width.
 constexpr u16 kOutOfBoundsNan = 0x7FF7;
 
-void move_piece(std::byte* to, const std::byte* from, u32 bytes,
-                const std::optional<Reduction>& reduction) {
+void move_piece(std::byte* to, const std::byte* from, u32 bytes, const CopyPlan& plan) {
+  const std::optional<Reduction>& reduction = plan.reduction;
   if (!reduction) {
     bytes == kChunk ? std::memcpy(to, from, kChunk) : std::memcpy(to, from, bytes);
     return;
@@ -20,7 +20,7 @@ void move_piece(std::byte* to, const std::byte* from, u32 bytes,
   for (u32 at = 0; at < bytes; at += reduction->bytes()) {
     u64 operand = 0;
     std::memcpy(&operand, from + at, reduction->bytes());
-    reduction->update(to + at, operand);
+    reduction->update(to + at, operand, 0, plan.reduction_flushes);
   }
 }
 
@@ -58,7 +58,7 @@ void CopyPlan::load(std::byte* shared, u32 tile) const {
   const bool flushes = element->name.ends_with(".ftz");
   const bool rounds = element->name.starts_with("tf32");
   for_each_piece(tile, [&](const std::byte* row, u32 offset, u32 bytes) {
-    move_piece(shared + offset, row, bytes, reduction);
+    move_piece(shared + offset, row, bytes, *this);
     if (flushes || rounds) convert_floats(shared + offset, bytes, flushes, rounds);
   });
 }
@@ -66,7 +66,7 @@ void CopyPlan::load(std::byte* shared, u32 tile) const {
 void CopyPlan::store(const std::byte* shared, u32 tile) const {
   for_each_piece(tile, [&](std::byte* row, u32 offset, u32 bytes) {
     element->bits == 6 ? pack_sixes(row, shared + offset)
-                       : move_piece(row, shared + offset, bytes, reduction);
+                       : move_piece(row, shared + offset, bytes, *this);
   });
 }
 

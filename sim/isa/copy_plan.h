@@ -31,6 +31,7 @@ struct CopyPlan {
   bool is_clipped = false;
   bool fills_with_nan = false;
   std::optional<Reduction> reduction;
+  bool reduction_flushes = false;
 
   /// The bytes of a row that make one chunk of the tile. Padding fills the rest.
   [[nodiscard]] u32 piece_bytes() const { return kChunk * element->bits / element->shared_bits; }
