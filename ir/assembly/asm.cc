@@ -90,6 +90,15 @@ std::optional<Asm> Asm::of(Node node) {
   return parts;
 }
 
+std::vector<Expr> results_of(Node node) {
+  std::vector<Expr> results;
+  const std::optional<Asm> assembly = Asm::of(node);
+  for (std::size_t i = 0; assembly && i < assembly->operands.size(); ++i) {
+    if (assembly->constraints[i].writes()) results.push_back(assembly->operands[i]);
+  }
+  return results;
+}
+
 DType carried_type(Constraint constraint, Expr operand) {
   return constraint.writes() ? operand.type().to<PtrType>().element_type().prim() : operand.dtype();
 }

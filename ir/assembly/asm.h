@@ -47,6 +47,9 @@ struct Asm {
   static std::optional<Asm> of(Node node);
 };
 
+/// The addresses of the elements that some PTX writes. None for any other node.
+[[nodiscard]] std::vector<Expr> results_of(Node node);
+
 /// The type of the value that an operand carries: for one that is written, what it points to.
 [[nodiscard]] DType carried_type(Constraint constraint, Expr operand);
 

@@ -23,16 +23,6 @@ bool holds_registers(const Parameter& parameter) {
          parameter.accepts == Accepts::RegistersInOut;
 }
 
-/// The addresses of the elements that some PTX writes. None for any other node.
-std::vector<Expr> results_of(Node node) {
-  std::vector<Expr> results;
-  const std::optional<Asm> assembly = Asm::of(node);
-  for (std::size_t i = 0; assembly && i < assembly->operands.size(); ++i) {
-    if (assembly->constraints[i].writes()) results.push_back(assembly->operands[i]);
-  }
-  return results;
-}
-
 /// The scalars of a body whose first use is a store in that body itself.
 std::unordered_set<std::uint32_t> scalars_stored_first(SeqStmt body) {
   std::unordered_set<std::uint32_t> unused;

@@ -1,6 +1,7 @@
 // An index into a fragment names a logical element, which only some threads hold. Only those
 // threads carry out a store to it, and a read by any other thread is a fault.
 
+#include <flatir/ir/assembly/instruction.h>
 #include <flatir/ir/equality.h>
 #include <flatir/passes/check/checks.h>
 #include <flatir/passes/passes.h>
@@ -20,6 +21,16 @@ bool names_threads(Var tensor) {
          any_of<Iter>(*layout, [](Iter iter) { return threads_per_step(iter.axis()).has_value(); });
 }
 
+/// The addresses of the elements of fragments that some PTX writes. None for any other node.
+std::vector<Call> fragment_results(Node node) {
+  std::vector<Call> found;
+  for (const Expr result : results_of(node)) {
+    const std::optional<Call> address = as_call(result, op::kAddressOf);
+    if (address && names_threads(address->args()[0].to<Var>())) found.push_back(*address);
+  }
+  return found;
+}
+
 class FragmentIndexer {
  public:
   FragmentIndexer(const Function& function, const Context& context, bool checks)
@@ -35,6 +46,7 @@ class FragmentIndexer {
   Result<Function> run() {
     return rewriter_.on([&](Builder&, TensorLoad load) { return rewrite_load(load); })
         .on([&](Rewriter&, TensorStore store) { return rewrite_store(store); })
+        .on([&](Builder&, Evaluate statement) { return check_results(statement); })
         .on([&](Builder&, Call call) { return checks_.across_shuffle(call); })
         .run();
   }
@@ -165,6 +177,24 @@ class FragmentIndexer {
     return Outcome::Replaced;
   }
 
+  /// Every thread carries out an instruction, so each must hold the elements that it gives to it.
+  Outcome check_results(Evaluate statement) {
+    if (!is_checking_) return Outcome::Keep;
+    for (const Call result : fragment_results(statement.value())) {
+      const auto tensor = result.args()[0].to<Var>();
+      if (!is_fragment(tensor)) continue;
+      Expr allowed = owns(tensor.tensor_type(), result.args().drop(1).to_vector());
+      const std::optional<PtxInstruction> ptx = as_ptx(Asm::of(statement.value()).value());
+      if (ptx && ptx->guard) allowed = !out_.convert(*ptx->guard, boolean) || allowed;
+      // What has effects cannot be evaluated a second time.
+      if (facts_.has_effects(allowed)) continue;
+      checks_.require(
+          allowed,
+          fmt::format("this writes an element of `{}` that another thread holds", tensor.name()));
+    }
+    return Outcome::Keep;
+  }
+
   Rewriter rewriter_;
   Builder& out_;
   Facts& facts_;
@@ -177,8 +207,11 @@ class FragmentIndexer {
 };
 
 Result<Function> index(const Function& function, const Context& context, bool checks) {
+  if (!function.has<Iter>([](Iter iter) { return threads_per_step(iter.axis()).has_value(); }))
+    return function;
   const bool needed = function.has<Node>([](Node node) {
-    return (node.is<TensorLoad>() || node.is<TensorStore>()) && names_threads(node.child<Var>(0));
+    const bool is_access = node.is<TensorLoad>() || node.is<TensorStore>();
+    return is_access ? names_threads(node.child<Var>(0)) : !fragment_results(node).empty();
   });
   return needed ? FragmentIndexer(function, context, checks).run() : function;
 }
