@@ -18,12 +18,16 @@ struct FamilyRow {
 /// The CUDA compiler may keep loaded values across these.
 constexpr auto kOnRegisters = std::to_array<FamilyRow>({
     {"and or xor not mov", "pred", "D, p*"},
+    // With operands of mixed precision, the last is as wide as the result.
+    {"add sub", "f32", "d, r, o"},
+    {"fma", "f32", "d, r, r, o"},
     {"mad", "wide s32", "d, r, r, q"},
     {"mad", "wide u32", "d, r, r, q"},
     {"mad", "wide", "d, r, r, w"},
     {"abs add addc and bfind bmsk brev clz cnot copysign cos div dp2a dp4a ex2 fma fns lg2 mad mad24 "
-     "madc max min mul mul24 neg not or popc prmt rcp rem rsqrt sad shf sin slct sqrt sub subc szext "
+     "madc max min mul mul24 neg not or popc prmt rcp rem rsqrt sad shf sin sqrt sub subc szext "
      "tanh xor cvt.pack", "", "d, r*"},
+    {"slct", "", "d, o, o, r"},
     {"shl shr mapa", "", "d, r, w"},
     {"bfe", "", "d, r, w, w"},
     {"bfi", "", "d, r, r, w, w"},

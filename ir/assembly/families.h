@@ -8,6 +8,7 @@
 //             e  a register exactly as wide as the instruction's type
 //             u  a register that is read too
 //   read      r  a register of the instruction's type    f  a float32
+//             o  one of the first type, where the opcode names several
 //             h, w, q  of 16, 32 and 64 bits             b  a byte
 //             p  a predicate        n  an immediate
 //   address   a  in the space that the opcode names      g  in global memory

@@ -73,6 +73,29 @@ char settled(char letter, const Opcode& opcode, const PtxOperand& operand) {
   return opcode.has("shared*") ? 's' : letter == 'a' ? 'g' : 'G';
 }
 
+/// The modifier that gives a place its type, if one does.
+std::string_view type_of_place(char letter, const Opcode& opcode) {
+  if (letter == 'f') return "f32";
+  return letter == 'r' ? opcode.type() : letter == 'o' ? opcode.first_type() : "";
+}
+
+DType float_named(std::string_view type) {
+  return type == "f16"    ? float16
+         : type == "bf16" ? bfloat16
+         : type == "f32"  ? float32
+         : type == "f64"  ? float64
+                          : DType();
+}
+
+/// To the assembler a register is only bits, so it would take an integer for a float, or the other
+/// way round. An unsigned integer suits any place, since that is how bits are held.
+bool is_of_wrong_kind(DType given, std::string_view place) {
+  if (float_named(place)) return given.is_integer() && given.is_signed();
+  constexpr auto kIntegers =
+      std::to_array<std::string_view>({"s16", "s32", "s64", "u16", "u32", "u64"});
+  return given.is_float() && std::ranges::count(kIntegers, place) != 0;
+}
+
 bool fits_place(char letter, const Opcode& opcode, const PtxOperand& operand, bool in_vector) {
   if (!operand.value) return in_vector;
   if (operand.offset && !is_among(letter, "sgG")) return false;
@@ -94,7 +117,9 @@ bool fits_place(char letter, const Opcode& opcode, const PtxOperand& operand, bo
       // A generic pointer is no address in these spaces.
       return address_bits == 64 && !opcode.has("local") && !opcode.has("param*") &&
              !opcode.has("const");
-    default: return true;
+    default:
+      return opcode.is("st") || opcode.is("mov") ||
+             !is_of_wrong_kind(type, type_of_place(letter, opcode));
   }
 }
 
@@ -115,6 +140,8 @@ struct Fitted {
   std::vector<Constraint> constraints;
   /// The settled letter of each of the instruction's operands.
   std::string letters;
+  /// For each, the number of the vector that it is in, from 1, or else 0.
+  std::vector<int> vectors;
 };
 
 std::optional<Fitted> fit_to(std::string_view pattern, const Opcode& opcode,
@@ -125,8 +152,10 @@ std::optional<Fitted> fit_to(std::string_view pattern, const Opcode& opcode,
     return '%' + std::to_string(fitted.constraints.size() - 1);
   };
   bool in_vector = false;
+  int vectors = 0;
   for (const char sign : pattern) {
     if (!is_letter(sign)) {
+      if (sign == '{') ++vectors;
       in_vector = sign == '{' || (in_vector && sign != '}');
       fitted.text += sign;
       continue;
@@ -134,6 +163,7 @@ std::optional<Fitted> fit_to(std::string_view pattern, const Opcode& opcode,
     const PtxOperand& operand = instruction.operands[fitted.letters.size()];
     const char letter = fitted.letters.append(1, settled(sign, opcode, operand)).back();
     if (!fits_place(letter, opcode, operand, in_vector)) return std::nullopt;
+    fitted.vectors.push_back(in_vector ? vectors : 0);
     const std::string name =
         operand.value ? placeholder(constraint_of(letter, instruction.preserves)) : "_";
     fitted.text += sign == 'm' && letter == 't' ? '[' + name + ']' : name;
@@ -157,14 +187,22 @@ std::optional<Fitted> fit(const Opcode& opcode, const PtxInstruction& instructio
   return std::nullopt;
 }
 
-/// The type that a bare literal takes in a place. No type if it needs one of its own.
-DType literal_type(char letter, const Opcode& opcode, const Operand& literal) {
-  const std::string_view type = letter == 'f' ? "f32" : letter == 'r' ? opcode.type() : "";
-  if (type == "f32" || type == "f64") return type == "f32" ? float32 : float64;
+/// The type that a bare literal takes as operand `index`. No type if it needs one of its own.
+DType literal_type(const PtxInstruction& instruction, const Fitted& fitted, std::size_t index,
+                   const Opcode& opcode, const Operand& literal) {
+  const char letter = fitted.letters[index];
+  const std::string_view type = type_of_place(letter, opcode);
+  if (const DType real = float_named(type)) return real;
+  // Where the instruction only moves bits, it goes with the floats of its vector.
+  for (std::size_t i = 0; i < fitted.vectors.size() && fitted.vectors[index] != 0; ++i) {
+    const DType other = type_of(instruction.operands[i]);
+    if (fitted.vectors[i] == fitted.vectors[index] && other.is_float() && other.is_scalar())
+      return other;
+  }
   if (std::holds_alternative<bool>(literal.value())) return boolean;
   const Wide* number = std::get_if<Wide>(&literal.value());
   if (number == nullptr) return {};
-  const int bits = letter == 'r'   ? bits_of_type(type)
+  const int bits = !type.empty()   ? bits_of_type(type)
                    : letter == 'q' ? 64
                    : letter == 'h' ? 16
                    : letter == 'b' ? 8
@@ -175,14 +213,16 @@ DType literal_type(char letter, const Opcode& opcode, const Operand& literal) {
   return {};
 }
 
-Result<Operand> converted(Builder& out, char letter, const Opcode& opcode,
-                          const PtxOperand& operand) {
+Result<Operand> converted(Builder& out, const PtxInstruction& instruction, const Fitted& fitted,
+                          std::size_t index, const Opcode& opcode) {
+  const PtxOperand& operand = instruction.operands[index];
+  const char letter = fitted.letters[index];
   const Operand& value = operand.value.value();
   if (letter == 's' && is_pointer(operand)) return Operand(out.call(op::kGenericToShared, {value}));
   if (is_among(letter, "gG") && !is_pointer(operand))
     return Operand(out.call(op::kReinterpret, {value}, {}, {out.pointer_type(out.void_type())}));
   if (value.expr() != nullptr) return value;
-  if (const DType type = literal_type(letter, opcode, value))
+  if (const DType type = literal_type(instruction, fitted, index, opcode, value))
     return Operand(out.convert(value, type));
   return error(Code::Type, "a bare number here does not suit `{}`", opcode.text())
       .help("give it a type, as in T.float32(1.0) or T.uint32(1)");
@@ -197,6 +237,7 @@ Diagnostic no_form(const Opcode& opcode, std::size_t count) {
   return error(Code::Operands, "no form of `{}` takes these {} operands", opcode.text(), count)
       .note("the results come first, and each is a mutable scalar or an element of a tensor")
       .note("a predicate is a bool or T.ptx.pred(x), and an address is a pointer or an integer")
+      .note("a float does not suit a place for an integer, nor a signed integer one for a float")
       .help(std::string(kWayOut));
 }
 
@@ -260,7 +301,7 @@ Result<Expr> call_ptx(Builder& out, const PtxInstruction& instruction) {
   operands.reserve(fitted->constraints.size());
   for (std::size_t i = 0; i < instruction.operands.size(); ++i) {
     const PtxOperand& operand = instruction.operands[i];
-    if (operand.value) operands.push_back(TRY(converted(out, fitted->letters[i], opcode, operand)));
+    if (operand.value) operands.push_back(TRY(converted(out, instruction, *fitted, i, opcode)));
     if (operand.offset) operands.push_back(*operand.offset);
   }
   if (instruction.guard) operands.push_back(*instruction.guard);
@@ -289,7 +330,7 @@ std::optional<PtxInstruction> as_ptx(const Asm& assembly) {
     if (is_among(letter, "sgG") && is_pointer(operand) == (letter == 's')) return std::nullopt;
     operand.is_only_read = letter == 'g';
     const auto number = expr_of(operand)->as_int();
-    if (number && literal_type(letter, opcode, *number) == type_of(operand))
+    if (number && literal_type(instruction, *fitted, i, opcode, *number) == type_of(operand))
       operand.value = *number;
   }
   return instruction;

@@ -67,6 +67,11 @@ std::string_view Opcode::type() const {
   return found != modifiers_.rend() ? *found : "";
 }
 
+std::string_view Opcode::first_type() const {
+  const auto found = std::ranges::find_if(modifiers_, bits_of_type);
+  return found != modifiers_.end() ? *found : "";
+}
+
 int Opcode::vector_length() const {
   for (std::string_view modifier : modifiers_) {
     if (const int length = take_number(modifier, "v")) return length;

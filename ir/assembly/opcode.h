@@ -21,6 +21,7 @@ class Opcode {
 
   /// The last type among the modifiers, which is that of the operands that are read.
   [[nodiscard]] std::string_view type() const;
+  [[nodiscard]] std::string_view first_type() const;
   /// The N of `.vN`, or 0.
   [[nodiscard]] int vector_length() const;
   /// How many coordinates a tensor copy takes.
