@@ -54,6 +54,8 @@ struct Parameter {
   std::function<std::int64_t(List<Expr>)> count;
   /// For a pointer or a tensor map: nothing is written through it.
   bool read_only = false;
+  /// For a pointer: if the numbers are all bare literals, they take the type that it points to.
+  bool types_literals = false;
 };
 
 /// How a type follows from an operator's operands.

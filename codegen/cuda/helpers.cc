@@ -47,6 +47,15 @@ __device__ __forceinline__ void wait_for_parity(const void* bar, uint32_t parity
   wait_for_parity<AcrossCluster>(shared_address(bar), parity);
 }
 )"},
+    {"load_read_only", R"(
+template <int Bytes>
+__device__ __forceinline__ uint64_t load_read_only(const void* address) {
+  if constexpr (Bytes == 1) return __ldg(static_cast<const unsigned char*>(address));
+  else if constexpr (Bytes == 2) return __ldg(static_cast<const unsigned short*>(address));
+  else if constexpr (Bytes == 4) return __ldg(static_cast<const unsigned*>(address));
+  else return __ldg(static_cast<const unsigned long long*>(address));
+}
+)"},
     {"atomic_add", R"(
 template <class T>
 __device__ __forceinline__ T atomic_add(void* word, T value) {

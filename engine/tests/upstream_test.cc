@@ -102,6 +102,32 @@ TEST(Helpers, WorkAcrossThreads) {
               ElementsAre(2016, 2016, 47, 40, 8, 32, 0, 10, 9));
 }
 
+TEST(Helpers, AnAtomicWorksInTheTypeOfItsMemory) {
+  EXPECT_THAT(words_of(R"( real = T.decl_buffer((64,), "float64", data=Y.data)
+ signed = T.decl_buffer((64,), "int64", data=Y.data)
+ T.cuda.atomic_add(real.ptr_to([0]), 1)
+ T.cuda.atomic_add(signed.ptr_to([1]), -1)
+ T.cuda.atomic_cas(signed.ptr_to([2]), 0, -1))",
+                       3),
+              ElementsAre(std::bit_cast<std::uint64_t>(64.0), UINT64_MAX - 63, UINT64_MAX));
+  EXPECT_THAT(failure(parse_script(prim_func(" T.cuda.atomic_add(Y.data, t)", float32))),
+              HasSubstr("is given int32 for a pointer to float32"));
+}
+
+TEST(Helpers, ALoadHappensOnlyWhereItsConditionHolds) {
+  Array x = array(int16, {-1, -2, -3});
+  Array y = must(Array::zeros(int32, {4}));
+  expect_clean(run(parse_and_reprint(R"(
+@T.prim_func
+def f(X: T.Buffer((3,), "int16"), Y: T.Buffer((4,), "int32")):
+    T.device_entry()
+    t = T.thread_id([4])
+    Y[t] = T.if_then_else(t < 3, T.cuda.ldg(T.ptr_byte_offset(X.data, 2 * t), "int16"), T.int16(7))
+)"),
+                   {x.view(), y.view()}, checking()));
+  EXPECT_THAT(y.to_doubles(), ElementsAre(-1, -2, -3, 7));
+}
+
 TEST(Helpers, WaitForABarrierAndForAFlag) {
   EXPECT_THAT(words_of(R"( bar = T.alloc_shared((2,), "uint64")
  if t == 0:

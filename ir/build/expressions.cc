@@ -59,6 +59,12 @@ struct Sum {
   static bool small(Expr expr) { return fits(expr.as_int().value_or(INT64_MAX), int32); }
 };
 
+DType pointee_of(const Operand& operand) {
+  const auto pointer =
+      operand.expr() != nullptr ? operand.expr()->type().as<PtrType>() : std::nullopt;
+  return pointer ? pointer->element_type().prim() : DType();
+}
+
 }  // namespace
 
 Var Builder::var(std::string_view name, Type type) { return make<Var>(type, name); }
@@ -286,7 +292,11 @@ Operands Builder::complete(const Operator& row, Operands args) {
     // A float literal turns integer operands into float32, and leaves float ones as they are.
     if (accepts(i) == Accepts::Float) meeting.emplace_back(0.0);
   }
-  const DType common = common_type(meeting);
+  DType common = common_type(meeting);
+  const bool are_bare = std::ranges::none_of(meeting, &Operand::expr);
+  for (std::size_t i = 0; are_bare && i < std::min(args.size(), row.parameters.size()); ++i) {
+    if (row.parameters[i].types_literals && pointee_of(args[i])) common = pointee_of(args[i]);
+  }
   for (std::size_t i = 0; i < args.size(); ++i)
     args[i] = convert(args[i], meets(i) ? common : DType());
   return args;

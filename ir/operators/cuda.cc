@@ -85,6 +85,21 @@ Result<> check_whole_words(Node node) {
                to_string(type));
 }
 
+/// The instruction is chosen by the value, so memory of another type would get its raw bits.
+Result<> check_atomic(Node node) {
+  TRY(check_whole_words(node));
+  const auto call = node.to<Call>();
+  const DType value = call.dtype();
+  const DType stored = call.args()[0].type().to<PtrType>().element_type().prim();
+  if (!stored || stored == value ||
+      (stored.is_integer() && value.is_integer() && stored.total_bits() == value.total_bits())) {
+    return {};
+  }
+  return error(Code::Type, "`{}` is given {} for a pointer to {}", call.op_name(), to_string(value),
+               to_string(stored))
+      .help("convert the value with T.Cast, or view the memory with the value's type");
+}
+
 Result<> check_special_register(Node node) {
   const auto call = node.to<Call>();
   const std::string_view name = call.args()[1].to<StringImm>().value();
@@ -122,12 +137,16 @@ void add_collectives(std::vector<Operator>& rows) {
       ".reg .pred elected;\nelect.sync _|elected, 0xffffffff;\nselp.u32 $result, 1, 0, elected;");
   rows.back().archs = Archs::with(Feature::Elect);
 
-  add("atomic_add", {{"pointer", Pointer}, {"value", Number}}, returns::LikeOperand{1},
+  const Parameter word{.name = "pointer", .accepts = Pointer, .types_literals = true};
+  add("atomic_add", {word, {"value", Number}}, returns::LikeOperand{1},
       "atomic_add($pointer, $value)");
-  rows.back().check = check_whole_words;
-  add("atomic_cas", {{"pointer", Pointer}, {"expected", Number}, {"value", Number}},
-      returns::LikeOperand{1}, "atomic_cas($pointer, $expected, $value)");
-  rows.back().check = check_whole_words;
+  rows.back().check = check_atomic;
+  add("atomic_cas", {word, {"expected", Number}, {"value", Number}}, returns::LikeOperand{1},
+      "atomic_cas($pointer, $expected, $value)");
+  rows.back().check = check_atomic;
+  add("load_read_only", {{"pointer", Pointer}, {"bytes", Constant, {}, {1, 2, 4, 8}}}, uint64,
+      "load_read_only<$bytes>($pointer)");
+  rows.back().parameters[0].read_only = true;
   add("mov_sreg", {{"bits", Constant, {}, {32, 64}}, {"name", Text}}, returns::TypeArgument{},
       "mov.u$bits $result, %$name;");
   rows.back().check = check_special_register;

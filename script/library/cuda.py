@@ -123,13 +123,6 @@ def _bit_type(dtype):
 
 
 @T.inline
-def _cuda_ldg(addr, dtype):
-    loaded = T.local_scalar(dtype)
-    T.ptx["ld.global.nc" + _bit_type(loaded.dtype)](loaded, addr)
-    return loaded
-
-
-@T.inline
 def _cuda_wait_until(dst, ptr, predicate, scope="gpu", space="global", ptx_type=None, backoff_ns=0):
     """Polls a word until the predicate holds, and then acquires what its writer released."""
     word = T.meta_var(scope + "." + space + _bit_type(dst.dtype))

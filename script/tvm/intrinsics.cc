@@ -66,6 +66,19 @@ Result<Object> special_register(Evaluator& script, const Arguments& args) {
       out.call("tirx.cuda.mov_sreg", {bits, name}, {}, {out.type(bits == 64 ? int64 : int32)}));
 }
 
+/// An expression, so that it loads only where the conditions around it hold.
+Result<Object> load_read_only(Evaluator& script, const Arguments& args) {
+  const Expr pointer = TRY(script.convert.expr(args[0]));
+  const DType dtype = TRY(script.convert.dtype(args[1]));
+  const DType word = parse_dtype(fmt::format("uint{}", dtype.total_bits())).value_or(DType());
+  if (!word || word.bits() < 8 || word.bits() > 64)
+    return script.convert.mismatch(args[1], "a type of 8, 16, 32 or 64 bits");
+  Builder& out = script.builder_at(args.call.span);
+  const Expr bits =
+      out.convert(out.call("tirx.cuda.load_read_only", {pointer, word.bytes()}), word);
+  return Object(dtype == word ? bits : out.call(op::kReinterpret, {bits}, {}, {out.type(dtype)}));
+}
+
 /// `T.tvm_warp_shuffle_up` is CUDA's `__shfl_up_sync`, with the warp's size as a last argument.
 Result<Object> warp_shuffle(Evaluator& script, const Arguments& args) {
   const Text way = args.call.callee.substr(Text("T.tvm_warp_shuffle").size());
@@ -81,6 +94,7 @@ std::vector<Builtin> intrinsic_builtins() {
       {"T.call_packed", "name *", call_packed},
       {"T.ptr_byte_offset", "pointer bytes dtype? ty_args?", pointer_offset},
       {"T.isnullptr", "pointer", is_null},
+      {"T.cuda.ldg", "addr dtype", load_read_only},
       {"T.cuda.mov_sreg", "bits name ty_args?", special_register},
   };
   for (const std::string way : {"", "_up", "_down", "_xor"})
