@@ -3,7 +3,7 @@
 
 #include <flatir/codegen/cuda/function_emitter.h>
 #include <flatir/ir/assembly/instruction.h>
-#include <flatir/ir/storage/site.h>
+#include <flatir/ir/builtins.h>
 #include <flatir/support/strings.h>
 
 #include <algorithm>
@@ -75,11 +75,23 @@ void append_escaped(std::string& literal, std::string_view ptx) {
   }
 }
 
+/// Whether the text is sure to be a single instruction, with no label, declaration or comment.
+bool is_one_instruction(std::string_view text) {
+  // A colon that stands alone ends a label. Those in modifiers come in pairs.
+  for (auto at = text.find(':'); at != std::string_view::npos; at = text.find(':', at + 2)) {
+    if (!text.substr(at).starts_with("::")) return false;
+  }
+  return std::ranges::count(text, ';') <= 1 && text.find(".reg") == std::string_view::npos &&
+         text.find("//") == std::string_view::npos;
+}
+
 /// One `asm` statement under construction. CUDA numbers its outputs before its inputs.
 class AsmStatement {
  public:
   explicit AsmStatement(const Asm& parts)
-      : parts_(parts), next_input_(std::ranges::count_if(parts.constraints, &Constraint::writes)) {}
+      : parts_(parts),
+        is_single_(is_one_instruction(parts.text)),
+        next_input_(std::ranges::count_if(parts.constraints, &Constraint::writes)) {}
 
   void add_immediate(Value value) { names_.push_back(immediate_text(value)); }
 
@@ -90,6 +102,9 @@ class AsmStatement {
   }
 
   void add_output(Constraint constraint, DType type, const Text& place, Names& names) {
+    // Where a guard is false, a result keeps its value. To the compiler, that is an update.
+    if (parts_.text.find('@') != std::string_view::npos)
+      constraint.access = Constraint::Access::Update;
     const Carrier carrier = carrier_of(constraint.form, type);
     const bool updates = constraint.access == Constraint::Access::Update;
     const std::string held = carrier.is_direct ? place.code : names.claim("carried");
@@ -99,7 +114,9 @@ class AsmStatement {
       after_ += fmt::format(" {} = {};", place.code, out_of_carrier(constraint.form, type, held));
     }
     add_name(outputs_.size(), constraint);
-    outputs_.push_back(fmt::format("\"{}{}\"({})", updates ? '+' : '=', carrier.letter, held));
+    // Without `&`, an input of the same value may share the register, and be read after it changed.
+    outputs_.push_back(fmt::format("\"{}{}{}\"({})", updates ? '+' : '=', is_single_ ? "" : "&",
+                                   carrier.letter, held));
   }
 
   /// Always volatile, so that instructions stay in the order in which they were written.
@@ -111,10 +128,8 @@ class AsmStatement {
       if (operand) ptx += names_[*operand];
     }
     // A scope of its own lets the same labels and registers be declared again.
-    if (!bridge_in_.empty() || std::ranges::count(parts_.text, ';') > 1 ||
-        parts_.text.find("//") != std::string_view::npos) {
+    if (!bridge_in_.empty() || !is_single_)
       ptx = fmt::format("{{ {}{}\\n{}}}", bridge_in_, ptx, bridge_out_);
-    }
     const auto part = [](const std::vector<std::string>& operands) {
       return operands.empty() ? " :" : " : " + comma_list(operands);
     };
@@ -146,6 +161,7 @@ class AsmStatement {
   }
 
   const Asm& parts_;
+  bool is_single_;
   std::size_t next_input_;
   /// What stands in the PTX for each operand.
   std::vector<std::string> names_;
@@ -202,15 +218,11 @@ void FunctionEmitter::assembly(const Asm& parts, Node at) {
 }
 
 Text FunctionEmitter::call_snippet(const FuncCall& snippet, Call node) {
-  if (unit_.snippets.insert(snippet.source).second) {
-    if (unit_.options.sites)
-      unit_.snippet_text +=
-          fmt::format("#line 1 \"{}{}\"\n", kSnippetFile, first_site_ + node.id());
-    // The empty line ends one that the snippet leaves open with a backslash.
-    unit_.snippet_text.append(snippet.source) += "\n\n";
-  }
+  const std::uint64_t site = first_site_ + node.id();
+  const std::string caller =
+      unit_.snippets.add(snippet, unit_.options.sites ? std::optional(site) : std::nullopt);
   const Text called = in_order(snippet.args.to_vector(), [&](std::span<const Text> given) {
-    return call_text(snippet.name, given);
+    return call_text(caller, given);
   });
   return {fmt::format("({}){}", type(node.type(), node), called.code), Precedence::Unary};
 }

@@ -21,8 +21,6 @@ Result<> declare_instructions(Unit& unit, const Function& function) {
                    to_string(row->archs), to_string(unit.options.arch))
           .at(node.location());
     }
-    if (const std::optional<FuncCall> snippet = FuncCall::of(node))
-      unit.globals.reserve(snippet->name);
     if (row->ptx.empty()) continue;
     if (Result<> declared = unit.instructions.declare(*row, node.to<Call>()); !declared) {
       return std::move(declared).error().at(node.location());
@@ -61,7 +59,7 @@ Result<std::string> emit_cuda(const Module& module, const CudaOptions& options) 
     site += function.tree().size();
   }
 
-  const std::string code = unit.instructions.definitions() + unit.snippet_text +
+  const std::string code = unit.instructions.definitions() + unit.snippets.definitions() +
                            (prototypes.empty() ? "" : '\n' + prototypes) + definitions;
   const std::string prelude = prelude_for(code);
   return fmt::format(

@@ -4,6 +4,7 @@
 
 #include <flatir/codegen/cuda/cuda.h>
 #include <flatir/codegen/cuda/instructions.h>
+#include <flatir/codegen/cuda/snippets.h>
 #include <flatir/ir/assembly/asm.h>
 #include <flatir/ir/operators/cuda.h>
 
@@ -20,9 +21,7 @@ struct Unit {
   Instructions instructions{globals};
   /// The C++ names of the device functions, by their names in the module.
   std::map<std::string, std::string, std::less<>> functions;
-  /// The user's snippets of CUDA, each once, and their text in order.
-  std::set<std::string_view> snippets;
-  std::string snippet_text;
+  Snippets snippets;
   /// Whether every function takes the address at which to report a failed check.
   bool reports_failures = false;
 };

@@ -20,7 +20,7 @@ constexpr std::string_view kReserved =
     " this thread_local throw true try typedef typeid typename typeof union unsigned using virtual"
     " void volatile wchar_t while xor xor_eq"
     " NULL assert offsetof va_arg va_copy va_end va_start linux unix main"
-    " threadIdx blockIdx blockDim gridDim warpSize min max memcpy"
+    " threadIdx blockIdx blockDim gridDim warpSize min max memcpy snippets"
     " sqrt floor ceil trunc rint exp exp2 log log2 sin cos tanh erf rsqrt pow";
 
 bool is_reserved(std::string_view name) {

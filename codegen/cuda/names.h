@@ -21,9 +21,6 @@ class Names {
   /// A name like `hint` that nothing in scope has.
   std::string claim(std::string_view hint);
 
-  /// Keeps a name that the user has declared from being claimed.
-  void reserve(std::string_view name) { taken_.emplace(name); }
-
   /// `release` frees the names claimed since `mark`.
   [[nodiscard]] std::size_t mark() const { return claimed_.size(); }
   void release(std::size_t mark);

@@ -60,6 +60,21 @@ TEST(Asm, TakesSpecialRegistersLabelsAndComments) {
             each_lane([](int lane) { return 32 + 40 + (lane % 8); }));
 }
 
+TEST(Asm, GivesALoneLabelAScopeToo) {
+  EXPECT_EQ(result_of(R"( for i in T.unroll(2):
+  T.asm("here: add.s32 %0, %0, 1;", updates=[Y[t]]))"),
+            Numbers(32, 2));
+}
+
+TEST(Asm, AnInputKeepsItsValueWhileAnEqualUpdateChanges) {
+  EXPECT_EQ(result_of(R"( x: T.int32 = 0
+ T.asm("add.s32 %0, %0, %1; add.s32 %0, %0, %2;", updates=[x], inputs=[X[t], 0])
+ y: T.int32 = X[t]
+ T.asm("add.s32 %0, %0, 1; add.s32 %0, %0, %1;", updates=[y], inputs=[y])
+ Y[t] = 1000 * x + y)"),
+            each_lane([](int lane) { return (1002 * lane) + 1; }));
+}
+
 TEST(Asm, CarriesPredicatesBytesHalvesAndWideWords) {
   EXPECT_EQ(result_of(R"( odd: T.bool
  T.asm("setp.ne.s32 %0, %1, 0;", outputs=[odd], inputs=[X[t] & 1])
@@ -209,11 +224,66 @@ TEST(Ptx, LiteralsTakeTheTypeOfTheirPlace) {
             each_lane([](int lane) { return (2 * lane) + 6.5; }));
 }
 
-TEST(Ptx, AGuardLeavesPreservedResultsAlone) {
-  EXPECT_EQ(result_of(R"( v: T.int32 = -1
- T.ptx.ld.global_.s32(v, T.ptx.addr(X.ptr_to([t]), -4), pred=t > 0, preserve_dst=True)
- T.ptx.st.global_.s32(Y.ptr_to([t]), v, pred=t % 3))"),
-            each_lane([](int lane) { return lane % 3 == 0 ? 0 : lane - 1; }));
+TEST(Ptx, LiteralsAreFloatsAmongFloats) {
+  EXPECT_EQ(result_of(" T.ptx.add.f16(Y[t], X[t], 1)", float16),
+            each_lane([](int lane) { return lane + 1; }));
+  EXPECT_EQ(
+      result_of(" if t < 16:\n  T.ptx.st.global_.v2.b32(Y.ptr_to([2 * t]), X[t], 1)", float32),
+      each_lane([](int lane) { return lane % 2 == 0 ? lane / 2 : 1; }));
+  // An integer that says so is bits, and must print so.
+  EXPECT_EQ(result_of(R"( pair: T.uint64
+ T.ptx.mov.b64(pair, X[t], T.int32(0x40000000))
+ Y[t] = T.cuda.float2_y(pair))",
+                      float32),
+            Numbers(32, 2));
+}
+
+TEST(Ptx, LiteralsTakeTheirOwnTypeWhereAnOpcodeNamesTwo) {
+  expect_same(parse(kernel(" T.ptx.slct.b32.f32(Y[t], 7, 9, 1)")),
+              parse(kernel(" T.ptx.slct.b32.f32(Y[t], T.int32(7), T.int32(9), T.float32(1))")));
+  expect_same(parse(kernel(" T.ptx.add.f32.f16(Y[t], 1, 2)", "float32")),
+              parse(kernel(" T.ptx.add.f32.f16(Y[t], T.float16(1), T.float32(2))", "float32")));
+}
+
+TEST(Ptx, RefusesToTakeAnIntegerForAFloatOrTheReverse) {
+  for (const char* body :
+       {" T.ptx.add.rn.f32(Y[t], 1, t)", " T.ptx.add.s32(Y[t], 1, T.float32(t))"})
+    EXPECT_THAT(refusal(body), HasSubstr("a float does not suit a place for an integer"));
+}
+
+TEST(Ptx, AFalseGuardLeavesResultsAlone) {
+  for (const char* preserves : {"True", "False"}) {
+    EXPECT_EQ(result_of(fmt::format(R"( v: T.int32 = -1
+ T.ptx.ld.global_.s32(v, T.ptx.addr(X.ptr_to([t]), -4), pred=t > 0, preserve_dst={})
+ T.ptx.st.global_.s32(Y.ptr_to([t]), v, pred=t % 32 != 3))",
+                                    preserves)),
+              each_lane([](int lane) { return lane == 3 ? 0 : lane - 1; }));
+  }
+}
+
+TEST(Ptx, WritesOnlyThoseElementsOfAFragmentThatTheThreadHolds) {
+  const std::string fragment =
+      " a = T.alloc_local((32,), 'int32', layout=T.TileLayout(T.S[32 : 1 @ T.Axis.laneid]))\n";
+  EXPECT_EQ(result_of(fragment + R"( T.ptx.mov.b32(a[t], t)
+ T.ptx.mov.b32(a[1], 50, pred=t == 1)
+ Y[t] = a[t])"),
+            each_lane([](int lane) { return lane == 1 ? 50 : lane; }));
+  const auto foreign = HasSubstr("writes an element of `a` that another thread holds");
+  EXPECT_THAT(refusal(fragment + " T.ptx.mov.b32(a[1], 50)"), foreign);
+  EXPECT_THAT(refusal(fragment + " T.ptx.mov.b32(a[X[t]], 50)", checking()), foreign);
+}
+
+TEST(Ptx, ABulkSumFlushesSubnormals) {
+  EXPECT_EQ(result_of(R"( s = T.alloc_shared((32,), "float32", align=16)
+ s[t] = T.Select(t == 0, T.float32(1e-40), X[t])
+ T.ptx["fence.proxy.async"]()
+ T.cuda.cta_sync()
+ if t == 0:
+  T.ptx["cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32"](Y.data, s.data, 128)
+  T.ptx["cp.async.bulk.commit_group"]()
+  T.ptx["cp.async.bulk.wait_group"](0))",
+                      float32),
+            each_lane([](int lane) { return lane; }));
 }
 
 TEST(Ptx, ImmediatesMayComeFromUnrolling) {
@@ -275,6 +345,29 @@ __device__ int32_t bump(int* counter, uint by) { return *counter += by * STEP; }
  T.cuda.func_call("bump", T.address_of(bump), t, source_code=code)
  Y[t] = first * 1000 + bump)"),
             each_lane([](int lane) { return 10010 + (10 * lane); }));
+}
+
+TEST(Snippet, DoesNotTakeOverTheScriptsOwnArithmetic) {
+  EXPECT_EQ(
+      result_of(R"( code = T.meta_var("__device__ int floor_div(int a, int b) { return a / b; }")
+ own = T.cuda.func_call("floor_div", -X[t], X[4], source_code=code, return_type="int32")
+ Y[t] = 100 * (-X[t] // X[4]) + own)"),
+      each_lane([](int lane) { return (-100 * ((lane + 3) / 4)) - (lane / 4); }));
+}
+
+TEST(Snippet, MayCallWhatCudaDefines) {
+  EXPECT_EQ(
+      result_of(R"( Y[t] = T.cuda.func_call("__popc", X[t], source_code="", return_type="int32"))"),
+      each_lane([](int lane) { return std::popcount(static_cast<unsigned>(lane)); }));
+}
+
+TEST(Snippet, CannotWriteThroughAReference) {
+  for (const char* head :
+       {"__device__ void g(int& x)", "template <class T> __device__ void g(T&& x)"}) {
+    EXPECT_THAT(refusal(fmt::format(
+                    R"( T.cuda.func_call("g", Y[t], source_code="{} {{ x = 1; }}"))", head)),
+                HasSubstr("NVRTC rejects this"));
+  }
 }
 
 TEST(Snippet, ItsErrorsAreTheUsers) {
