@@ -43,7 +43,7 @@ constexpr auto kRows = std::to_array<Row>({
     {"flatten", "apply layouts, leaving one offset for each access", flatten},
     {"simplify", "simplify integer arithmetic and branches, by range and divisibility", simplify},
     {"narrow", "use 32-bit offsets, plain division and wide accesses where proved", narrow},
-    {"uniform-warps", "tell the assembler that a warp's threads agree on its index", uniform_warps},
+    {"uniform-indices", "keep the indices of the warp and the block out of a thread's registers", uniform_indices},
     {"hoist", "move what does not change out of loops", hoist_invariants},
     {"cse", "compute common subexpressions once", share_subexpressions},
     {"dce", "remove dead code", remove_dead_code},
@@ -123,7 +123,7 @@ Pipeline Pipeline::standard(bool check_bounds) {
   // faults.
   add(each_device_function,
       {"allocate-shared", "unroll", "vectorize", "check-arithmetic", "check-bounds", "flatten",
-       "check-memory", "simplify", "narrow", "uniform-warps", "cse", "dce", "pin-accumulators",
+       "check-memory", "simplify", "narrow", "uniform-indices", "cse", "dce", "pin-accumulators",
        "describe-kernels"});
   return pipeline;
 }

@@ -153,6 +153,7 @@ void add_collectives(std::vector<Operator>& rows) {
   add("thread_fence", {}, nothing, "__threadfence()");
   add("nano_sleep", {{"nanoseconds", Integer}}, nothing, "nanosleep.u32 $nanoseconds;");
   add("clock64", {}, uint64, "mov.u64 $result, %clock64;");
+  add("assume", {{"condition", Bool}}, nothing, "__builtin_assume($condition)");
   add("trap_when_assert_failed", {holds}, nothing, "bool($condition) ? void() : __trap()");
 
   // The barrier is a pointer, or an address in shared memory.
