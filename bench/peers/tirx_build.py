@@ -17,14 +17,6 @@ import numpy as np
 import tirx_corpus
 from tirx_corpus import Sample
 
-# The shortfalls: these bytes are spilled where TVM's build spills none. More than these is a failure.
-KNOWN_SPILLS = {
-    "cudnn_sm100_gdn_bprop_f16[0].1": 24,
-    "cudnn_sm100_gdn_bprop_f16[18].1": 24,
-    "deepgemm_sm100_fp4_mqa_logits[0].0": 4,
-    "gdn_cp_prefill_sm100[9].0": 16,
-    "selective_state_update_mtp_vertical[35].0": 4,
-}
 # Fewer means that the environment lacks something which the package imports.
 PRINTED_KERNELS = 93
 PARAMETER = re.compile(r"\.param[^,]*?\.[a-z](\d+)[^,\[]*(?:\[(\d+)\])?")
@@ -90,9 +82,7 @@ class Trial:
             return "built with no spill", ""
         theirs = self.spilled_by_tvm("mended_")
         if theirs == 0:
-            if ours > KNOWN_SPILLS.get(str(self.sample), 0):
-                raise Shortfall(f"it spills {ours} bytes, and TVM's build none")
-            return "built with A SPILL THAT TVM'S BUILD LACKS", f"{ours} bytes"
+            raise Shortfall(f"it spills {ours} bytes, and TVM's build none")
         if theirs is None:
             return "built with a spill, and not by TVM", f"{ours} bytes"
         return "built with a spill, as by TVM", f"{ours} bytes, and TVM's {theirs}"

@@ -89,6 +89,8 @@ constexpr auto kRules = std::to_array<std::string_view>({
     "0 ^ x -> x",
     "x ^ x -> 0",
     "x ^ y ^ y -> x",
+    // Outside a swizzle, rows that lie a constant apart can share one address register.
+    "(x * c + y) ^ z -> x * c + (y ^ z) if (c & (c - 1)) == 0 and 0 <= min(y, z) and max(y, z) < c",
 
     "x == x -> True",
     "x != x -> False",

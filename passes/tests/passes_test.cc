@@ -70,6 +70,12 @@ TEST(Simplify, UsesLoopsBranchesAndAssertions) {
                "A[0] = x % 4\nassert x % 8 == 0, 'm'\nA[1] = 0");
 }
 
+TEST(Simplify, MovesARowOutOfASwizzleThatStaysWithinIt) {
+  const std::string loops = "for i in range(8):\n  for j in range(8):\n    ";
+  expect_gives({"simplify"}, loops + "A[(x * 8 + j) ^ i] = 0", loops + "A[x * 8 + (j ^ i)] = 0");
+  expect_kept("simplify", loops + "A[(x * 8 + j) ^ (i + 1)] = 0");
+}
+
 TEST(Simplify, KeepsCallsAndWhatMemoryMayHaveChanged) {
   expect_kept("simplify",
               "A[0] = twice(x) - twice(x)\nif A[1] < 4:\n  B[1] = 9\n  if A[1] < 4:\n    A[2] = 0");
