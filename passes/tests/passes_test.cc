@@ -72,8 +72,9 @@ TEST(Simplify, UsesLoopsBranchesAndAssertions) {
 
 TEST(Simplify, MovesARowOutOfASwizzleThatStaysWithinIt) {
   const std::string loops = "for i in range(8):\n  for j in range(8):\n    ";
-  expect_gives({"simplify"}, loops + "A[(x * 8 + j) ^ i] = 0", loops + "A[x * 8 + (j ^ i)] = 0");
-  expect_kept("simplify", loops + "A[(x * 8 + j) ^ (i + 1)] = 0");
+  expect_gives({"simplify"}, loops + "A[(x % 8 * 8 + j) ^ i] = 0",
+               loops + "A[x % 8 * 8 + (j ^ i)] = 0");
+  expect_kept("simplify", loops + "A[(x % 8 * 8 + j) ^ (i + 1)] = 0");
 }
 
 TEST(Simplify, KeepsCallsAndWhatMemoryMayHaveChanged) {
