@@ -61,14 +61,22 @@ struct AsyncStore {
 void decode_async_store(Decoder& d) {
   AsyncStore store;
   const bool reduces = d.mnemonic() == "red";
-  d.ignore(reduces ? "relaxed cluster" : "weak cluster");
+  if (reduces) {
+    d.require("relaxed");
+    d.require("cluster");
+  } else {
+    d.ignore("weak cluster");
+  }
   d.require("mbarrier::complete_tx::bytes");
   const Window window = d.window("shared::cluster");
   const Type type = d.type(reduces ? "u32 s32 b32 u64" : "b32 u32 s32 f32 b64 u64 s64 f64");
   const std::string_view vector = reduces ? "" : d.choose(type.bits == 32 ? "v2 v4" : "v2");
   if (reduces) {
-    store.reduction = Reduction::of(d.require("add min max inc dec and or xor"), type);
-    if (!store.reduction) d.reject("the operation does not take this type");
+    const std::string_view operation = d.require("add min max inc dec and or xor");
+    store.reduction = Reduction::of(operation, type);
+    const bool fits = is_among(operation, "and or xor") ? type.name == "b32"
+                                                        : type.bits == 32 || operation == "add";
+    if (!store.reduction || !fits) d.reject("the operation does not take this type");
   }
   store.to = d.address(window);
   store.words = words_of(d.sources(type, vector.empty() ? 1 : vector == "v2" ? 2 : 4));

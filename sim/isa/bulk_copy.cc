@@ -127,6 +127,16 @@ struct BulkCopy {
                 map.rank);
     } else if (stores && map.element().name == "b4x16_p64") {
       warp.fail(Kind::Misuse, "a tensor map of b4x16_p64 can only be loaded from");
+    } else if (!stores && map.element().is_padded() && map.pattern().atom == 64) {
+      warp.fail(Kind::Misuse, "a padded type cannot be loaded with swizzle atoms of 64 bytes");
+    } else if (tile.window == Window::SharedCluster &&
+               warp.cluster->launch.chip.capability >= 120 &&
+               (map.element().bits < 8 || map.swizzle > TensorMap::kWidestSwizzle)) {
+      warp.fail(Kind::Misuse,
+                "on this card, packed types and wide swizzle atoms need .shared::cta");
+    } else if (reduction == "add" && is_among(map.element().name, "s64 f64")) {
+      warp.fail(Kind::Misuse, "there is no .add reduction through a tensor map of {}",
+                map.element().name);
     } else if (stores && is_among(map.element().name, "f32.ftz tf32 tf32.ftz")) {
       warp.fail(Kind::Unsupported, "a store through a tensor map of {} is not modelled",
                 map.element().name);

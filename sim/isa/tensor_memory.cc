@@ -351,7 +351,9 @@ void decode_tensor_transfer(Decoder& d, bool stores) {
   std::vector<Reg> regs = stores ? std::vector<Reg>() : d.destinations(Type::named("b32"), count);
   if (reduction) reduction->result = d.destination("b32");
   const TensorAddress address(d);
-  const auto split = shape.name == "16x32bx2" ? static_cast<u16>(d.immediate()) : u16{0};
+  const u64 half_offset = shape.name == "16x32bx2" ? d.immediate() : 0;
+  const auto split = static_cast<u16>(half_offset);
+  if (split != half_offset) d.reject("a second half on other lanes is not modelled");
   if (stores) regs = d.sources(Type::named("b32"), count);
   Transfer transfer{&shape,   address, std::move(regs),
                     split,    stores,  d.take(stores ? "unpack::16b" : "pack::16b"),

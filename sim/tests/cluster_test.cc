@@ -96,6 +96,15 @@ TEST(AsyncStores, ReachAnotherBlockAndCountTheirBytes) {
   EXPECT_THAT(run(3).text(), HasSubstr("cannot signal an mbarrier in rank"));
 }
 
+TEST(AsyncStores, ReduceOnlyTheTypesThatTheManualLists) {
+  for (const char* form : {"min.u64 [at], at", "xor.u32 [at], 1"}) {
+    const std::string ptx = fmt::format(R"(.version 9.0 .target sm_90 .address_size 64
+        .entry k() {{ .reg .b64 at; red.async.relaxed.cluster.mbarrier::complete_tx::bytes.{}, [at]; }})",
+                                        form);
+    EXPECT_THAT(simulate({.ptx = ptx}).text(), HasSubstr("does not take this type"));
+  }
+}
+
 TEST(BlocksAreClusters, CountsTheGridInClusters) {
   const auto kernel = [](std::string_view directives) {
     return fmt::format(R"(.version 9.0 .target sm_90 .address_size 64

@@ -463,6 +463,12 @@ TEST(Tcgen05Transfer, ReducesWhatEachThreadLoads) {
   }
 }
 
+TEST(Tcgen05Transfer, RefusesASecondHalfOnOtherLanes) {
+  Rig rig("sm_100a", {.registers = 1, .tensor_columns = 32});
+  EXPECT_THAT(rig.run("", "tcgen05.ld.sync.aligned.16x32bx2.x1.b32 {r0}, [t], 0x100000;").text(),
+              HasSubstr("on other lanes is not modelled"));
+}
+
 TEST(Tcgen05Transfer, PacksTheLowHalvesOfTwoColumns) {
   Rig rig("sm_100a", {.registers = 2, .tensor_columns = 32});
   for (u32 at = 0; at < rig.tensor.size(); ++at) rig.tensor[at] = at | 0xABCD0000;

@@ -16,6 +16,8 @@ struct TileCopy {
   std::string_view coordinates;
   /// What a load expects. Without any, the copy is a store.
   uint32_t loaded_bytes = 0;
+  /// Changes to the PTX: each first text is replaced by its second.
+  std::vector<std::pair<std::string_view, std::string_view>> changes{};
 
   std::string run(std::vector<uint32_t>& tensor, std::vector<uint32_t>& tile) const {
     const std::string copy =
@@ -31,7 +33,7 @@ struct TileCopy {
                                         mode, coordinates, 4 * tile.size());
     TensorMapArgument pointer = map;
     pointer.by_pointer = true;
-    return simulate({.ptx = fmt::format(R"(.version 9.0 .target sm_100a .address_size 64
+    std::string ptx = fmt::format(R"(.version 9.0 .target sm_100a .address_size 64
                        .entry k(.param .u64 first, .param .u64 second) {{
                          .shared .align 1024 .b8 tile[1024]; .shared .b64 done;
                          .reg .b64 map, raw; .reg .pred p;
@@ -40,7 +42,9 @@ struct TileCopy {
                          {}
                          cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;
                        }})",
-                                        copy),
+                                  copy);
+    for (const auto& [from, to] : changes) ptx.replace(ptx.find(from), from.size(), to);
+    return simulate({.ptx = ptx,
                      .buffers = {bytes_of(tensor), bytes_of(tile)},
                      .arguments = {pointer, Pointer{1}}})
         .text();
@@ -129,6 +133,30 @@ TEST(Tma, SwizzlesWiderAtomsAsTheManualsTablesDo) {
   EXPECT_THAT(last_row(16), ElementsAre(3, 2, 1, 0, 7, 6, 5, 4));
   EXPECT_THAT(last_row(32), ElementsAre(6, 7, 4, 5, 2, 3, 0, 1));
   EXPECT_THAT(last_row(64), ElementsAre(4, 5, 6, 7, 0, 1, 2, 3));
+}
+
+TEST(Tma, RefusesWhatTheMapsTypeOrSwizzleRulesOut) {
+  std::vector<uint32_t> tensor = counting(48);
+  std::vector<uint32_t> tile(32);
+  TensorMapArgument padded{
+      .type = "b6x16_p32", .extents = {256}, .box = {128}, .swizzle = 128, .swizzle_atom = 64};
+  EXPECT_THAT((TileCopy{padded, "1d", "0", 96}.run(tensor, tile)), HasSubstr("atoms of 64 bytes"));
+
+  TileCopy packed{
+      {.type = "b4x16", .extents = {256}, .box = {256}}, "1d", "0", 128, {{"sm_100a", "sm_120a"}}};
+  EXPECT_EQ(packed.run(tensor, tile), "");
+  packed.changes.emplace_back("shared::cta.global", "shared::cluster.global");
+  EXPECT_THAT(packed.run(tensor, tile), HasSubstr("need .shared::cta"));
+
+  TileCopy sum{{.type = "u64", .extents = {16}, .box = {16}},
+               "1d",
+               "0",
+               0,
+               {{"cp.async.bulk.tensor.1d.global.shared::cta",
+                 "cp.reduce.async.bulk.tensor.1d.global.shared::cta.add"}}};
+  EXPECT_EQ(sum.run(tensor, tile), "");
+  sum.map.type = "f64";
+  EXPECT_THAT(sum.run(tensor, tile), HasSubstr("no .add reduction"));
 }
 
 TEST(Tma, AMapBuiltFromZerosHasOneDimension) {
