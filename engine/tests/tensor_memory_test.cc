@@ -172,6 +172,13 @@ TEST(TensorMemory, RefusesPartsOfWords) {
               HasSubstr("no shape of the instruction"));
 }
 
+TEST(TensorMemory, RefusesALayoutOverThreads) {
+  EXPECT_THAT(error_of(with_tmem("Y: T.Tensor((128, 8))", R"(
+    layout = T.meta_var(TileLayout(S[(128, 2, 4) : (1 @ TLane, 1 @ laneid, 1 @ TCol)]))
+    load(Y, T.decl_buffer((128, 8), scope="tmem", allocated_addr=base, layout=layout), by_threads(8)))")),
+              HasSubstr("must be laid out on 128 lanes of TLane"));
+}
+
 TEST(TensorMemory, IsFilledFromSharedMemoryInEveryShape) {
   constexpr std::string_view kBody = R"(
     tile = T.alloc_shared(X.shape, X.dtype, layout=T.mma_shared_layout(X.dtype, SWIZZLE, X.shape))
@@ -267,6 +274,16 @@ TEST(Tcgen05, MultipliesEachType) {
   expect_product(float32, {128, 8, 16}, "", ", is_AB_tf32=True");
   EXPECT_THAT(error_of(product(float32, {128, 8, 16}, "")), HasSubstr("reads only 19 bits"));
   EXPECT_THAT(error_of(product(float4_e2m1fn, {128, 8, 64}, "")), HasSubstr("only with scales"));
+}
+
+TEST(Tcgen05, RefusesTooFewColumnsOfTransposedBytes) {
+  EXPECT_THAT(error_of(with_tmem("D: T.Tensor((128, 8))", R"(
+    a = T.alloc_shared((128, 32), "float8_e4m3fn", layout=T.mma_shared_layout("float8_e4m3fn", 1, (128, 32)))
+    b = T.alloc_shared((32, 32), "float8_e4m3fn", layout=T.mma_shared_layout("float8_e4m3fn", 1, (32, 32)))
+    sums = T.decl_buffer(D.shape, scope="tmem", allocated_addr=base, layout=by_lanes(8))
+    if thread == 0:
+        Tx.gemm_async(sums, a, b[:, 0:8], transB=True))")),
+              HasSubstr("needs a multiple of 16"));
 }
 
 TEST(Tcgen05, LetsAWarpElectTheThreadThatIssuesIt) {

@@ -230,6 +230,12 @@ Result<> multiply(Tile& tile) {
   for (std::int64_t left = 0; left < columns; left += n) {
     const Slice part = rows_of(product.b, product.transpose_b, left, n / path.cta_group);
     const SharedMatrix matrix = TRY(describe_matrix(tile, part, product.transpose_b, atom));
+    if (matrix.mn_major && product.input.dtype.bits() == 8 && n % (16 * path.cta_group) != 0) {
+      return refuse(
+          "an instruction has {} columns, but with bytes that run along N in `{}` it needs a "
+          "multiple of {}",
+          n, product.b.name(), 16 * path.cta_group);
+    }
     const Descriptors b = tcgen05_descriptors(out, "b_descriptor", matrix);
     const Expr d =
         TRY(c.address(tile, {out.expr(0), out.expr(left)}, path.lane_step, kWarpThreads));

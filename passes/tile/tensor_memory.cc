@@ -1,5 +1,7 @@
 #include <flatir/passes/tile/tensor_memory.h>
 
+#include <algorithm>
+
 namespace flatir::passes {
 
 using namespace ir;
@@ -17,7 +19,13 @@ Result<TmemSlice> TmemSlice::of(Tile& tile, const Slice& slice) {
   for (const Layout::Iter& iter : whole.replica) {
     if (iter.extent > 1) self.replicas.push_back(iter);
   }
-  if (whole.swizzle || whole.span(axis::kMemory) > 1 || whole.span(axis::kTmemLane) > kTmemLanes ||
+  const auto is_elsewhere = [](const Layout::Iter& digit) {
+    return digit.extent > 1 && digit.axis != axis::kTmemLane && digit.axis != axis::kTmemColumn;
+  };
+  const bool leaves_memory = std::ranges::any_of(
+      self.layout, [&](const Digits& digits) { return std::ranges::any_of(digits, is_elsewhere); });
+  if (leaves_memory || whole.swizzle || whole.span(axis::kMemory) > 1 ||
+      whole.span(axis::kTmemLane) > kTmemLanes ||
       Layout{self.layout.empty() ? Digits() : self.layout.back()}.span(axis::kTmemColumn) >
           kColumns * self.per_column) {
     return refuse("`{}` must be laid out on {} lanes of TLane by {} columns of TCol", slice.name(),
