@@ -79,6 +79,30 @@ TEST(Helpers, EncodeDescriptorsByTheManualsFields) {
                           0x210001));
 }
 
+TEST(Helpers, RefuseADescriptorThatNoInstructionHas) {
+  for (const auto& [call, message] : std::vector<std::pair<const char*, const char*>>{
+           {"(Y.data, 'float32', 'float16', 'float8_e4m3fn', 128, 64, 16", "these two types"},
+           {"(Y.data, 'float32', 'float16', 'float16', 128, 64, 64", "no such K"},
+           {"_block_scaled(Y.data, 'float32', 'float4_e2m1fn', 'float4_e2m1fn', 'float8_e4m3fn', "
+            "'float8_e8m0fnu', 0, 0, 128, 64, 64",
+            "one type of scale"}}) {
+    EXPECT_THAT(failure(parse_script(prim_func(fmt::format(
+                    " T.cuda.tcgen05.encode_instr_descriptor{}, False, False)", call)))),
+                HasSubstr(message));
+  }
+}
+
+// Apache TVM's helpers are C functions, so an operand is first converted to the parameter's type.
+TEST(Helpers, ConvertTheirOperandsAsCDoes) {
+  EXPECT_THAT(words_of(R"( anyone = T.cuda.any_sync(0xFFFFFFFF, T.float32(t) / 128.0)
+ if t == 1:
+  Y[0] = anyone
+  Y[1] = T.uint64(T.cuda.half2float(T.float32(2048 + t)))
+  Y[2] = T.uint64(T.cuda.bfloat162float(256 + t)))",
+                       3),
+              ElementsAre(0, 2048, 256));
+}
+
 TEST(Helpers, WorkAcrossThreads) {
   EXPECT_THAT(words_of(R"( scratch = T.alloc_shared((2,), "int32")
  in_block = T.cuda.cta_sum(t, 2, scratch.data)

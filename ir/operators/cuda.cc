@@ -127,12 +127,12 @@ void add_collectives(std::vector<Operator>& rows) {
     rows.back().check = check_whole_words;
   }
   add("__activemask", {}, uint32, "__activemask()");
-  add("any_sync", {mask, holds}, int32, "__any_sync($mask, bool($condition))");
-  add("ballot_sync", {mask, holds}, uint32, "__ballot_sync($mask, bool($condition))");
+  add("any_sync", {mask, holds}, int32, "__any_sync($mask, int($condition))");
+  add("ballot_sync", {mask, holds}, uint32, "__ballot_sync($mask, int($condition))");
   add("reduce_add_sync_u32", {mask, value}, uint32, "redux.sync.add.u32 $result, $value, $mask;");
   add("reduce_min_sync_u32", {mask, value}, uint32, "redux.sync.min.u32 $result, $value, $mask;");
-  add("syncthreads_and", {holds}, int64, "int64_t(__syncthreads_and(bool($condition)))");
-  add("syncthreads_or", {holds}, int64, "int64_t(__syncthreads_or(bool($condition)))");
+  add("syncthreads_and", {holds}, int64, "int64_t(__syncthreads_and(int($condition)))");
+  add("syncthreads_or", {holds}, int64, "int64_t(__syncthreads_or(int($condition)))");
   add("elect_sync", {}, uint32,
       ".reg .pred elected;\nelect.sync _|elected, 0xffffffff;\nselp.u32 $result, 1, 0, elected;");
   rows.back().archs = Archs::with(Feature::Elect);

@@ -27,18 +27,24 @@ def _cuda_tcgen05_encode_matrix_descriptor(desc, addr, ldo, sdo, swizzle):
     _at(desc, "uint64")[0] = _matrix_descriptor(addr, ldo, sdo) | 1 << 46 | (0, 6, 4, 2, 1)[swizzle] << 61
 
 
-_INPUT_FORMATS = {
-    "float16": 0, "bfloat16": 1, "tf32": 2, "tensor_float32": 2,
-    "float8_e4m3fn": 0, "float8_e5m2": 1, "float6_e2m3fn": 3, "float6_e3m2fn": 4, "float4_e2m1fn": 5,
-    "uint8": 0, "int8": 1,
+# For each type of input: the kind of product that takes it, its number there, and its bits.
+_INPUTS = {
+    "float16": ("f16", 0, 16), "bfloat16": ("bf16", 1, 16), "tf32": ("tf32", 2, 32), "tensor_float32": ("tf32", 2, 32),
+    "float8_e4m3fn": ("f8f6f4", 0, 8), "float8_e5m2": ("f8f6f4", 1, 8), "float6_e2m3fn": ("f8f6f4", 3, 6),
+    "float6_e3m2fn": ("f8f6f4", 4, 6), "float4_e2m1fn": ("f8f6f4", 5, 4), "uint8": ("i8", 0, 8), "int8": ("i8", 1, 8),
 }
 
 
-def _instruction_descriptor(a_format, b_format, M, N, trans_a, trans_b, neg_a, neg_b, is_sparse):
+def _flag(value, bit):
+    return T.uint32(T.bool(value)) << bit
+
+
+def _instruction_descriptor(a, b, M, N, trans_a, trans_b, neg_a, neg_b, is_sparse):
+    """`a` and `b` are rows of _INPUTS."""
     assert M in (64, 128, 256) and N % 8 == 0 and 8 <= N <= 256, "tcgen05.mma has no such shape"
-    flags = T.uint32(is_sparse) << 2 | T.uint32(neg_a) << 13 | T.uint32(neg_b) << 14
-    majors = T.uint32(trans_a) << 15 | T.uint32(trans_b) << 16
-    return flags | majors | (a_format << 7 | b_format << 10 | N // 8 << 17 | M // 16 << 24)
+    assert a[0] == b[0], "tcgen05.mma cannot multiply these two types"
+    flags = _flag(is_sparse, 2) | _flag(neg_a, 13) | _flag(neg_b, 14) | _flag(trans_a, 15) | _flag(trans_b, 16)
+    return flags | (a[1] << 7 | b[1] << 10 | N // 8 << 17 | M // 16 << 24)
 
 
 @T.inline
@@ -46,10 +52,10 @@ def _cuda_tcgen05_encode_instr_descriptor(
     desc, d_dtype, a_dtype, b_dtype, M, N, K, trans_a, trans_b, n_cta_groups=1,
     neg_a=False, neg_b=False, sat_d=False, is_sparse=False,
 ):
-    common = _instruction_descriptor(
-        _INPUT_FORMATS[a_dtype], _INPUT_FORMATS[b_dtype], M, N, trans_a, trans_b, neg_a, neg_b, is_sparse
-    )
-    _at(desc, "uint32")[0] = common | T.uint32(sat_d) << 3 | {"float16": 0, "float32": 1, "int32": 2}[d_dtype] << 4
+    a, b = T.meta_var((_INPUTS[a_dtype], _INPUTS[b_dtype]))
+    assert K == (256 // max(a[2], 8)) * (2 if is_sparse else 1), "tcgen05.mma has no such K for these types"
+    common = _instruction_descriptor(a, b, M, N, trans_a, trans_b, neg_a, neg_b, is_sparse)
+    _at(desc, "uint32")[0] = common | _flag(sat_d, 3) | {"float16": 0, "float32": 1, "int32": 2}[d_dtype] << 4
 
 
 @T.inline
@@ -57,11 +63,14 @@ def _cuda_tcgen05_encode_instr_descriptor_block_scaled(
     desc, d_dtype, a_dtype, b_dtype, sfa_dtype, sfb_dtype, sfa_tmem_addr, sfb_tmem_addr, M, N, K,
     trans_a, trans_b, n_cta_groups=1, neg_a=False, neg_b=False, is_sparse=False,
 ):
+    assert d_dtype == "float32" and sfa_dtype == sfb_dtype, "a scaled product gives float32, and has one type of scale"
     # Two 4-bit inputs make one of the mxf4 kinds, which number that type otherwise.
-    formats = T.meta_var({"float4_e2m1fn": 1} if a_dtype == b_dtype == "float4_e2m1fn" else _INPUT_FORMATS)
-    common = _instruction_descriptor(formats[a_dtype], formats[b_dtype], M, N, trans_a, trans_b, neg_a, neg_b, is_sparse)
+    is_packed = T.meta_var(a_dtype == b_dtype == "float4_e2m1fn")
+    a, b = T.meta_var((("mxf4", 1, 4), ("mxf4", 1, 4)) if is_packed else (_INPUTS[a_dtype], _INPUTS[b_dtype]))
+    assert K == (64 if is_packed else 32) * (2 if is_sparse else 1) or (is_packed and K == 96), "tcgen05.mma has no such K for these types"
+    common = _instruction_descriptor(a, b, M, N, trans_a, trans_b, neg_a, neg_b, is_sparse)
     scales = T.meta_var({"float8_e4m3fn": 0, "float8_e8m0fnu": 1}[sfa_dtype])
-    _at(desc, "uint32")[0] = common | scales << 23 | T.uint32(K == 96) << 31
+    _at(desc, "uint32")[0] = common | scales << 23 | _flag(K == 96, 31)
 
 
 @T.inline
@@ -86,11 +95,11 @@ def _cuda_sm100_2sm_leader_smem_addr(ptr):
 
 
 def _cuda_half2float(src):
-    return T.float32(src)
+    return T.float32(T.float16(src))
 
 
 def _cuda_bfloat162float(src):
-    return T.float32(src)
+    return T.float32(T.bfloat16(src))
 
 
 @T.inline
