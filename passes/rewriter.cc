@@ -172,7 +172,8 @@ Node Rewriter::remake_in_type(Node node) {
   if (kept_ != nullptr && node.entry().closed) return copies_[node.id()].emplace(kept_, node.id());
   // A variable that nothing has defined becomes a free one, which the verifier will report.
   if (node.is<Var>()) return define(node.to<Var>());
-  Node copy = with_children(node, [&](Node child, const FieldInfo&) { return copy_in_type(child); });
+  Node copy =
+      with_children(node, [&](Node child, const FieldInfo&) { return copy_in_type(child); });
 
   // Fixing a shape symbol gives constant extents, not arithmetic on constants.
   const auto binary = node.entry().closed ? std::nullopt : copy.as<Binary>();

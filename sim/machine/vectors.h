@@ -21,6 +21,8 @@ namespace flatir::sim {
 template <class T, u32 Bytes>
 struct Vector {
   using Type [[gnu::vector_size(Bytes)]] = T;
+  /// For any memory. `memcpy` may move a vector in halves, and reading it whole then stalls.
+  using InMemory [[gnu::vector_size(Bytes), gnu::may_alias, gnu::aligned(1)]] = T;
 };
 
 template <u32 Bytes>
@@ -41,7 +43,7 @@ struct Vectors {
   [[gnu::always_inline]] static void load_some(const void* from, Words* out) {
     FLATIR_UNROLL(32)
     for (std::size_t at = 0; at < Count; ++at)
-      std::memcpy(&out[at], static_cast<const std::byte*>(from) + at * Bytes, Bytes);
+      out[at] = static_cast<const typename Vector<u32, Bytes>::InMemory*>(from)[at];
   }
   template <std::size_t Count>
   [[gnu::always_inline]] static void load(const void* from, Words (&out)[Count]) {
@@ -52,7 +54,7 @@ struct Vectors {
   [[gnu::always_inline]] static void store_some(const Words* in, void* to) {
     FLATIR_UNROLL(32)
     for (std::size_t at = 0; at < Count; ++at)
-      std::memcpy(static_cast<std::byte*>(to) + at * Bytes, &in[at], Bytes);
+      static_cast<typename Vector<u32, Bytes>::InMemory*>(to)[at] = in[at];
   }
   template <std::size_t Count>
   [[gnu::always_inline]] static void store(const Words (&in)[Count], void* to) {
