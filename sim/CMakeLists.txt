@@ -19,8 +19,9 @@ flatir_library(sim
   PRIVATE flatir::cuda_headers Threads::Threads)
 
 # Unoptimised, the simulator is too slow to run the tests of a debug build.
-# The other options let loops over lanes be vectorized, and change no result.
-target_compile_options(flatir_sim PRIVATE -O2 -fopenmp-simd -fno-math-errno -fno-trapping-math)
+# The other options let loops over lanes be vectorized and unrolled, and change no result.
+target_compile_options(flatir_sim PRIVATE -O2 -fopenmp-simd -fno-math-errno -fno-trapping-math
+  $<$<CXX_COMPILER_ID:GNU>:-fpeel-loops>)
 
 flatir_tests(sim
   SOURCES tests/harness.cc tests/rig.cc

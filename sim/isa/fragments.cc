@@ -22,8 +22,7 @@ struct RegisterPair {
   // One register has rows 0 to 7 of every other column, and the second has rows 8 to 15.
 
   [[gnu::always_inline]] void to_strips(Strip* strips) {
-    V::unzip(words);
-    V::unzip(words);
+    V::to_columns(words);
     FLATIR_UNROLL(4)
     for (std::size_t at = 0; at < 4; ++at)
       V::template store_some<V::kParts>(words + at * V::kParts, &strips[2 * at]);

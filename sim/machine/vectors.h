@@ -80,7 +80,41 @@ struct Vectors {
     zip<Run>(words, std::make_index_sequence<kWidth>());
   }
 
+  /// Turns sixteen rows of four words into four of sixteen.
+  [[gnu::always_inline]] static void to_columns(Words (&words)[4 * kParts]) {
+    if constexpr (kWidth == 8) {
+      Words in[8];
+      load(words, in);
+      FLATIR_UNROLL(2)
+      for (std::size_t half = 0; half < 2; ++half) {
+        Words rows[4];
+        load(in + 4 * half, rows);
+        zip<4>(rows);
+        transpose_halves(rows);
+        FLATIR_UNROLL(4)
+        for (std::size_t column = 0; column < 4; ++column) words[2 * column + half] = rows[column];
+      }
+    } else {
+      unzip(words);
+      unzip(words);
+    }
+  }
+
  private:
+  /// Transposes the four by four words in the low halves, and those in the high halves. AVX2 does
+  /// that much faster than anything that crosses between them.
+  [[gnu::always_inline]] static void transpose_halves(Words (&rows)[4]) {
+    FLATIR_UNROLL(2)
+    for (int round = 0; round < 2; ++round) {
+      const Words in[4] = {rows[0], rows[1], rows[2], rows[3]};
+      FLATIR_UNROLL(2)
+      for (std::size_t at = 0; at < 2; ++at) {
+        rows[2 * at] = __builtin_shufflevector(in[at], in[at + 2], 0, 8, 1, 9, 4, 12, 5, 13);
+        rows[2 * at + 1] = __builtin_shufflevector(in[at], in[at + 2], 2, 10, 3, 11, 6, 14, 7, 15);
+      }
+    }
+  }
+
   template <std::size_t Count, std::size_t... Lane>
   [[gnu::always_inline]] static void unzip(Words (&words)[Count], std::index_sequence<Lane...>) {
     Words in[Count];
