@@ -26,6 +26,8 @@ from tirx_corpus import Sample
 
 TEXT, LOWERING, LOADING = "text to CUDA", "text to CUDA, against TVM's lowering alone", "loading"
 LEAST_SECONDS = 0.05
+# The benchmarks link OpenBLAS, whose idle threads spin at first. That would count as flatir's time.
+NO_BLAS_THREADS = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
@@ -44,6 +46,7 @@ def flatir_seconds(build: Path, sample: Sample, folder: Path) -> list[float]:
     script, module = folder / "kernel.py", folder / "kernel.ftir"
     script.write_text(sample.printout)
     subprocess.run([build / "flatir", "pack", script, "-o", module], check=True)
+    files = {"FLATIR_BENCH_SCRIPT": str(script), "FLATIR_BENCH_MODULE": str(module)}
     done = subprocess.run(
         [
             build / "flatir_bench",
@@ -51,7 +54,7 @@ def flatir_seconds(build: Path, sample: Sample, folder: Path) -> list[float]:
             f"--benchmark_min_time={LEAST_SECONDS}",
             "--benchmark_format=json",
         ],
-        env=os.environ | {"FLATIR_BENCH_SCRIPT": str(script), "FLATIR_BENCH_MODULE": str(module)},
+        env=os.environ | NO_BLAS_THREADS | files,
         capture_output=True,
         text=True,
         check=False,
