@@ -25,6 +25,8 @@ import tvm.script
 from tirx_corpus import Sample
 
 TEXT, LOWERING, LOADING = "text to CUDA", "text to CUDA, against TVM's lowering alone", "loading"
+# How many times faster than TVM flatir has to be.
+GOALS = {TEXT: 30, LOADING: 100}
 LEAST_SECONDS = 0.05
 # The benchmarks link OpenBLAS, whose idle threads spin at first. That would count as flatir's time.
 NO_BLAS_THREADS = {"OPENBLAS_NUM_THREADS": "1"}
@@ -77,7 +79,7 @@ def compare(build: Path, sample: Sample, folder: Path) -> dict[str, float]:
     return ratios | {TEXT: (parsing + lowering) / compiling}
 
 
-def main() -> None:
+def main() -> int:
     # The first use of TVM's parser imports much.
     tvm.script.from_source(tirx_corpus.samples("act_and_mul", 0)[0].printout)
     ratios: dict[str, list[float]] = defaultdict(list)
@@ -92,13 +94,14 @@ def main() -> None:
                 print(sample, *(f"{ratio:.1f}" for ratio in found.values()), flush=True)
                 for name, ratio in found.items():
                     ratios[name].append(ratio)
+    means = {name: statistics.geometric_mean(each) for name, each in ratios.items()}
     for name, each in ratios.items():
-        mean = statistics.geometric_mean(each)
         print(
-            f"{name}: {mean:.1f} times faster, as the geometric mean of {len(each)}"
+            f"{name}: {means[name]:.1f} times faster, as the geometric mean of {len(each)}"
             f" functions, from {min(each):.1f} to {max(each):.1f}"
         )
+    return 0 if all(means[name] >= goal for name, goal in GOALS.items()) else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

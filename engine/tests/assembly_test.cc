@@ -251,6 +251,13 @@ TEST(Ptx, RefusesToTakeAnIntegerForAFloatOrTheReverse) {
     EXPECT_THAT(refusal(body), HasSubstr("a float does not suit a place for an integer"));
 }
 
+TEST(Ptx, AGuardLeavesPreservedResultsAlone) {
+  EXPECT_EQ(result_of(R"( v: T.int32 = -1
+ T.ptx.ld.global_.s32(v, T.ptx.addr(X.ptr_to([t]), -4), pred=t > 0, preserve_dst=True)
+ T.ptx.st.global_.s32(Y.ptr_to([t]), v, pred=t % 3))"),
+            each_lane([](int lane) { return lane % 3 == 0 ? 0 : lane - 1; }));
+}
+
 TEST(Ptx, AFalseGuardLeavesResultsAlone) {
   for (const char* preserves : {"True", "False"}) {
     EXPECT_EQ(result_of(fmt::format(R"( v: T.int32 = -1
