@@ -26,11 +26,6 @@ std::set<std::string> callees_of(Node node) {
   return names;
 }
 
-std::set<std::string> callees_of(const Function& function) {
-  return function.has<GlobalVar>([](GlobalVar) { return true; }) ? callees_of(function.def())
-                                                                 : std::set<std::string>();
-}
-
 bool uses_operator(const Function& function, std::string_view prefix) {
   return function.has<Op>([&](Op op) { return op.name().starts_with(prefix); });
 }

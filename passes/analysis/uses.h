@@ -20,7 +20,6 @@ struct Uses {
 
 /// The names of the functions that are called or launched within a node.
 [[nodiscard]] std::set<std::string> callees_of(ir::Node node);
-[[nodiscard]] std::set<std::string> callees_of(const ir::Function& function);
 
 [[nodiscard]] bool uses_operator(const ir::Function& function, std::string_view prefix);
 

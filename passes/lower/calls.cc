@@ -164,7 +164,7 @@ Result<Module> remove_dead_functions(const Module& module, const Context& /*cont
   while (!pending.empty()) {
     const Function function = std::move(pending.back());
     pending.pop_back();
-    for (const std::string& callee : callees_of(function)) {
+    for (const std::string& callee : callees_of(function.def())) {
       if (module.contains(callee) && live.insert(callee).second)
         pending.push_back(TRY(module[callee]));
     }

@@ -176,7 +176,7 @@ class Splitter {
 
   /// Points each call at a device copy of its callee, since the host may call the original too.
   Result<Function> with_device_callees(const Function& caller) {
-    const std::set<std::string> callees = callees_of(caller);
+    const std::set<std::string> callees = callees_of(caller.body());
     if (callees.empty()) return caller;
     for (const std::string& callee : callees) TRY(add_device_copy(callee));
     return rewrite(caller, context_, [&](Builder& out, GlobalVar callee) -> Expr {

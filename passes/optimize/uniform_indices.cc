@@ -4,8 +4,7 @@
 // - ptxas cannot see that `threadIdx.x / 32` is one number for a whole warp, but it knows that of a
 //   shuffle's result, and keeps what follows from it in uniform registers.
 // - The block's index is read again at each use. Otherwise ptxas joins the loops that start from
-// it,
-//   one for each role of a warp, into one long-lived register.
+//   it, one for each role of a warp, into one long-lived register.
 //
 // Kernels written in PTX count on both, because Apache TVM does them.
 

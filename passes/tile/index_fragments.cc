@@ -15,10 +15,11 @@ using namespace ir;
 
 namespace {
 
+bool is_over_threads(Iter iter) { return threads_per_step(iter.axis()).has_value(); }
+
 bool names_threads(Var tensor) {
   const std::optional<LayoutNode> layout = tensor.tensor_type().layout();
-  return layout &&
-         any_of<Iter>(*layout, [](Iter iter) { return threads_per_step(iter.axis()).has_value(); });
+  return layout && any_of<Iter>(*layout, is_over_threads);
 }
 
 /// The addresses of the elements of fragments that some PTX writes. None for any other node.
@@ -179,12 +180,13 @@ class FragmentIndexer {
 
   /// Every thread carries out an instruction, so each must hold the elements that it gives to it.
   Outcome check_results(Evaluate statement) {
-    if (!is_checking_) return Outcome::Keep;
-    for (const Call result : fragment_results(statement.value())) {
+    const std::vector<Call> results = fragment_results(statement.value());
+    if (!is_checking_ || results.empty()) return Outcome::Keep;
+    const std::optional<PtxInstruction> ptx = as_ptx(Asm::of(statement.value()).value());
+    for (const Call result : results) {
       const auto tensor = result.args()[0].to<Var>();
       if (!is_fragment(tensor)) continue;
       Expr allowed = owns(tensor.tensor_type(), result.args().drop(1).to_vector());
-      const std::optional<PtxInstruction> ptx = as_ptx(Asm::of(statement.value()).value());
       if (ptx && ptx->guard) allowed = !out_.convert(*ptx->guard, boolean) || allowed;
       // What has effects cannot be evaluated a second time.
       if (facts_.has_effects(allowed)) continue;
@@ -207,8 +209,7 @@ class FragmentIndexer {
 };
 
 Result<Function> index(const Function& function, const Context& context, bool checks) {
-  if (!function.has<Iter>([](Iter iter) { return threads_per_step(iter.axis()).has_value(); }))
-    return function;
+  if (!function.has<Iter>(is_over_threads)) return function;
   const bool needed = function.has<Node>([](Node node) {
     const bool is_access = node.is<TensorLoad>() || node.is<TensorStore>();
     return is_access ? names_threads(node.child<Var>(0)) : !fragment_results(node).empty();

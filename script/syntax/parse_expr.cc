@@ -68,8 +68,6 @@ Parser::Parsed Parser::lambda() {
 
 std::optional<Operator> Parser::infix() const {
   if (!at(Kind::Symbol) && !at(Kind::Keyword)) return std::nullopt;
-  // These end most expressions.
-  if (at(",") || at(")") || at("]")) return std::nullopt;
   if (at("not") && next_[1].text == "in") return Operator::NotIn;
   if (at("is") && next_[1].text == "not") return Operator::IsNot;
   return binary_operator(next_->text);
