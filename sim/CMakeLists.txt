@@ -2,7 +2,7 @@ flatir_library(sim
   PUBLIC_HEADERS launch_ptx.h simulator.h
   SOURCES
     chips.cc launch_ptx.cc simulator.cc
-    check/annotations.cc check/checker.cc check/ledger.cc check/order.cc
+    check/annotations.cc check/checker.cc check/ledger.cc check/order.cc check/rules.cc
     driver/driver.cc driver/launch.cc driver/streams.cc driver/tensor_map.cc
     isa/annotation.cc isa/arithmetic.cc isa/assemble.cc isa/assembly.cc isa/async_store.cc
     isa/barrier.cc isa/bitwise.cc isa/bulk_copy.cc isa/collective.cc isa/collector.cc

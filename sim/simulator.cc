@@ -52,6 +52,7 @@ std::string to_string(const Finding& finding) {
                         access.ptx_line, access.block.x, access.block.y, access.block.z,
                         access.warp, access.lane, place_of(access), access.what);
   }
+  if (!finding.help.empty()) text += fmt::format("  {}: {}\n", finding.name, finding.help);
   return text;
 }
 
@@ -72,7 +73,7 @@ struct Simulator::State {
 
 Simulator::Simulator(DeviceModel model, Options options) : state_(std::make_unique<State>()) {
   state_->device.model = std::move(model);
-  state_->device.options = options;
+  state_->device.options = std::move(options);
 }
 
 Simulator::Simulator(Simulator&&) noexcept = default;
@@ -82,7 +83,10 @@ Simulator::~Simulator() = default;
 const Driver& Simulator::driver() const { return state_->driver; }
 
 std::vector<Finding> Simulator::findings() const {
-  return {state_->device.findings.begin(), state_->device.findings.end()};
+  std::vector<Finding> all;
+  for (const auto& [finding, count] : state_->device.findings)
+    all.emplace_back(finding).count = count;
+  return all;
 }
 
 std::vector<LineCounts> Simulator::counters() const {

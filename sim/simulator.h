@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -47,6 +48,11 @@ struct Options {
   std::uint64_t max_steps = 200'000'000;
   /// Host threads, or 0 for one on each core. Results do not depend on it.
   unsigned threads = 0;
+  /// Findings to leave out, and findings to make errors. Each is the name of a `Lint`, or of a
+  /// `Kind` for all its lints. A lint's own name outweighs its kind's, and `deny` outweighs
+  /// `allow`.
+  std::vector<std::string> allow;
+  std::vector<std::string> deny;
 };
 
 enum class Kind : std::uint8_t {
@@ -72,6 +78,17 @@ enum class Kind : std::uint8_t {
 
 /// "out-of-range", "missing-fence" and so on.
 [[nodiscard]] std::string_view to_string(Kind kind);
+
+/// A sort of finding that lets the kernel run on, and so can be allowed or denied.
+struct Lint {
+  std::string_view name;
+  Kind kind = Kind::Race;
+  Severity severity = Severity::Error;
+  /// What would mend it.
+  std::string_view help;
+};
+
+[[nodiscard]] std::span<const Lint> lints();
 
 /// A line as `.loc` gives it. For inlined code, it is the line of the outermost caller.
 struct SourceLine {
@@ -117,6 +134,12 @@ struct Finding {
   std::string message;
   /// The access at fault comes first, then what it conflicts with. Empty for a refused call.
   std::vector<Access> accesses;
+  /// That of its `Lint`, or of its kind if it stops the kernel.
+  std::string name;
+  /// What would mend it, unless the message says so.
+  std::string help;
+  /// How often it was seen.
+  std::uint64_t count = 1;
 
   friend auto operator<=>(const Finding&, const Finding&) = default;
 };

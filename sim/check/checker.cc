@@ -118,17 +118,18 @@ void Checker::report_unwritten(const Touch& touch, u64 address) {
   Record read = record_of(touch, 0);
   read.use.writes = false;
   if (const std::optional<Site>& wait = touch.warps[0].hollow_wait) {
-    if (!cluster_.report.wants(Severity::Error, Kind::NotArrived, read.pc, wait->pc)) return;
-    return cluster_.report.add(Severity::Error, Kind::NotArrived,
-                               "read of data that has not arrived: the wait before it passed at "
-                               "once, on the parity of a phase that never was",
-                               {party(read, address), {*wait}});
+    return cluster_.report.add(Rule::EarlyUse, read.pc, wait->pc, [&] {
+      return Report::Account{
+          "read of data that has not arrived: the wait before it passed at "
+          "once, on the parity of a phase that never was",
+          {party(read, address), {*wait}}};
+    });
   }
-  if (!cluster_.report.wants(Severity::Error, Kind::Uninitialized, read.pc, read.pc)) return;
-  cluster_.report.add(
-      Severity::Error, Kind::Uninitialized,
-      fmt::format("read of {} memory that nothing has written", name_of(space_of(address))),
-      {party(read, address)});
+  cluster_.report.add(Rule::UnwrittenValue, read.pc, read.pc, [&] {
+    return Report::Account{
+        fmt::format("read of {} memory that nothing has written", name_of(space_of(address))),
+        {party(read, address)}};
+  });
 }
 
 [[gnu::always_inline]] inline void Checker::touch_cell(Touch& touch, Record mine, Cell& cell,
@@ -208,9 +209,8 @@ void Checker::compare(Touch& touch, const Record& earlier, u64 address) {
 
   const Space space = space_of(address);
   const LaneMask unordered = unknown(touch, &Knowledge::ordered, earlier);
-  const auto report = [&](Severity severity, Kind kind, const auto& message) {
+  const auto report = [&](Rule rule, const auto& message) {
     Record mine = record_of(touch, 0);
-    if (!cluster_.report.wants(severity, kind, mine.pc, earlier.pc)) return;
     // Each record may cover many lanes, so pick two lanes that really conflict.
     Record theirs = earlier;
     if (unordered != 0) theirs.lanes = lane_bit(first_lane(unordered));
@@ -218,28 +218,34 @@ void Checker::compare(Touch& touch, const Record& earlier, u64 address) {
       mine.lanes &= ~theirs.lanes;
     Report::Party later = party(mine, address);
     later.site.warp = touch.warps[0].index_in_cluster;
-    cluster_.report.add(severity, kind, message(), {later, party(theirs, address)});
+    cluster_.report.add(rule, mine.pc, earlier.pc, [&] {
+      return Report::Account{message(), {later, party(theirs, address)}};
+    });
   };
 
   if (unordered == 0) {
     if (const char* fence = missing_fence(touch, earlier, space)) {
-      report(Severity::Warning, Kind::MissingFence, [&] {
-        return fmt::format("no {} lies between two accesses to {} memory", fence, name_of(space));
-      });
+      report(space == Space::Tensor ? Rule::TensorFence
+             : fence[0] == 'r'      ? Rule::ReleaseAcquire
+                                    : Rule::ProxyFence,
+             [&] {
+               return fmt::format("no {} lies between two accesses to {} memory", fence,
+                                  name_of(space));
+             });
     }
   } else if (touch.use.on_barrier && rank_of(address) != touch.warps[0].block->rank) {
-    report(Severity::Warning, Kind::MissingFence, [] {
+    report(Rule::BarrierInit, [] {
       return "no cluster barrier lies between an mbarrier's initialisation and its use by another "
              "block";
     });
   } else if (order.is_asynchronous(earlier.agent) && earlier.use.writes && touch.reads()) {
-    report(Severity::Error, Kind::NotArrived, [&] {
+    report(Rule::EarlyUse, [&] {
       return fmt::format(
           "read of data that has not arrived: nothing has waited for the write to {} memory",
           name_of(space));
     });
   } else {
-    report(Severity::Error, Kind::Race, [&] {
+    report(Rule::DataRace, [&] {
       return fmt::format("nothing orders this {} {} memory after an earlier {}",
                          touch.use.writes ? "write to" : "read of", name_of(space),
                          earlier.use.writes ? "write" : "read");
@@ -258,22 +264,23 @@ Report::Party Checker::party(const Record& record, u64 address) const {
 }
 
 void Checker::used_early(const Warp& warp, Work work, u32 producer) {
-  if (!cluster_.report.wants(Severity::Error, Kind::NotArrived, warp.pc, producer)) return;
   Site issue = warp.site();
   issue.pc = producer;
-  cluster_.report.add(Severity::Error, Kind::NotArrived,
-                      fmt::format("a register is read before the {} that completes it",
-                                  work == Work::Wgmma ? "wgmma.wait_group" : "tcgen05.wait::ld"),
-                      {{warp.site()}, {issue}});
+  cluster_.report.add(Rule::EarlyUse, warp.pc, producer, [&] {
+    return Report::Account{
+        fmt::format("a register is read before the {} that completes it",
+                    work == Work::Wgmma ? "wgmma.wait_group" : "tcgen05.wait::ld"),
+        {{warp.site()}, {issue}}};
+  });
 }
 
 void Checker::complete_phase(MBarrier& barrier) {
   for (const MBarrier::Waiter& waiter : barrier.waiters) {
     const Warp& warp = cluster_.warps[waiter.site.warp];
     if (barrier.gathered.ordered[order.now(warp).agent].latest() < waiter.time) {
-      warp.warn(Kind::Race, waiter.site,
-                "nothing keeps the mbarrier's next phase from completing before this wait, which "
-                "would then miss its own");
+      warp.report(Rule::MissedPhase, waiter.site,
+                  "nothing keeps the mbarrier's next phase from completing before this wait, which "
+                  "would then miss its own");
     }
   }
   barrier.waiters.clear();
@@ -290,18 +297,21 @@ void Checker::finish() {
     if (exits_[where.first].ordered[record.agent].latest() >= record.time) continue;
     // Kernels that work on real cards leave signals and stores in flight.
     const bool is_common = record.use.on_barrier || order.work_of(record.agent) == Work::BulkRead;
-    cluster_.report.add(is_common ? Severity::Warning : Severity::Error, Kind::Race,
-                        record.use.on_barrier
-                            ? "the block may exit while another still signals its mbarrier"
-                            : "the block may exit while its shared memory is still in use",
-                        {party(record, address)});
+    cluster_.report.add(
+        is_common ? Rule::ExitInFlight : Rule::EarlyExit, record.pc, record.pc, [&] {
+          return Report::Account{record.use.on_barrier
+                                     ? "the block may exit while another still signals its mbarrier"
+                                     : "the block may exit while its shared memory is still in use",
+                                 {party(record, address)}};
+        });
   }
   for (Warp& warp : cluster_.warps) {
     const Ticket issued = warp.queue(Work::BulkWrite).issued();
     if (warp.queue(Work::BulkRead).awaited() == issued &&
         warp.queue(Work::BulkWrite).awaited() < issued) {
-      warp.warn(Kind::MissingFence, {cluster_.index, warp.index_in_cluster, 0, warp.bulk_store_pc},
-                "the kernel exits with this store's writes in flight: only its reads were awaited");
+      warp.report(
+          Rule::StoreInFlight, {cluster_.index, warp.index_in_cluster, 0, warp.bulk_store_pc},
+          "the kernel exits with this store's writes in flight: only its reads were awaited");
     }
   }
 }

@@ -45,9 +45,6 @@ void Ledger::compare(const Entry& later, const Entry& earlier, u64 granule, Repo
   const auto& [first, second] = a_first ? std::tie(a, b) : std::tie(b, a);
   if (ordered && (!first.use.writes || first.published.visible <= second.horizon.visible)) return;
 
-  const Severity severity = ordered ? Severity::Warning : Severity::Error;
-  const Kind kind = ordered ? Kind::MissingFence : Kind::Race;
-  if (!report.wants(severity, kind, a.pc, b.pc)) return;
   const u32 byte = first_lane(later.stretch.bytes & earlier.stretch.bytes);
   const auto party = [&](const Entry& entry) {
     const Footprint::Witness& witness = witnesses_[entry.witness];
@@ -55,10 +52,12 @@ void Ledger::compare(const Entry& later, const Entry& earlier, u64 granule, Repo
                           granule * kGranule + byte},
                          witness.use.writes ? "write" : "read"};
   };
-  report.add(severity, kind,
-             ordered ? "no release and acquire lie between two blocks' accesses to global memory"
-                     : "nothing orders two blocks' accesses to global memory",
-             {party(a_first ? earlier : later), party(a_first ? later : earlier)});
+  report.add(ordered ? Rule::ReleaseAcquire : Rule::DataRace, a.pc, b.pc, [&] {
+    return Report::Account{
+        ordered ? "no release and acquire lie between two blocks' accesses to global memory"
+                : "nothing orders two blocks' accesses to global memory",
+        {party(a_first ? earlier : later), party(a_first ? later : earlier)}};
+  });
 }
 
 }  // namespace flatir::sim

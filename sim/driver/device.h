@@ -10,6 +10,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
 
 namespace flatir::sim {
 
@@ -44,7 +45,8 @@ struct Device {
   /// What the next synchronisation returns.
   CUresult pending_fault = CUDA_SUCCESS;
 
-  std::set<Finding> findings;
+  /// Each with a count of 1, beside how often it was really seen.
+  std::map<Finding, u64> findings;
   std::map<SourceLine, Counts> counters;
 
   template <class... Args>
@@ -52,8 +54,12 @@ struct Device {
     return refuse(code, Kind::Refused, fmt::format(format, std::forward<Args>(args)...));
   }
   CUresult refuse(CUresult code, Kind kind, std::string message) {
-    findings.insert({Severity::Error, kind, std::move(message)});
+    record({.kind = kind, .message = std::move(message), .name = std::string(to_string(kind))});
     return code;
+  }
+  void record(Finding finding) {
+    const u64 count = std::exchange(finding.count, 1);
+    findings[std::move(finding)] += count;
   }
   LoadedFunction* function_at(CUfunction handle);
 };

@@ -157,7 +157,7 @@ CUresult launch_kernel(Device& device, const CUlaunchConfig* config, CUfunction 
   }
 
   const LaunchResult result = run(launch);
-  device.findings.insert(result.findings.begin(), result.findings.end());
+  for (const Finding& finding : result.findings) device.record(finding);
   for (std::size_t line = 0; line < result.counts.size(); ++line) {
     if (result.counts[line] != Counts{}) device.counters[kernel.lines[line]] += result.counts[line];
   }

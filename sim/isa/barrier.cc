@@ -81,8 +81,8 @@ struct BlockBarrier {
         const std::string again =
             fmt::format("the warp arrives at barrier {} again before it has completed", number);
         if (!waits || !threads || vote) return warp.fail(Kind::Misuse, warp.site(), again);
-        warp.warn(Kind::Misuse, warp.site(),
-                  again + "; working kernels rely on being counted twice");
+        warp.report(Rule::DoubleArrival, warp.site(),
+                    again + "; working kernels rely on being counted twice");
         ++barrier.repeats;
       }
       arrive(warp, barrier, own);

@@ -194,8 +194,8 @@ struct BulkCopy {
       if (inside && !add_run(warp, lane, plan, Window::Global, run)) return false;
     }
     if (stores && !plan.runs.empty() && plan.runs[0].bytes % kChunk != 0) {
-      warp.warn(
-          Kind::Misuse, warp.site(lane, plan.runs[0].address),
+      warp.report(
+          Rule::RaggedStore, warp.site(lane, plan.runs[0].address),
           fmt::format("the tensor's rows end {} bytes past a multiple of 16, and a card is "
                       "reported to store on to the next; pad them, or store the tail otherwise",
                       plan.runs[0].bytes % kChunk));

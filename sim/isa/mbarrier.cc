@@ -114,8 +114,9 @@ struct Arrival {
     if (warp.checker != nullptr) {
       warp.checker->order.release(warp, lanes, barrier.gathered, strength);
       if (rank_of(at) != warp.block->rank && !has_cluster_scope && warp.get(count) != 0) {
-        warp.warn(Kind::MissingFence, warp.site(first_lane(lanes), at),
-                  "an arrival at another block's mbarrier has only .cta scope, and needs .cluster");
+        warp.report(
+            Rule::ArrivalScope, warp.site(first_lane(lanes), at),
+            "an arrival at another block's mbarrier has only .cta scope, and needs .cluster");
       }
     }
     for (const u32 lane : Each(lanes)) {

@@ -79,8 +79,10 @@ Step deallocate(Warp& warp, u32 address, u32 columns) {
                        "no allocation of {} columns starts at tensor address {:#x}", columns,
                        address);
     }
-    warp.cluster->report.add(Severity::Warning, Kind::TensorMemory, "tensor memory is freed twice",
-                             {{warp.site(0, freed->site.address)}, {freed->site}});
+    warp.cluster->report.add(Rule::DoubleFree, warp.pc, freed->site.pc, [&] {
+      return Report::Account{"tensor memory is freed twice",
+                             {{warp.site(0, freed->site.address)}, {freed->site}}};
+    });
     return Step::Next;
   }
   std::erase_if(memory.freed, is_it);
@@ -217,10 +219,11 @@ struct Transfer {
     const u32 own = warp.index_in_block % 4 * kLanes;
     // Apache TVM gives every warp the address of the first one's lanes.
     if (place.lane < kLanes && own != 0) {
-      warp.warn(Kind::TensorMemory,
-                warp.site(0, tensor_address(warp.block->rank, place.lane, place.column)),
-                "the address names another warp's lanes of tensor memory; working kernels rely on "
-                "getting the warp's own");
+      warp.report(
+          Rule::TensorLanes,
+          warp.site(0, tensor_address(warp.block->rank, place.lane, place.column)),
+          "the address names another warp's lanes of tensor memory; working kernels rely on "
+          "getting the warp's own");
       place.lane += own;
     }
     if (place.lane < own || place.lane + shape->lanes > own + kLanes ||
@@ -270,8 +273,8 @@ std::optional<TensorPlace> locate_tensor(Warp& warp, const Block& block, u32 add
     return std::nullopt;
   }
   if (place.lane >= TensorMemory::kRows) {
-    warp.warn(Kind::TensorMemory, site,
-              "tensor memory has 128 lanes; cards have been seen to ignore the next bit");
+    warp.report(Rule::TensorLanes, site,
+                "tensor memory has 128 lanes; cards have been seen to ignore the next bit");
     place.lane -= TensorMemory::kRows;
   }
   u32 covered = 0;

@@ -155,8 +155,8 @@ struct GroupMultiply {
     };
     if (warp.wgmma_fences == 0 || std::ranges::any_of(a_fragment, is_unfenced) ||
         (reads_accumulator && std::ranges::any_of(accumulator, is_unfenced))) {
-      warp.warn(Kind::MissingFence, warp.site(0),
-                "no wgmma.fence lies between this wgmma and the last use of its registers");
+      warp.report(Rule::WgmmaFence, warp.site(0),
+                  "no wgmma.fence lies between this wgmma and the last use of its registers");
     }
   }
 };

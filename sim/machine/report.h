@@ -1,5 +1,6 @@
 #pragma once
 
+#include <flatir/sim/check/rules.h>
 #include <flatir/sim/machine/launch.h>
 
 #include <map>
@@ -20,20 +21,29 @@ struct Site {
   std::optional<u64> address;
 };
 
-/// Collects findings, and keeps the first of those that recur on the same lines.
+/// Collects findings. Of those that recur on the same lines, it keeps the first and a count.
 class Report {
  public:
   struct Party {
     Site site;
     /// Defaults to the opcode.
     std::string what;
+    /// Null unless the site is in an earlier launch.
+    const Launch* launch = nullptr;
+  };
+  struct Account {
+    std::string message;
+    std::vector<Party> parties;
   };
 
   explicit Report(const Launch& launch) : launch_(&launch) {}
 
-  /// Whether `add` would keep such a finding, which spares formatting it again and again.
-  [[nodiscard]] bool wants(Severity severity, Kind kind, u32 pc, u32 other_pc) const;
-  void add(Severity severity, Kind kind, std::string message, const std::vector<Party>& parties);
+  /// Counts a finding between two instructions, which may be the same. `tell` gives its `Account`,
+  /// and is called only the first time.
+  template <class Tell>
+  void add(Rule rule, u32 pc, u32 other_pc, Tell tell) {
+    if (Finding* finding = count(rule, line_of(pc), line_of(other_pc))) fill(*finding, tell());
+  }
   /// Adds the error that stops the kernel. Only the first counts.
   void fail(Kind kind, std::string message, const std::vector<Party>& parties);
   /// Moves in the findings of clusters that come after these.
@@ -45,14 +55,14 @@ class Report {
   [[nodiscard]] std::vector<Finding> findings() const;
 
  private:
-  using Key = std::tuple<Severity, Kind, u64, u64>;
-
-  [[nodiscard]] Key key(Severity severity, Kind kind, u32 pc, u32 other_pc) const;
-  [[nodiscard]] bool has_room_for(const Key& key) const;
-  [[nodiscard]] std::vector<Access> describe(const std::vector<Party>& parties) const;
+  [[nodiscard]] u64 line_of(u32 pc) const;
+  /// Returns the finding if it is new and not allowed.
+  Finding* count(Rule rule, u64 line, u64 other_line);
+  void fill(Finding& finding, Account account) const;
 
   const Launch* launch_;
-  std::map<Key, Finding> findings_;
+  /// Those that the options allow are empty.
+  std::map<std::tuple<Rule, u64, u64>, std::optional<Finding>> findings_;
   std::optional<Finding> fault_;
 };
 

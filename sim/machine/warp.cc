@@ -129,9 +129,9 @@ Step Warp::fail(Kind kind, const Site& where, std::string message) const {
   return Step::Fault;
 }
 
-void Warp::warn(Kind kind, const Site& where, std::string_view message) const {
-  if (!cluster->report.wants(Severity::Warning, kind, where.pc, where.pc)) return;
-  cluster->report.add(Severity::Warning, kind, std::string(message), {{where}});
+void Warp::report(Rule rule, const Site& where, std::string_view message) const {
+  cluster->report.add(rule, where.pc, where.pc,
+                      [&] { return Report::Account{std::string(message), {{where}}}; });
 }
 
 }  // namespace flatir::sim

@@ -187,7 +187,7 @@ struct Warp : WarpProgress {
   Step fail(Kind kind, fmt::format_string<Args...> format, Args&&... args) const {
     return fail(kind, site(), fmt::format(format, std::forward<Args>(args)...));
   }
-  void warn(Kind kind, const Site& where, std::string_view message) const;
+  void report(Rule rule, const Site& where, std::string_view message) const;
 
  private:
   std::optional<Step> gather_all_lanes();

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <flatir/sim/machine/lanes.h>
+#include <flatir/sim/simulator.h>
+
+#include <optional>
+
+namespace flatir::sim {
+
+/// The findings that let a kernel run on. Each has a row in rules.cc.
+enum class Rule : u8 {
+  DataRace,
+  FenceOrder,
+  EarlyStart,
+  StaleLoad,
+  SharedBarrier,
+  PeerNotStarted,
+  EarlyExit,
+  UnwrittenValue,
+  AbsentLane,
+  EarlyUse,
+  ArrayBounds,
+  DivergentLanes,
+  PartialWarpgroup,
+  MbarrierOverwritten,
+
+  SameValue,
+  VolatileData,
+  ReadOnlyWritten,
+  MissedPhase,
+  PipelineOrder,
+  PeerAssumed,
+  ExitInFlight,
+  ReleaseAcquire,
+  WarpSync,
+  ProxyFence,
+  TensorMapFence,
+  TensorFence,
+  TensorWait,
+  WgmmaFence,
+  ArrivalScope,
+  BarrierInit,
+  StoreInFlight,
+  UnawaitedGrid,
+  DivergentWarps,
+  MbarrierReused,
+  DoubleArrival,
+  RaggedStore,
+  DoubleFree,
+  TensorLanes,
+};
+
+[[nodiscard]] const Lint& lint_of(Rule rule);
+
+/// How the options have a rule reported, or `std::nullopt` if they allow it.
+[[nodiscard]] std::optional<Severity> level_of(Rule rule, const Options& options);
+
+}  // namespace flatir::sim
