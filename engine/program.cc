@@ -156,10 +156,14 @@ Outcome Program::run(std::string_view symbol, std::span<const runtime::Argument>
       }
       std::ranges::copy(simulator.counters(), std::back_inserter(counters));
       simulator.clear();
+      simulator.disregard_wait();
     };
   }
 
   Result<std::vector<Value>> returned = executable().call(symbol, arguments, options);
+  // No kernel of the next call overlaps this one's.
+  if (const std::optional<sim::Simulator>& simulator = state_->simulator)
+    simulator->driver().stream_synchronize(simulator->driver().context, nullptr);
   const auto is_error = [](const Diagnostic& diagnostic) {
     return diagnostic.severity == Severity::Error;
   };

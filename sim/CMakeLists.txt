@@ -2,12 +2,14 @@ flatir_library(sim
   PUBLIC_HEADERS launch_ptx.h simulator.h
   SOURCES
     chips.cc launch_ptx.cc simulator.cc
-    check/annotations.cc check/checker.cc check/ledger.cc check/order.cc check/rules.cc
+    check/annotations.cc check/checker.cc check/clock.cc check/conflict.cc check/flags.cc
+    check/ledger.cc check/order.cc check/overlap.cc check/protocols.cc check/rules.cc
+    check/undefined.cc check/undefined_flow.cc
     driver/driver.cc driver/launch.cc driver/streams.cc driver/tensor_map.cc
     isa/annotation.cc isa/arithmetic.cc isa/assemble.cc isa/assembly.cc isa/async_store.cc
     isa/barrier.cc isa/bitwise.cc isa/bulk_copy.cc isa/collective.cc isa/collector.cc
-    isa/comparison.cc isa/control.cc isa/conversion.cc isa/copy.cc isa/copy_plan.cc isa/decoder.cc
-    isa/floating.cc isa/flow.cc isa/fragments.cc isa/launch_control.cc isa/matrix.cc
+    isa/comparison.cc isa/control.cc isa/conversion.cc isa/copy.cc isa/copy_plan.cc isa/dataflow.cc
+    isa/decoder.cc isa/fence.cc isa/floating.cc isa/flow.cc isa/fragments.cc isa/launch_control.cc isa/matrix.cc
     isa/matrix_transfer.cc isa/mbarrier.cc isa/memory.cc isa/mma.cc isa/nibble.cc isa/reduction.cc
     isa/requirements.cc isa/tcgen05.cc isa/tcgen05_copy.cc isa/tcgen05_descriptors.cc
     isa/tcgen05_mma.cc isa/tensor_memory.cc isa/tensormap.cc isa/wgmma.cc

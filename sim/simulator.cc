@@ -95,6 +95,8 @@ std::vector<LineCounts> Simulator::counters() const {
   return lines;
 }
 
+void Simulator::disregard_wait() { state_->device.has_waited = false; }
+
 void Simulator::clear() {
   state_->device.findings.clear();
   state_->device.counters.clear();

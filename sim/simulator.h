@@ -188,6 +188,9 @@ class Simulator {
   /// Totals since the last `clear`, in order of file and line.
   [[nodiscard]] std::vector<LineCounts> counters() const;
   void clear();
+  /// Says that the last wait was only to read the findings. A launch that starts early is then
+  /// checked against the ones before that wait.
+  void disregard_wait();
 
  private:
   struct State;

@@ -1,20 +1,14 @@
 #include <flatir/sim/check/checker.h>
+#include <flatir/sim/check/overlap.h>
 #include <flatir/sim/machine/cluster.h>
 
 #include <algorithm>
+#include <bitset>
+#include <cstring>
+#include <ranges>
 
 namespace flatir::sim {
 namespace {
-
-std::string_view name_of(Space space) {
-  return space == Space::Shared ? "shared" : space == Space::Tensor ? "tensor" : "global";
-}
-
-Record record_of(const Touch& touch, u16 bytes) {
-  return {touch.stamp.time,  touch.warps[0].pc & 0xFFFFFF,
-          touch.use,         touch.lanes,
-          touch.stamp.agent, bytes};
-}
 
 /// Strips of tensor memory take the place of 16-byte granules.
 u64 tensor_granule(u32 rank, u32 lane, u32 column) {
@@ -27,53 +21,162 @@ u64 first_of(u64 granule, u32 mask) {
   return granule + (first_lane(mask) << (space_of(granule) == Space::Tensor ? 16 : 0));
 }
 
-/// The bytes for each lane if `next` is the same access by the next lane to the next bytes, or 0.
-u32 step_between(const Record* record, const Record& next) {
-  if (record == nullptr || next.lanes != record->lanes << 1) return 0;
-  if (next.time != record->time || next.agent != record->agent || next.pc != record->pc ||
-      next.use != record->use)
-    return 0;
-  const auto width =
-      static_cast<u32>(std::countr_one(u32{record->bytes} >> first_lane(record->bytes)));
-  return next.bytes == u32{record->bytes} << width ? width : 0;
-}
-
-void reset(Cell& cell) {
-  cell.records.clear();
-  cell.written = 0;
-  cell.halves_written = {};
+/// False if no two lanes name one address, as is usual.
+bool may_coincide(LaneMask lanes, const PerLane<u64>& addresses, u32 bytes) {
+  std::bitset<1024> seen;
+  for (const u32 lane : Each(lanes)) {
+    const u64 slot = addresses[lane] >> std::countr_zero(bytes) & (seen.size() - 1);
+    if (seen[slot]) return true;
+    seen[slot] = true;
+  }
+  return false;
 }
 
 }  // namespace
 
+Checker::Checker(Cluster& cluster, Commons* shared)
+    : own_commons_(shared != nullptr ? nullptr : std::make_unique<Commons>(cluster.launch)),
+      commons(shared != nullptr ? *shared : *own_commons_),
+      order(commons.agents, commons.fence_order),
+      undefined(cluster),
+      cluster_(cluster) {}
+
 void Checker::start() {
-  order.reset(cluster_.warps.size());
-  on_chip_.clear(reset);
-  global_.clear(reset);
+  order.start(static_cast<u32>(cluster_.index), cluster_.warps);
+  undefined.start();
+  on_chip_.clear();
+  if (own_commons_ != nullptr) {
+    commons.memory.clear();
+    commons.fence_order.clear();
+  }
   exits_.resize(cluster_.blocks.size());
-  for (Knowledge& known : exits_) known.clear();
+  for (Mailbox& known : exits_) known.sent[Sense::Ordered] = {};
   visitors_.clear();
+}
+
+[[gnu::always_inline]] inline bool Checker::is_cleared(const Touch& touch,
+                                                       const Record& earlier) const {
+  const auto agent = static_cast<std::size_t>(earlier.agent);
+  if (agent < touch.settled.size() && earlier.time <= touch.settled[agent] &&
+      earlier.cluster == order.cluster() && !earlier.use.non_coherent)
+    return true;
+  return earlier.is_like(touch.cleared[earlier.use.writes]);
+}
+
+Scope Checker::distance(const Touch& touch, const Record& earlier) const {
+  if (earlier.cluster != order.cluster()) return Scope::Device;
+  const Block* theirs = cluster_.warps[commons.agents.warp_of(earlier.agent)].block;
+  return theirs == touch.warps[0].block ? Scope::Block : Scope::Cluster;
+}
+
+/// An update leaves a place as defined as it was.
+void Checker::note_definition(Touch& touch, u16 bytes, Cell& cell, u64 address) const {
+  const bool whole = touch.use.spared_half == 0;
+  u16& written = whole ? cell.written : cell.halves_written[touch.use.spared_half & 1];
+  if (!touch.reads()) {
+    written |= bytes;
+    cell.written |= cell.halves_written[0] & cell.halves_written[1];
+    cell.holds_garbage &= cell.written != Cell::kAllBytes;
+  } else if (const u32 missing = bytes & ~(written | cell.written); missing != 0) {
+    if (!touch.unwritten) touch.unwritten = first_of(address, missing);
+    touch.met_garbage |= cell.holds_garbage;
+  }
+}
+
+[[gnu::always_inline]] inline void Checker::touch_cell(Touch& touch, const Record& mine, Cell& cell,
+                                                       u64 address) {
+  if (mine.use.writes) return write_cell(touch, mine, cell, address);
+  for (const Record& earlier : cell.writes()) {
+    if (const u32 both = earlier.bytes & mine.bytes; both != 0 && !is_cleared(touch, earlier))
+      compare(touch, earlier, cell, first_of(address, both));
+  }
+  cell.add_read(mine);
+}
+
+[[gnu::always_inline]] inline void Checker::write_cell(Touch& touch, Record mine, Cell& cell,
+                                                       u64 address) {
+  const Record* last = nullptr;
+  for (Record& earlier : cell.writes()) {
+    const u32 both = earlier.bytes & mine.bytes;
+    if (both == 0) continue;
+    last = &earlier;
+    mine.use.replaced |= !touch.repeats || earlier.use.replaced;
+    if (!is_cleared(touch, earlier) && compare(touch, earlier, cell, first_of(address, both)))
+      mine.use.has_twin = earlier.use.has_twin = true;
+  }
+  const bool is_strong = mine.use.strong_bytes != 0;
+  if (!is_strong || !cell.reads_tolerate(mine.use)) {
+    for (const Record& earlier : cell.reads()) {
+      const u32 both = earlier.bytes & mine.bytes;
+      if (both == 0) continue;
+      mine.use.replaced |= !touch.repeats;
+      if (!is_cleared(touch, earlier))
+        compare(touch, earlier, cell, first_of(address, both), mine.use.has_twin);
+    }
+  }
+  if (!is_strong && !mine.use.has_twin && mine.use.spared_half == 0) return cell.overwrite(mine);
+
+  // An atomic has observed the write before it, so what follows the atomic follows that too. It
+  // takes that write's place, unless a third access could be morally strong with the atomic alone.
+  const auto is_observed = [&] {
+    const Scope apart = distance(touch, *last);
+    return touch.updates && !commons.agents.is_asynchronous(last->agent) &&
+           !commons.agents.is_asynchronous(mine.agent) &&
+           mine.use.is_strong_with(last->use, apart) && mine.use.scope <= last->use.scope &&
+           apart <= cluster_.launch.kernel.synchronisation.narrowest_access;
+  };
+  if (last != nullptr && is_observed()) {
+    cell.drop_write(*last);
+  } else if (!is_strong || commons.agents.is_asynchronous(mine.agent)) {
+    const auto own = std::ranges::find_if(cell.writes(), [&](const Record& it) {
+      return it.agent == mine.agent && it.cluster == mine.cluster && it.lanes == mine.lanes &&
+             it.bytes == mine.bytes && it.use.spared_half == mine.use.spared_half &&
+             it.use.strong_bytes == mine.use.strong_bytes;
+    });
+    if (own != cell.writes().end()) cell.drop_write(*own);
+  }
+  cell.add_write(mine);
+}
+
+template <u32 PageSize>
+[[gnu::always_inline]] inline void Checker::touch_range(History<PageSize>& memory, Touch& touch,
+                                                        u64 address, u64 bytes) {
+  const bool is_shared = space_of(address) == Space::Shared;
+  Record mine = record_of(touch, 0);
+  for (const u64 end = address + bytes; address < end;) {
+    const u64 granule = address / kGranule;
+    const u64 count = std::min(end, (granule + 1) * kGranule) - address;
+    mine.bytes = static_cast<u16>(((1U << count) - 1) << address % kGranule);
+    Cell& cell = memory.cells[granule];
+    if (touch.value != nullptr) {
+      std::byte* const held = &memory.values[granule][address % kGranule];
+      touch.repeats = !cell.writes().empty() && std::memcmp(held, touch.value, count) == 0;
+      std::memcpy(held, touch.value, count);
+      touch.value += count;
+    }
+    if (is_shared && !contains(cell.written, mine.bytes))
+      note_definition(touch, mine.bytes, cell, granule * kGranule);
+    if ((cell.barriers & mine.bytes) != 0 && !touch.use.on_barrier) [[unlikely]]
+      trample_barrier(touch, mine.bytes, cell, granule * kGranule);
+    touch_cell(touch, mine, cell, granule * kGranule);
+    if (cell.holds_flag && mine.use.writes && mine.use.strong_bytes == 0) [[unlikely]]
+      cell.holds_flag = memory.flags.overwrite(address, count);
+    address += count;
+  }
 }
 
 void Checker::touch(Touch& touch, u64 address, u64 bytes) {
   const Space space = space_of(address);
   if (space == Space::Global) {
-    order.note_horizon(touch.warps[0], touch.stamp);
-  } else if (space != Space::Shared) {
-    return;
-  } else if (const u32 rank = rank_of(address); (touch.visited >> rank & 1) == 0) {
-    touch.visited |= 1U << rank;
-    if (touch.use.async_proxy || rank != touch.warps[0].block->rank) {
-      visitors_[{rank, touch.stamp.agent}] = {record_of(touch, 0), address};
+    if (!cluster_.launch.earlier.empty()) [[unlikely]]
+      check_against_earlier_launches(touch, address, bytes);
+    touch_range(commons.memory, touch, address, bytes);
+  } else if (space == Space::Shared) {
+    if (const u32 rank = rank_of(address); (touch.visited >> rank & 1) == 0) {
+      touch.visited |= 1U << rank;
+      if (touch.use.async_proxy || rank != touch.warps[0].block->rank) visit(touch, address);
     }
-  }
-  for (const u64 end = address + bytes; address < end;) {
-    const u64 granule = address / kGranule;
-    const u64 count = std::min(end, (granule + 1) * kGranule) - address;
-    const auto mask = static_cast<u16>(((1U << count) - 1) << address % kGranule);
-    touch_cell(touch, record_of(touch, mask),
-               space == Space::Global ? global_[granule] : on_chip_[granule], granule * kGranule);
-    address += count;
+    touch_range(on_chip_, touch, address, bytes);
   }
 }
 
@@ -81,271 +184,85 @@ void Checker::touch_tensor(Touch& touch, u32 rank, u32 lane, u32 column, u32 col
   const Record mine = record_of(touch, lanes);
   const u64 first = tensor_granule(rank, lane, 0);
   for (u32 at = column; at < column + columns; ++at) {
-    touch_cell(touch, mine, on_chip_[first + at], tensor_address(rank, lane, at));
+    Cell& cell = on_chip_.cells[first + at];
+    const u64 address = tensor_address(rank, lane, at);
+    if (!contains(cell.written, lanes)) note_definition(touch, lanes, cell, address);
+    touch_cell(touch, mine, cell, address);
   }
+}
+
+Cell& Checker::cell_at(u64 address) {
+  if (space_of(address) == Space::Shared) return on_chip_.cells[address / kGranule];
+  return on_chip_.cells[tensor_granule(rank_of(address), offset_of(address) >> 16,
+                                       offset_of(address) & 0xFFFF)];
 }
 
 void Checker::forget_tensor(u32 rank, u32 column, u32 columns) {
   for (u32 lane = 0; lane < TensorMemory::kRows; lane += kStripRows) {
     for (u32 at = column; at < column + columns; ++at)
-      reset(on_chip_[tensor_granule(rank, lane, at)]);
+      cell_at(tensor_address(rank, lane, at)).clear();
   }
 }
 
-void Checker::touch_lanes(Touch touch, const PerLane<u64>& addresses, u32 bytes, LaneMask agreed) {
-  touch.settled = &order.visible_to(touch.warps[0]);
+void Checker::touch_lanes(Touch& touch, const PerLane<u64>& addresses, u32 bytes,
+                          const PerLane<std::byte*>* values) {
+  const Warp& warp = touch.warps[0];
   const LaneMask all = touch.lanes;
-  const LaneMask mergeable = touch.use.writes && !touch.use.strong ? agreed : all;
-  u64 previous = 0;
-  bool ascending = true;
-  for (const u32 lane : Each(all))
-    ascending &= std::exchange(previous, addresses[lane]) < addresses[lane];
+  const bool can_settle = !touch.use.non_coherent;
+  const std::span<const u32> common =
+      can_settle ? order.settled(warp, touch.makers()) : std::span<const u32>();
+  const bool merges = (touch.use.writes ? values != nullptr : !touch.use.collective) &&
+                      may_coincide(all, addresses, bytes);
+  touch.use.has_value = values != nullptr && touch.use.spared_half == 0;
 
   for (LaneMask left = all; left != 0; left &= ~touch.lanes) {
     const u32 first = first_lane(left);
     touch.lanes = lane_bit(first);
-    if (!ascending && contains(mergeable, touch.lanes)) {
-      for (const u32 lane : Each(left & mergeable)) {
-        if (addresses[lane] == addresses[first]) touch.lanes |= lane_bit(lane);
-      }
+    for (const u32 lane : Each(merges ? left & (left - 1) : 0)) {
+      if (addresses[lane] == addresses[first] &&
+          (values == nullptr || std::memcmp((*values)[lane], (*values)[first], bytes) == 0))
+        touch.lanes |= lane_bit(lane);
     }
-    touch.cleared = {};
+    touch.settled = common.empty() && can_settle && touch.lanes != all && order.is_divided(warp)
+                        ? order.settled(warp, touch.makers())
+                        : common;
+    touch.cleared[0].time = touch.cleared[1].time = touch.visited = 0;
+    touch.value = touch.use.has_value ? (*values)[first] : nullptr;
     this->touch(touch, addresses[first], bytes);
   }
 }
 
-void Checker::report_unwritten(const Touch& touch, u64 address) {
-  Record read = record_of(touch, 0);
-  read.use.writes = false;
-  if (const std::optional<Site>& wait = touch.warps[0].hollow_wait) {
-    return cluster_.report.add(Rule::EarlyUse, read.pc, wait->pc, [&] {
-      return Report::Account{
-          "read of data that has not arrived: the wait before it passed at "
-          "once, on the parity of a phase that never was",
-          {party(read, address), {*wait}}};
-    });
-  }
-  cluster_.report.add(Rule::UnwrittenValue, read.pc, read.pc, [&] {
-    return Report::Account{
-        fmt::format("read of {} memory that nothing has written", name_of(space_of(address))),
-        {party(read, address)}};
-  });
-}
+bool Checker::touch_strongly(const Warp& warp, const PerLane<u64>& addresses, bool combines) {
+  const StrongAccess& how = *warp.instruction().strong;
+  const Use use{.writes = how.writes,
+                .volatile_data = how.is_volatile && !warp.instruction().polls,
+                .scope = how.scope,
+                .strong_bytes = how.element_bytes};
+  bool met_unwritten = false;
+  for (LaneMask left = warp.active; left != 0;) {
+    const u64 start = addresses[first_lane(left)];
+    LaneMask lanes = lane_bit(first_lane(left));
+    for (const u32 lane : Each(how.writes ? 0 : left))
+      lanes |= addresses[lane] == start ? lane_bit(lane) : 0;
+    left &= ~lanes;
+    const bool is_global = space_of(start) == Space::Global;
+    if (!is_global && space_of(start) != Space::Shared) continue;
 
-[[gnu::always_inline]] inline void Checker::touch_cell(Touch& touch, Record mine, Cell& cell,
-                                                       u64 address) {
-  const u16 bytes = mine.bytes;
-  const bool whole = mine.use.spared_half == 0;
-  const bool overwrites = mine.use.writes && !mine.use.strong && whole;
-  u16& written = whole ? cell.written : cell.halves_written[mine.use.spared_half & 1];
-  if (!contains(written | cell.written, bytes) && touch.reads() &&
-      space_of(address) != Space::Global) {
-    report_unwritten(touch, first_of(address, bytes & ~(written | cell.written)));
-  }
-  if (mine.use.writes) written |= bytes;
-  if (!whole) cell.written |= cell.halves_written[0] & cell.halves_written[1];
-
-  Record* same = nullptr;
-  for (Record& earlier : cell.records) {
-    if ((earlier.bytes & bytes) == 0) continue;
-    if (earlier.use.conflicts_with(mine.use) && !touch.has_cleared(earlier)) {
-      compare(touch, earlier, first_of(address, earlier.bytes & bytes));
-    }
-    if (earlier.agent == mine.agent && earlier.use == mine.use && earlier.bytes == bytes)
-      same = &earlier;
-  }
-  if (overwrites) {
-    // Whatever would conflict with an earlier access now conflicts with this write.
-    auto kept = cell.records.begin();
-    for (Record earlier : cell.records) {
-      if ((earlier.bytes &= ~bytes) != 0) *kept++ = earlier;
-    }
-    cell.records.erase(kept, cell.records.end());
-  } else if (same != nullptr) {
-    if (!contains(mine.lanes, same->lanes) && !knows(touch, &Knowledge::ordered, *same))
-      mine.lanes |= same->lanes;
-    *same = mine;
-    return;
-  }
-  // Neighbouring lanes are likely to access the rest of the granule next, so reserve room for them.
-  if (cell.records.capacity() == 0 && bytes != 0xFFFF) cell.records.reserve(4);
-  cell.records.push_back(mine);
-}
-
-LaneMask Checker::unknown(const Touch& touch, Clock Knowledge::* sense,
-                          const Record& earlier) const {
-  const bool is_proxy = sense != &Knowledge::ordered && sense != &Knowledge::visible;
-  LaneMask missed = 0;
-  for (const Warp& warp : touch.warps) {
-    LaneMask others = earlier.lanes;
-    if (earlier.agent == order.now(warp).agent && !is_proxy) {
-      // Program order. Lanes that wrote one value together may each read it back.
-      if (earlier.use.writes && contains(earlier.lanes, touch.lanes)) continue;
-      if (std::has_single_bit(touch.lanes)) others &= ~touch.lanes;
-    }
-    missed |= order.unknown(warp, touch.lanes, sense, {earlier.agent, earlier.time}, others);
-  }
-  return missed;
-}
-
-const char* Checker::missing_fence(const Touch& touch, const Record& earlier, Space space) const {
-  if (space == Space::Tensor) {
-    const bool frees = !touch.use.async_proxy;
-    return frees ? nullptr
-                 : order.missing_tensor_fence(touch.warps[0], {earlier.agent, earlier.time});
-  }
-  // A read, or a copy whose end has been seen, cannot be overtaken by a later write.
-  if (!earlier.use.writes || (earlier.use.async_proxy && touch.use.writes)) return nullptr;
-  if (!knows(touch, &Knowledge::visible, earlier)) return "release and acquire";
-  const auto sense =
-      space == Space::Shared ? &Knowledge::shared_proxied : &Knowledge::global_proxied;
-  const bool crosses_proxies = touch.use.async_proxy && !earlier.use.async_proxy;
-  return crosses_proxies && !knows(touch, sense, earlier) ? "fence.proxy.async" : nullptr;
-}
-
-void Checker::compare(Touch& touch, const Record& earlier, u64 address) {
-  touch.cleared[earlier.use.writes] = earlier;
-  if (order.follows_in_pipeline(touch.stamp, {earlier.agent, earlier.time})) return;
-
-  const Space space = space_of(address);
-  const LaneMask unordered = unknown(touch, &Knowledge::ordered, earlier);
-  const auto report = [&](Rule rule, const auto& message) {
-    Record mine = record_of(touch, 0);
-    // Each record may cover many lanes, so pick two lanes that really conflict.
-    Record theirs = earlier;
-    if (unordered != 0) theirs.lanes = lane_bit(first_lane(unordered));
-    if (mine.agent == theirs.agent && mine.lanes != theirs.lanes && unordered != 0)
-      mine.lanes &= ~theirs.lanes;
-    Report::Party later = party(mine, address);
-    later.site.warp = touch.warps[0].index_in_cluster;
-    cluster_.report.add(rule, mine.pc, earlier.pc, [&] {
-      return Report::Account{message(), {later, party(theirs, address)}};
-    });
-  };
-
-  if (unordered == 0) {
-    if (const char* fence = missing_fence(touch, earlier, space)) {
-      report(space == Space::Tensor ? Rule::TensorFence
-             : fence[0] == 'r'      ? Rule::ReleaseAcquire
-                                    : Rule::ProxyFence,
-             [&] {
-               return fmt::format("no {} lies between two accesses to {} memory", fence,
-                                  name_of(space));
-             });
-    }
-  } else if (touch.use.on_barrier && rank_of(address) != touch.warps[0].block->rank) {
-    report(Rule::BarrierInit, [] {
-      return "no cluster barrier lies between an mbarrier's initialisation and its use by another "
-             "block";
-    });
-  } else if (order.is_asynchronous(earlier.agent) && earlier.use.writes && touch.reads()) {
-    report(Rule::EarlyUse, [&] {
-      return fmt::format(
-          "read of data that has not arrived: nothing has waited for the write to {} memory",
-          name_of(space));
-    });
-  } else {
-    report(Rule::DataRace, [&] {
-      return fmt::format("nothing orders this {} {} memory after an earlier {}",
-                         touch.use.writes ? "write to" : "read of", name_of(space),
-                         earlier.use.writes ? "write" : "read");
-    });
-  }
-}
-
-Report::Party Checker::party(const Record& record, u64 address) const {
-  return {
-      {cluster_.index, order.warp_of(record.agent), first_lane(record.lanes), record.pc, address},
-      fmt::format("{} by {}",
-                  record.use.writes       ? "write"
-                  : record.use.on_barrier ? "use"
-                                          : "read",
-                  cluster_.launch.kernel.code[record.pc].opcode)};
-}
-
-void Checker::used_early(const Warp& warp, Work work, u32 producer) {
-  Site issue = warp.site();
-  issue.pc = producer;
-  cluster_.report.add(Rule::EarlyUse, warp.pc, producer, [&] {
-    return Report::Account{
-        fmt::format("a register is read before the {} that completes it",
-                    work == Work::Wgmma ? "wgmma.wait_group" : "tcgen05.wait::ld"),
-        {{warp.site()}, {issue}}};
-  });
-}
-
-void Checker::complete_phase(MBarrier& barrier) {
-  for (const MBarrier::Waiter& waiter : barrier.waiters) {
-    const Warp& warp = cluster_.warps[waiter.site.warp];
-    if (barrier.gathered.ordered[order.now(warp).agent].latest() < waiter.time) {
-      warp.report(Rule::MissedPhase, waiter.site,
-                  "nothing keeps the mbarrier's next phase from completing before this wait, which "
-                  "would then miss its own");
+    for (u32 element = 0; element < how.elements; ++element) {
+      const u64 address = start + u64{element} * how.element_bytes;
+      Touch touch = by(warp, lanes, use);
+      touch.updates = how.reads && how.writes;
+      this->touch(touch, address, how.element_bytes);
+      met_unwritten |= touch.unwritten.has_value();
+      if (!is_global && how.writes && !combines)
+        cell_at(address).written |= ((1U << how.element_bytes) - 1) << address % kGranule;
+      if (!warp.kernel->synchronisation.listens) continue;
+      (is_global ? commons.memory.flags : on_chip_.flags).access(order, warp, lanes, how, address);
+      (is_global ? commons.memory.cells[address / kGranule] : cell_at(address)).holds_flag = true;
     }
   }
-  barrier.waiters.clear();
-  barrier.completed = barrier.gathered;
-}
-
-void Checker::exit(const Warp& warp) {
-  order.release(warp, warp.active, exits_[warp.block->rank], Strength::Relaxed);
-}
-
-void Checker::finish() {
-  for (const auto& [where, visit] : visitors_) {
-    const auto& [record, address] = visit;
-    if (exits_[where.first].ordered[record.agent].latest() >= record.time) continue;
-    // Kernels that work on real cards leave signals and stores in flight.
-    const bool is_common = record.use.on_barrier || order.work_of(record.agent) == Work::BulkRead;
-    cluster_.report.add(
-        is_common ? Rule::ExitInFlight : Rule::EarlyExit, record.pc, record.pc, [&] {
-          return Report::Account{record.use.on_barrier
-                                     ? "the block may exit while another still signals its mbarrier"
-                                     : "the block may exit while its shared memory is still in use",
-                                 {party(record, address)}};
-        });
-  }
-  for (Warp& warp : cluster_.warps) {
-    const Ticket issued = warp.queue(Work::BulkWrite).issued();
-    if (warp.queue(Work::BulkRead).awaited() == issued &&
-        warp.queue(Work::BulkWrite).awaited() < issued) {
-      warp.report(
-          Rule::StoreInFlight, {cluster_.index, warp.index_in_cluster, 0, warp.bulk_store_pc},
-          "the kernel exits with this store's writes in flight: only its reads were awaited");
-    }
-  }
-}
-
-Footprint Checker::footprint() {
-  Footprint footprint;
-  // Neighbouring granules mostly have the same few witnesses.
-  std::array<std::pair<Record, u32>, 256> recent{};
-  global_.for_each([&](u64 granule, const Cell& cell) {
-    const Record* previous = nullptr;
-    for (const Record& record : cell.records) {
-      if (const u32 width = step_between(std::exchange(previous, &record), record)) {
-        Stretch& stretch = footprint.marks.back().stretch;
-        stretch.bytes |= record.bytes;
-        stretch.bytes_per_lane = static_cast<u8>(width);
-        continue;
-      }
-      auto& [known, witness] =
-          recent[(record.pc * 37 + record.time * 11 + static_cast<u32>(record.agent)) %
-                 recent.size()];
-      if (known.agent != record.agent || known.time != record.time || known.pc != record.pc ||
-          known.use != record.use) {
-        const Order::Stamp stamp{record.agent, record.time};
-        known = record;
-        witness = static_cast<u32>(footprint.witnesses.size());
-        footprint.witnesses.push_back({cluster_.index, record.pc,
-                                       static_cast<u16>(order.warp_of(record.agent)), record.use,
-                                       order.horizon_at(stamp), order.published_at(stamp)});
-      }
-      footprint.marks.push_back(
-          {granule, witness, {record.bytes, static_cast<u8>(first_lane(record.lanes))}});
-    }
-  });
-  return footprint;
+  if (how.writes) order.tick(warp);
+  return met_unwritten;
 }
 
 }  // namespace flatir::sim

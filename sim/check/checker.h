@@ -1,19 +1,21 @@
 #pragma once
 
-#include <flatir/sim/check/ledger.h>
+#include <flatir/sim/check/cell.h>
+#include <flatir/sim/check/flags.h>
 #include <flatir/sim/check/order.h>
-#include <flatir/sim/check/shadow.h>
+#include <flatir/sim/check/undefined.h>
 #include <flatir/sim/machine/warp.h>
 
 #include <map>
 #include <span>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 namespace flatir::sim {
 
 struct Cluster;
 struct MBarrier;
+struct NamedBarrier;
 
 inline constexpr u16 kWholeStrip = 0xFFFF;
 
@@ -23,33 +25,65 @@ struct Touch {
   /// Every earlier conflicting access must happen before each of these warps.
   std::span<const Warp> warps;
   LaneMask lanes = 0;
-  Order::Stamp stamp;
+  Stamp stamp;
   Use use;
   /// Whether a write also reads what it replaces.
   bool updates = false;
 
-  /// A cache of the last read and the last write that were found not to conflict. The next records
-  /// are usually equivalent.
+  /// Set to the first place read that has no defined value, and whether any such place may hold
+  /// something other than poison.
+  std::optional<u64> unwritten;
+  bool met_garbage = false;
+
+  /// The last read and the last write that it was compared with. The next are usually alike.
   std::array<Record, 2> cleared;
-  /// For ordinary accesses, a clock that every lane has reached. Accesses before it need no check
-  /// for each lane.
-  const Clock* settled = nullptr;
+  /// For ordinary accesses: by agent, a time up to which nothing needs comparing.
+  std::span<const u32> settled;
   /// The blocks whose shared memory it is known to reach.
   u32 visited = 0;
+  /// Of a store: what it writes, and whether the granule at hand held that already.
+  const std::byte* value = nullptr;
+  bool repeats = false;
 
   [[nodiscard]] bool reads() const { return !use.writes || updates; }
-  [[nodiscard]] bool has_cleared(const Record& earlier) const {
-    return (settled != nullptr && earlier.time <= (*settled)[earlier.agent].all) ||
-           earlier.is_like(cleared[earlier.use.writes]);
+  /// The lanes that make it, where `lanes` may only name the one that gave the address.
+  [[nodiscard]] LaneMask makers() const { return use.collective ? kAllLanes : lanes; }
+};
+
+/// What is remembered of the accesses to some memory.
+template <u32 PageSize>
+struct History {
+  Shadow<Cell, PageSize> cells;
+  Shadow<Stored, PageSize> values;
+  Flags flags;
+
+  void clear() {
+    cells.clear([](Cell& cell) { cell.clear(); });
+    values.clear([](Stored&) {});
+    flags.clear();
   }
 };
 
-/// Finds races, reads of unwritten memory and missing fences within one cluster.
+/// What clusters that can synchronise have in common. They run on one host thread, and each access
+/// is compared with the others as it is made. Clusters that cannot have one each, and a `Ledger`.
+struct Commons {
+  explicit Commons(const Launch& launch)
+      : agents(static_cast<u32>(launch.cluster.volume()) * launch.block_warps()) {}
+
+  Agents agents;
+  FenceOrder fence_order;
+  History<32> memory;
+};
+
+/// Holds the accesses of one cluster against the PTX memory model.
 class Checker {
  public:
-  explicit Checker(Cluster& cluster) : cluster_(cluster) {}
+  /// `commons` is null unless it is shared with other clusters.
+  Checker(Cluster& cluster, Commons* commons);
 
   void start();
+
+  // Accesses, in checker.cc.
 
   /// An ordinary access by the given lanes.
   [[nodiscard]] Touch by(const Warp& warp, LaneMask lanes, Use use) const {
@@ -61,42 +95,89 @@ class Checker {
                     u16 lanes = kWholeStrip);
   /// Forgets that columns of tensor memory were ever written.
   void forget_tensor(u32 rank, u32 column, u32 columns);
-  /// An access in the generic proxy, at an address for each lane. Of lanes that write the same
-  /// place, those in `agreed` wrote what it now holds, which is harmless.
-  void touch_lanes(Touch touch, const PerLane<u64>& addresses, u32 bytes, LaneMask agreed = 0);
+  /// A weak access in the generic proxy, at an address for each lane. `values` has what each lane
+  /// stores, if that is known: lanes that store one value to one place together are no race.
+  void touch_lanes(Touch& touch, const PerLane<u64>& addresses, u32 bytes,
+                   const PerLane<std::byte*>* values = nullptr);
+  /// The same for the active lanes' strong access. `combines` says that what it
+  /// writes depends on what it reads. Returns whether it read unwritten memory.
+  bool touch_strongly(const Warp& warp, const PerLane<u64>& addresses, bool combines = false);
+  /// The cell of shared memory, or of tensor memory, that has an address.
+  Cell& cell_at(u64 address);
 
-  /// The current instruction reads a register before the wait for the one at `producer`.
-  void used_early(const Warp& warp, Work work, u32 producer);
+  // Barriers and lifetimes, in protocols.cc.
+
+  /// `mbarrier.init` or `.inval`, before it changes the object.
+  void initialise(const Warp& warp, LaneMask lanes, u64 address, bool valid);
+  void use(const Warp& warp, LaneMask lanes, MBarrier& barrier);
   void complete_phase(MBarrier& barrier);
+  /// The warp arrives at a barrier for fewer threads than the block has.
+  void join_round(const Warp& warp, const NamedBarrier& barrier, u32 number);
+  /// The warp's current instruction needs another block to have started.
+  void need_started(const Warp& warp, LaneMask lanes, u32 rank, Rule rule, const Site& site);
+  /// The current instruction reads a register before any wait for the work that produces it.
+  void used_early(const Warp& warp, const Producer& producer);
   void exit(const Warp& warp);
   void finish();
-  Footprint footprint();
 
-  Order order;
+  [[nodiscard]] Report::Party party(const Record& record, u64 address) const;
+  [[nodiscard]] Record record_of(const Touch& touch, u16 bytes) const {
+    return {touch.stamp.time, touch.stamp.agent, bytes,    touch.lanes,
+            order.cluster(),  touch.warps[0].pc, touch.use};
+  }
 
  private:
-  void touch_cell(Touch& touch, Record mine, Cell& cell, u64 address);
-  void report_unwritten(const Touch& touch, u64 address);
-  void compare(Touch& touch, const Record& earlier, u64 address);
-  /// The lanes of an earlier access that do not happen before this one, by the given clock of
-  /// `Knowledge`.
-  [[nodiscard]] LaneMask unknown(const Touch& touch, Clock Knowledge::* sense,
-                                 const Record& earlier) const;
-  [[nodiscard]] bool knows(const Touch& touch, Clock Knowledge::* sense,
-                           const Record& earlier) const {
-    return unknown(touch, sense, earlier) == 0;
-  }
-  [[nodiscard]] const char* missing_fence(const Touch& touch, const Record& earlier,
-                                          Space space) const;
-  [[nodiscard]] Report::Party party(const Record& record, u64 address) const;
+  std::unique_ptr<Commons> own_commons_;
+
+ public:
+  Commons& commons;
+  Order order;
+  Undefined undefined;
+
+ private:
+  /// Why two accesses do not go together, and the lanes of the earlier that are at fault.
+  struct Conflict {
+    Rule rule{};
+    LaneMask lanes = 0;
+    /// What should lie between them, if it is a fence or a wait.
+    std::string_view missing;
+  };
+
+  template <u32 PageSize>
+  void touch_range(History<PageSize>& memory, Touch& touch, u64 address, u64 bytes);
+  void touch_cell(Touch& touch, const Record& mine, Cell& cell, u64 address);
+  void write_cell(Touch& touch, Record mine, Cell& cell, u64 address);
+  void note_definition(Touch& touch, u16 bytes, Cell& cell, u64 address) const;
+  [[nodiscard]] bool is_cleared(const Touch& touch, const Record& earlier) const;
+  [[nodiscard]] Scope distance(const Touch& touch, const Record& earlier) const;
+
+  // Two accesses to the same bytes, in conflict.cc.
+
+  /// Reports what is wrong, if anything. Returns whether they are unordered stores of one value.
+  bool compare(Touch& touch, const Record& earlier, Cell& cell, u64 address, bool has_twin = false);
+  [[nodiscard]] std::optional<Conflict> judge(const Touch& touch, const Record& earlier,
+                                              u64 address) const;
+  [[nodiscard]] std::optional<Conflict> judge_unordered(const Touch& touch, const Record& earlier,
+                                                        u64 address, Order::Unknown unknown) const;
+  [[nodiscard]] std::optional<Conflict> judge_tensor_fences(const Touch& touch,
+                                                            const Record& earlier) const;
+  [[nodiscard]] Order::Unknown unknown(const Touch& touch, Senses senses,
+                                       const Record& earlier) const;
+  /// The lanes of the earlier access that do not precede this one in causality order.
+  [[nodiscard]] LaneMask uncaused(const Touch& touch, const Record& earlier, u64 address) const;
+  void report(const Touch& touch, const Record& earlier, u64 address, const Conflict& conflict);
+
+  void visit(const Touch& touch, u64 address);
+  void trample_barrier(const Touch& touch, u16 bytes, Cell& cell, u64 granule);
+  void retire(MBarrier& barrier);
+  void finish_register_changes();
 
   Cluster& cluster_;
-  Shadow<Cell, 256> on_chip_;
-  Shadow<Cell, 32> global_;
+  History<256> on_chip_;
   /// By block: what its threads knew when they exited.
-  std::vector<Knowledge> exits_;
-  /// The last access to a block's shared memory by each agent that can outlive the block.
-  std::map<std::pair<u32, Agent>, std::pair<Record, u64>> visitors_;
+  std::vector<Mailbox> exits_;
+  /// The last access to a block's shared memory by each thread or copy that can outlive the block.
+  std::map<std::tuple<u32, Agent, LaneMask>, std::pair<Record, u64>> visitors_;
 };
 
 }  // namespace flatir::sim

@@ -2,80 +2,61 @@
 
 #include <flatir/sim/machine/lanes.h>
 
-#include <algorithm>
-#include <vector>
+#include <memory>
+#include <span>
 
 namespace flatir::sim {
 
-/// Something whose accesses are ordered among themselves: a warp, or a stream of asynchronous work.
+/// Something whose accesses are ordered among themselves, lane by lane: a warp, or a stream of
+/// asynchronous work.
 enum class Agent : u16 {};
-/// One agent for all other clusters together. Its time counts the strong writes of the whole
-/// launch.
-inline constexpr Agent kOtherClusters{0};
 
-/// How much of an agent's past is known: all lanes up to one time, and some up to a later one.
-///
-/// A clock for each thread would cost 32 times as much. Joining two partial epochs credits both
-/// sets of lanes with the later time, which can hide a race but never invents one.
-struct Epoch {
-  u32 all = 0;
-  u32 some = 0;
-  LaneMask lanes = 0;
+/// What some lanes of an agent did at one time. Times count from 1.
+struct Moment {
+  u32 cluster = 0;
+  Agent agent{};
+  u32 time = 0;
+  LaneMask lanes = kAllLanes;
 
-  [[nodiscard]] u32 latest() const { return std::max(all, some); }
-  /// Which of these lanes' accesses at `time` are not known.
-  [[nodiscard]] LaneMask misses(u32 time, LaneMask of) const {
-    return time <= all ? 0 : time <= some ? of & ~lanes : of;
-  }
-  void join(const Epoch& other) {
-    all = std::max(all, other.all);
-    lanes = (some > all ? lanes : 0) | (other.some > all ? other.lanes : 0);
-    some = std::max(some, other.some);
-  }
+  friend bool operator==(const Moment&, const Moment&) = default;
 };
 
+/// A vector clock with a time for every thread of a launch.
+///
+/// Three things keep it small. Lanes that are known up to the same time share an entry. A cluster
+/// that is not known takes no room. And copies share what they have in common, so that passing on
+/// what a thousand blocks did costs little more than passing on what one did.
 class Clock {
  public:
-  Epoch operator[](Agent agent) const {
-    const auto at = static_cast<std::size_t>(agent);
-    return at < epochs_.size() ? epochs_[at] : Epoch{};
+  /// The lanes of the moment that are not known.
+  [[nodiscard]] LaneMask misses(const Moment& moment) const;
+  [[nodiscard]] bool knows(const Moment& moment) const { return misses(moment) == 0; }
+  [[nodiscard]] bool knows_a_lane(const Moment& moment) const {
+    return misses(moment) != moment.lanes;
   }
-  void raise(Agent agent, const Epoch& epoch);
-  void join(const Clock& other);
-  void clear() { epochs_.clear(); }
+  /// By agent, the time up to which all its lanes are known. Valid until the clock changes.
+  [[nodiscard]] std::span<const u32> whole_times(u32 cluster) const;
+  [[nodiscard]] bool empty() const { return home_ == nullptr; }
+
+  void raise(const Moment& moment);
+  void join(const Clock& other) {
+    if (!other.empty() && *this != other) absorb(other);
+  }
+
+  /// Whether one is a copy of the other. Joining a clock that knows as much or more makes a copy.
+  friend bool operator==(const Clock&, const Clock&) = default;
+
+  struct Times;
+  struct Tree;
 
  private:
-  std::vector<Epoch> epochs_;
-};
+  [[nodiscard]] const Times* times_of(u32 cluster) const;
+  void absorb(const Clock& other);
+  void move_home(u32 cluster);
 
-/// What happens before a thread's next instruction. There is one vector clock for each strength of
-/// ordering in the memory model.
-struct Knowledge {
-  /// Accesses that were executed earlier. A conflict with any other access is a race.
-  Clock ordered;
-  /// Those of them that are also ordered by a release and an acquire.
-  Clock visible;
-  /// Those that are also ordered by a proxy fence, for shared and for global memory.
-  Clock shared_proxied;
-  Clock global_proxied;
-
-  void join(const Knowledge& other) {
-    ordered.join(other.ordered);
-    join_fenced(other);
-  }
-  /// Joins every clock but `ordered`.
-  void join_fenced(const Knowledge& other) {
-    visible.join(other.visible);
-    shared_proxied.join(other.shared_proxied);
-    global_proxied.join(other.global_proxied);
-  }
-  void raise(Agent agent, const Epoch& epoch) {
-    ordered.raise(agent, epoch);
-    visible.raise(agent, epoch);
-  }
-  void clear() {
-    for (Clock* clock : {&ordered, &visible, &shared_proxied, &global_proxied}) clock->clear();
-  }
+  /// The cluster that was heard of last, which overrides its entry in the tree.
+  std::shared_ptr<Times> home_;
+  std::shared_ptr<const Tree> others_;
 };
 
 }  // namespace flatir::sim

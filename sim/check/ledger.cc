@@ -1,30 +1,111 @@
+#include <flatir/sim/check/checker.h>
 #include <flatir/sim/check/ledger.h>
 
 namespace flatir::sim {
+namespace {
 
-void Ledger::add(const Footprint& footprint, Report& report) {
-  const auto first_witness = static_cast<u32>(witnesses_.size());
-  witnesses_.insert(witnesses_.end(), footprint.witnesses.begin(), footprint.witnesses.end());
-  const auto entry_of = [&](const Footprint::Mark& mark) {
-    return Entry{0, first_witness + mark.witness, mark.stretch,
-                 footprint.witnesses[mark.witness].use};
-  };
-  // Compare with the other clusters first and record afterwards, because the cluster has already
-  // checked its accesses against each other.
-  for (const Footprint::Mark& mark : footprint.marks) {
-    const Entry entry = entry_of(mark);
-    for (u32 at = heads_[mark.granule]; at != 0; at = entries_[at].next) {
-      const Entry& earlier = entries_[at];
-      if ((earlier.stretch.bytes & entry.stretch.bytes) != 0 &&
-          earlier.use.conflicts_with(entry.use))
-        compare(entry, earlier, mark.granule, report);
-    }
-  }
-  for (const Footprint::Mark& mark : footprint.marks)
-    remember(heads_[mark.granule], entry_of(mark));
+/// The bytes for each lane if `next` is the same access by the next lane to the next bytes, or 0.
+u32 step_between(const Record* record, const Record& next) {
+  if (record == nullptr || next.lanes != record->lanes << 1) return 0;
+  if (next.agent != record->agent || next.pc != record->pc || next.use != record->use ||
+      next.cluster != record->cluster)
+    return 0;
+  const auto width =
+      static_cast<u32>(std::countr_one(u32{record->bytes} >> first_lane(record->bytes)));
+  return next.bytes == u32{record->bytes} << width ? width : 0;
 }
 
-/// Only the latest access of each kind is kept, so that the lists stay short.
+/// Whether a store's value is all that its cluster has made of the place.
+bool has_sole_value(Use use) { return use.has_value && !use.replaced; }
+
+bool agree(const Stored& a, const Stored& b, u32 bytes) {
+  for (const u32 byte : Each(bytes)) {
+    if (a[byte] != b[byte]) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Footprint Footprint::of(Commons& commons) {
+  Footprint footprint;
+  // Neighbouring granules mostly have the same few witnesses.
+  std::array<std::pair<Record, u32>, 256> recent{};
+  commons.memory.cells.for_each([&](u64 granule, Cell& cell) {
+    const Record* previous = nullptr;
+    const auto mark = [&](const Record& record) {
+      if (const u32 width = step_between(std::exchange(previous, &record), record)) {
+        Stretch& stretch = footprint.marks.back().stretch;
+        stretch.bytes |= record.bytes;
+        stretch.bytes_per_lane = static_cast<u8>(width);
+        return;
+      }
+      auto& [known, witness] =
+          recent[(record.pc * 37 + static_cast<u32>(record.agent)) % recent.size()];
+      if (known.time == 0 || known.agent != record.agent || known.pc != record.pc ||
+          known.use != record.use || known.cluster != record.cluster) {
+        known = record;
+        witness = static_cast<u32>(footprint.witnesses.size());
+        footprint.witnesses.push_back(
+            {record.cluster, record.pc, commons.agents.warp_of(record.agent), record.use});
+      }
+      footprint.marks.push_back(
+          {granule, witness, {record.bytes, static_cast<u8>(first_lane(record.lanes))}});
+      if (has_sole_value(record.use)) footprint.values.push_back(commons.memory.values[granule]);
+    };
+    // What conflicts with the read of a stored value conflicts with the store.
+    u32 stored = 0;
+    for (const Record& write : cell.writes()) {
+      mark(write);
+      if (write.use.has_value) stored |= write.bytes;
+    }
+    for (const Record& read : cell.reads()) {
+      if (!contains(stored, read.bytes)) mark(read);
+    }
+  });
+  return footprint;
+}
+
+void Ledger::compare(const Footprint& footprint, Report& report) const {
+  auto next_value = footprint.values.begin();
+  for (const Footprint::Mark& mark : footprint.marks) {
+    const Footprint::Witness& later = footprint.witnesses[mark.witness];
+    const Stored* value = has_sole_value(later.use) ? &*next_value++ : nullptr;
+    const auto conflict = [&](Use use, const Site& earlier, u32 both) {
+      const bool is_same = value != nullptr && has_sole_value(use) &&
+                           agree(*value, *values_.find(mark.granule), both);
+      report.add(is_same ? Rule::SameValue : Rule::DataRace, later.pc, earlier.pc, [&] {
+        return Report::Account{
+            is_same ? "nothing orders several stores of the same value to global memory"
+                    : "nothing orders two blocks' accesses to global memory",
+            {{site_of(later, mark.stretch, mark.granule, both),
+              later.use.writes ? "write" : "read"},
+             {earlier, use.writes ? "write" : "read"}}};
+      });
+    };
+    for_each_conflict(mark.granule, mark.stretch.bytes, later.use, conflict);
+  }
+}
+
+void Ledger::add(const Footprint& footprint) {
+  const auto first_witness = static_cast<u32>(witnesses_.size());
+  witnesses_.insert(witnesses_.end(), footprint.witnesses.begin(), footprint.witnesses.end());
+  auto next_value = footprint.values.begin();
+  for (const Footprint::Mark& mark : footprint.marks) {
+    const Use use = footprint.witnesses[mark.witness].use;
+    remember(heads_[mark.granule], {0, first_witness + mark.witness, mark.stretch, use});
+    if (!has_sole_value(use)) continue;
+    const Stored& value = *next_value++;
+    Stored& held = values_[mark.granule];
+    if (mark.stretch.bytes == Cell::kAllBytes) {
+      held = value;
+    } else {
+      for (const u32 byte : Each(mark.stretch.bytes)) held[byte] = value[byte];
+    }
+  }
+}
+
+/// One access of each kind shows a race as well as many do, and keeps the lists short.
 void Ledger::remember(u32& head, const Entry& entry) {
   for (u32 at = head; at != 0; at = entries_[at].next) {
     Entry& earlier = entries_[at];
@@ -34,30 +115,6 @@ void Ledger::remember(u32& head, const Entry& entry) {
   }
   entries_.push_back({head, entry.witness, entry.stretch, entry.use});
   head = static_cast<u32>(entries_.size() - 1);
-}
-
-void Ledger::compare(const Entry& later, const Entry& earlier, u64 granule, Report& report) const {
-  const Footprint::Witness& a = witnesses_[later.witness];
-  const Footprint::Witness& b = witnesses_[earlier.witness];
-  // Clusters are added as they finish, so either access may have come first.
-  const bool a_first = a.published.ordered <= b.horizon.ordered;
-  const bool ordered = a_first || b.published.ordered <= a.horizon.ordered;
-  const auto& [first, second] = a_first ? std::tie(a, b) : std::tie(b, a);
-  if (ordered && (!first.use.writes || first.published.visible <= second.horizon.visible)) return;
-
-  const u32 byte = first_lane(later.stretch.bytes & earlier.stretch.bytes);
-  const auto party = [&](const Entry& entry) {
-    const Footprint::Witness& witness = witnesses_[entry.witness];
-    return Report::Party{{witness.cluster, witness.warp, entry.stretch.lane_at(byte), witness.pc,
-                          granule * kGranule + byte},
-                         witness.use.writes ? "write" : "read"};
-  };
-  report.add(ordered ? Rule::ReleaseAcquire : Rule::DataRace, a.pc, b.pc, [&] {
-    return Report::Account{
-        ordered ? "no release and acquire lie between two blocks' accesses to global memory"
-                : "nothing orders two blocks' accesses to global memory",
-        {party(a_first ? earlier : later), party(a_first ? later : earlier)}};
-  });
 }
 
 }  // namespace flatir::sim

@@ -1,13 +1,14 @@
 #pragma once
 
-#include <flatir/sim/check/order.h>
-#include <flatir/sim/check/shadow.h>
+#include <flatir/sim/check/cell.h>
 #include <flatir/sim/machine/report.h>
 
 #include <deque>
 #include <vector>
 
 namespace flatir::sim {
+
+struct Commons;
 
 /// The bytes of a granule that one lane touched, or that neighbouring lanes did side by side.
 struct Stretch {
@@ -20,17 +21,14 @@ struct Stretch {
   }
 };
 
-/// The global memory that a finished cluster has touched.
+/// The global memory that finished clusters have touched.
 struct Footprint {
-  /// One execution of an instruction.
+  /// An instruction in a warp.
   struct Witness {
-    u64 cluster = 0;
+    u32 cluster = 0;
     u32 pc = 0;
-    u16 warp = 0;
+    u32 warp = 0;
     Use use;
-    /// What it knew of other clusters, and when they could first know of it.
-    Horizon horizon;
-    Horizon published;
   };
   struct Mark {
     u64 granule = 0;
@@ -38,14 +36,35 @@ struct Footprint {
     Stretch stretch;
   };
 
+  static Footprint of(Commons& commons);
+
   std::vector<Witness> witnesses;
   std::vector<Mark> marks;
+  /// For each mark whose use has a value, in order.
+  std::vector<Stored> values;
 };
 
-/// Finds races between clusters. Each is checked alone first, which lets them run in parallel.
+/// The global accesses of clusters that have no way to synchronise. Any conflict between two of
+/// them is a race, so each is checked alone first, and they can run in parallel.
 class Ledger {
  public:
-  void add(const Footprint& footprint, Report& report);
+  /// Reports the conflicts with the clusters so far.
+  void compare(const Footprint& footprint, Report& report) const;
+  void add(const Footprint& footprint);
+
+  /// Calls `visit` with the use and the party of each access that conflicts with this one.
+  template <class Visit>
+  void for_each_conflict(u64 granule, u16 bytes, Use use, Visit visit) const {
+    const u32* head = heads_.find(granule);
+    for (u32 at = head != nullptr ? *head : 0; at != 0; at = entries_[at].next) {
+      const Entry& earlier = entries_[at];
+      const u32 both = earlier.stretch.bytes & bytes;
+      if (both != 0 && (use.writes || earlier.use.writes) && use.overlaps(earlier.use) &&
+          !use.is_strong_with(earlier.use, Scope::Device))
+        visit(earlier.use, site_of(witnesses_[earlier.witness], earlier.stretch, granule, both),
+              both);
+    }
+  }
 
  private:
   struct Entry {
@@ -55,13 +74,17 @@ class Ledger {
     Use use;
   };
 
+  static Site site_of(const Footprint::Witness& witness, Stretch stretch, u64 granule, u32 bytes) {
+    return {witness.cluster, witness.warp, stretch.lane_at(first_lane(bytes)), witness.pc,
+            granule * kGranule + first_lane(bytes)};
+  }
   void remember(u32& head, const Entry& entry);
-  void compare(const Entry& later, const Entry& earlier, u64 granule, Report& report) const;
 
   std::deque<Footprint::Witness> witnesses_;
   /// Linked lists, one for each granule. Entry 0 ends them.
   std::deque<Entry> entries_{1};
   Shadow<u32, 256> heads_;
+  Shadow<Stored, 256> values_;
 };
 
 }  // namespace flatir::sim

@@ -1,280 +1,368 @@
 #include <flatir/sim/check/order.h>
-#include <flatir/sim/machine/warp.h>
+#include <flatir/sim/machine/cluster.h>
 
 #include <algorithm>
 
 namespace flatir::sim {
 namespace {
 
-Agent agent_of(u32 warp) { return static_cast<Agent>(warp + 1); }
+/// The queues that each thread waits for by itself, in their order in `View::own` after the warp.
+constexpr std::array kOwnWork{Work::Copy, Work::BulkRead, Work::BulkWrite};
+constexpr u32 kProgramOrder = UINT32_MAX;
 
-Epoch epoch_of(const Warp& warp, LaneMask lanes, u32 time) {
-  return contains(lanes, warp.live) ? Epoch{time} : Epoch{0, time, lanes};
+std::optional<u32> position_of(std::optional<Work> work) {
+  const auto* found = std::ranges::find(kOwnWork, work);
+  if (found == kOwnWork.end()) return std::nullopt;
+  return static_cast<u32>(found - kOwnWork.begin()) + 1;
 }
 
-bool is_tensor_transfer(std::optional<Work> work) {
-  return work == Work::TensorLoad || work == Work::TensorStore;
+std::span<const Scope> scopes_within(Scope scope) {
+  return std::span(kScopes).first(static_cast<u32>(scope) + 1);
 }
 
-std::size_t hash_of(u64 address) { return address * 0x9E3779B97F4A7C15 >> 48; }
+/// The sense that a restricted fence gives to what it passes on, or none if it passes nothing.
+std::optional<Sense> restricted(Sense sense, Fence::Restriction restriction) {
+  if (restriction == Fence::Restriction::None) return sense;
+  if (restriction == Fence::Restriction::Inits) return std::nullopt;
+  if (contains(kCausal, senses(sense))) return Sense::SharedOnly;
+  const Senses kept = senses(Sense::SharedOnly, Sense::InitsOnly, Sense::SharedProxied);
+  return contains(kept, senses(sense)) ? std::optional(sense) : std::nullopt;
+}
+
+template <class T>
+std::shared_ptr<T> copy_of(const std::shared_ptr<const T>& shared) {
+  return shared != nullptr ? std::make_shared<T>(*shared) : std::make_shared<T>();
+}
 
 }  // namespace
 
-void Clock::raise(Agent agent, const Epoch& epoch) {
-  const auto at = static_cast<std::size_t>(agent);
-  if (at >= epochs_.size()) epochs_.resize(at + 1);
-  epochs_[at].join(epoch);
+void Order::View::join(const View& other, u32 now) {
+  clock.join(other.clock);
+  for (u32 at = 0; at < kOwnAgents; ++at)
+    own[at] = std::max(own[at], other.own[at] == kProgramOrder ? now : other.own[at]);
 }
 
-void Clock::join(const Clock& other) {
-  if (other.epochs_.size() > epochs_.size()) epochs_.resize(other.epochs_.size());
-  for (std::size_t at = 0; at < other.epochs_.size(); ++at) epochs_[at].join(other.epochs_[at]);
-}
-
-void Order::reset(std::size_t warps) {
-  warps_.resize(warps);
-  agents_.assign(1, {});
-  for (WarpState& state : warps_) {
-    new_agent(static_cast<u32>(agents_.size() - 1), std::nullopt);
-    state.now = 1;
-    state.few_lanes = 0;
-    state.queues = {};
-    for (Clock* clock : {&state.tensor_fenced, &state.before_next, &state.before_last})
-      clock->clear();
-    for (Knowledge* known : {&state.everyone, &state.few, &state.fenced, &state.unfenced}) {
-      known->clear();
-    }
+void Order::start(u32 cluster, std::span<const Warp> warps) {
+  cluster_ = cluster;
+  warps_.resize(warps.size());
+  for (const Warp& warp : warps) {
+    WarpState& state = warps_[warp.index_in_cluster];
+    state.cohorts.clear();
+    state = {.lanes = warp.live, .cohorts = std::move(state.cohorts)};
+    Cohort& all = state.cohorts.emplace_back(Cohort{warp.live});
+    all.known[Sense::Ordered].own[0] = all.known[Sense::Visible].own[0] = kProgramOrder;
   }
-  barrier_agents_.clear();
-  flags_.clear();
 }
 
-Agent Order::new_agent(u32 warp, std::optional<Work> work) {
-  agents_.push_back({warp, work});
-  return static_cast<Agent>(agents_.size() - 1);
+Domain Order::domain(const Warp& warp, Scope scope) const {
+  return domain_of(scope, cluster_, warp.block->rank);
 }
 
-Order::Stamp Order::now(const Warp& warp) const {
-  return {agent_of(warp.index_in_cluster), warps_[warp.index_in_cluster].now};
+Stamp Order::now(const Warp& warp) const {
+  return {Agents::of_warp(warp.index_in_cluster), warps_[warp.index_in_cluster].now};
 }
 
-Order::Stamp Order::queued(const Warp& warp, Work work, Ticket ticket) {
+Moment Order::now(const Warp& warp, LaneMask lanes) const {
+  return {cluster_, now(warp).agent, now(warp).time, lanes};
+}
+
+void Order::tick(const Warp& warp) { ++warps_[warp.index_in_cluster].now; }
+
+Stamp Order::queued(const Warp& warp, Work work, Ticket ticket) {
   // A wgmma group belongs to the warpgroup, so one warp's wait covers the other three.
   const u32 owner = warp.index_in_cluster - (work == Work::Wgmma ? warp.index_in_block % 4 : 0);
-  Agent& agent = warps_[owner].queues[static_cast<u32>(work)];
-  if (agent == Agent{}) agent = new_agent(owner, work);
-  return {agent, ticket};
+  return {agents_.of_queue(owner, work), ticket};
 }
 
-Order::Stamp Order::signalling(const Warp& warp, u64 barrier, Knowledge& gathered) {
-  Agent& agent = barrier_agents_[{barrier, warp.index_in_cluster}];
-  if (agent == Agent{}) agent = new_agent(warp.index_in_cluster, std::nullopt);
-  const u32 time = ++about(agent).copies;
-  release(warp, warp.active, gathered);
-  gathered.raise(agent, {time});
-  return {agent, time};
+std::optional<u32> Order::own_position(const Warp& warp, const Moment& moment) const {
+  if (moment.cluster != cluster_ || agents_.warp_of(moment.agent) != warp.index_in_cluster)
+    return std::nullopt;
+  return agents_.is_asynchronous(moment.agent) ? position_of(agents_.work_of(moment.agent)) : 0;
 }
 
-LaneMask Order::unknown(const Warp& warp, LaneMask lanes, Clock Knowledge::* sense, Stamp stamp,
-                        LaneMask of) const {
+Order::Unknown Order::unknown(const Warp& warp, LaneMask lanes, Senses senses,
+                              const Moment& moment) const {
+  const std::optional<u32> own = own_position(warp, moment);
+  Unknown unknown{0, moment.lanes};
+  for (const Cohort& cohort : warps_[warp.index_in_cluster].cohorts) {
+    const LaneMask asking = cohort.lanes & lanes;
+    if (asking == 0) continue;
+    Moment left = moment;
+    LaneMask themselves = 0;
+    for (const u32 sense : Each(senses)) {
+      const View& view = cohort.known[sense];
+      if (own && moment.time <= view.own[*own]) themselves = asking;
+      if ((left.lanes = view.clock.misses(left)) == 0) break;
+    }
+    unknown.to_some |= std::has_single_bit(asking) ? left.lanes & ~themselves : left.lanes;
+    unknown.to_all &= left.lanes & ~themselves;
+  }
+  return unknown;
+}
+
+std::span<const u32> Order::settled(const Warp& warp, LaneMask lanes) const {
+  const Clock* common = nullptr;
+  for (const Cohort& cohort : warps_[warp.index_in_cluster].cohorts) {
+    if ((cohort.lanes & lanes) == 0) continue;
+    const Clock& visible = cohort.known[Sense::Visible].clock;
+    if (common != nullptr && *common != visible) return {};
+    common = &visible;
+  }
+  return common != nullptr ? common->whole_times(cluster_) : std::span<const u32>();
+}
+
+bool Order::is_divided(const Warp& warp) const {
+  return warps_[warp.index_in_cluster].cohorts.size() > 1;
+}
+
+bool Order::knows_of_block(const Warp& warp, LaneMask lanes, u32 rank) const {
+  return std::ranges::any_of(warp.cluster->blocks[rank].warps, [&](const Warp& other) {
+    const Moment start{cluster_, Agents::of_warp(other.index_in_cluster), 1};
+    return unknown(warp, lanes, senses(Sense::Ordered), start).to_some != kAllLanes;
+  });
+}
+
+bool Order::follows_earlier_grids(const Warp& warp, LaneMask lanes) const {
+  return std::ranges::none_of(warps_[warp.index_in_cluster].cohorts, [&](const Cohort& cohort) {
+    return (cohort.lanes & lanes) != 0 && cohort.known[Sense::AfterEarlierGrids].clock.empty();
+  });
+}
+
+template <class Change>
+void Order::update(const Warp& warp, LaneMask lanes, Change change) {
+  std::vector<Cohort>& cohorts = warps_[warp.index_in_cluster].cohorts;
+  for (std::size_t at = 0, count = cohorts.size(); at < count; ++at) {
+    if ((cohorts[at].lanes & lanes) == 0) continue;
+    if (!contains(lanes, cohorts[at].lanes)) {
+      cohorts.push_back(cohorts[at]);
+      cohorts.back().lanes &= ~lanes;
+      cohorts[at].lanes &= lanes;
+    }
+    change(cohorts[at]);
+  }
+  if (cohorts.size() == 1) return;
+  for (Cohort& changed : cohorts) {
+    if ((changed.lanes & lanes) == 0) continue;
+    const auto twin = std::ranges::find_if(cohorts, [&](const Cohort& other) {
+      return &other != &changed && other.lanes != 0 && other.fenced == changed.fenced &&
+             other.unfenced == changed.unfenced && other.known == changed.known;
+    });
+    if (twin != cohorts.end()) twin->lanes |= std::exchange(changed.lanes, 0);
+  }
+  std::erase_if(cohorts, [](const Cohort& cohort) { return cohort.lanes == 0; });
+}
+
+void Order::publish(const Warp& warp, LaneMask lanes, const View& view, Clock& to) {
   const WarpState& state = warps_[warp.index_in_cluster];
-  const LaneMask missed = (state.everyone.*sense)[stamp.agent].misses(stamp.time, of);
-  if (missed == 0 || !contains(state.few_lanes, lanes)) return missed;
-  return (state.few.*sense)[stamp.agent].misses(stamp.time, missed);
+  to.join(view.clock);
+  // Lanes that do not exist have done nothing, and with them a short warp is known as a whole.
+  lanes |= ~state.lanes;
+  if (view.own[0] != 0)
+    to.raise({cluster_, now(warp).agent, std::min(view.own[0], state.now), lanes});
+  for (u32 at = 1; at < kOwnAgents; ++at) {
+    if (const Ticket ticket = view.own[at]; ticket != 0)
+      to.raise({cluster_, queued(warp, kOwnWork[at - 1], ticket).agent, ticket, lanes});
+  }
 }
 
-const Clock& Order::visible_to(const Warp& warp) const {
-  return warps_[warp.index_in_cluster].everyone.visible;
+void Order::post(const Warp& warp, LaneMask lanes, Mailbox& to, Semantics semantics,
+                 Scope narrowest) {
+  for (const Cohort& cohort : warps_[warp.index_in_cluster].cohorts) {
+    const LaneMask senders = cohort.lanes & lanes;
+    if (senders == 0) continue;
+    for (const u32 sense : Each(kAlwaysSent))
+      publish(warp, senders, cohort.known[sense], to.sent[sense]);
+    for (const Scope scope : std::span(kScopes).subspan(static_cast<u32>(narrowest))) {
+      const bool releases = semantics.orders && scope <= semantics.scope;
+      if (!releases && cohort.fenced == nullptr) continue;
+      const Views& views = releases ? cohort.known : (*cohort.fenced)[static_cast<u32>(scope)];
+      Knowledge& released = to.released[domain(warp, scope)];
+      for (const u32 sense : Each(kReleased)) publish(warp, senders, views[sense], released[sense]);
+    }
+  }
+  // Lanes that have exited came first, though nothing has released what they did.
+  if (contains(lanes, warp.live)) to.sent[Sense::Ordered].raise(now(warp, kAllLanes));
 }
 
-const char* Order::missing_tensor_fence(const Warp& warp, Stamp stamp) const {
-  const WarpState& state = warps_[warp.index_in_cluster];
-  const auto has = [&](const Clock& clock) { return clock[stamp.agent].latest() >= stamp.time; };
-  const bool own =
-      is_tensor_transfer(work_of(stamp.agent)) && warp_of(stamp.agent) == warp.index_in_cluster;
-  if (own || has(state.tensor_fenced)) return nullptr;
-  const bool released = !is_tensor_transfer(work_of(stamp.agent)) || has(state.everyone.visible) ||
-                        has(state.few.visible) || has(state.unfenced.visible);
-  return released ? "tcgen05.fence::after_thread_sync" : "tcgen05.fence::before_thread_sync";
+void Order::receive(const Warp& warp, LaneMask lanes, const Mailbox& from, Semantics semantics) {
+  update(warp, lanes, [&](Cohort& cohort) {
+    for (const u32 sense : Each(kAlwaysSent)) cohort.known[sense].clock.join(from.sent[sense]);
+    for (const Scope scope : kScopes) {
+      const auto found = from.released.find(domain(warp, scope));
+      if (found == from.released.end()) continue;
+      if (semantics.orders && scope <= semantics.scope) {
+        for (const u32 sense : Each(kReleased))
+          cohort.known[sense].clock.join(found->second[sense]);
+        continue;
+      }
+      const auto unfenced = copy_of(cohort.unfenced);
+      (*unfenced)[static_cast<u32>(scope)].join(found->second);
+      if (cohort.unfenced == nullptr || *unfenced != *cohort.unfenced) cohort.unfenced = unfenced;
+    }
+  });
 }
 
-Knowledge& Order::learning(const Warp& warp, LaneMask lanes) {
+void Order::overhear(const Warp& warp, LaneMask lanes, const Mailbox& from) {
+  receive(warp, lanes, {from.sent});
+}
+
+void Order::synchronise(const Warp& warp, LaneMask lanes) {
+  Mailbox common;
+  send(warp, lanes, common);
+  receive(warp, lanes, common);
+}
+
+void Order::exit(const Warp& warp, Mailbox& to) {
   WarpState& state = warps_[warp.index_in_cluster];
-  // Later accesses get a later time, so that each has one horizon.
-  ++state.now;
-  if (contains(lanes, warp.live)) return state.everyone;
-  state.few_lanes |= lanes;
-  return state.few;
+  for (Cohort& cohort : state.cohorts) {
+    if (const LaneMask leaving = cohort.lanes & warp.active)
+      publish(warp, leaving, cohort.known[Sense::Ordered], to.sent[Sense::Ordered]);
+    cohort.lanes &= ~warp.active;
+  }
+  std::erase_if(state.cohorts, [](const Cohort& cohort) { return cohort.lanes == 0; });
 }
 
-void Order::release(const Warp& warp, LaneMask lanes, Knowledge& into, Strength strength) {
-  WarpState& state = warps_[warp.index_in_cluster];
-  const Agent self = now(warp).agent;
-  const Epoch own = epoch_of(warp, lanes, state.now++);
-  const bool with_few = (lanes & state.few_lanes) != 0;
-  into.ordered.join(state.everyone.ordered);
-  if (with_few) into.ordered.join(state.few.ordered);
-  into.ordered.raise(self, own);
-  if (strength == Strength::Relaxed) return into.join_fenced(state.fenced);
-  into.join_fenced(state.everyone);
-  if (with_few) into.join_fenced(state.few);
-  into.visible.raise(self, own);
+void Order::await_earlier_grids(const Warp& warp) {
+  update(warp, warp.active, [&](Cohort& cohort) {
+    cohort.known[Sense::AfterEarlierGrids].clock.raise({cluster_, Agents::of_warp(0), 1});
+  });
 }
 
-void Order::acquire(const Warp& warp, LaneMask lanes, const Knowledge& from, Strength strength) {
-  Knowledge& known = learning(warp, lanes);
-  known.ordered.join(from.ordered);
-  (strength == Strength::Ordering ? known : warps_[warp.index_in_cluster].unfenced)
-      .join_fenced(from);
+void Order::acquire_fence(Cohort& cohort, const Fence& fence) const {
+  if (cohort.unfenced == nullptr) return;
+  for (const Scope scope : scopes_within(fence.scope)) {
+    for (const u32 sense : Each(kReleased)) {
+      if (const auto to = restricted(static_cast<Sense>(sense), fence.restriction))
+        cohort.known[*to].clock.join((*cohort.unfenced)[static_cast<u32>(scope)][sense]);
+    }
+  }
+  if (fence.scope == Scope::Device && fence.restriction == Fence::Restriction::None)
+    cohort.unfenced = nullptr;
 }
 
-void Order::converge(const Warp& warp, LaneMask lanes) {
-  WarpState& state = warps_[warp.index_in_cluster];
-  const Stamp stamp = now(warp);
-  learning(warp, lanes).raise(stamp.agent, epoch_of(warp, lanes, stamp.time));
-  if (state.few_lanes == 0 || !contains(lanes, warp.live)) return;
-  state.everyone.join(state.few);
-  state.few.clear();
-  state.few_lanes = 0;
+void Order::release_fence(Cohort& cohort, const Fence& fence, u32 now) const {
+  const auto fenced = copy_of(cohort.fenced);
+  for (const Scope scope : scopes_within(fence.scope)) {
+    Views& views = (*fenced)[static_cast<u32>(scope)];
+    for (const u32 sense : Each(kReleased)) {
+      if (const auto to = restricted(static_cast<Sense>(sense), fence.restriction))
+        views[*to].join(cohort.known[sense], now);
+    }
+    if (fence.restriction == Fence::Restriction::Inits) views[Sense::InitsOnly].own[0] = now;
+  }
+  cohort.fenced = fenced;
 }
 
-Order::Stamp Order::issue_together(std::span<const Warp> group, Ticket ticket) {
-  const Stamp stamp = queued(group[0], Work::Wgmma, ticket);
-  std::array<u32, 4>& times = about(stamp.agent).issue_times.emplace_back();
-  for (u32 at = 0; at < times.size(); ++at) times[at] = warps_[group[at].index_in_cluster].now++;
+/// Lanes that fence together could have done so in any order, so none learns from another.
+void Order::join_fence_order(const Warp& warp, Scope scope) {
+  update(warp, warp.active, [&](Cohort& cohort) {
+    for (const Scope within : scopes_within(scope))
+      cohort.known[Sense::ByFenceOrder].clock.join(fence_order_[domain(warp, within)]);
+  });
+  Clock before;
+  for (const Cohort& cohort : warps_[warp.index_in_cluster].cohorts) {
+    for (const u32 sense : Each((cohort.lanes & warp.active) != 0 ? kCausal : 0))
+      publish(warp, cohort.lanes & warp.active, cohort.known[sense], before);
+  }
+  for (const Scope within : scopes_within(scope)) fence_order_[domain(warp, within)].join(before);
+}
+
+void Order::fence(const Warp& warp, const Fence& fence) {
+  if (fence.acquires)
+    update(warp, warp.active, [&](Cohort& cohort) { acquire_fence(cohort, fence); });
+  if (fence.is_sequential) join_fence_order(warp, fence.scope);
+  if (fence.releases)
+    update(warp, warp.active,
+           [&](Cohort& cohort) { release_fence(cohort, fence, now(warp).time); });
+  tick(warp);
+}
+
+void Order::promote(const Warp& warp, Senses from, Sense to) {
+  update(warp, warp.active, [&](Cohort& cohort) {
+    for (const u32 sense : Each(from)) cohort.known[to].join(cohort.known[sense], now(warp).time);
+  });
+  tick(warp);
+}
+
+/// The end of a copy shows the copy itself, and not what its thread did before.
+Stamp Order::deliver(const Warp& warp, u64 barrier, Mailbox& gathered) {
+  const Stamp stamp{agents_.of_deliveries(warp.index_in_cluster, barrier),
+                    ++warps_[warp.index_in_cluster].deliveries};
+  const Moment copy{cluster_, stamp.agent, stamp.time};
+  gathered.sent[Sense::Ordered].raise(copy);
+  gathered.released[domain_of(Scope::Block, cluster_, rank_of(barrier))][Sense::Visible].raise(
+      copy);
+  send(warp, warp.active, gathered, {.orders = false});
   return stamp;
 }
 
-void Order::complete(const Warp& warp, Work work, Ticket ticket) {
-  const Agent agent = queued(warp, work, ticket).agent;
-  Knowledge& known = learning(warp, warp.active);
-  known.ordered.raise(agent, epoch_of(warp, warp.active, ticket));
-  if (!is_tensor_transfer(work)) known.visible.raise(agent, epoch_of(warp, warp.active, ticket));
-  if (work != Work::Wgmma || ticket == 0) return;
-  u32 member = warp_of(agent);
-  for (const u32 time : about(agent).issue_times[ticket - 1])
-    known.ordered.raise(agent_of(member++), {time});
-}
-
-Knowledge Order::after_work(const Warp& warp, Work work, Ticket ticket) {
-  Knowledge known;
-  release(warp, warp.active, known);
-  known.raise(queued(warp, work, ticket).agent, epoch_of(warp, warp.active, ticket));
-  if (work == Work::TensorMma) {
-    known.ordered.join(warps_[warp.index_in_cluster].before_last);
-    known.visible.join(warps_[warp.index_in_cluster].before_last);
+Mailbox Order::after_work(const Warp& warp, Work work, Ticket ticket, u64 barrier) {
+  const bool is_commit = work == Work::TensorMma;
+  Mailbox told;
+  send(warp, warp.active, told, {.orders = is_commit});
+  Clock done;
+  done.raise({cluster_, queued(warp, work, ticket).agent, ticket, warp.active});
+  if (is_commit) {
+    // A commit also stands for `tcgen05.fence::before_thread_sync`.
+    done.join(warps_[warp.index_in_cluster].before_last_product);
+    told.sent[Sense::TensorReleased].join(told.sent[Sense::Ordered]);
+    told.sent[Sense::TensorReleased].join(done);
   }
-  return known;
+  told.sent[Sense::Ordered].join(done);
+  Knowledge released = told.released[domain(warp, Scope::Block)];
+  released[Sense::Visible].join(done);
+  told.released = {{domain_of(Scope::Block, cluster_, rank_of(barrier)), std::move(released)}};
+  return told;
 }
 
-void Order::memory_fence(const Warp& warp, bool acquires, bool releases) {
+Stamp Order::issue_together(std::span<const Warp> group, Ticket ticket) {
+  std::array<u32, 4>& times = warps_[group[0].index_in_cluster].issue_times.emplace_back();
+  for (u32 at = 0; at < times.size(); ++at) times[at] = warps_[group[at].index_in_cluster].now++;
+  return queued(group[0], Work::Wgmma, ticket);
+}
+
+void Order::complete(const Warp& warp, LaneMask lanes, Work work, Ticket ticket) {
+  if (ticket == 0) return;
+  const Moment done{cluster_, queued(warp, work, ticket).agent, ticket};
+  const std::optional<u32> own = position_of(work);
+  update(warp, lanes, [&](Cohort& cohort) {
+    for (const Sense sense : {Sense::Ordered, Sense::Visible}) {
+      View& view = cohort.known[sense];
+      own ? void(view.own[*own] = std::max(view.own[*own], ticket)) : view.clock.raise(done);
+    }
+    if (work != Work::Wgmma) return;
+    u32 member = agents_.warp_of(done.agent);
+    for (const u32 time : warps_[member].issue_times[ticket - 1])
+      cohort.known[Sense::Ordered].clock.raise({cluster_, Agents::of_warp(member++), time});
+  });
+}
+
+Stamp Order::enter_pipeline(const Warp& warp, Ticket ticket) {
   WarpState& state = warps_[warp.index_in_cluster];
-  if (acquires) learning(warp, warp.active).join_fenced(state.unfenced);
-  if (releases) release(warp, warp.active, state.fenced);
-}
-
-void Order::proxy_fence(const Warp& warp, Clock Knowledge::* sense) {
-  scratch_.clear();
-  release(warp, warp.active, scratch_);
-  (learning(warp, warp.active).*sense).join(scratch_.visible);
-}
-
-void Order::tensor_fence_before(const Warp& warp) {
-  WarpState& state = warps_[warp.index_in_cluster];
-  Knowledge& known = learning(warp, warp.active);
-  for (std::size_t at = warps_.size(); at < agents_.size(); ++at) {
-    if (!is_tensor_transfer(agents_[at].work)) continue;
-    const auto agent = static_cast<Agent>(at);
-    Epoch epoch = state.everyone.ordered[agent];
-    epoch.join(known.ordered[agent]);
-    known.visible.raise(agent, epoch);
-    state.fenced.visible.raise(agent, epoch);
+  for (const Cohort& cohort : state.cohorts) {
+    if ((cohort.lanes & warp.active) != 0)
+      state.before_last_product.join(cohort.known[Sense::TensorAcquired].clock);
   }
-  if (const Agent agent = state.queues[static_cast<u32>(Work::TensorMma)]; agent != Agent{})
-    about(agent).fences.push_back({state.now, warp.fenced_products});
-}
-
-void Order::tensor_fence_after(const Warp& warp) {
-  WarpState& state = warps_[warp.index_in_cluster];
-  for (const Knowledge* known : {&state.everyone, &state.few, &state.unfenced}) {
-    state.tensor_fenced.join(known->visible);
-  }
-  for (std::size_t at = warps_.size(); at < agents_.size(); ++at) {
-    const std::vector<PipelineFence>& fences = agents_[at].fences;
-    if (fences.empty()) continue;
-    const Agent issuer = agent_of(agents_[at].warp);
-    const u32 known =
-        std::max(state.everyone.ordered[issuer].latest(), state.few.ordered[issuer].latest());
-    const auto after = std::ranges::upper_bound(fences, known, {}, &PipelineFence::time);
-    if (after != fences.begin())
-      state.before_next.raise(static_cast<Agent>(at), {std::prev(after)->ticket});
-  }
-}
-
-Order::Stamp Order::enter_pipeline(const Warp& warp, Ticket ticket) {
-  WarpState& state = warps_[warp.index_in_cluster];
-  state.before_last.join(state.before_next);
   return queued(warp, Work::TensorMma, ticket);
 }
 
-bool Order::follows_in_pipeline(Stamp later, Stamp earlier) const {
-  if (work_of(later.agent) != Work::TensorMma) return false;
+bool Order::follows_in_pipeline(Stamp later, const Moment& earlier) const {
+  if (agents_.work_of(later.agent) != Work::TensorMma ||
+      agents_.work_of(earlier.agent) != Work::TensorMma || earlier.cluster != cluster_)
+    return false;
   return earlier.agent == later.agent ||
-         warps_[warp_of(later.agent)].before_last[earlier.agent].all >= earlier.time;
+         warps_[agents_.warp_of(later.agent)].before_last_product.knows(earlier);
 }
 
-void Order::strong_read(const Warp& warp, const PerLane<u64>& addresses, Strength strength) {
-  acquire(warp, warp.active, flags_, strength);
-  if (exchange == nullptr) return;
-  u32 last = 0;
-  for (const u32 lane : Each(warp.active)) {
-    last = std::max(last, exchange->last_write[hash_of(addresses[lane])]);
-  }
-  scratch_.clear();
-  scratch_.raise(kOtherClusters, {last});
-  acquire(warp, warp.active, scratch_, strength);
-}
-
-void Order::strong_write(const Warp& warp, const PerLane<u64>& addresses, Strength strength) {
-  release(warp, warp.active, flags_, strength);
-  if (exchange == nullptr) return;
-  const u32 write = ++exchange->writes;
-  for (const u32 lane : Each(warp.active)) exchange->last_write[hash_of(addresses[lane])] = write;
-  const auto publish = [&](std::vector<Publication>& log, Epoch epoch) {
-    if (epoch.latest() > (log.empty() ? 0 : log.back().time))
-      log.push_back({epoch.latest(), write});
-  };
-  for (std::size_t at = 1; at < agents_.size(); ++at) {
-    publish(agents_[at].ordered, flags_.ordered[static_cast<Agent>(at)]);
-    publish(agents_[at].visible, flags_.visible[static_cast<Agent>(at)]);
-  }
-}
-
-void Order::note_horizon(const Warp& warp, Stamp stamp) {
-  if (exchange == nullptr) return;
-  const WarpState& state = warps_[warp.index_in_cluster];
-  const auto reach = [&](Clock Knowledge::* sense) {
-    return std::max((state.everyone.*sense)[kOtherClusters].all,
-                    (state.few.*sense)[kOtherClusters].all);
-  };
-  const Horizon horizon{reach(&Knowledge::ordered), reach(&Knowledge::visible)};
-  auto& log = about(stamp.agent).horizons;
-  if (horizon != (log.empty() ? Horizon{} : log.back().second))
-    log.emplace_back(stamp.time, horizon);
-}
-
-Horizon Order::horizon_at(Stamp stamp) const {
-  const auto& log = about(stamp.agent).horizons;
-  const auto after = std::ranges::upper_bound(log, stamp.time, {}, &std::pair<u32, Horizon>::first);
-  return after == log.begin() ? Horizon{} : std::prev(after)->second;
-}
-
-Horizon Order::published_at(Stamp stamp) const {
-  const auto first = [&](const std::vector<Publication>& log) {
-    const auto found = std::ranges::lower_bound(log, stamp.time, {}, &Publication::time);
-    return found == log.end() ? UINT32_MAX : found->write;
-  };
-  return {first(about(stamp.agent).ordered), first(about(stamp.agent).visible)};
+void Order::fence_before_thread_sync(const Warp& warp, Ticket last_product) {
+  update(warp, warp.active, [&](Cohort& cohort) {
+    Clock& released = cohort.known[Sense::TensorReleased].clock;
+    released.join(cohort.known[Sense::Ordered].clock);
+    if (last_product != 0) {
+      released.raise({cluster_, queued(warp, Work::TensorMma, last_product).agent, last_product,
+                      cohort.lanes});
+    }
+  });
 }
 
 }  // namespace flatir::sim

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <flatir/sim/check/clock.h>
+#include <flatir/sim/machine/lanes.h>
 
 #include <array>
 #include <memory>
@@ -9,51 +9,8 @@
 
 namespace flatir::sim {
 
-/// How memory is accessed.
-struct Use {
-  bool writes : 1 = false;
-  /// Atomic, volatile, relaxed, acquiring or releasing. Two such accesses never race.
-  bool strong : 1 = false;
-  /// By TMA or a tensor core.
-  bool async_proxy : 1 = false;
-  /// An operation on an mbarrier object.
-  bool on_barrier : 1 = false;
-  /// A bit for the half of each byte that it leaves alone, if it is of 4-bit elements. The lower
-  /// bit is for the lower half.
-  u8 spared_half : 2 = 0;
-
-  [[nodiscard]] bool conflicts_with(Use other) const {
-    return (writes || other.writes) && !(strong && other.strong) &&
-           (spared_half | other.spared_half) != 3;
-  }
-  friend bool operator==(Use, Use) = default;
-};
-
 /// The checker's unit is 16 bytes, or 16 lanes of one column of tensor memory.
 inline constexpr u32 kGranule = 16;
-
-/// An earlier access that a later one may conflict with.
-struct Record {
-  u32 time = 0;
-  u32 pc : 24 = 0;
-  Use use;
-  LaneMask lanes = 0;
-  Agent agent{};
-  /// A bit for each byte of the granule.
-  u16 bytes = 0;
-
-  /// Whether whatever is ordered after the one is ordered after the other.
-  [[nodiscard]] bool is_like(const Record& other) const {
-    return time == other.time && agent == other.agent && lanes == other.lanes && pc == other.pc;
-  }
-};
-
-struct Cell {
-  std::vector<Record> records;
-  /// A bit for each byte that is wholly written, and for each whose lower or upper half is.
-  u16 written = 0;
-  std::array<u16, 2> halves_written{};
-};
 
 /// A sparse array with a value for each granule. Clearing it keeps its memory.
 template <class T, u32 PageSize>
@@ -66,9 +23,21 @@ class Shadow {
 
   T& operator[](u64 granule) {
     const u64 first = granule / PageSize * PageSize;
-    Page*& page = recent_[(granule / PageSize * 0x9E3779B97F4A7C15) >> (64 - kRecentBits)];
-    if (page == nullptr || page->first != first) page = find(first);
+    Page*& page = recent_[slot_of(granule)];
+    if (page == nullptr || page->first != first) page = page_at(first);
     return page->values[granule - first];
+  }
+
+  /// Null if the granule's page has not been used.
+  [[nodiscard]] const T* find(u64 granule) const {
+    const u64 first = granule / PageSize * PageSize;
+    const Page* page = recent_[slot_of(granule)];
+    if (page == nullptr || page->first != first) {
+      const auto found = index_.find(first);
+      if (found == index_.end()) return nullptr;
+      page = found->second;
+    }
+    return &page->values[granule - first];
   }
 
   /// Visits pages in the order of their first use.
@@ -92,7 +61,11 @@ class Shadow {
   static constexpr u32 kRecentBits = 12;
   static constexpr u64 kUnused = 1;
 
-  Page* find(u64 first) {
+  static u64 slot_of(u64 granule) {
+    return (granule / PageSize * 0x9E3779B97F4A7C15) >> (64 - kRecentBits);
+  }
+
+  Page* page_at(u64 first) {
     const auto [entry, is_new] = index_.try_emplace(first);
     if (is_new) {
       if (index_.size() > pages_.size()) pages_.push_back(std::make_unique<Page>());

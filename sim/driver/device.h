@@ -2,7 +2,7 @@
 
 #include <flatir/sim/chips.h>
 #include <flatir/sim/isa/assembly.h>
-#include <flatir/sim/machine/global_memory.h>
+#include <flatir/sim/machine/launch.h>
 #include <flatir/sim/simulator.h>
 #include <flatir/support/driver.h>
 
@@ -44,6 +44,9 @@ struct Device {
   u32 context_depth = 0;
   /// What the next synchronisation returns.
   CUresult pending_fault = CUDA_SUCCESS;
+  /// What the next launch overlaps if it starts early, unless the host has waited since.
+  EarlierLaunches running;
+  bool has_waited = false;
 
   /// Each with a count of 1, beside how often it was really seen.
   std::map<Finding, u64> findings;

@@ -223,6 +223,7 @@ CUresult module_unload(Device& device, CUmodule handle) {
   if (module == device.modules.end())
     return device.refuse(CUDA_ERROR_INVALID_HANDLE, "the module is not loaded");
   release_globals(device, *module);
+  device.running.clear();
   device.modules.erase(module);
   return CUDA_SUCCESS;
 }
@@ -290,11 +291,13 @@ CUresult mem_free(Device& device, CUdeviceptr address) {
   if (allocation == nullptr || allocation->address != address || !allocation->owned) {
     return device.refuse(CUDA_ERROR_INVALID_VALUE, "no allocation starts at {:#x}", address);
   }
+  device.running.clear();
   device.memory.release(*allocation);
   return CUDA_SUCCESS;
 }
 
 CUresult stream_synchronize(Device& device, CUstream) {
+  device.has_waited = true;
   return std::exchange(device.pending_fault, CUDA_SUCCESS);
 }
 
@@ -310,6 +313,7 @@ CUresult copy_with(Device& device, CUdeviceptr address, std::size_t bytes, bool 
     return device.refuse(CUDA_ERROR_INVALID_VALUE,
                          "a copy of {} bytes at {:#x} is outside every allocation", bytes, address);
   }
+  device.running.clear();
   copy(allocation->at(address));
   return CUDA_SUCCESS;
 }

@@ -47,15 +47,18 @@ CUresult check_block(Device& device, const Launch& launch, const LoadedFunction&
   return CUDA_SUCCESS;
 }
 
-CUresult choose_cluster(Device& device, const CUlaunchConfig& config,
-                        const LoadedFunction& function, Launch& launch) {
+CUresult apply_attributes(Device& device, const CUlaunchConfig& config,
+                          const LoadedFunction& function, Launch& launch) {
   std::optional<Dim3> size = launch.kernel.required_cluster;
   for (const CUlaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
-    // Starting early and the preferred size of a cluster are allowed but not required. Here each
-    // launch ends before the next begins, and has clusters of the ordinary size.
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+      if (attribute.value.programmaticStreamSerializationAllowed != 0 && !device.has_waited)
+        launch.earlier = device.running;
+      continue;
+    }
+    // The preferred size of a cluster is allowed but not required, and here it is never used.
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_IGNORE ||
-        attribute.id == CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION ||
-        attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+        attribute.id == CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION) {
       continue;
     }
     if (attribute.id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
@@ -150,13 +153,16 @@ CUresult launch_kernel(Device& device, const CUlaunchConfig* config, CUfunction 
   count_in_blocks(launch);
   if (const CUresult status = check_extents(device, "grid", launch.grid, kMaxGrid)) return status;
   if (const CUresult status = check_block(device, launch, *function)) return status;
-  if (const CUresult status = choose_cluster(device, *config, *function, launch)) return status;
+  if (const CUresult status = apply_attributes(device, *config, *function, launch)) return status;
   for (std::size_t at = 0; at < kernel.parameters.size(); ++at) {
     std::memcpy(launch.parameters.data() + kernel.parameters[at].offset, parameters[at],
                 kernel.parameters[at].bytes);
   }
 
+  device.running.clear();
   const LaunchResult result = run(launch);
+  device.running = result.running;
+  device.has_waited = false;
   for (const Finding& finding : result.findings) device.record(finding);
   for (std::size_t line = 0; line < result.counts.size(); ++line) {
     if (result.counts[line] != Counts{}) device.counters[kernel.lines[line]] += result.counts[line];

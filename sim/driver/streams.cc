@@ -30,6 +30,7 @@ CUresult event_destroy(Device& device, CUevent event) {
 }
 
 CUresult event_record(Device& device, CUevent event, CUstream) {
+  device.running.clear();
   return event_reached(device, event);
 }
 

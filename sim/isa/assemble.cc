@@ -11,17 +11,43 @@ namespace {
 constexpr std::size_t kMaxStatements = std::size_t{1} << 21;
 constexpr std::size_t kMaxCallDepth = 64;
 
-const Family* family_of(std::string_view mnemonic) {
-  for (const auto families :
-       {control_families, arithmetic_families, bitwise_families, memory_families,
-        comparison_families, conversion_families, collective_families, barrier_families,
-        mbarrier_families, copy_families, tensormap_families, launch_control_families, mma_families,
-        matrix_transfer_families, wgmma_families, tcgen05_families, annotation_families}) {
+/// The families of one file, and what they do with their operands unless they say otherwise.
+struct Chapter {
+  std::span<const Family> (*families)();
+  Flow flow = Flow::Uses;
+};
+
+constexpr Chapter kChapters[] = {
+    {control_families},
+    {arithmetic_families, Flow::Elementwise},
+    {bitwise_families, Flow::Elementwise},
+    {memory_families},
+    {comparison_families, Flow::Elementwise},
+    {conversion_families, Flow::Elementwise},
+    {collective_families},
+    {fence_families},
+    {barrier_families},
+    {mbarrier_families},
+    {copy_families},
+    {tensormap_families},
+    {launch_control_families},
+    {mma_families, Flow::Product},
+    {matrix_transfer_families},
+    {wgmma_families},
+    {tcgen05_families},
+    {annotation_families},
+};
+
+void decode_by_family(Decoder& decoder) {
+  for (const auto& [families, flow] : kChapters) {
     for (const Family& family : families()) {
-      if (is_among(mnemonic, family.mnemonics)) return &family;
+      if (!is_among(decoder.mnemonic(), family.mnemonics)) continue;
+      check_requirements(decoder);
+      decoder.flow = flow;
+      return family.decode(decoder);
     }
   }
-  return nullptr;
+  decoder.reject("the instruction is not modelled");
 }
 
 std::optional<Dim3> extents(const ptx::Function& entry, std::string_view directive) {
@@ -70,11 +96,8 @@ class Inliner {
     if (decoder.mnemonic() == "call") return call(frame, scope, operation, line);
     if (const std::optional<Reg> position = std::exchange(frame.next_nibble, std::nullopt)) {
       decode_nibble_access(decoder, *position);
-    } else if (const Family* family = family_of(decoder.mnemonic())) {
-      check_requirements(decoder);
-      family->decode(decoder);
     } else {
-      decoder.reject("the instruction is not modelled");
+      decode_by_family(decoder);
     }
     return decoder.finish();
   }
@@ -151,6 +174,8 @@ Result<Kernel> assemble(const ptx::Module& module, const GlobalAddresses& global
     return error(Code::Simulation,
                  "`.blocksareclusters` needs `.reqntid` and `.reqnctapercluster`");
   if (const auto limit = extents(entry, ".maxnreg")) kernel.max_registers = limit->x;
+  if (const auto blocks = extents(entry, ".minnctapersm"))
+    kernel.min_blocks = std::max(blocks->x, 1U);
   for (const auto& [directive, numbers] : entry.directives) {
     if (!is_among(directive,
                   ".reqntid .maxntid .reqnctapercluster .explicitcluster .maxnreg "

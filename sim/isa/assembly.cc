@@ -1,4 +1,5 @@
 #include <flatir/sim/isa/assembly.h>
+#include <flatir/sim/isa/dataflow.h>
 #include <flatir/sim/isa/flow.h>
 #include <flatir/sim/machine/cluster.h>
 
@@ -157,10 +158,12 @@ Symbol Assembly::place(const ptx::Variable& variable, bool is_kernel_parameter) 
   const bool is_dynamic = variable.elements == 0;
   if (is_dynamic) dynamic_alignment_ = std::max(dynamic_alignment_, variable.alignment);
   const auto offset = is_dynamic ? 0 : static_cast<u32>(reserve(shared_bytes_, variable));
-  return {ptx::Storage::Shared, preset(2, [=](const Warp& warp, u32) {
-            const u32 start = is_dynamic ? warp.kernel->dynamic_shared_start : kReservedSharedBytes;
-            return (warp.block->rank << kRankShift) + start + offset;
-          })};
+  const Reg symbol = preset(2, [=](const Warp& warp, u32) {
+    const u32 start = is_dynamic ? warp.kernel->dynamic_shared_start : kReservedSharedBytes;
+    return (warp.block->rank << kRankShift) + start + offset;
+  });
+  kernel.arrays.push_back({variable.name, symbol, offset, static_cast<u32>(variable.bytes())});
+  return {ptx::Storage::Shared, symbol};
 }
 
 LabelId Assembly::new_label() {
@@ -206,6 +209,7 @@ Result<Kernel> Assembly::finish() && {
     for (u32& target : instruction.targets) target = labels_[target];
   }
   analyse_flow(kernel.code);
+  analyse_dataflow(kernel);
   // What a kernel writes on its way to a trap is a report to the host, not to other clusters.
   kernel.communicates = std::ranges::any_of(
       kernel.code, [](const Instruction& it) { return it.communicates && !it.doomed; });
@@ -245,7 +249,10 @@ std::optional<Symbol> Frame::symbol(u32 scope, std::string_view name) {
       return known->second;
     if (const ptx::Variable* declared = declaration(scope, name)) {
       const Reg reg = assembly.variable((declared->element_bytes + 3) / 4);
-      return symbols_[{scope, name}] = {ptx::Storage::Register, reg, declared->type == "pred"};
+      const bool is_predicate = declared->type == "pred";
+      return symbols_[{scope, name}] = {
+                 ptx::Storage::Register, reg, is_predicate,
+                 static_cast<u8>(is_predicate ? 32 : 8 * declared->element_bytes)};
     }
     if (scope == 0) return assembly.outer_symbol(name);
   }

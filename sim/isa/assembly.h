@@ -29,6 +29,8 @@ struct Symbol {
   /// The register, or for a variable in memory one that holds its address.
   Reg reg;
   bool is_predicate = false;
+  /// Of the register.
+  u8 bits = 64;
 };
 
 enum class LabelId : u32 {};
@@ -65,6 +67,8 @@ class Assembly {
   u32 cta_group = 0;
   /// The flag of the extended-precision instructions, once one is used.
   std::optional<Reg> carry;
+  /// Where lanes leave the operands of a shuffle or a vote until the others come.
+  std::optional<Reg> exchange;
 
  private:
   Reg preset(u32 rows, std::function<u32(const Warp&, u32 lane)> low, bool per_cluster = false,

@@ -44,14 +44,16 @@ struct AsyncStore {
     }
     std::array<u32, 4> value{};
     for (std::size_t at = 0; at < words.size(); ++at) value[at] = warp.get(words[at], lane);
-    deliver(warp, {signalled, address, bytes, {.writes = true, .strong = reduction.has_value()}},
-            [=, this] {
-              if (reduction) {
-                reduction->update(target, value[0] | u64{value[1]} << 32);
-              } else {
-                std::memcpy(target, value.data(), bytes);
-              }
-            });
+    const Use use{.writes = true,
+                  .scope = Scope::Cluster,
+                  .strong_bytes = static_cast<u8>(reduction ? bytes : 0)};
+    deliver(warp, {signalled, address, bytes, use}, [=, this] {
+      if (reduction) {
+        reduction->update(target, value[0] | u64{value[1]} << 32);
+      } else {
+        std::memcpy(target, value.data(), bytes);
+      }
+    });
     return Step::Next;
   }
 };

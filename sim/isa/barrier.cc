@@ -15,6 +15,40 @@ Step wait_for_lanes(Warp& warp, LaneMask held, LaneMask missing) {
   });
 }
 
+/// An inlined function's copies of an instruction are still the same one.
+bool is_at(const Warp& warp, u32 pc) {
+  return warp.kernel->code[pc].opcode.data() == warp.instruction().opcode.data();
+}
+
+bool is_aligned(const Instruction& barrier) {
+  return barrier.opcode.starts_with("bar.") ||
+         barrier.opcode.find(".aligned") != std::string_view::npos;
+}
+
+void report_divergence(const Warp& warp, Rule rule, std::string_view who, const Site& other) {
+  if (warp.checker == nullptr || is_at(warp, other.pc) ||
+      !(is_aligned(warp.instruction()) || is_aligned(warp.kernel->code[other.pc])))
+    return;
+  warp.cluster->report.add(rule, warp.pc, other.pc, [&] {
+    return Report::Account{
+        fmt::format("divergent barrier: {} reach it by different instructions, and .aligned "
+                    "promises one",
+                    who),
+        {{warp.site()}, {other}}};
+  });
+}
+
+/// Counts lanes in at a barrier for their whole warp.
+void admit(Warp& warp, Gate& gate, LaneMask lanes) {
+  if (gate.arrived == 0) gate.pc = warp.pc;
+  if (gate.arrived != 0 && !contains(gate.arrived, lanes)) {
+    Site first = warp.site(first_lane(gate.arrived));
+    first.pc = gate.pc;
+    report_divergence(warp, Rule::DivergentLanes, "lanes of one warp", first);
+  }
+  gate.arrived |= lanes;
+}
+
 void warp_barrier(Decoder& d) {
   d.require("sync");
   d.emit([mask = d.source("b32")](Warp& warp) {
@@ -32,7 +66,7 @@ void warp_barrier(Decoder& d) {
       if (!contains(gate.arrived, members)) continue;
       gate.release(members);
       if (!contains(warp.active, members)) warp.cluster->signal();
-      if (warp.checker != nullptr) warp.checker->order.converge(warp, members);
+      if (warp.checker != nullptr) warp.checker->order.synchronise(warp, members);
     }
     return wait_for_lanes(warp, gate.pass(warp.active), missing);
   });
@@ -44,10 +78,12 @@ void complete(Block& block, NamedBarrier& barrier) {
     warp.block_barrier.release(warp.live);
     warp.votes = barrier.votes;
     warp.voters = barrier.voters;
-    if (warp.checker != nullptr) warp.checker->order.acquire(warp, warp.live, barrier.gathered);
+    if (warp.checker != nullptr) warp.checker->order.receive(warp, warp.live, barrier.gathered);
   }
   barrier.arrived = barrier.waiting = barrier.repeats = barrier.votes = barrier.voters = 0;
-  barrier.gathered.clear();
+  barrier.gathered = {};
+  barrier.last_round.swap(barrier.round);
+  barrier.round.clear();
   block.warps[0].cluster->signal();
 }
 
@@ -73,7 +109,7 @@ struct BlockBarrier {
     const u32 own = 1U << warp.index_in_block;
 
     if ((barrier.waiting & own) == 0) {
-      gate.arrived |= warp.active & ~gate.released;
+      admit(warp, gate, warp.active & ~gate.released);
       if (!contains(gate.arrived, warp.live)) {
         return wait_for_lanes(warp, gate.pass(warp.active), warp.live & ~gate.arrived);
       }
@@ -85,6 +121,7 @@ struct BlockBarrier {
                     again + "; working kernels rely on being counted twice");
         ++barrier.repeats;
       }
+      if (warp.checker != nullptr) check(warp, barrier, number, count < all);
       arrive(warp, barrier, own);
     }
     // Warps that have exited hold up no barrier.
@@ -102,12 +139,21 @@ struct BlockBarrier {
     });
   }
 
+  void check(const Warp& warp, NamedBarrier& barrier, u32 number, bool is_partial) const {
+    Order& order = warp.checker->order;
+    if (is_partial) warp.checker->join_round(warp, barrier, number);
+    // With a count, the manual lets producers and consumers use instructions of their own.
+    if (!threads && !barrier.round.empty())
+      report_divergence(warp, Rule::DivergentWarps, "warps of one block", barrier.round[0].site);
+    barrier.round.push_back({warp.site(), order.now(warp, warp.live)});
+    order.send(warp, warp.live, barrier.gathered);
+  }
+
   void arrive(Warp& warp, NamedBarrier& barrier, u32 own) const {
     barrier.arrived |= own;
     if (vote)
       barrier.votes += static_cast<u32>(std::popcount(true_lanes(*warp[*vote]) & warp.live));
     barrier.voters += static_cast<u32>(std::popcount(warp.live));
-    if (warp.checker != nullptr) warp.checker->order.release(warp, warp.live, barrier.gathered);
     if (waits) {
       barrier.waiting |= own;
     } else {
@@ -153,18 +199,17 @@ void try_cluster_barrier(Cluster& cluster) {
 void cluster_barrier(Decoder& d) {
   d.ignore("aligned");
   if (d.require("arrive wait") == "arrive") {
-    const Strength strength =
-        d.choose("release relaxed") == "relaxed" ? Strength::Relaxed : Strength::Ordering;
-    d.emit([strength](Warp& warp) {
+    const Semantics semantics{d.choose("release relaxed") != "relaxed", Scope::Cluster};
+    d.emit([semantics](Warp& warp) {
       Gate& gate = warp.cluster_barrier;
       if ((gate.arrived & warp.active) != 0) {
         return warp.fail(Kind::Misuse,
                          "a thread arrives at the cluster barrier again before it has completed");
       }
       gate.pass(warp.active);
-      gate.arrived |= warp.active;
+      admit(warp, gate, warp.active);
       if (warp.checker != nullptr) {
-        warp.checker->order.release(warp, warp.active, warp.cluster->barrier_gathered, strength);
+        warp.checker->order.send(warp, warp.active, warp.cluster->barrier_gathered, semantics);
       }
       try_cluster_barrier(*warp.cluster);
       return Step::Next;
@@ -177,7 +222,8 @@ void cluster_barrier(Decoder& d) {
     if (!contains(gate.released, warp.active)) try_cluster_barrier(*warp.cluster);
     const LaneMask held = gate.pass(warp.active);
     if (warp.checker != nullptr && held != warp.active) {
-      warp.checker->order.acquire(warp, warp.active & ~held, warp.cluster->barrier_completed);
+      warp.checker->order.receive(warp, warp.active & ~held, warp.cluster->barrier_completed,
+                                  {.scope = Scope::Cluster});
     }
     return warp.hold(held, [&] {
       int missing = 0;

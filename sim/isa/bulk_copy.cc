@@ -43,11 +43,34 @@ struct BulkCopy {
                           coordinates.empty() ? kChunk : 128, !stores};
       if (locate(warp, lane, tile.window, tile.of(warp, lane), extent) == nullptr)
         return Step::Fault;
+      check_tile_bounds(warp, lane, *plan);
       for (const CopyPlan::Run& run : plan->runs) count_range(warp, run.address, run.bytes, stores);
       warp.cluster->steps += plan->tile_bytes / kBytesPerStep;
       stores ? issue_store(warp, lane, plan) : issue_load(warp, lane, plan);
     }
     return Step::Next;
+  }
+
+  void check_tile_bounds(const Warp& warp, u32 lane, const CopyPlan& plan) const {
+    const SharedArray* array = array_of(warp, tile);
+    const u64 start = tile.of(warp, lane);
+    if (array == nullptr || array->holds(warp, start, plan.tile_bytes) ||
+        (stores && plan.is_clipped))
+      return;
+    warp.report(Rule::ArrayBounds, warp.site(lane, start), array->complaint(warp, start, !stores));
+  }
+
+  /// The map is in use for as long as the copy reads.
+  void check_map(Warp& warp, u32 lane, Stamp stamp) const {
+    if (coordinates.empty()) return;
+    Touch read{{&warp, 1}, warp.active, stamp, {.of_map = true}};
+    warp.checker->touch(read, other.of(warp, lane), TensorMap::kBytes);
+  }
+
+  static Use writing(const CopyPlan& plan) {
+    return {.writes = true,
+            .async_proxy = true,
+            .strong_bytes = static_cast<u8>(plan.reduction ? plan.reduction->bytes() : 0)};
   }
 
   /// A bit for the rank of each block that a load writes to.
@@ -113,10 +136,6 @@ struct BulkCopy {
     const std::byte* bytes =
         locate(warp, lane, other.window, address, {TensorMap::kBytes, TensorMap::kAlignment});
     if (bytes == nullptr) return std::nullopt;
-    if (Checker* checker = warp.checker) {
-      Touch touch = checker->by(warp, warp.active, {});
-      checker->touch(touch, address, TensorMap::kBytes);
-    }
     const TensorMap map = TensorMap::read(bytes);
     if (!map.is_intact()) {
       warp.fail(Kind::Misuse, "the operand is not a valid tensor map");
@@ -208,17 +227,19 @@ struct BulkCopy {
     const u32 offset = offset_of(tile.of(warp, lane));
     bool has_read = false;
     for (const u32 target : Each(targets(warp, lane))) {
-      const Order::Stamp stamp = deliver(
+      const Stamp stamp = deliver(
           warp,
           {.barrier = barrier_for(warp, lane, target),
            .address = shared_address(target, offset),
            .bytes = plan->tile_bytes,
-           .use = {.writes = true, .strong = plan->reduction.has_value(), .async_proxy = true},
+           .use = writing(*plan),
            .counted_bytes = plan->unpadded_bytes()},
           [=, &block = warp.cluster->blocks[target]] { plan->load(block.shared.data(), offset); });
       if (warp.checker == nullptr || std::exchange(has_read, true)) continue;
       Touch read{{&warp, 1}, warp.active, stamp, {.async_proxy = true}};
       for (const CopyPlan::Run& run : plan->runs) warp.checker->touch(read, run.address, run.bytes);
+      warp.checker->undefined.require_written(read);
+      check_map(warp, lane, stamp);
     }
   }
 
@@ -240,12 +261,14 @@ struct BulkCopy {
     Touch write{{&warp, 1},
                 warp.active,
                 checker->order.queued(warp, Work::BulkWrite, ticket),
-                {.writes = true, .strong = plan->reduction.has_value(), .async_proxy = true}};
+                writing(*plan)};
     plan->for_each_piece(offset, [&](std::byte*, u32 at, u32 bytes) {
       checker->touch(read, shared_address(warp.block->rank, at),
                      plan->element->is_padded() ? kChunk : bytes);
     });
     for (const CopyPlan::Run& run : plan->runs) checker->touch(write, run.address, run.bytes);
+    checker->undefined.require_written(read);
+    check_map(warp, lane, read.stamp);
   }
 };
 

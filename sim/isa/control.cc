@@ -1,3 +1,4 @@
+#include <flatir/sim/check/checker.h>
 #include <flatir/sim/isa/decoder.h>
 #include <flatir/sim/machine/cluster.h>
 
@@ -61,10 +62,21 @@ void trap(Decoder& d) {
   stop.doomed = !stop.guard;
 }
 
-/// Instructions that only affect timing, caches or other launches.
+/// Earlier launches have ended by now, so only the checker heeds it.
+void depend_on_grids(Decoder& d) {
+  d.emit([waits = d.require("wait launch_dependents") == "wait"](Warp& warp) {
+    if (warp.checker == nullptr) return Step::Next;
+    Order& order = warp.checker->order;
+    if (waits) order.await_earlier_grids(warp);
+    warp.cluster->dependence |= {waits, !waits, !order.follows_earlier_grids(warp, warp.active)};
+    return Step::Next;
+  });
+}
+
+/// Instructions that only affect timing or caches.
 void hint(Decoder& d) {
   d.ignore(
-      "u32 launch_dependents wait global local param const tensormap L1 L2 L2::evict_last "
+      "u32 global local param const tensormap L1 L2 L2::evict_last "
       "L2::evict_normal");
   if (d.has_operand()) d.operand();
   d.emit_nothing();
@@ -83,8 +95,9 @@ void create_policy(Decoder& d) {
 u32 initial_registers(const Warp& warp) {
   constexpr u32 kRegisterFile = 65536;
   const u32 threads = round_up(warp.cluster->launch.block_warps(), 4) * kLanes;
-  return std::min({kRegisterFile / threads, warp.kernel->max_registers.value_or(256), 256U}) / 8 *
-         8;
+  return std::min({kRegisterFile / threads / warp.kernel->min_blocks,
+                   warp.kernel->max_registers.value_or(256), 256U}) /
+         8 * 8;
 }
 
 void set_max_registers(Decoder& d) {
@@ -95,9 +108,10 @@ void set_max_registers(Decoder& d) {
     d.reject("the count must be a multiple of 8 from 24 to 256");
   d.emit([grows, wanted = static_cast<s32>(count)](Warp& warp) {
     if (const auto step = warp.gather_whole_warp()) return *step;
-    const auto held = static_cast<s32>(warp.register_budget != 0 ? warp.register_budget
-                                                                 : initial_registers(warp));
-    if (warp.register_budget != 0 && (grows ? wanted < held : wanted > held)) {
+    std::vector<RegisterChange>& changes = warp.register_changes;
+    const auto held =
+        static_cast<s32>(changes.empty() ? initial_registers(warp) : changes.back().count);
+    if (!changes.empty() && (grows ? wanted < held : wanted > held)) {
       return warp.fail(Kind::Misuse, "{} cannot go from {} registers to {}",
                        warp.instruction().opcode, held, wanted);
     }
@@ -109,7 +123,7 @@ void set_max_registers(Decoder& d) {
       });
     }
     spare -= wanted - held;
-    warp.register_budget = static_cast<u32>(wanted);
+    changes.push_back({warp.pc, static_cast<u32>(wanted)});
     warp.cluster->signal();
     return Step::Next;
   });
@@ -123,7 +137,8 @@ std::span<const Family> control_families() {
       {"brx", branch_by_index},
       {"ret exit", leave},
       {"trap", trap},
-      {"nanosleep griddepcontrol prefetch prefetchu", hint},
+      {"griddepcontrol", depend_on_grids},
+      {"nanosleep prefetch prefetchu", hint},
       {"createpolicy", create_policy},
       {"setmaxnreg", set_max_registers},
   };

@@ -78,14 +78,14 @@ struct Copy {
               }
             });
     if (Checker* checker = warp.checker) {
-      const Order::Stamp stamp = checker->order.queued(warp, Work::Copy, ticket);
-      checker->touch_lanes({{&warp, 1}, whole, stamp, {}}, source.address, bytes);
-      for (const u32 lane : Each(partial)) {
-        checker->touch_lanes({{&warp, 1}, lane_bit(lane), stamp, {}}, source.address,
-                             sizes.of[lane]);
-      }
-      checker->touch_lanes({{&warp, 1}, warp.active, stamp, {.writes = true}}, target.address,
-                           bytes);
+      const auto check = [&, stamp = checker->order.queued(warp, Work::Copy, ticket)](
+                             LaneMask lanes, bool writes, u32 size) {
+        Touch touch{{&warp, 1}, lanes, stamp, {.writes = writes}};
+        checker->touch_lanes(touch, (writes ? target : source).address, size);
+      };
+      check(whole, false, bytes);
+      for (const u32 lane : Each(partial)) check(lane_bit(lane), false, sizes.of[lane]);
+      check(warp.active, true, bytes);
     }
     return Step::Next;
   }

@@ -1,9 +1,11 @@
+#include <flatir/sim/isa/dataflow.h>
 #include <flatir/sim/isa/decoder.h>
 #include <flatir/sim/isa/lanewise.h>
 #include <flatir/sim/isa/requirements.h>
 
 #include <algorithm>
 #include <charconv>
+#include <ranges>
 
 namespace flatir::sim {
 namespace {
@@ -63,7 +65,9 @@ Decoder::Decoder(Frame& frame, u32 scope, const ptx::Operation& operation, u32 l
     modifiers_.push_back(rest.substr(1, rest.find('.', 1) - 1));
     rest.remove_prefix(modifiers_.back().size() + 1);
   }
-  if (operation.guard) guard_ = read({.name = operation.guard->name}, Type::named("pred"));
+  if (!operation.guard) return;
+  guard_ = read({.name = operation.guard->name}, Type::named("pred"));
+  reads_ = {{*guard_, 32, RegisterUse::Role::Guard}};
 }
 
 bool Decoder::has(std::string_view choices) const {
@@ -147,12 +151,13 @@ std::optional<Symbol> Decoder::resolve(std::string_view name) {
 }
 
 Reg Decoder::read(const ptx::Term& term, const Type& type) {
-  if (term.name.empty() && type.rows() <= 2) return constant(term.bits_as(type.name), type.rows());
+  if (term.name.empty() && type.rows() <= 2)
+    return reads_.emplace_back(RegisterUse{constant(term.bits_as(type.name), type.rows())}).reg;
   const std::optional<Symbol> symbol = resolve(term.name);
   if (!symbol) return {0, type.rows()};
   if (symbol->reg.rows < type.rows()) reject(fmt::format("`{}` is too narrow", term.name));
   const Reg reg{symbol->reg.row, type.rows()};
-  if (reg.row >= 0) reads_.push_back(reg);
+  reads_.push_back({reg, symbol->bits});
   if (!term.negated && term.value == 0) return reg;
 
   const Reg result = temporary(type.rows());
@@ -176,7 +181,7 @@ Reg Decoder::written(const ptx::Term& term, const Type& type, bool may_be_wider)
   if (reg.rows != type.rows() && !(may_be_wider && reg.rows == 2 && type.rows() == 1)) {
     reject(fmt::format("`{}` has the wrong width", term.name));
   }
-  writes_.push_back(reg);
+  writes_.push_back({reg, symbol->bits});
   return reg;
 }
 
@@ -210,6 +215,14 @@ std::vector<Reg> Decoder::accumulators(std::size_t count) {
   return regs;
 }
 
+std::vector<Reg> Decoder::carried(std::vector<Reg> sources) {
+  for (RegisterUse& use : reads_ | std::views::reverse | std::views::take(sources.size())) {
+    if (use.role == RegisterUse::Role::Value && std::ranges::count(sources, use.reg) != 0)
+      use.role = RegisterUse::Role::Carried;
+  }
+  return sources;
+}
+
 Address Decoder::address(Window window) {
   const ptx::Operand& next = operand();
   if (next.form != Form::Address) reject(fmt::format("operand {} should be an address", next_));
@@ -217,7 +230,7 @@ Address Decoder::address(Window window) {
   const ptx::Term& term = next.terms[0];
   if (term.name.empty()) return {constant(0, 2), term.value, window};
   const Symbol symbol = resolve(term.name).value_or(Symbol{});
-  if (symbol.reg.row >= 0) reads_.push_back(symbol.reg);
+  reads_.push_back({symbol.reg, symbol.bits, RegisterUse::Role::Address});
   if (symbol.storage == ptx::Storage::Local) window = Window::Local;
   if (window == Window::Generic && symbol.storage == ptx::Storage::Shared) window = Window::Shared;
   if (window == Window::Generic && symbol.storage == ptx::Storage::Parameter)
@@ -289,6 +302,8 @@ Result<> Decoder::finish() {
     first.starts_statement = true;
     first.reads = std::move(reads_);
     first.writes = std::move(writes_);
+    first.flow = flow;
+    if (flow == Flow::Elementwise) describe_computation(first);
   }
   return {};
 }

@@ -77,6 +77,8 @@ class Decoder {
   std::vector<Reg> destinations(const Type& type, std::size_t count, bool may_be_wider = false);
   /// Registers that an asynchronous instruction updates in place, in order with its own kind.
   std::vector<Reg> accumulators(std::size_t count);
+  /// Says that the last sources are only passed on, and returns them.
+  std::vector<Reg> carried(std::vector<Reg> sources);
   Address address(Window window);
   /// The coordinates of the operand that `address` has just read.
   std::vector<Reg> coordinates(std::size_t count);
@@ -98,6 +100,7 @@ class Decoder {
 
   Frame& frame;
   const u32 scope;
+  Flow flow = Flow::Uses;
 
  private:
   Reg read(const ptx::Term& term, const Type& type);
@@ -113,8 +116,8 @@ class Decoder {
   std::size_t next_ = 0;
   bool has_coordinates_ = false;
   std::optional<Reg> guard_;
-  std::vector<Reg> reads_;
-  std::vector<Reg> writes_;
+  std::vector<RegisterUse> reads_;
+  std::vector<RegisterUse> writes_;
   ptx::Operand missing_{ptx::Operand::Form::Plain, {ptx::Term{}}};
   std::string complaint_;
 };
@@ -144,6 +147,7 @@ std::span<const Family> comparison_families();
 std::span<const Family> conversion_families();
 std::span<const Family> control_families();
 std::span<const Family> memory_families();
+std::span<const Family> fence_families();
 std::span<const Family> collective_families();
 std::span<const Family> barrier_families();
 std::span<const Family> mbarrier_families();

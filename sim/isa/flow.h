@@ -6,7 +6,7 @@
 
 namespace flatir::sim {
 
-/// Fills in `rank` and `doomed`.
+/// Fills in `rank`, `doomed`, and what instructions say of loops.
 ///
 /// Ranks are a topological order in which a loop comes before what follows it. Lanes that reach a
 /// join first therefore wait there for the others, wherever the compiler has put the blocks.

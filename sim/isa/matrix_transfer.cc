@@ -3,6 +3,7 @@
 #include <flatir/sim/machine/cluster.h>
 #include <flatir/sim/machine/vectors.h>
 
+#include <algorithm>
 #include <cstring>
 
 // `ldmatrix`, `stmatrix` and `movmatrix`.
@@ -31,11 +32,12 @@ void move_matrix(Decoder& d) {
   for (const std::string_view modifier : {"sync", "aligned", "m8n8", "trans", "b16"})
     d.require(modifier);
   const Reg out = d.destination("b32");
-  d.emit([out, in = d.source("b32")](Warp& warp) {
+  d.flow = Flow::Own;
+  d.emit([out, in = d.carried({d.source("b32")})[0]](Warp& warp) {
     if (const auto step = warp.gather_whole_warp()) return *step;
-    Row matrix = *warp[in];
-    transpose(matrix);
-    warp.write(out, matrix);
+    const auto move = [&] { transpose(*warp[out] = *warp[in]); };
+    move();
+    if (warp.holds_undefined) warp.checker->undefined.rearrange(warp, out, in, move);
     return Step::Next;
   });
 }
@@ -112,19 +114,36 @@ struct MatrixTransfer {
       return warp.fail(Kind::OutOfRange, "{} needs an address in shared memory",
                        warp.instruction().opcode);
     }
+    move(warp, places);
+    count_access(warp, rows, places.address, kChunkBytes, stores);
+    if (warp.checker != nullptr) check(warp, rows, places);
+    return Step::Next;
+  }
+
+  void move(Warp& warp, const Places& places) const {
     if (order == Order::TransposedBytes) {
       stores ? store_bytes(warp, places) : load_bytes(warp, places);
     } else {
       stores ? store(warp, places) : load(warp, places);
     }
-    count_access(warp, rows, places.address, kChunkBytes, stores);
-    if (Checker* checker = warp.checker) {
-      checker->touch_lanes(checker->by(warp, rows, {.writes = stores}), places.address,
-                           packing.used_bytes());
-      // The whole warp makes the access, so synchronising with any one lane orders all of it.
-      checker->order.converge(warp, kAllLanes);
+  }
+
+  void check(Warp& warp, LaneMask rows, const Places& places) const {
+    Checker& checker = *warp.checker;
+    const auto is_used = [&](Reg reg) { return stores || warp.kernel->used_rows[reg.row]; };
+    if (std::ranges::none_of(regs, is_used)) return;
+    const Undefined::Transfer transfer{rows, places, packing.used_bytes(), regs};
+    Touch touch = checker.by(warp, rows & ~places.strays, {.writes = stores, .collective = true});
+    const auto again = [this, &warp](const Places& other) { move(warp, other); };
+    if (stores) {
+      Scratch values;
+      again(values);
+      checker.touch_lanes(touch, places.address, transfer.bytes, &values.data);
+      checker.undefined.store(warp, transfer, again);
+    } else {
+      checker.touch_lanes(touch, places.address, transfer.bytes);
+      checker.undefined.load(warp, transfer, touch.unwritten.has_value(), again);
     }
-    return Step::Next;
   }
 
   void load(Warp& warp, const Places& places) const {
@@ -196,7 +215,7 @@ void transfer_matrices(Decoder& d) {
   const Window window = d.window("shared shared::cta");
   if (transfer.stores) {
     transfer.address = d.address(window);
-    transfer.regs = d.sources(Type::named("b32"), count);
+    transfer.regs = d.carried(d.sources(Type::named("b32"), count));
   } else {
     transfer.regs = d.destinations(Type::named("b32"), count);
     transfer.address = d.address(window);

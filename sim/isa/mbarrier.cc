@@ -8,7 +8,6 @@ namespace flatir::sim {
 namespace {
 
 constexpr u32 kMaxCount = (1U << 20) - 1;
-constexpr u32 kBarrierBytes = 8;
 
 std::string describe(const Warp& warp, u64 address) {
   const std::string place =
@@ -57,6 +56,10 @@ std::optional<Step> await_all(Warp& warp, const Address& address) {
 /// Operations that only the barrier's own block may do.
 Address own_address(Decoder& d) { return d.address(d.window("shared shared::cta")); }
 
+Scope decode_scope(Decoder& d) {
+  return d.choose("cta cluster") == "cluster" ? Scope::Cluster : Scope::Block;
+}
+
 Window own_window(const Address& address) {
   return address.window == Window::Generic ? Window::Shared : address.window;
 }
@@ -67,7 +70,7 @@ void initialise(Decoder& d, bool valid) {
   d.emit([=](Warp& warp) {
     const auto one = [&](u64 at, LaneMask lanes) -> std::optional<Step> {
       const u32 lane = first_lane(lanes);
-      if (locate(warp, lane, own_window(address), at, {kBarrierBytes, kBarrierBytes, true}) ==
+      if (locate(warp, lane, own_window(address), at, {MBarrier::kBytes, MBarrier::kBytes, true}) ==
           nullptr) {
         return Step::Fault;
       }
@@ -77,12 +80,9 @@ void initialise(Decoder& d, bool valid) {
             Kind::Misuse, warp.site(lane, at),
             fmt::format("an mbarrier counts from 1 to {} arrivals, not {}", kMaxCount, expected));
       }
-      mbarrier_at(*warp.cluster, at) = {
+      if (warp.checker != nullptr) warp.checker->initialise(warp, lanes, at, valid);
+      warp.cluster->mbarrier_at(at) = {
           .address = at, .valid = valid, .expected = expected, .pending = expected};
-      if (warp.checker != nullptr) {
-        Touch touch = warp.checker->by(warp, lanes, {.writes = true});
-        warp.checker->touch(touch, at, kBarrierBytes);
-      }
       return std::nullopt;
     };
     warp.cluster->signal();
@@ -99,8 +99,7 @@ struct Arrival {
   std::optional<Reg> state;
   bool drops = false;
   bool must_not_complete = false;
-  bool has_cluster_scope = false;
-  Strength strength = Strength::Ordering;
+  Semantics semantics;
 
   Step operator()(Warp& warp) const {
     if (const auto step = await_all(warp, address)) return *step;
@@ -112,8 +111,9 @@ struct Arrival {
   std::optional<Step> apply(Warp& warp, u64 at, LaneMask lanes) const {
     MBarrier& barrier = use_mbarrier(warp, lanes, at);
     if (warp.checker != nullptr) {
-      warp.checker->order.release(warp, lanes, barrier.gathered, strength);
-      if (rank_of(at) != warp.block->rank && !has_cluster_scope && warp.get(count) != 0) {
+      warp.checker->order.send(warp, lanes, barrier.gathered, semantics);
+      if (rank_of(at) != warp.block->rank && semantics.scope == Scope::Block &&
+          warp.get(count) != 0) {
         warp.report(
             Rule::ArrivalScope, warp.site(first_lane(lanes), at),
             "an arrival at another block's mbarrier has only .cta scope, and needs .cluster");
@@ -147,8 +147,7 @@ void arrive(Decoder& d, std::string_view operation) {
   const bool counts_bytes = !arrives || d.take("expect_tx");
   arrival.drops = operation == "arrive_drop";
   arrival.must_not_complete = d.take("noComplete");
-  arrival.has_cluster_scope = d.choose("cta cluster") == "cluster";
-  if (d.choose("release relaxed") == "relaxed" || !arrives) arrival.strength = Strength::Relaxed;
+  arrival.semantics = {d.choose("release relaxed") != "relaxed" && arrives, decode_scope(d)};
   if (operation == "complete_tx") arrival.bytes_sign = -1;
   if (arrives) arrival.state = d.destination("b64");
   arrival.address = d.address(d.window("shared shared::cta shared::cluster"));
@@ -164,7 +163,7 @@ struct Wait {
   Reg done;
   Address address;
   Reg phase;
-  Strength strength = Strength::Ordering;
+  Semantics semantics;
 
   Step operator()(Warp& warp) const {
     LaneMask passed = 0;
@@ -172,7 +171,7 @@ struct Wait {
     const auto test = [&](u64 at, LaneMask lanes) -> std::optional<Step> {
       if (const auto step = await_mbarrier(warp, first_lane(lanes), own_window(address), at))
         return step;
-      MBarrier& barrier = mbarrier_at(*warp.cluster, at);
+      MBarrier& barrier = warp.cluster->mbarrier_at(at);
       Row is_past;
       const Row& asked = *warp[phase];
       for (u32 lane = 0, current = barrier.phase; lane < kLanes; ++lane)
@@ -199,9 +198,9 @@ struct Wait {
     std::erase_if(barrier.waiters,
                   [&](const auto& it) { return it.site.warp == warp.index_in_cluster; });
     const Site site = warp.site(first_lane(lanes), barrier.address);
-    barrier.waiters.push_back({site, order.now(warp).time});
+    barrier.waiters.push_back({site, order.now(warp, lanes)});
     warp.hollow_wait = barrier.phase == 0 ? std::optional(site) : std::nullopt;
-    order.acquire(warp, lanes, barrier.completed, strength);
+    order.receive(warp, lanes, barrier.completed, semantics);
   }
 
   static bool is_retry(Warp& warp) {
@@ -215,10 +214,9 @@ struct Wait {
 
 void wait(Decoder& d, std::string_view operation) {
   const bool by_parity = d.take("parity");
-  d.ignore("cta cluster");
-  const bool relaxed = d.choose("acquire relaxed") == "relaxed";
-  d.emit(Wait{d.destination("pred"), own_address(d), d.source(by_parity ? "u32" : "b64"),
-              relaxed ? Strength::Relaxed : Strength::Ordering});
+  const Semantics semantics{d.choose("acquire relaxed") != "relaxed", decode_scope(d)};
+  d.emit(
+      Wait{d.destination("pred"), own_address(d), d.source(by_parity ? "u32" : "b64"), semantics});
   if (operation == "try_wait" && d.has_operand()) d.operand();
 }
 
@@ -232,15 +230,11 @@ void mbarrier(Decoder& d) {
 
 }  // namespace
 
-MBarrier& mbarrier_at(Cluster& cluster, u64 address) {
-  return cluster.blocks[rank_of(address)].mbarriers[offset_of(address)];
-}
-
 std::optional<Step> await_mbarrier(Warp& warp, u32 lane, Window window, u64 address) {
   if (window == Window::Generic) window = Window::SharedCluster;
-  if (locate(warp, lane, window, address, {kBarrierBytes, kBarrierBytes}) == nullptr)
+  if (locate(warp, lane, window, address, {MBarrier::kBytes, MBarrier::kBytes}) == nullptr)
     return Step::Fault;
-  if (mbarrier_at(*warp.cluster, address).valid) return std::nullopt;
+  if (warp.cluster->mbarrier_at(address).valid) return std::nullopt;
   if (rank_of(address) == warp.block->rank) {
     return warp.fail(Kind::Misuse, warp.site(lane, address),
                      fmt::format("{} is used before it is initialised", describe(warp, address)));
@@ -254,19 +248,18 @@ std::optional<Step> await_mbarrier(Warp& warp, u32 lane, Window window, u64 addr
 }
 
 MBarrier& use_mbarrier(Warp& warp, LaneMask lanes, u64 address) {
-  if (warp.checker != nullptr) {
-    Touch touch = warp.checker->by(warp, lanes, {.strong = true, .on_barrier = true});
-    warp.checker->touch(touch, address, kBarrierBytes);
-  }
-  return mbarrier_at(*warp.cluster, address);
+  MBarrier& barrier = warp.cluster->mbarrier_at(address);
+  if (warp.checker != nullptr) warp.checker->use(warp, lanes, barrier);
+  return barrier;
 }
 
-Order::Stamp deliver(Warp& warp, const Delivery& delivery, std::function<void()> write) {
+Stamp deliver(Warp& warp, const Delivery& delivery, std::function<void()> write) {
   MBarrier& barrier = use_mbarrier(warp, warp.active, delivery.barrier);
-  Order::Stamp stamp;
+  Stamp stamp;
   if (Checker* checker = warp.checker) {
-    stamp = checker->order.signalling(warp, barrier.address, barrier.gathered);
-    Touch touch{{&warp, 1}, warp.active, stamp, delivery.use, /*updates=*/delivery.use.strong};
+    stamp = checker->order.deliver(warp, barrier.address, barrier.gathered);
+    Touch touch{
+        {&warp, 1}, warp.active, stamp, delivery.use, /*updates=*/delivery.use.strong_bytes != 0};
     checker->touch(touch, delivery.address, delivery.bytes);
   }
   auto land = [&warp, &barrier, write = std::move(write), bytes = delivery.counted_bytes,
@@ -285,12 +278,14 @@ Order::Stamp deliver(Warp& warp, const Delivery& delivery, std::function<void()>
 void arrive_after(Warp& warp, MBarrier& barrier, u32 count, Work work) {
   Queue& queue = warp.queue(work);
   const Ticket ticket = queue.issued();
-  Knowledge known =
-      warp.checker != nullptr ? warp.checker->order.after_work(warp, work, ticket) : Knowledge{};
-  auto land = [=, &warp, &barrier, &queue, known = std::move(known),
+  const auto known = warp.checker == nullptr
+                         ? nullptr
+                         : std::make_shared<Mailbox>(
+                               warp.checker->order.after_work(warp, work, ticket, barrier.address));
+  auto land = [=, &warp, &barrier, &queue,
                site = warp.site(first_lane(warp.active), barrier.address)] {
     queue.perform_through(ticket);
-    barrier.gathered.join(known);
+    if (known != nullptr) barrier.gathered.join(*known);
     for (u32 arrival = 0; arrival < count; ++arrival) {
       if (barrier.pending == 0) return static_cast<void>(too_many_arrivals(warp, site, barrier, 1));
       warp.cluster->arrive(barrier, 1, 0);

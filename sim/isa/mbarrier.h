@@ -1,7 +1,7 @@
 #pragma once
 
+#include <flatir/sim/check/cell.h>
 #include <flatir/sim/check/order.h>
-#include <flatir/sim/check/shadow.h>
 #include <flatir/sim/machine/cluster.h>
 
 #include <functional>
@@ -13,10 +13,7 @@ namespace flatir::sim {
 /// holds the active lanes until another block has initialised the barrier.
 std::optional<Step> await_mbarrier(Warp& warp, u32 lane, Window window, u64 address);
 
-/// The mbarrier that `await_mbarrier` has found.
-MBarrier& mbarrier_at(Cluster& cluster, u64 address);
-
-/// The same, for an operation on it by these lanes.
+/// The mbarrier that `await_mbarrier` has found, for an operation on it by these lanes.
 MBarrier& use_mbarrier(Warp& warp, LaneMask lanes, u64 address);
 
 /// An asynchronous write by the active lane, which reports its bytes to an mbarrier.
@@ -31,7 +28,7 @@ struct Delivery {
 };
 
 /// Queues `write`, and then the report. Returns the stamp of the work, if there is a checker.
-Order::Stamp deliver(Warp& warp, const Delivery& delivery, std::function<void()> write);
+Stamp deliver(Warp& warp, const Delivery& delivery, std::function<void()> write);
 
 /// Queues an arrival that follows the work up to a ticket of one of the warp's queues.
 void arrive_after(Warp& warp, MBarrier& barrier, u32 count, Work work);

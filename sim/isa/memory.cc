@@ -12,7 +12,7 @@ constexpr std::string_view kSpaces =
 constexpr std::string_view kMovedTypes =
     "b32 b8 b16 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64";
 constexpr std::string_view kCacheHints =
-    "ca cg cs lu cv wb wt nc L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last "
+    "ca cg cs lu cv wb wt L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last "
     "L1::no_allocate L2::evict_normal L2::evict_first L2::evict_last L2::64B L2::128B L2::256B";
 
 /// What the modifiers of `ld`, `st`, `atom` and `red` have in common.
@@ -20,27 +20,36 @@ struct Addressing {
   explicit Addressing(Decoder& d)
       : semantics(d.choose("weak volatile relaxed acquire release acq_rel")),
         window(d.window(kSpaces)),
-        has_policy(d.take("L2::cache_hint")) {
-    d.ignore("cta cluster gpu sys");
+        has_policy(d.take("L2::cache_hint")),
+        non_coherent(d.take("nc") || d.mnemonic() == "ldu"),
+        scope(scope_named(d.choose("cta cluster gpu sys"))) {
     d.ignore(kCacheHints);
     const std::string_view vector = d.choose("v2 v4 v8");
     if (!vector.empty()) count = static_cast<u32>(vector[1] - '0');
   }
 
   [[nodiscard]] bool is_strong() const { return !semantics.empty() && semantics != "weak"; }
-  [[nodiscard]] Strength strength_of(std::string_view ordering) const {
-    return is_among(semantics, ordering) ? Strength::Ordering : Strength::Relaxed;
+  [[nodiscard]] StrongAccess strongly(const Type& type, StrongAccess access) const {
+    access.acquires = access.returns && is_among(semantics, "acquire acq_rel");
+    access.releases = access.writes && is_among(semantics, "release acq_rel");
+    access.is_volatile = semantics == "volatile";
+    access.scope = scope;
+    access.element_bytes = static_cast<u8>(type.bits / 8 / type.elements);
+    access.elements = static_cast<u8>(count * type.elements);
+    return access;
   }
-  void finish(Decoder& d, Instruction& access, bool strong, u32 bytes) const {
+  void finish(Decoder& d, Instruction& access, u32 bytes) const {
     if (has_policy) d.operand();
     if (bytes > 16) d.needs(Feature::WideAccess);
     if (bytes > 32) d.reject("an access is at most 32 bytes wide");
-    access.communicates = strong && (window == Window::Generic || window == Window::Global);
+    access.communicates = access.strong && (window == Window::Generic || window == Window::Global);
   }
 
   std::string_view semantics;
   Window window;
   bool has_policy;
+  bool non_coherent;
+  Scope scope;
   u32 count = 1;
 };
 
@@ -65,20 +74,6 @@ void scatter_words(Warp& warp, const Places& places, const std::vector<Reg>& in)
       std::memcpy(places.data[lane] + at * sizeof(T), &value, sizeof(T));
     });
   }
-}
-
-/// The active lanes whose stored value is what memory now holds.
-template <class T>
-LaneMask agreeing_lanes(const Warp& warp, const Places& places, const std::vector<Reg>& in) {
-  LaneMask lanes = warp.active;
-  for (const u32 lane : Each(warp.active)) {
-    for (std::size_t at = 0; at < in.size(); ++at) {
-      T held;
-      std::memcpy(&held, places.data[lane] + at * sizeof(T), sizeof(T));
-      if (held != warp.get<T>(in[at], lane)) lanes &= ~lane_bit(lane);
-    }
-  }
-  return lanes;
 }
 
 void poll(Warp& warp, const Places& places, Reg seen) {
@@ -109,90 +104,123 @@ void load_parameter(Decoder& d, const Address& from, const std::vector<Reg>& out
   d.copy(out, words);
 }
 
-struct ByteRun {
-  u32 offset;
-  u32 bytes;
-};
+struct Load {
+  Address from;
+  u32 bytes = 0;
+  std::vector<Reg> words;
+  void (*gather)(Warp&, const Places&, const std::vector<Reg>&) = nullptr;
+  /// A compiler widens a load of three elements to one of four, and says so in this mask.
+  u32 declared_bytes = ~0U;
+  bool strong = false;
+  bool non_coherent = false;
 
-/// The parts of a load that the kernel uses. A compiler widens a load of three elements to one of
-/// four and says so in a mask, since the spare element may be anything.
-std::vector<ByteRun> used_parts(u64 mask, u32 bytes) {
-  std::vector<ByteRun> runs;
-  for (u32 at = 0; at < bytes && at < 64; ++at) {
-    if ((mask >> at & 1) == 0) continue;
-    if (runs.empty() || runs.back().offset + runs.back().bytes != at) runs.push_back({at, 0});
-    ++runs.back().bytes;
+  Step operator()(Warp& warp) const {
+    Places places;
+    if (!locate(warp, warp.active, from, bytes, false, places)) return Step::Fault;
+    gather(warp, places, words);
+    if (strong) poll(warp, places, words[0]);
+    count_access(warp, warp.active, places.address, bytes, false);
+    if (warp.checker != nullptr) check(warp, places);
+    return Step::Next;
   }
-  return runs;
-}
+
+  /// A bit for each byte whose value can have an effect.
+  [[nodiscard]] u32 used_bytes(const Kernel& kernel) const {
+    const auto width = static_cast<u32>(bytes / words.size());
+    u32 used = 0;
+    for (u32 at = 0; at < words.size(); ++at)
+      used |= kernel.used_rows[words[at].row] ? bit_field(~0U, 0, width) << at * width : 0;
+    return used & declared_bytes;
+  }
+
+  void check(Warp& warp, const Places& places) const {
+    Checker& checker = *warp.checker;
+    const u32 used = used_bytes(*warp.kernel);
+    bool met_unwritten = strong && checker.touch_strongly(warp, places.address);
+    for (u32 left = strong ? 0 : used; left != 0;) {
+      const u32 offset = first_lane(left);
+      const auto length = static_cast<u32>(std::countr_one(left >> offset));
+      left &= ~bit_field(~0U, 0, offset + length);
+      PerLane<u64> starts = places.address;
+      for (u64& start : starts) start += offset;
+      Touch touch = checker.by(warp, warp.active & ~places.strays, {.non_coherent = non_coherent});
+      checker.touch_lanes(touch, starts, length);
+      met_unwritten |= touch.unwritten.has_value();
+    }
+    checker.undefined.load(warp, {warp.active, places, bytes, words, used}, met_unwritten,
+                           [this, &warp](const Places& marks) { gather(warp, marks, words); });
+  }
+};
 
 void load(Decoder& d) {
   const Addressing form(d);
   const Type type = d.type(kMovedTypes);
   const std::vector<Reg> out = d.destinations(type, form.count, true);
-  const Address from = d.address(form.window);
-  std::vector<Reg> words = out;
-  for (Reg& reg : words) reg.rows = type.rows();
-  words = words_of(words);
-  const u32 bytes = type.bits / 8 * form.count;
-  const std::vector<ByteRun> used = used_parts(d.used_bytes(), bytes);
+  Load load{.from = d.address(form.window),
+            .bytes = type.bits / 8 * form.count,
+            .words = out,
+            .declared_bytes = static_cast<u32>(d.used_bytes()),
+            .strong = form.is_strong(),
+            .non_coherent = form.non_coherent};
+  for (Reg& reg : load.words) reg.rows = type.rows();
+  load.words = words_of(load.words);
 
-  if (from.window == Window::Parameter && from.base.row < 0 && type.bits >= 32) {
-    load_parameter(d, from, words);
+  if (load.from.window == Window::Parameter && load.from.base.row < 0 && type.bits >= 32) {
+    load_parameter(d, load.from, load.words);
   } else {
-    const auto gather = type.bits >= 32 ? gather_words<u32>
-                        : type.bits == 16
-                            ? (type.is_signed() ? gather_words<s16> : gather_words<u16>)
-                            : (type.is_signed() ? gather_words<s8> : gather_words<u8>);
-    const bool strong = form.is_strong();
-    const Strength strength = form.strength_of("acquire");
-    Instruction& access = d.emit([=](Warp& warp) {
-      Places places;
-      if (!locate(warp, warp.active, from, bytes, false, places)) return Step::Fault;
-      gather(warp, places, words);
-      if (strong) poll(warp, places, words[0]);
-      count_access(warp, warp.active, places.address, bytes, false);
-      if (Checker* checker = warp.checker) {
-        if (strong) checker->order.strong_read(warp, places.address, strength);
-        for (const auto [offset, length] : used) {
-          PerLane<u64> starts = places.address;
-          for (u64& start : starts) start += offset;
-          checker->touch_lanes(checker->by(warp, warp.active, {.strong = strong}), starts, length);
-        }
-      }
-      return Step::Next;
-    });
-    form.finish(d, access, strong, bytes);
+    load.gather = type.bits >= 32   ? gather_words<u32>
+                  : type.bits == 16 ? (type.is_signed() ? gather_words<s16> : gather_words<u16>)
+                                    : (type.is_signed() ? gather_words<s8> : gather_words<u8>);
+    Instruction& access = d.emit(load);
+    if (load.strong) access.strong = form.strongly(type, {.reads = true, .returns = true});
+    form.finish(d, access, load.bytes);
   }
   for (const Reg reg : out) d.extend(reg, type);
 }
 
-void store(Decoder& d) {
-  const Addressing form(d);
-  const Type type = d.type(kMovedTypes);
-  const Address to = d.address(form.window);
-  const std::vector<Reg> words = words_of(d.sources(type, form.count));
-  const u32 bytes = type.bits / 8 * form.count;
-  const auto [scatter, agreeing] =
-      type.bits >= 32   ? std::pair(&scatter_words<u32>, &agreeing_lanes<u32>)
-      : type.bits == 16 ? std::pair(&scatter_words<u16>, &agreeing_lanes<u16>)
-                        : std::pair(&scatter_words<u8>, &agreeing_lanes<u8>);
-  const bool strong = form.is_strong();
-  const Strength strength = form.strength_of("release");
-  Instruction& access = d.emit([=](Warp& warp) {
+struct Store {
+  Address to;
+  u32 bytes = 0;
+  std::vector<Reg> words;
+  void (*scatter)(Warp&, const Places&, const std::vector<Reg>&) = nullptr;
+
+  Step operator()(Warp& warp) const {
     Places places;
     if (!locate(warp, warp.active, to, bytes, true, places)) return Step::Fault;
     if (!may_write(warp)) return abandon(warp);
     scatter(warp, places, words);
     count_access(warp, warp.active, places.address, bytes, true);
-    if (Checker* checker = warp.checker; checker != nullptr && !warp.instruction().doomed) {
-      checker->touch_lanes(checker->by(warp, warp.active, {.writes = true, .strong = strong}),
-                           places.address, bytes, agreeing(warp, places, words));
-      if (strong) checker->order.strong_write(warp, places.address, strength);
-    }
+    if (warp.checker != nullptr && !warp.instruction().doomed) check(warp, places);
     return Step::Next;
-  });
-  form.finish(d, access, strong, bytes);
+  }
+
+  void check(Warp& warp, const Places& places) const {
+    Checker& checker = *warp.checker;
+    if (warp.instruction().strong) {
+      checker.touch_strongly(warp, places.address);
+    } else {
+      // Memory may hold another lane's value by now, or another cluster's.
+      Scratch values;
+      scatter(warp, values, words);
+      Touch touch = checker.by(warp, warp.active, {.writes = true});
+      checker.touch_lanes(touch, places.address, bytes, &values.data);
+    }
+    checker.undefined.store(warp, {warp.active, places, bytes, words},
+                            [this, &warp](const Places& marks) { scatter(warp, marks, words); });
+  }
+};
+
+void store(Decoder& d) {
+  const Addressing form(d);
+  const Type type = d.type(kMovedTypes);
+  const Store store{d.address(form.window), type.bits / 8 * form.count,
+                    words_of(d.carried(d.sources(type, form.count))),
+                    type.bits >= 32   ? scatter_words<u32>
+                    : type.bits == 16 ? scatter_words<u16>
+                                      : scatter_words<u8>};
+  Instruction& access = d.emit(store);
+  if (form.is_strong()) access.strong = form.strongly(type, {.writes = true});
+  form.finish(d, access, store.bytes);
 }
 
 /// `atom` and `red`. Lanes go in order.
@@ -209,8 +237,8 @@ void atomic(Decoder& d) {
   const std::vector<Reg> operands = d.sources(type, form.count);
   const Reg second = operation == "cas" ? d.source(type) : operands[0];
   const u32 bytes = reduction->bytes() * form.count;
-  const Strength acquiring = form.strength_of("acquire acq_rel");
-  const Strength releasing = form.strength_of("release acq_rel");
+  const std::vector<Reg> words = words_of(out);
+  const auto gather = type.bits >= 32 ? gather_words<u32> : gather_words<u16>;
 
   Instruction& access = d.emit([=, reduction = *reduction](Warp& warp) {
     Places places;
@@ -226,17 +254,19 @@ void atomic(Decoder& d) {
       }
     }
     if (returns) poll(warp, places, out[0]);
+    if (returns && warp.kernel->used_rows[out[0].row] &&
+        space_of(places.address[first_lane(warp.active)]) == Space::Global)
+      warp.note_draw();
     count_access(warp, warp.active, places.address, bytes, true);
     if (Checker* checker = warp.checker; checker != nullptr && !warp.instruction().doomed) {
-      if (returns) checker->order.strong_read(warp, places.address, acquiring);
-      Touch touch = checker->by(warp, warp.active, {.writes = true, .strong = true});
-      touch.updates = operation != "exch";
-      checker->touch_lanes(touch, places.address, bytes);
-      checker->order.strong_write(warp, places.address, releasing);
+      const bool met_unwritten = checker->touch_strongly(warp, places.address, operation != "exch");
+      checker->undefined.load(warp, {warp.active, places, bytes, words}, met_unwritten,
+                              [&](const Places& marks) { gather(warp, marks, words); });
     }
     return Step::Next;
   });
-  form.finish(d, access, true, bytes);
+  access.strong = form.strongly(type, {.reads = true, .writes = true, .returns = returns});
+  form.finish(d, access, bytes);
 }
 
 /// `st` and `red`. With `.async.release` they go to global memory and may finish at any time, so
@@ -269,43 +299,14 @@ void discard(Decoder& d) {
   });
 }
 
-void fence(Decoder& d) {
-  const auto emit = [&](auto effect) {
-    d.emit([effect](Warp& warp) {
-      if (warp.checker != nullptr) effect(warp.checker->order, warp);
-      return Step::Next;
-    });
-  };
-  if (d.take("proxy")) {
-    const std::string_view kind = d.require("async async::generic alias tensormap::generic");
-    if (kind != "async") d.ignore("acquire release cta cluster gpu sys");
-    // Tensor maps are not cached here, and no memory has two addresses.
-    if (!kind.starts_with("async")) {
-      while (d.has_operand()) d.operand();
-      return d.emit_nothing();
-    }
-    const std::string_view space = kind == "async" ? d.choose("global shared::cta shared::cluster")
-                                                   : d.take_prefixed("sync_restrict::");
-    emit([shared = space != "global", global = !space.starts_with("shared")](Order& order,
-                                                                             const Warp& warp) {
-      if (shared) order.proxy_fence(warp, &Knowledge::shared_proxied);
-      if (global) order.proxy_fence(warp, &Knowledge::global_proxied);
-    });
-    return;
-  }
-  const std::string_view semantics = d.choose("sc acq_rel acquire release");
-  d.require("cta cluster gpu sys gl");
-  d.ignore("mbarrier_init sync_restrict::shared::cta sync_restrict::shared::cluster");
-  emit([acquires = semantics != "release", releases = semantics != "acquire"](
-           Order& order, const Warp& warp) { order.memory_fence(warp, acquires, releases); });
-}
-
 }  // namespace
 
 std::span<const Family> memory_families() {
   static constexpr Family kFamilies[] = {
-      {"ld ldu", load},     {"st red", write},       {"atom", atomic},
-      {"discard", discard}, {"fence membar", fence},
+      {"ld ldu", load},
+      {"st red", write},
+      {"atom", atomic},
+      {"discard", discard},
   };
   return kFamilies;
 }

@@ -47,13 +47,15 @@ struct NibblePlaces : Places {
     return std::atomic_ref(*reinterpret_cast<u8*>(data[lane]));
   }
 
-  void check(Warp& warp, bool writes, LaneMask agreed = 0) const {
+  void check(Warp& warp, const PerLane<std::byte*>* stored = nullptr) const {
     if (warp.checker == nullptr) return;
     for (const bool is_upper : {false, true}) {
-      Use use{.writes = writes};
+      Use use{.writes = stored != nullptr};
       use.spared_half = is_upper ? 1 : 2;
       const LaneMask lanes = warp.active & (is_upper ? upper : ~upper);
-      warp.checker->touch_lanes(warp.checker->by(warp, lanes, use), address, 1, agreed);
+      Touch touch = warp.checker->by(warp, lanes, use);
+      warp.checker->touch_lanes(touch, address, 1, stored);
+      warp.checker->undefined.require_written(touch);
     }
   }
 };
@@ -65,7 +67,7 @@ void load_nibble(Decoder& d, Reg position) {
     NibblePlaces places{};
     if (!places.find(warp, from, position, 1, false)) return Step::Fault;
     for (const u32 lane : Each(warp.active)) warp.set_bits(out, lane, places.pair(lane).load());
-    places.check(warp, false);
+    places.check(warp);
     return Step::Next;
   });
 }
@@ -89,12 +91,9 @@ void store_nibble(Decoder& d, Reg position) {
            : places.pair(lane) &= static_cast<u8>(~changed[lane]);
     }
     if (!sets) return Step::Next;
-    LaneMask agreed = 0;
-    for (const u32 lane : Each(warp.active)) {
-      const u32 held = places.pair(lane) & (kNibble << (warp.get(position, lane) % 8));
-      agreed |= held == changed[lane] ? lane_bit(lane) : 0;
-    }
-    places.check(warp, true, agreed);
+    Scratch stored;
+    for (const u32 lane : Each(warp.active)) stored.bytes[lane][0] = std::byte{changed[lane]};
+    places.check(warp, &stored.data);
     return Step::Next;
   });
 }

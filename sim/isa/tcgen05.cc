@@ -57,8 +57,9 @@ void tcgen05(Decoder& d) {
   d.emit([is_before = operation == "fence::before_thread_sync"](Warp& warp) {
     if (is_before) warp.fenced_products = warp.queue(Work::TensorMma).issued();
     if (Checker* checker = warp.checker)
-      is_before ? checker->order.tensor_fence_before(warp)
-                : checker->order.tensor_fence_after(warp);
+      is_before
+          ? checker->order.fence_before_thread_sync(warp, warp.fenced_products)
+          : checker->order.promote(warp, senses(Sense::TensorReleased), Sense::TensorAcquired);
     return Step::Next;
   });
 }

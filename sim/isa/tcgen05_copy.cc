@@ -47,16 +47,20 @@ struct IssuedCopy {
     }
   }
 
-  void check(Warp& warp, Order::Stamp stamp) const {
+  void check(Warp& warp, Stamp stamp) const {
     Touch read{{&warp, 1}, warp.active, stamp, {.async_proxy = true}};
     Touch write{{&warp, 1}, warp.active, stamp, {.writes = true, .async_proxy = true}};
+    Undefined& undefined = warp.checker->undefined;
     const bool is_dense = shape.lane_step == 1;
     const u32 step = std::max(shape.lane_step, kStripRows);
     const auto lanes = is_dense ? kWholeStrip : static_cast<u16>(1U << to.lane % kStripRows);
     for (const Block& block : blocks) {
       from.check(read, block.rank, 0, from.rows);
-      for (u32 lane = to.lane / kStripRows * kStripRows; lane < TensorMemory::kRows; lane += step)
+      const auto origin = undefined.as_nan(read);
+      for (u32 lane = to.lane / kStripRows * kStripRows; lane < TensorMemory::kRows; lane += step) {
         warp.checker->touch_tensor(write, block.rank, lane, to.column, columns(), lanes);
+        if (origin) undefined.spoil_tensor(block.rank, lane, to.column, columns(), *origin);
+      }
     }
   }
 };

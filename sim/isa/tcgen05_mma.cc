@@ -139,29 +139,46 @@ struct Multiplication {
     }
   }
 
-  void check(Warp& warp, Order::Stamp stamp) const {
+  /// Calls `visit` with the block, the row and the fold of each strip of D.
+  template <class Visit>
+  void for_each_strip(Visit visit) const {
+    for (const Block& block : blocks) {
+      for (u32 at = 0; at < folds() * rows; at += kStripRows) visit(block, at % rows, at / rows);
+    }
+  }
+
+  void check(Warp& warp, Stamp stamp) const {
     Checker& checker = *warp.checker;
-    Touch read{{&warp, 1}, warp.active, stamp, {.async_proxy = true}};
-    Touch write{
+    Touch operands{{&warp, 1}, warp.active, stamp, {.async_proxy = true}};
+    Touch scales = operands;
+    Touch sums{
         {&warp, 1}, warp.active, stamp, {.writes = true, .async_proxy = true}, product.accumulate};
     for (const Block& block : blocks) {
-      b.check(read, block.rank, 0, b.rows);
-      if (a) a->check(read, block.rank, 0, rows);
-      for (u32 at = 0; at < folds() * rows; at += kStripRows) {
-        const u32 row = at % rows;
-        const u32 fold = at / rows;
-        const u32 lane = lane_of(d, row, fold);
-        if (!a) {
-          checker.touch_tensor(read, block.rank, lane_of(a_place, row, fold), a_place.column,
-                               kRowWords);
-        }
-        if (product.scaling.count != 0 && row % kLanes == 0) {
-          a_scales.check(read, block.rank, lane, row, kLanes);
-          b_scales.check(read, block.rank, lane, 0, columns());
-        }
-        if (const u16 lanes = enabled_lanes(block, lane))
-          checker.touch_tensor(write, block.rank, lane, d.column, columns(), lanes);
+      b.check(operands, block.rank, 0, b.rows);
+      if (a) a->check(operands, block.rank, 0, rows);
+    }
+    for_each_strip([&](const Block& block, u32 row, u32 fold) {
+      const u32 lane = lane_of(d, row, fold);
+      if (!a)
+        checker.touch_tensor(operands, block.rank, lane_of(a_place, row, fold), a_place.column,
+                             kRowWords);
+      if (product.scaling.count != 0 && row % kLanes == 0) {
+        a_scales.check(scales, block.rank, lane, row, kLanes);
+        b_scales.check(scales, block.rank, lane, 0, columns());
       }
+      if (const u16 lanes = enabled_lanes(block, lane))
+        checker.touch_tensor(sums, block.rank, lane, d.column, columns(), lanes);
+    });
+
+    // Sums that were undefined stay so by themselves.
+    Undefined& undefined = checker.undefined;
+    if (encoding_of(product.a).is_integer()) undefined.require_written(sums);
+    const bool has_nan = encoding_of(product.a).has_nan() && encoding_of(product.b).has_nan();
+    for (const auto origin : {undefined.as_nan(operands, has_nan), undefined.as_nan(scales)}) {
+      if (!origin) continue;
+      for_each_strip([&](const Block& block, u32 row, u32 fold) {
+        undefined.spoil_tensor(block.rank, lane_of(d, row, fold), d.column, columns(), *origin);
+      });
     }
   }
 };

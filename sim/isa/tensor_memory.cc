@@ -59,9 +59,9 @@ Step allocate(Warp& warp, const Address& result, u32 columns) {
   std::memcpy(data, &*column, 4);
   if (Checker* checker = warp.checker) {
     checker->forget_tensor(warp.block->rank, *column, columns);
-    Touch touch = checker->by(warp, kAllLanes, {.writes = true});
+    Touch touch =
+        checker->by(warp, kAllLanes, {.writes = true, .collective = true, .by_each_lane = true});
     checker->touch(touch, address, 4);
-    checker->order.converge(warp, kAllLanes);
   }
   return Step::Next;
 }
@@ -90,12 +90,34 @@ Step deallocate(Warp& warp, u32 address, u32 columns) {
   memory.allocated.erase(found);
   warp.cluster->signal();
   if (Checker* checker = warp.checker) {
-    Touch touch = checker->by(warp, kAllLanes, {.writes = true});
+    Touch touch = checker->by(warp, kAllLanes, {.writes = true, .collective = true});
     for (u32 lane = 0; lane < TensorMemory::kRows; lane += kStripRows) {
       checker->touch_tensor(touch, warp.block->rank, lane, address, columns);
     }
   }
   return Step::Next;
+}
+
+/// The manual lets a block's warp wait for its peer's, so here it always does.
+std::optional<Step> meet_peer(Warp& warp, std::string_view operation) {
+  const u32 rank = warp.block->rank ^ 1;
+  std::vector<std::string_view>& mine = warp.block->tensor.pair_steps;
+  const std::vector<std::string_view>& theirs = warp.cluster->blocks[rank].tensor.pair_steps;
+  if (warp.pair_step == 0) {
+    mine.push_back(operation);
+    warp.pair_step = static_cast<u32>(mine.size());
+    warp.cluster->signal();
+    if (warp.checker != nullptr && operation == "alloc")
+      warp.checker->need_started(warp, kAllLanes, rank, Rule::PeerAssumed, warp.site());
+  }
+  if (theirs.size() < warp.pair_step) {
+    return warp.hold(kAllLanes, [&] {
+      return fmt::format("waits for the block of rank {} to join its pair's tcgen05.{}", rank,
+                         operation);
+    });
+  }
+  if (theirs[warp.pair_step - 1] == operation) return std::nullopt;
+  return warp.fail(Kind::TensorMemory, "one block of a pair allocates where the other frees");
 }
 
 /// Which cell each thread's registers stand for. The manual shows these only as pictures; they are
@@ -239,25 +261,43 @@ struct Transfer {
     std::vector<Row> values;
     for (const Reg reg : stores ? std::span(regs) : std::span<const Reg>())
       values.push_back(*warp[reg]);
-    const Ticket ticket = warp.queue(work).push([this, &warp, place, values = std::move(values)] {
+    const Ticket ticket = warp.queue(work).issued() + 1;
+    const auto origin =
+        warp.checker != nullptr ? check(warp, work, ticket, place, columns) : std::nullopt;
+    warp.queue(work).push([this, &warp, place, origin, values = std::move(values)] {
       u32* const cells = &warp.block->tensor.at(place.lane, place.column);
       stores ? store(values, cells) : load(warp, cells);
       if (reduction) (*reduction)(warp, regs);
+      if (origin && !stores) warp.checker->undefined.mark_nans(warp, regs, packs, *origin);
     });
     if (!stores) warp.promise(regs, work, ticket);
     if (reduction) warp.promise({reduction->result}, work, ticket);
-    if (Checker* checker = warp.checker) {
-      Touch touch{{&warp, 1},
-                  kAllLanes,
-                  checker->order.queued(warp, work, ticket),
-                  {.writes = stores, .async_proxy = true}};
-      for (u32 lane = place.lane; lane < place.lane + shape->lanes; lane += kStripRows) {
-        checker->touch_tensor(touch, warp.block->rank, lane, place.column, columns);
-        if (split != 0)
-          checker->touch_tensor(touch, warp.block->rank, lane, place.column + split, columns);
+    return Step::Next;
+  }
+
+  /// Returns the origin of the undefined values that it may move.
+  std::optional<Undefined::Origin> check(Warp& warp, Work work, Ticket ticket, TensorPlace place,
+                                         u32 columns) const {
+    Checker& checker = *warp.checker;
+    Undefined& undefined = checker.undefined;
+    const auto is_used = [&](Reg reg) {
+      return stores || reduction || warp.kernel->used_rows[reg.row];
+    };
+    if (std::ranges::none_of(regs, is_used)) return std::nullopt;
+    const auto stored = stores ? undefined.as_nan(warp, regs) : std::nullopt;
+    Touch touch{{&warp, 1},
+                kAllLanes,
+                checker.order.queued(warp, work, ticket),
+                {.writes = stores, .async_proxy = true, .collective = true}};
+    for (u32 lane = place.lane; lane < place.lane + shape->lanes; lane += kStripRows) {
+      for (u32 half = 0; half < (split != 0 ? 2 : 1); ++half) {
+        const u32 column = place.column + half * split;
+        checker.touch_tensor(touch, warp.block->rank, lane, column, columns);
+        if (stored) undefined.spoil_tensor(warp.block->rank, lane, column, columns, *stored);
       }
     }
-    return Step::Next;
+    // The least or the greatest of some values may pass over a NaN.
+    return undefined.as_nan(touch, !reduction);
   }
 };
 
@@ -298,8 +338,7 @@ u32 decode_cta_group(Decoder& d) {
   return others = size;
 }
 
-/// In a pair, each block's warp manages its own half. The manual lets them wait for each other,
-/// but does not say that they do.
+/// In a pair, each block's warp manages its own half.
 void decode_tensor_allocation(Decoder& d, std::string_view operation) {
   const u32 blocks = decode_cta_group(d);
   d.require("sync");
@@ -310,7 +349,11 @@ void decode_tensor_allocation(Decoder& d, std::string_view operation) {
         return warp.fail(Kind::TensorMemory, ".cta_group::2 needs a cluster of pairs of blocks");
       }
       if (const auto step = warp.gather_whole_warp()) return *step;
-      return effect(warp);
+      const bool meets = blocks == 2 && operation != "relinquish_alloc_permit";
+      if (const auto step = meets ? meet_peer(warp, operation) : std::nullopt) return *step;
+      const Step step = effect(warp);
+      if (step == Step::Next) warp.pair_step = 0;
+      return step;
     });
   };
   if (operation == "relinquish_alloc_permit") {
@@ -357,7 +400,7 @@ void decode_tensor_transfer(Decoder& d, bool stores) {
   const u64 half_offset = shape.name == "16x32bx2" ? d.immediate() : 0;
   const auto split = static_cast<u16>(half_offset);
   if (split != half_offset) d.reject("a second half on other lanes is not modelled");
-  if (stores) regs = d.sources(Type::named("b32"), count);
+  if (stores) regs = d.carried(d.sources(Type::named("b32"), count));
   Transfer transfer{&shape,   address, std::move(regs),
                     split,    stores,  d.take(stores ? "unpack::16b" : "pack::16b"),
                     reduction};

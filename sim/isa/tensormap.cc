@@ -49,10 +49,11 @@ Edit edit_of_mode(Decoder& d, std::string_view field) {
   return [](TensorMap&, u64) {};
 }
 
-void touch_map(const Warp& warp, LaneMask lanes, u64 address, bool writes) {
+void touch_map(const Warp& warp, LaneMask lanes, u64 address, Use use) {
   if (warp.checker == nullptr) return;
-  Touch touch = warp.checker->by(warp, lanes, {.writes = writes});
+  Touch touch = warp.checker->by(warp, lanes, use);
   warp.checker->touch(touch, address, TensorMap::kBytes);
+  warp.checker->undefined.require_written(touch);
 }
 
 void replace(Decoder& d) {
@@ -85,7 +86,7 @@ void replace(Decoder& d) {
       if (map.magic == 0) map = {.rank = 1};
       edit(map, warp.get_bits(value, lane));
       map.write(bytes);
-      touch_map(warp, lane_bit(lane), at, true);
+      touch_map(warp, lane_bit(lane), at, {.writes = true});
     }
     return Step::Next;
   });
@@ -104,13 +105,16 @@ void publish(Decoder& d) {
       const u64 at = address.of(warp, 0);
       std::byte* const bytes =
           locate(warp, 0, address.window, at, {TensorMap::kBytes, TensorMap::kAlignment, writes});
-      if (bytes != nullptr) touch_map(warp, kAllLanes, at, writes);
+      if (bytes != nullptr)
+        touch_map(warp, kAllLanes, at,
+                  {.writes = writes, .collective = true, .by_each_lane = true});
       return bytes;
     };
     const std::byte* const source = place(from, false);
     std::byte* const target = place(to, true);
     if (source == nullptr || target == nullptr) return Step::Fault;
     std::memcpy(target, source, TensorMap::kBytes);
+    if (warp.checker != nullptr) warp.checker->order.promote(warp, kCausal, Sense::MapReleased);
     count_range(warp, to.of(warp, 0), TensorMap::kBytes, true);
     return Step::Next;
   });

@@ -20,6 +20,8 @@ struct WgmmaChain {
     std::optional<SharedMatrix> a;
     std::vector<OperandRow> a_rows;
     SharedMatrix b;
+    /// For the checker, by warp: where undefined operands came from.
+    std::array<std::optional<Undefined::Origin>, kGroupWarps> origins;
   };
 
   std::span<Warp> group;
@@ -30,7 +32,8 @@ struct WgmmaChain {
     if (links.empty()) return;
     std::array<std::array<Strip, kMaxOperandRows>, kGroupWarps> sums;
     for (u32 at = 0; at < kGroupWarps; ++at) accumulator.read(group[at].registers, sums[at].data());
-    for (const Link& link : std::exchange(links, {})) {
+    const std::vector<Link> done = std::exchange(links, {});
+    for (const Link& link : done) {
       alignas(Strip) std::array<OperandRow, kRows> left;
       alignas(Strip) std::array<OperandRow, kMaxOperandRows> right;
       if (link.a) link.a->read(*group[0].block, left.data());
@@ -41,6 +44,20 @@ struct WgmmaChain {
     }
     for (u32 at = 0; at < kGroupWarps; ++at)
       accumulator.write(group[at].registers, sums[at].data());
+    if (group[0].checker != nullptr) mark_undefined(done);
+  }
+
+  void mark_undefined(std::span<const Link> done) const {
+    Undefined& undefined = group[0].checker->undefined;
+    for (u32 at = 0; at < kGroupWarps; ++at) {
+      std::optional<Undefined::Origin> origin;
+      for (const Link& link : done) {
+        if (!link.product.accumulate) undefined.define(group[at], accumulator.regs);
+        if (link.origins[at] || !link.product.accumulate) origin = link.origins[at];
+      }
+      const bool are_halves = done[0].product.accumulator == Accumulator::Float16;
+      if (origin) undefined.mark_nans(group[at], accumulator.regs, are_halves, *origin);
+    }
   }
 };
 
@@ -134,19 +151,32 @@ struct GroupMultiply {
     for (Warp& member : group.subspan(1)) {
       member.queue(Work::Wgmma).push([&leader, ticket] { leader.perform_through(ticket); });
     }
-    if (Checker* checker = warp.checker) {
-      const Order::Stamp stamp = checker->order.issue_together(group, ticket);
-      Touch all{group, kAllLanes, stamp, {.async_proxy = true}};
-      b->check(all, warp.block->rank, 0, columns);
-      for (u32 at = 0; at < kGroupWarps; ++at) {
-        Touch own{group.subspan(at, 1), kAllLanes, stamp, {.async_proxy = true}};
-        if (a) a->check(own, warp.block->rank, at * kStripRows, kStripRows);
-        check_fence(group[at], product.accumulate);
-      }
-    }
+    if (warp.checker != nullptr) check(group, ticket, chain->links.back());
     for (Warp& member : group) member.promise(accumulator, Work::Wgmma, ticket);
     count_multiplication(warp, kRows * columns);
     return Step::Next;
+  }
+
+  void check(std::span<Warp> group, Ticket ticket, WgmmaChain::Link& link) const {
+    Checker& checker = *group[0].checker;
+    const u32 rank = group[0].block->rank;
+    const bool has_nan = encoding_of(form.a).has_nan();
+    const Touch reading{group,
+                        kAllLanes,
+                        checker.order.issue_together(group, ticket),
+                        {.async_proxy = true, .collective = true}};
+    Touch all = reading;
+    link.b.check(all, rank, 0, columns);
+    link.origins.fill(checker.undefined.as_nan(all, has_nan));
+    for (u32 at = 0; at < kGroupWarps; ++at) {
+      Touch own = reading;
+      own.warps = group.subspan(at, 1);
+      if (link.a) link.a->check(own, rank, at * kStripRows, kStripRows);
+      if (const auto origin = link.a ? checker.undefined.as_nan(own, has_nan)
+                                     : checker.undefined.as_nan(group[at], a_fragment, has_nan))
+        link.origins[at] = origin;
+      check_fence(group[at], link.product.accumulate);
+    }
   }
 
   void check_fence(const Warp& warp, bool reads_accumulator) const {
@@ -196,7 +226,7 @@ void multiply_async(Decoder& d) {
   const bool is_half = form.accumulator == Accumulator::Float16;
   multiply.accumulator = d.accumulators(columns / (is_half ? 4 : 2));
   const bool a_in_registers = d.peek().form == ptx::Operand::Form::Vector;
-  if (a_in_registers) multiply.a_fragment = d.sources(Type::named("b32"), 4);
+  if (a_in_registers) multiply.a_fragment = d.carried(d.sources(Type::named("b32"), 4));
   multiply.a_descriptor = a_in_registers ? d.constant(0, 2) : d.source("b64");
   multiply.b_descriptor = d.source("b64");
   multiply.accumulates = d.source("pred");

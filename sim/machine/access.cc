@@ -144,7 +144,43 @@ bool place_together(const Region region, LaneMask lanes, u32 bytes, Places& plac
   return true;
 }
 
+/// A stray write is a finding at once. A stray read is one only if its value is used.
+void find_strays(const Warp& warp, LaneMask lanes, u32 bytes, bool writes, Places& places) {
+  for (const u32 lane : Each(lanes)) {
+    const u64 address = places.address[lane];
+    if (places.array->holds(warp, address, bytes)) continue;
+    places.strays |= lane_bit(lane);
+    if (writes)
+      warp.report(Rule::ArrayBounds, warp.site(lane, address),
+                  places.array->complaint(warp, address, true));
+  }
+}
+
+/// The offset of an address in an array, and the array's size.
+std::pair<s64, u32> place_in(const SharedArray& array, const Warp& warp, u64 address) {
+  const s64 offset = offset_of(address);
+  if (array.bytes != 0) return {offset - kReservedSharedBytes - array.offset, array.bytes};
+  return {offset - warp.kernel->dynamic_shared_start, warp.cluster->launch.dynamic_shared_bytes};
+}
+
 }  // namespace
+
+bool SharedArray::holds(const Warp& warp, u64 address, u64 size) const {
+  const auto [at, extent] = place_in(*this, warp, address);
+  return space_of(address) != Space::Shared || (at >= 0 && static_cast<u64>(at) + size <= extent);
+}
+
+std::string SharedArray::complaint(const Warp& warp, u64 address, bool writes) const {
+  const auto [at, extent] = place_in(*this, warp, address);
+  return fmt::format("a {} at offset {} leaves the shared array `{}`, of {} bytes",
+                     writes ? "write" : "read", at, name, extent);
+}
+
+const SharedArray* array_of(const Warp& warp, const Address& address) {
+  if (warp.checker == nullptr) return nullptr;
+  const auto found = warp.kernel->array_of_row.find(address.base.row);
+  return found != warp.kernel->array_of_row.end() ? &warp.kernel->arrays[found->second] : nullptr;
+}
 
 bool admits(Window window, const Warp& warp, u64 address) {
   const Space space = space_of(address);
@@ -189,12 +225,13 @@ bool locate(Warp& warp, LaneMask lanes, const Address& address, u32 bytes, bool 
     resolve(address, warp, places.address);
     return place_together(region, lanes, bytes, places);
   });
-  if (are_together) return true;
-  for (const u32 lane : Each(lanes)) {
+  for (const u32 lane : Each(are_together ? 0 : lanes)) {
     places.data[lane] =
         locate(warp, lane, address.window, places.address[lane], {bytes, bytes, writes});
     if (places.data[lane] == nullptr) return false;
   }
+  if ((places.array = array_of(warp, address)) != nullptr)
+    find_strays(warp, lanes, bytes, writes, places);
   return true;
 }
 

@@ -37,7 +37,24 @@ std::byte* locate(Warp& warp, u32 lane, Window window, u64 address, Extent exten
 struct Places {
   PerLane<u64> address;
   PerLane<std::byte*> data;
+  /// Under the checker: the lanes that leave the shared array which their address came from.
+  LaneMask strays = 0;
+  const SharedArray* array = nullptr;
 };
+
+/// Room for what each lane would store or load.
+struct Scratch : Places {
+  Scratch() {
+    for (u32 lane = 0; lane < kLanes; ++lane) data[lane] = bytes[lane].data();
+  }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+
+  PerLane<std::array<std::byte, 32>> bytes{};
+};
+
+/// Under the checker: the shared array that an operand must stay in, if that is known.
+const SharedArray* array_of(const Warp& warp, const Address& address);
 
 /// Locates a naturally aligned access for each of the lanes. Returns false after a fault.
 bool locate(Warp& warp, LaneMask lanes, const Address& address, u32 bytes, bool writes,

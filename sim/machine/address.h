@@ -32,6 +32,11 @@ constexpr Space space_of(u64 address) {
   }
 }
 
+/// For the spaces that threads share.
+constexpr std::string_view name_of(Space space) {
+  return space == Space::Shared ? "shared" : space == Space::Tensor ? "tensor" : "global";
+}
+
 constexpr u32 rank_of(u64 address) {
   return bit_field(address, kRankShift, kSlotShift - kRankShift);
 }

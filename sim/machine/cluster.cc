@@ -62,16 +62,17 @@ std::optional<u32> resume(Warp& warp, bool out_of_order) {
   warp.active = warp.present;
   if (instruction.guard)
     warp.active &= true_lanes(*warp[*instruction.guard]) ^ instruction.guard_flip;
-  if (warp.active == 0) return Step::Next;
-  if (warp.tracks_registers) [[unlikely]]
-    warp.settle_operands();
-  return instruction.run(warp);
+  if (warp.tracks_registers || warp.holds_undefined) [[unlikely]] {
+    if (warp.tracks_registers && warp.active != 0) warp.settle_operands();
+    if (warp.holds_undefined) return warp.checker->undefined.execute(warp, instruction);
+  }
+  return warp.active != 0 ? instruction.run(warp) : Step::Next;
 }
 
-/// Runs the present lanes until they split, reach the rank `limit`, spin or use up the budget.
+/// Runs the present lanes until they split, reach the rank `limit`, yield or use up the budget.
 Step run_strand(Warp& warp, u32 limit, u32& budget) {
   const Instruction* const code = warp.kernel->code.data();
-  while (budget > 0 && !warp.spinning) {
+  while (budget > 0 && !warp.yields) {
     const u32 pc = warp.pc;
     const Instruction& instruction = code[pc];
     if (instruction.rank >= limit) break;
@@ -93,13 +94,13 @@ Step run_strand(Warp& warp, u32 limit, u32& budget) {
 
 }  // namespace
 
-Cluster::Cluster(const Launch& launch, Counts* counts)
+Cluster::Cluster(const Launch& launch, Counts* counts, Commons* commons)
     : launch(launch),
       warps(launch.cluster.volume() * launch.block_warps()),
       blocks(launch.cluster.volume()),
       report(launch) {
   const Kernel& kernel = launch.kernel;
-  if (launch.options.check) checker = std::make_unique<Checker>(*this);
+  if (launch.options.check) checker = std::make_unique<Checker>(*this, commons);
   for (u32 rank = 0; rank < blocks.size(); ++rank) {
     blocks[rank].rank = rank;
     blocks[rank].warps = {&warps[std::size_t{rank} * launch.block_warps()], launch.block_warps()};
@@ -125,28 +126,31 @@ Cluster::~Cluster() = default;
 
 std::optional<u64> Cluster::cancel_another() {
   const u64 run = launch.cancellable_run();
-  if (*unstarted_ / run != index / run || *unstarted_ == launch.clusters().volume())
+  if (*started_ / run != turn_ / run || *started_ == launch.clusters().volume())
     return std::nullopt;
-  return (*unstarted_)++;
+  return launch.cluster_in_turn((*started_)++);
 }
 
-void Cluster::start(u64& unstarted) {
-  unstarted_ = &unstarted;
-  index = unstarted++;
+void Cluster::start(u64& started) {
+  started_ = &started;
+  turn_ = started++;
+  index = launch.cluster_in_turn(turn_);
   steps = 0;
   random_state_ = launch.options.seed * 0x9E3779B97F4A7C15 + index;
   signal();
-  barrier_gathered.clear();
+  barrier_gathered = {};
   for (Block& block : blocks) {
     block.position = launch.block_at(index, block.rank);
     block.live_warps = launch.block_warps();
     std::fill(block.shared.begin() + kReservedSharedBytes, block.shared.end(), std::byte{kPoison});
     for (NamedBarrier& barrier : block.barriers) {
       if (barrier.arrived != 0) barrier = {};
+      barrier.last_round.clear();
     }
     block.mbarriers.clear();
     block.tensor.freed.clear();
     block.tensor.relinquished = false;
+    block.tensor.pair_steps.clear();
     block.tensor.collectors = {};
     block.spare_registers = 0;
     block.saw_failed_cancel = false;
@@ -178,8 +182,8 @@ bool Cluster::run_slice(Warp& warp, u32 budget) {
   const u32 allowed = budget;
   // Lanes that poll may be waiting for lanes of their own warp, whatever the ranks say.
   bool out_of_order = std::exchange(warp.polled, false);
-  warp.spinning = false;
-  while (budget > 0 && !warp.spinning) {
+  warp.spinning = warp.yields = false;
+  while (budget > 0 && !warp.yields) {
     const std::optional<u32> limit = resume(warp, std::exchange(out_of_order, false));
     if (!limit || run_strand(warp, *limit, budget) == Step::Fault) break;
   }
@@ -193,11 +197,13 @@ Cluster::Status Cluster::run_round() {
   const auto count = static_cast<u32>(warps.size());
   bool ran = false;
   bool spun = false;
+  bool yielded = false;
   for (u32 at = 0, first = shuffled ? random(count) : 0; at < count; ++at) {
     Warp& warp = warps[shuffled ? (first + at) % count : at];
     if (warp.live == 0) continue;
     ran |= run_slice(warp, shuffled ? 1U << random(11) : kSlice);
     spun |= warp.spinning;
+    yielded |= warp.yields;
     if (shuffled && !signals.empty() && !report.fault() && random(8) == 0) land_one();
     while (signals.size() > kMaxSignals) land_one();
     if (report.fault()) return Status::Faulted;
@@ -212,7 +218,7 @@ Cluster::Status Cluster::run_round() {
   } else if (events == events_before && !signals.empty()) {
     land_one();
   } else if (ran || events != events_before) {
-    return spun ? Status::Spinning : Status::Running;
+    return spun ? Status::Spinning : yielded ? Status::Yielding : Status::Running;
   } else if (++idle_rounds_ < kPatience) {
     ++events;
   } else {
@@ -303,14 +309,6 @@ Cluster::Status Cluster::finish() {
   if (report.fault()) return Status::Faulted;
   if (checker) checker->finish();
   return Status::Finished;
-}
-
-/// SplitMix64, because the standard's distributions differ between libraries.
-u32 Cluster::random(u32 bound) {
-  u64 mixed = random_state_ += 0x9E3779B97F4A7C15;
-  mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9;
-  mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EB;
-  return static_cast<u32>((mixed ^ mixed >> 31) % bound);
 }
 
 }  // namespace flatir::sim

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <flatir/sim/check/annotations.h>
-#include <flatir/sim/check/clock.h>
+#include <flatir/sim/check/knowledge.h>
 #include <flatir/sim/machine/tensor_core.h>
 #include <flatir/sim/machine/warp.h>
 
@@ -15,6 +15,14 @@
 
 namespace flatir::sim {
 
+struct Commons;
+
+/// Lanes at a barrier.
+struct Attendance {
+  Site site;
+  Moment moment;
+};
+
 /// One of the sixteen barriers of `bar.sync`.
 struct NamedBarrier {
   /// A bit for each warp that has arrived, and for those of them that wait.
@@ -24,10 +32,16 @@ struct NamedBarrier {
   u32 repeats = 0;
   u32 votes = 0;
   u32 voters = 0;
-  Knowledge gathered;
+
+  // For the checker: what the arrivals knew, and who came to this round and to the one before.
+  Mailbox gathered;
+  std::vector<Attendance> round;
+  std::vector<Attendance> last_round;
 };
 
 struct MBarrier {
+  static constexpr u32 kBytes = 8;
+
   u64 address = 0;
   bool valid = false;
   u32 phase = 0;
@@ -39,13 +53,11 @@ struct MBarrier {
   bool wanted = false;
 
   // For the checker: what the arrivals knew, and the waits for the previous phase.
-  Knowledge gathered;
-  Knowledge completed;
-  struct Waiter {
-    Site site;
-    u32 time = 0;
-  };
-  std::vector<Waiter> waiters;
+  Mailbox gathered;
+  Mailbox completed;
+  std::vector<Attendance> waiters;
+  /// An ordinary write to its bytes that has not been reported.
+  std::optional<Site> overwritten_at;
 };
 
 struct Collected;
@@ -75,6 +87,8 @@ class TensorMemory {
   std::vector<Allocation> allocated;
   std::vector<Allocation> freed;
   bool relinquished = false;
+  /// The allocations and deallocations of a pair that this block has come to.
+  std::vector<std::string_view> pair_steps;
   /// The tensor core's buffers: one for A, and four for B. Null when they hold nothing.
   std::array<std::shared_ptr<Collected>, 5> collectors;
 };
@@ -110,19 +124,21 @@ struct Cluster {
     Running,
     /// Its warps poll memory, and may be waiting for another cluster.
     Spinning,
+    /// It has drawn from a counter that other clusters may be using too.
+    Yielding,
     Finished,
     Faulted,
   };
 
-  /// `counts` has an entry for each line, or is null.
-  Cluster(const Launch& launch, Counts* counts);
+  /// `counts` has an entry for each line, or is null. `commons` is for clusters that communicate.
+  Cluster(const Launch& launch, Counts* counts, Commons* commons = nullptr);
   Cluster(const Cluster&) = delete;
   Cluster& operator=(const Cluster&) = delete;
   ~Cluster();
 
-  /// Becomes the first cluster that has not started, and advances that counter, which must outlive
-  /// the run.
-  void start(u64& unstarted);
+  /// Becomes the next cluster to start, and advances the count of those that have, which must
+  /// outlive the run.
+  void start(u64& started);
   /// Takes a cluster that has not started out of the launch, and returns its index.
   std::optional<u64> cancel_another();
   /// Gives each warp a turn, and lets asynchronous work land if they need it.
@@ -136,18 +152,23 @@ struct Cluster {
     idle_rounds_ = 0;
   }
   void arrive(MBarrier& barrier, u32 count, s64 bytes);
+  MBarrier& mbarrier_at(u64 address) {
+    return blocks[rank_of(address)].mbarriers[offset_of(address)];
+  }
+  u32 random(u32 bound) { return draw(random_state_, bound); }
 
   const Launch& launch;
   u64 index = 0;
   std::vector<Warp> warps;
   std::vector<Block> blocks;
-  Knowledge barrier_gathered;
-  Knowledge barrier_completed;
+  Mailbox barrier_gathered;
+  Mailbox barrier_completed;
   std::vector<Signal> signals;
   u64 events = 1;
   u64 steps = 0;
 
   Report report;
+  Dependence dependence;
   std::unique_ptr<Checker> checker;
   /// Blocks until all earlier clusters have finished, and says whether they succeeded.
   std::function<bool()> await_turn;
@@ -161,9 +182,10 @@ struct Cluster {
   void land_one();
   void report_deadlock();
   Status finish();
-  u32 random(u32 bound);
 
-  u64* unstarted_ = nullptr;
+  u64* started_ = nullptr;
+  /// How many clusters started before this one.
+  u64 turn_ = 0;
   u32 idle_rounds_ = 0;
   u64 random_state_ = 0;
 };

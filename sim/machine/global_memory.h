@@ -44,6 +44,8 @@ class GlobalMemory {
   }
   /// The mapped allocation that overlaps a range of the host's memory.
   [[nodiscard]] const Allocation* mapping_of(const void* host, u64 bytes) const;
+  /// Those that have been released are empty.
+  [[nodiscard]] const std::vector<Allocation>& allocations() const { return slots_; }
 
  private:
   u64 insert(Allocation allocation, u64 low_bits);

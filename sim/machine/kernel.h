@@ -1,9 +1,10 @@
 #pragma once
 
-#include <flatir/sim/machine/lanes.h>
+#include <flatir/sim/machine/consistency.h>
 #include <flatir/sim/simulator.h>
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -35,6 +36,37 @@ enum class Step : u8 {
 
 using Action = std::function<Step(Warp&)>;
 
+/// A register or a constant that a statement names.
+struct RegisterUse {
+  enum class Role : u8 {
+    Value,
+    Guard,
+    Address,
+    /// It picks bits from the other operands.
+    Selector,
+    /// The instruction passes it on, and itself sees to what is undefined in it.
+    Carried,
+  };
+
+  Reg reg;
+  /// As declared.
+  u8 bits = 32;
+  Role role = Role::Value;
+};
+
+/// How a statement's results follow from its operands, as far as undefined values go.
+enum class Flow : u8 {
+  /// It acts on its operands, so they must be defined.
+  Uses,
+  /// The same, but it marks its results itself.
+  Own,
+  /// It only computes: element by element, or bit by bit.
+  Elementwise,
+  Bitwise,
+  /// `mma.sync`.
+  Product,
+};
+
 /// A PTX statement decodes to one or a few of these. What each step reads is in one cache line.
 struct alignas(64) Instruction {
   Action run;
@@ -53,9 +85,16 @@ struct alignas(64) Instruction {
   /// Copies between registers or their parts, which the assembler is expected to remove.
   bool is_move = false;
   bool starts_statement = false;
-  /// The statement's register operands, on its first instruction.
-  std::vector<Reg> reads;
-  std::vector<Reg> writes;
+  bool in_loop = false;
+  bool leaves_loop = false;
+  /// A volatile load that waits for a flag.
+  bool polls = false;
+  std::optional<StrongAccess> strong;
+  std::optional<Fence> fence;
+  /// On a statement's first instruction. Its guard is the first that it reads.
+  Flow flow = Flow::Uses;
+  std::vector<RegisterUse> reads;
+  std::vector<RegisterUse> writes;
 
   std::string_view opcode;
   u32 ptx_line = 0;
@@ -74,6 +113,20 @@ struct Preset {
 struct Parameter {
   u32 offset = 0;
   u32 bytes = 0;
+};
+
+/// A variable in shared memory.
+struct SharedArray {
+  std::string_view name;
+  /// Holds its address.
+  Reg symbol;
+  /// From the start of static shared memory. Dynamic shared memory has 0 for both.
+  u32 offset = 0;
+  u32 bytes = 0;
+
+  [[nodiscard]] bool holds(const Warp& warp, u64 address, u64 size) const;
+  /// For an access that it does not hold.
+  [[nodiscard]] std::string complaint(const Warp& warp, u64 address, bool writes) const;
 };
 
 /// An entry point, with the functions that it calls inlined. It views its module's text.
@@ -100,6 +153,15 @@ struct Kernel {
   /// Whether a launch counts its grid in clusters.
   bool blocks_are_clusters = false;
   std::optional<u32> max_registers;
+  /// How many blocks must fit on an SM.
+  u32 min_blocks = 1;
+
+  std::vector<SharedArray> arrays;
+  /// For the rows that can only hold addresses derived from one of those.
+  std::map<s32, u32> array_of_row;
+  /// By variable row: whether its value can have any effect.
+  std::vector<bool> used_rows;
+  Synchronisation synchronisation;
 
   bool communicates = false;
   bool cancels_clusters = false;

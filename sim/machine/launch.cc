@@ -1,5 +1,5 @@
 #include <flatir/sim/check/checker.h>
-#include <flatir/sim/check/ledger.h>
+#include <flatir/sim/check/overlap.h>
 #include <flatir/sim/machine/cluster.h>
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 #include <future>
 #include <map>
 #include <mutex>
+#include <numeric>
 #include <thread>
 
 namespace flatir::sim {
@@ -19,14 +20,21 @@ using Status = Cluster::Status;
 struct Batch {
   Report report;
   std::vector<Footprint> footprints;
+  Dependence dependence;
 
-  void take_from(Cluster& cluster, Status status) {
-    // A footprint is needed only if there are other clusters to compare it with.
-    if (cluster.checker && status == Status::Finished && cluster.launch.clusters().volume() > 1) {
-      footprints.push_back(cluster.checker->footprint());
-    }
+  void take_from(Cluster& cluster) {
     report.absorb(cluster.report);
+    dependence |= cluster.dependence;
   }
+};
+
+/// A cluster that shares the host's thread with others.
+struct Resident {
+  std::unique_ptr<Cluster> cluster;
+  /// Whether it has seemed to wait for another since a cluster last started or ended.
+  bool is_stuck = false;
+  /// Its steps when it last seemed so.
+  u64 steps = 0;
 };
 
 class Grid {
@@ -64,10 +72,20 @@ class Grid {
         counts[0][line] += counts[thread][line];
       }
     }
-    return {std::nullopt, report_.findings(), std::move(counts[0])};
+    return {std::nullopt, report_.findings(), std::move(counts[0]), still_running()};
   }
 
  private:
+  EarlierLaunches still_running() {
+    constexpr std::size_t kMaxOverlap = 4;
+    if (!launch_.options.check) return {};
+    const bool shields = dependence_.waits && !dependence_.triggers_before_waiting;
+    EarlierLaunches running = shields ? EarlierLaunches() : launch_.earlier;
+    if (running.size() == kMaxOverlap) running.erase(running.begin());
+    running.push_back(std::make_shared<EarlierLaunch>(launch_, std::move(ledger_), dependence_));
+    return running;
+  }
+
   void work_or_abort(Counts* counts) try { work(counts); } catch (...) {
     const std::scoped_lock lock(mutex_);
     failed_ = true;
@@ -87,14 +105,16 @@ class Grid {
     while (!failed_ && (number = next_batch_++) * batch_size_ < clusters_) {
       Batch batch{Report(launch_)};
       const u64 end = std::min(clusters_, (number + 1) * batch_size_);
-      for (u64 unstarted = number * batch_size_; unstarted < end && !batch.report.fault();) {
-        cluster.start(unstarted);
+      for (u64 started = number * batch_size_; started < end && !batch.report.fault();) {
+        cluster.start(started);
         Status status = Status::Running;
         while (status != Status::Finished && status != Status::Faulted) {
           if (failed_) return;
           status = cluster.run_round();
         }
-        batch.take_from(cluster, status);
+        if (cluster.checker && status == Status::Finished)
+          batch.footprints.push_back(Footprint::of(cluster.checker->commons));
+        batch.take_from(cluster);
       }
       const bool faulted = batch.report.fault().has_value();
       submit(number, std::move(batch));
@@ -112,73 +132,83 @@ class Grid {
   }
 
   void commit(Batch& batch) {
-    for (const Footprint& footprint : batch.footprints) ledger_.add(footprint, report_);
+    for (const Footprint& footprint : batch.footprints) {
+      ledger_.compare(footprint, report_);
+      ledger_.add(footprint);
+    }
+    dependence_ |= batch.dependence;
     report_.absorb(batch.report);
     failed_ = report_.fault().has_value();
   }
 
-  /// How many clusters a card could hold at once, if registers were no limit.
-  [[nodiscard]] u64 capacity() const {
-    const u32 by_memory =
-        (launch_.model.max_shared_bytes + kReservedSharedBytes) / launch_.shared_end();
-    const u32 by_threads = launch_.chip.threads_per_sm / kLanes / launch_.block_warps();
-    const u32 per_sm = std::max(std::min({launch_.chip.blocks_per_sm, by_threads, by_memory}), 1U);
-    return std::max<u64>(u64{per_sm} * launch_.model.sm_count / launch_.cluster.volume(), 1);
-  }
-
-  /// Runs a cluster until it ends or seems to wait for another, and adds up the time spent waiting.
-  static Status take_turn(Cluster& cluster, u64& steps_waited) {
+  /// Runs a cluster until it ends, yields or seems to wait for another, and adds up the time spent
+  /// waiting. A seed also cuts turns short.
+  Status take_turn(Resident& resident, u64& steps_waited) const {
     constexpr u64 kSpinSteps = 256;
     // A loop that reads a new value each time does not look like a spin, but may still be waiting
     // for another cluster.
     constexpr u64 kLongTurn = u64{1} << 22;
-    const u64 start = cluster.steps;
-    while (true) {
-      const Status status = cluster.run_round();
-      if (status == Status::Spinning) steps_waited += kSpinSteps;
-      if (status != Status::Running) return status;
-      if (cluster.steps - start > kLongTurn && std::ranges::any_of(cluster.warps, &Warp::polled)) {
-        steps_waited += kLongTurn;
+    Cluster& cluster = *resident.cluster;
+    Status status = Status::Running;
+    do {
+      status = cluster.run_round();
+      if (status == Status::Finished || status == Status::Faulted) break;
+      const bool is_long = cluster.steps - resident.steps > kLongTurn &&
+                           std::ranges::any_of(cluster.warps, &Warp::polled);
+      if (status == Status::Spinning || is_long) {
+        steps_waited += is_long ? kLongTurn : kSpinSteps;
+        resident.steps = cluster.steps;
+        resident.is_stuck = true;
         return Status::Spinning;
       }
-    }
+    } while (status == Status::Running && (launch_.options.seed == 0 || cluster.random(3) != 0));
+    return status;
   }
 
-  /// Runs clusters that communicate. A new one starts only when the others end or spin.
+  /// Runs clusters that communicate, a few at a time. When all of those wait, twice as many run, up
+  /// to the number that a card could hold.
   void interleave(Counts* counts) {
-    std::vector<std::unique_ptr<Cluster>> resident;
+    constexpr u64 kFew = 8;
+    const auto commons = launch_.options.check ? std::make_unique<Commons>(launch_) : nullptr;
+    std::vector<Resident> residents;
     std::unique_ptr<Cluster> spare;
-    Exchange exchange;
+    u64 room = std::min(kFew, launch_.capacity());
     u64 started = 0;
     u64 steps_waited = 0;
-    const auto admit = [&] {
-      resident.push_back(spare ? std::move(spare) : std::make_unique<Cluster>(launch_, counts));
-      if (resident.back()->checker) resident.back()->checker->order.exchange = &exchange;
-      resident.back()->start(started);
-    };
-    while (started < clusters_ || !resident.empty()) {
-      for (std::size_t at = 0;;) {
-        if (at == resident.size()) {
-          if (started == clusters_ || resident.size() == capacity()) break;
-          admit();
+    while (started < clusters_ || !residents.empty()) {
+      bool has_changed = false;
+      for (std::size_t at = 0; at < residents.size() || (at < room && started < clusters_);) {
+        if (at == residents.size()) {
+          residents.push_back({spare ? std::move(spare)
+                                     : std::make_unique<Cluster>(launch_, counts, commons.get())});
+          residents.back().cluster->start(started);
+          steps_waited = 0;
         }
-        Cluster& cluster = *resident[at];
-        Status status = take_turn(cluster, steps_waited);
-        if (status == Status::Spinning) {
-          ++at;
-          if (steps_waited <= launch_.options.max_steps) continue;
+        Cluster& cluster = *residents[at].cluster;
+        const Status status = take_turn(residents[at], steps_waited);
+        if (status == Status::Spinning && steps_waited > launch_.options.max_steps)
           cluster.give_up();
-          status = Status::Faulted;
+        if (status != Status::Finished && !cluster.report.fault()) {
+          ++at;
+          continue;
         }
         Batch batch{Report(launch_)};
-        batch.take_from(cluster, status);
+        batch.take_from(cluster);
         commit(batch);
-        if (failed_) return;
+        if (failed_) break;
         steps_waited = 0;
-        spare = std::move(resident[at]);
-        resident.erase(resident.begin() + static_cast<std::ptrdiff_t>(at));
+        has_changed = true;
+        spare = std::move(residents[at].cluster);
+        residents.erase(residents.begin() + static_cast<std::ptrdiff_t>(at));
       }
+      if (failed_) break;
+      const bool grows = !has_changed && std::ranges::all_of(residents, &Resident::is_stuck);
+      if (grows) room = std::min(2 * room, launch_.capacity());
+      for (Resident& resident : residents) resident.is_stuck &= !has_changed && !grows;
     }
+    // A fault leaves others unfinished, and what they have found may explain it.
+    for (const Resident& resident : residents) report_.absorb(resident.cluster->report);
+    if (commons != nullptr && !failed_) ledger_.add(Footprint::of(*commons));
   }
 
   const Launch& launch_;
@@ -194,9 +224,36 @@ class Grid {
   u64 committed_ = 0;
   Report report_;
   Ledger ledger_;
+  Dependence dependence_;
 };
 
 }  // namespace
+
+u64 Launch::capacity() const {
+  const u32 by_memory = (model.max_shared_bytes + kReservedSharedBytes) / shared_end();
+  const u32 by_threads = chip.threads_per_sm / kLanes / block_warps();
+  const u32 per_sm = std::max(std::min({chip.blocks_per_sm, by_threads, by_memory}), 1U);
+  return std::max<u64>(u64{per_sm} * model.sm_count / cluster.volume(), 1);
+}
+
+/// Kernels that look back at earlier blocks rely on a card starting them roughly in order. So a
+/// seed shuffles only runs that a card could hold together. Seed 1 reverses them, so that two seeds
+/// try each pair both ways.
+u64 Launch::cluster_in_turn(u64 turn) const {
+  if (options.seed == 0) return turn;
+  std::array<u8, 64> order{};
+  const u64 run = cancellable_run();
+  const u64 window = std::clamp<u64>(capacity() / run, 1, order.size());
+  const u64 first = turn / run / window * window;
+  const u64 size = std::min(window, clusters().volume() / run - first);
+  const u64 position = turn / run - first;
+  if (position >= size) return turn;
+
+  std::iota(order.begin(), order.end(), 0);
+  u64 state = options.seed * 0x2545F4914F6CDD1D + first;
+  for (u32 at = 1; at < size; ++at) std::swap(order[at], order[draw(state, at + 1)]);
+  return (first + (options.seed == 1 ? size - 1 - position : order[position])) * run + turn % run;
+}
 
 LaunchResult run(const Launch& launch) { return Grid(launch).run(); }
 

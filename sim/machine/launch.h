@@ -5,6 +5,7 @@
 #include <flatir/sim/machine/kernel.h>
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -15,6 +16,30 @@ constexpr Dim3 position_in(Dim3 box, u64 index) {
   return {static_cast<u32>(index % box.x), static_cast<u32>(index / box.x % box.y),
           static_cast<u32>(index / box.x / box.y)};
 }
+
+/// SplitMix64, because the standard's distributions differ between libraries.
+constexpr u32 draw(u64& state, u32 bound) {
+  u64 mixed = state += 0x9E3779B97F4A7C15;
+  mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9;
+  mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EB;
+  return static_cast<u32>((mixed ^ mixed >> 31) % bound);
+}
+
+struct EarlierLaunch;
+using EarlierLaunches = std::vector<std::shared_ptr<const EarlierLaunch>>;
+
+/// The `griddepcontrol` instructions that a launch has executed.
+struct Dependence {
+  bool waits = false;
+  bool triggers = false;
+  bool triggers_before_waiting = false;
+
+  void operator|=(Dependence other) {
+    waits |= other.waits;
+    triggers |= other.triggers;
+    triggers_before_waiting |= other.triggers_before_waiting;
+  }
+};
 
 /// A launch that the driver has accepted. All clusters share it.
 struct Launch {
@@ -29,7 +54,13 @@ struct Launch {
   bool explicit_cluster = false;
   u32 dynamic_shared_bytes = 0;
   std::vector<std::byte> parameters;
+  /// For the checker: those that may still be running when this one starts, oldest first.
+  EarlierLaunches earlier;
 
+  /// How many clusters a card could hold at once, if registers were no limit.
+  [[nodiscard]] u64 capacity() const;
+  /// The index of the cluster that starts after `turn` others.
+  [[nodiscard]] u64 cluster_in_turn(u64 turn) const;
   [[nodiscard]] Dim3 clusters() const {
     return {grid.x / cluster.x, grid.y / cluster.y, grid.z / cluster.z};
   }
@@ -58,9 +89,11 @@ struct LaunchResult {
   std::vector<Finding> findings;
   /// For each of `Kernel::lines`. Empty after a fault.
   std::vector<Counts> counts;
+  /// What a launch that starts early after this one would overlap.
+  EarlierLaunches running;
 };
 
-/// Runs every cluster. The outcome is that of running them in order, however many threads work.
+/// Runs every cluster. The outcome is that of running them in turn, however many threads work.
 LaunchResult run(const Launch& launch);
 
 }  // namespace flatir::sim

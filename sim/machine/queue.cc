@@ -21,25 +21,29 @@ void Queue::perform_through(Ticket ticket) {
   work_.erase(work_.begin(), end);
 }
 
-Ticket Queue::wait(LaneMask lanes, u64 groups_left) {
+std::vector<Queue::Group> Queue::wait(LaneMask lanes, u64 groups_left) {
   PerLane<u64> seen{};
-  Ticket last = 0;
+  std::vector<Group> reached;
+  LaneMask satisfied = 0;
   for (Group& group : std::views::reverse(groups_)) {
-    for (const u32 lane : Each(group.lanes & lanes)) {
-      if (++seen[lane] <= groups_left) continue;
-      group.lanes &= ~lane_bit(lane);
-      last = std::max(last, group.last);
-    }
+    LaneMask ended = 0;
+    for (const u32 lane : Each(group.lanes & lanes))
+      ended |= ++seen[lane] > groups_left ? lane_bit(lane) : 0;
+    if (!contains(satisfied, ended)) reached.push_back({ended & ~satisfied, group.last});
+    satisfied |= ended;
+    group.lanes &= ~ended;
   }
   std::erase_if(groups_, [](const Group& group) { return group.lanes == 0; });
-  perform_through(last);
-  awaited_ = std::max(awaited_, last);
-  return last;
+  if (!reached.empty()) {
+    perform_through(reached.front().last);
+    awaited_ = std::max(awaited_, reached.front().last);
+  }
+  return reached;
 }
 
-Ticket Queue::wait_for_all() {
+std::vector<Queue::Group> Queue::wait_for_all() {
   perform_through(issued_);
-  return awaited_ = issued_;
+  return {{kAllLanes, awaited_ = issued_}};
 }
 
 }  // namespace flatir::sim

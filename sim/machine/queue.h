@@ -25,15 +25,20 @@ using Ticket = u32;
 /// Work that has been issued, and is put off until something depends on it.
 class Queue {
  public:
+  struct Group {
+    LaneMask lanes;
+    Ticket last;
+  };
+
   Ticket push(std::function<void()> work);
   /// Does the work up to a ticket, unless it is done already.
   void perform_through(Ticket ticket);
 
   /// Closes a group for these lanes. Each lane counts its own groups.
   void commit(LaneMask lanes) { groups_.push_back({lanes, issued_}); }
-  /// Completes all but the lanes' latest groups, and returns the last ticket completed.
-  Ticket wait(LaneMask lanes, u64 groups_left);
-  Ticket wait_for_all();
+  /// Completes all but the lanes' latest groups, and returns how far that takes each lane.
+  std::vector<Group> wait(LaneMask lanes, u64 groups_left);
+  std::vector<Group> wait_for_all();
 
   [[nodiscard]] Ticket issued() const { return issued_; }
   [[nodiscard]] Ticket performed() const { return performed_; }
@@ -42,11 +47,6 @@ class Queue {
   [[nodiscard]] bool is_fresh() const { return issued_ == 0 && groups_.empty(); }
 
  private:
-  struct Group {
-    LaneMask lanes;
-    Ticket last;
-  };
-
   /// The work after `performed_`.
   std::vector<std::function<void()>> work_;
   std::vector<Group> groups_;

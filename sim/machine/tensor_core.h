@@ -51,6 +51,7 @@ struct Encoding {
 
   [[nodiscard]] constexpr u32 per_word() const { return 32 / room; }
   [[nodiscard]] constexpr bool is_integer() const { return format.exponent_bits == 0; }
+  [[nodiscard]] constexpr bool has_nan() const { return !is_integer() && format.has_nan; }
   [[nodiscard]] constexpr bool is_signed() const { return !name.starts_with('u'); }
 };
 

@@ -51,35 +51,35 @@ void Warp::answer(LaneMask lanes, std::string why, std::optional<u64> address) c
   cluster->stuck->push_back({site(first_lane(lanes), address), std::move(why)});
 }
 
-std::optional<Step> Warp::gather(LaneMask members) {
-  if (const LaneMask missing = members & live & ~active) {
-    return hold(active, [&] {
-      return fmt::format("waits for lanes {:#010x} to reach this {}", missing,
-                         instruction().opcode);
-    });
-  }
-  if (checker != nullptr) checker->order.converge(*this, active);
-  return std::nullopt;
+Step Warp::await_lanes(LaneMask held, LaneMask missing) {
+  return hold(held, [&] {
+    return fmt::format("waits for lanes {:#010x} to reach this {}", missing, instruction().opcode);
+  });
 }
 
-std::optional<Step> Warp::gather_all_lanes() {
-  if (live != kAllLanes) {
-    return fail(Kind::Misuse,
-                "{} needs a whole warp, but lanes {:#010x} have exited or do not exist",
-                instruction().opcode, ~live);
-  }
-  return gather(kAllLanes);
+Step Warp::await_all_lanes() {
+  if (live == kAllLanes) return await_lanes(active, ~active);
+  return fail(Kind::Misuse, "{} needs a whole warp, but lanes {:#010x} have exited or do not exist",
+              instruction().opcode, ~live);
 }
 
 void Warp::poll(u64 digest) {
   digest = digest * 31 + pc + 1;
   polled = true;
   if (std::ranges::find(polls, digest) != polls.end()) {
-    spinning = true;
+    spinning = yields = true;
   } else {
     std::shift_right(polls.begin(), polls.end(), 1);
     polls[0] = digest;
   }
+}
+
+void Warp::note_draw() {
+  // Lanes that poll give way to the rest of their warp. Doing so at each draw would keep lanes
+  // apart that are about to meet.
+  constexpr u32 kDrawsInTurn = 64;
+  yields = true;
+  polled = spinning || ++draws % kDrawsInTurn == 0;
 }
 
 void Warp::promise(const std::vector<Reg>& results, Work work, Ticket ticket) {
@@ -91,30 +91,32 @@ void Warp::promise(const std::vector<Reg>& results, Work work, Ticket ticket) {
 void Warp::settle_operands() {
   const Instruction& user = instruction();
   Producer moved;
-  for (const Reg reg : user.reads) {
-    for (u32 word = 0; word < reg.rows; ++word) {
+  for (const RegisterUse& source : user.reads) {
+    const Reg reg = source.reg;
+    for (u32 word = 0; reg.row >= 0 && word < reg.rows; ++word) {
       const Producer& producer = producers[reg.word(word).row];
       if (user.is_move && producer.ticket >= moved.ticket) moved = producer;
       if (producer.ticket <= queue(producer.work).awaited()) continue;
       queue(producer.work).perform_through(producer.ticket);
-      if (checker != nullptr && !user.is_move)
-        checker->used_early(*this, producer.work, producer.pc);
+      if (checker != nullptr && !user.is_move) checker->used_early(*this, producer);
     }
   }
   // Compilers copy results before the wait, so a move makes its destination pending instead of
   // being reported.
   if (!user.is_move) moved.written_after = wgmma_fences + 1;
-  for (const Reg reg : user.writes) {
-    for (u32 word = 0; word < reg.rows; ++word) {
-      Producer& producer = producers[reg.word(word).row];
+  for (const RegisterUse& result : user.writes) {
+    for (u32 word = 0; word < result.reg.rows; ++word) {
+      Producer& producer = producers[result.reg.word(word).row];
       queue(producer.work).perform_through(producer.ticket);
       producer = moved;
     }
   }
 }
 
-void Warp::finish_wait(Work work, Ticket ticket) {
-  if (checker != nullptr) checker->order.complete(*this, work, ticket);
+void Warp::finish_wait(Work work, const std::vector<Queue::Group>& reached) {
+  for (const auto [lanes, ticket] : reached) {
+    if (checker != nullptr) checker->order.complete(*this, lanes, work, ticket);
+  }
   const auto is_idle = [&](Work kind) { return queue(kind).awaited() == queue(kind).issued(); };
   const bool checks_fences = checker != nullptr && kernel->uses_wgmma;
   if (is_idle(Work::Wgmma) && is_idle(Work::TensorLoad) && !checks_fences) tracks_registers = false;

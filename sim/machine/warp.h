@@ -33,6 +33,8 @@ struct Strand {
 struct Gate {
   LaneMask arrived = 0;
   LaneMask released = 0;
+  /// Where the first of those that have arrived did so.
+  u32 pc = 0;
 
   void release(LaneMask lanes) {
     released |= lanes;
@@ -55,6 +57,12 @@ struct Producer {
   u32 written_after = 0;
 };
 
+/// A `setmaxnreg` that a warp has executed.
+struct RegisterChange {
+  u32 pc = 0;
+  u32 count = 0;
+};
+
 /// What is reset when a warp starts, apart from its registers and queues.
 struct WarpProgress {
   u32 pc = 0;
@@ -67,6 +75,10 @@ struct WarpProgress {
   Gate block_barrier;
   Gate cluster_barrier;
   Gate warpgroup;
+  /// For shuffles and votes whose lanes come at different times, or by different instructions.
+  Gate exchange;
+  /// Which of its pair's allocations and deallocations the warp is at, counted from 1, or 0.
+  u32 pair_step = 0;
   /// The count and the number of threads at the last `bar.red`.
   u32 votes = 0;
   u32 voters = 0;
@@ -74,14 +86,19 @@ struct WarpProgress {
   std::array<u64, 4> polls{};
   bool polled = false;
   bool spinning = false;
+  /// Whether it ends its turn, because it spins or has drawn from a counter that others share.
+  bool yields = false;
   u32 turns = 0;
+  u32 draws = 0;
 
-  u32 register_budget = 0;
+  std::vector<RegisterChange> register_changes;
   u32 wgmma_fences = 0;
   /// The last `tcgen05.mma` or `.cp` that a fence lets other warps follow.
   Ticket fenced_products = 0;
   /// Whether `producers` has to be consulted before each instruction.
   bool tracks_registers = false;
+  /// Whether the checker has marks beside its registers.
+  bool holds_undefined = false;
   /// The last bulk store, for the report if nothing waits for it.
   u32 bulk_store_pc = 0;
   /// The last mbarrier wait, if it passed before any phase had completed.
@@ -162,23 +179,25 @@ struct Warp : WarpProgress {
     if (is_being_questioned()) answer(lanes, why(), address);
     return park(lanes);
   }
-  /// Holds the active lanes until all live `members` have reached this instruction. Returns
+  /// Holds the active lanes until all 32 have reached this `.aligned` instruction. Returns
   /// `std::nullopt` once they have.
-  std::optional<Step> gather(LaneMask members);
-  /// The same for an `.aligned` instruction, which needs all 32 lanes.
   std::optional<Step> gather_whole_warp() {
-    if (active == kAllLanes && checker == nullptr) return std::nullopt;
-    return gather_all_lanes();
+    if (active == kAllLanes) return std::nullopt;
+    return await_all_lanes();
   }
+  /// Holds lanes at this instruction until others come.
+  Step await_lanes(LaneMask held, LaneMask missing);
   /// Notes the outcome of a strong read, to recognise a spin.
   void poll(u64 digest);
+  /// Lets other clusters run, so that they get their share of a queue of work.
+  void note_draw();
 
   /// Makes registers the result of queued work, which is then done before anything uses them.
   void promise(const std::vector<Reg>& results, Work work, Ticket ticket);
   /// Does the queued work that the current instruction's operands depend on.
   void settle_operands();
-  /// Ends a wait for the active lanes.
-  void finish_wait(Work work, Ticket ticket);
+  /// Ends a wait that has taken each lane as far as its group says.
+  void finish_wait(Work work, const std::vector<Queue::Group>& reached);
 
   [[nodiscard]] Site site(u32 lane, std::optional<u64> address = std::nullopt) const;
   [[nodiscard]] Site site() const { return site(first_lane(active)); }
@@ -190,7 +209,7 @@ struct Warp : WarpProgress {
   void report(Rule rule, const Site& where, std::string_view message) const;
 
  private:
-  std::optional<Step> gather_all_lanes();
+  Step await_all_lanes();
   Step park(LaneMask lanes);
   [[nodiscard]] bool is_being_questioned() const;
   void answer(LaneMask lanes, std::string why, std::optional<u64> address) const;

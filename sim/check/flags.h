@@ -1,0 +1,60 @@
+#pragma once
+
+#include <flatir/sim/check/order.h>
+
+#include <functional>
+#include <map>
+#include <vector>
+
+namespace flatir::sim {
+
+/// The locations that strong accesses use. A release reaches an acquire through the location that
+/// it wrote, and through the atomics that have updated it since.
+class Flags {
+ public:
+  /// One element of a strong access. Several lanes may only read together.
+  void access(Order& order, const Warp& warp, LaneMask lanes, const StrongAccess& how, u64 address);
+  /// Another kind of write has replaced these bytes. Returns whether their granule still has a
+  /// flag.
+  bool overwrite(u64 address, u64 bytes);
+  /// Whether a strong write comes, in the manual's observation order, before a read that is known.
+  [[nodiscard]] bool was_observed(u64 address, const Moment& write,
+                                  const std::function<bool(const Moment&)>& is_known) const;
+  void clear();
+
+ private:
+  struct Event {
+    Moment moment;
+    bool writes = false;
+    /// Whether it read the write before it, and is morally strong with that.
+    bool observes = false;
+  };
+
+  /// Two operations on one location by one thread can make a release or an acquire pattern.
+  struct Visit {
+    Mailbox released;
+    Mailbox heard;
+  };
+
+  struct Flag {
+    u32 bytes = 0;
+    /// The threads that are morally strong with the last write, if their own scope reaches as far.
+    u32 cluster = 0;
+    u32 rank = 0;
+    Scope scope = Scope::Block;
+    Mailbox mailbox;
+    std::vector<Event> history;
+  };
+
+  void read(Order& order, const Warp& warp, LaneMask lanes, const StrongAccess& how, u64 address,
+            const Flag* observed);
+  void write(Order& order, const Warp& warp, LaneMask lane, const StrongAccess& how, u64 address,
+             bool continues);
+
+  /// By address.
+  std::map<u64, Flag> flags_;
+  /// By address, size, cluster and thread.
+  std::map<std::array<u64, 4>, Visit> visits_;
+};
+
+}  // namespace flatir::sim

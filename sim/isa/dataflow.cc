@@ -1,0 +1,214 @@
+#include <flatir/sim/isa/dataflow.h>
+#include <flatir/sim/isa/decoder.h>
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+namespace flatir::sim {
+namespace {
+
+using Role = RegisterUse::Role;
+
+std::string_view mnemonic_of(const Instruction& instruction) {
+  return instruction.opcode.substr(0, instruction.opcode.find('.'));
+}
+
+bool is_pure(const Instruction& instruction) {
+  return instruction.flow == Flow::Elementwise || instruction.flow == Flow::Bitwise;
+}
+
+/// A flag for each variable row.
+class RowSet {
+ public:
+  explicit RowSet(const Kernel& kernel) : rows(kernel.variable_rows) {}
+
+  /// Returns whether any row is new.
+  bool add(Reg reg) {
+    bool grew = false;
+    for (u32 word = 0; reg.row >= 0 && word < reg.rows; ++word) {
+      grew |= !rows[reg.word(word).row];
+      rows[reg.word(word).row] = true;
+    }
+    return grew;
+  }
+  [[nodiscard]] bool has_result_of(const Instruction& instruction) const {
+    return std::ranges::any_of(instruction.writes, [&](const RegisterUse& result) {
+      const auto first = rows.begin() + result.reg.row;
+      return std::find(first, first + result.reg.rows, true) != first + result.reg.rows;
+    });
+  }
+  /// Adds the values that those in the set are made of.
+  void close(const Kernel& kernel) {
+    for (bool grew = true; std::exchange(grew, false);) {
+      for (const Instruction& instruction : std::views::reverse(kernel.code)) {
+        if (!has_result_of(instruction)) continue;
+        for (const RegisterUse& source : instruction.reads)
+          grew |= source.role != Role::Address && add(source.reg);
+      }
+    }
+  }
+
+  std::vector<bool> rows;
+};
+
+RowSet used_rows(const Kernel& kernel) {
+  RowSet used(kernel);
+  for (const Instruction& instruction : kernel.code) {
+    if (is_pure(instruction)) continue;
+    for (const RegisterUse& source : instruction.reads) used.add(source.reg);
+  }
+  used.close(kernel);
+  return used;
+}
+
+/// A load polls if its value decides whether a loop ends. A compiler may put a copy of it in front
+/// of the loop.
+void find_polls(Kernel& kernel) {
+  const auto is_volatile_load = [](const Instruction& it) {
+    return it.strong && it.strong->is_volatile && it.strong->reads;
+  };
+  auto loads = kernel.code | std::views::filter(is_volatile_load);
+  if (loads.empty()) return;
+  RowSet ends_loop(kernel);
+  RowSet branches(kernel);
+  for (const Instruction& instruction : kernel.code) {
+    if (!instruction.guard || instruction.falls_through) continue;
+    branches.add(*instruction.guard);
+    if (instruction.leaves_loop) ends_loop.add(*instruction.guard);
+  }
+  ends_loop.close(kernel);
+  branches.close(kernel);
+
+  std::set<s32> addresses;
+  std::set<u32> lines;
+  const auto address_of = [](const Instruction& load) {
+    const auto found = std::ranges::find(load.reads, Role::Address, &RegisterUse::role);
+    return found != load.reads.end() ? found->reg.row : INT32_MIN;
+  };
+  for (Instruction& load : loads) {
+    if (!(load.polls = load.in_loop && ends_loop.has_result_of(load))) continue;
+    addresses.insert(address_of(load));
+    if (load.line != 0) lines.insert(load.line);
+  }
+  for (Instruction& load : loads) {
+    load.polls |= branches.has_result_of(load) &&
+                  (addresses.contains(address_of(load)) || lines.contains(load.line));
+  }
+}
+
+/// What a register may point into: one of `Kernel::arrays`, or these.
+constexpr u32 kUnseen = UINT32_MAX;
+constexpr u32 kNoArray = kUnseen - 1;
+constexpr u32 kAnyArray = kUnseen - 2;
+
+/// An address stays in its array when it is copied, converted or has a number added.
+u32 array_of_result(const Instruction& instruction, const auto& array_of) {
+  if (!is_pure(instruction)) return kNoArray;
+  const std::string_view mnemonic = mnemonic_of(instruction);
+  const auto sources = std::span(instruction.reads).subspan(instruction.guard ? 1 : 0);
+  u32 found = kNoArray;
+  for (u32 at = 0; at < sources.size(); ++at) {
+    const u32 array = array_of(sources[at].reg);
+    if (array == kUnseen) return kUnseen;
+    if (array == kNoArray) continue;
+    const bool keeps = is_among(mnemonic, "mov cvt cvta add or") ||
+                       (is_among(mnemonic, "sub mapa") && at == 0) ||
+                       (mnemonic == "mad" && at == 2);
+    found = keeps && found == kNoArray ? array : kAnyArray;
+  }
+  if (mnemonic == "selp" && array_of(sources[0].reg) == array_of(sources[1].reg))
+    return array_of(sources[0].reg);
+  return found;
+}
+
+void find_arrays(Kernel& kernel) {
+  if (kernel.static_shared_bytes == 0) return;
+  const auto presets = static_cast<s32>(kernel.presets.size());
+  std::vector<u32> arrays(presets, kNoArray);
+  arrays.resize(presets + kernel.variable_rows, kUnseen);
+  const auto array_of = [&](Reg reg) -> u32& { return arrays[presets + reg.row]; };
+  for (u32 at = 0; at < kernel.arrays.size(); ++at) array_of(kernel.arrays[at].symbol) = at;
+
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (const Instruction& instruction : kernel.code) {
+      const u32 made =
+          instruction.writes.empty() ? kUnseen : array_of_result(instruction, array_of);
+      for (const RegisterUse& result : instruction.writes) {
+        u32& held = array_of(result.reg);
+        if (made == kUnseen || made == held || held == kAnyArray) continue;
+        held = held == kUnseen ? made : kAnyArray;
+        changed = true;
+      }
+    }
+  }
+  for (s32 row = 0; row < std::ssize(arrays); ++row) {
+    if (arrays[row] < kAnyArray) kernel.array_of_row[row - presets] = arrays[row];
+  }
+}
+
+Synchronisation summarise(const Kernel& kernel, const RowSet& used) {
+  Synchronisation all;
+  bool has_acquire_fence = false;
+  bool has_atom = false;
+  for (const Instruction& instruction : kernel.code) {
+    if (const std::optional<Fence>& fence = instruction.fence) {
+      has_acquire_fence |= fence->acquires;
+      all.narrowest = std::min(all.narrowest, fence->scope);
+    }
+    if (const std::optional<StrongAccess>& access = instruction.strong) {
+      has_atom |= access->returns;
+      // A statement's results are listed on its first instruction.
+      all.listens |=
+          access->returns && (access->acquires || !access->writes ||
+                              !instruction.starts_statement || used.has_result_of(instruction));
+      all.has_acquiring_read |= access->acquires;
+      all.has_lesser_write |=
+          access->writes && !(access->releases && access->scope == Scope::Device);
+      all.narrowest_access = std::min(all.narrowest_access, access->scope);
+    }
+  }
+  all.listens |= (has_atom && has_acquire_fence) || all.narrowest_access != Scope::Device;
+  all.narrowest = std::min(all.narrowest, all.narrowest_access);
+  return all;
+}
+
+}  // namespace
+
+void describe_computation(Instruction& statement) {
+  struct Shuffler {
+    std::string_view mnemonics;
+    /// How many operands give bits. Those after them say which bits.
+    u32 values;
+  };
+  static constexpr Shuffler kShufflers[] = {
+      {"mov and or xor not lop3 selp brev", 4}, {"prmt shf bfi", 2}, {"shl shr bfe", 1}};
+
+  const std::string_view opcode = statement.opcode;
+  const std::string_view mnemonic = mnemonic_of(statement);
+  // The carry flag is an operand that the text does not show.
+  if (is_among(mnemonic, "addc subc madc") || opcode.find(".cc") != std::string_view::npos) {
+    statement.flow = Flow::Uses;
+    return;
+  }
+  const auto* shuffler = std::ranges::find_if(
+      kShufflers, [&](const Shuffler& it) { return is_among(mnemonic, it.mnemonics); });
+  const bool resizes_integer =
+      mnemonic == "cvt" && opcode.find_first_not_of(".su0123456789", 3) == std::string_view::npos;
+  statement.flow =
+      shuffler != std::end(kShufflers) || resizes_integer ? Flow::Bitwise : Flow::Elementwise;
+  if (shuffler == std::end(kShufflers)) return;
+  for (RegisterUse& source :
+       statement.reads | std::views::drop((statement.guard ? 1 : 0) + shuffler->values))
+    source.role = Role::Selector;
+}
+
+void analyse_dataflow(Kernel& kernel) {
+  RowSet used = used_rows(kernel);
+  kernel.synchronisation = summarise(kernel, used);
+  kernel.used_rows = std::move(used.rows);
+  find_polls(kernel);
+  find_arrays(kernel);
+}
+
+}  // namespace flatir::sim
