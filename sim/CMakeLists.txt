@@ -32,3 +32,7 @@ flatir_tests(sim
     tests/mma_test.cc tests/records_test.cc tests/target_test.cc tests/tcgen05_test.cc
     tests/tensor_core_test.cc
   LIBRARIES flatir_workloads flatir::cuda_headers)
+
+if(FLATIR_TESTS)
+  add_subdirectory(tests/model)
+endif()

@@ -1,0 +1,91 @@
+#include <flatir/sim/tests/model/comparison.h>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+#include <sstream>
+#include <utility>
+
+namespace flatir::sim::model {
+namespace {
+
+/// These differ only in severity.
+bool is_race(const Finding& finding) {
+  return finding.name == "data-race" || finding.name == "early-use" ||
+         finding.name == "release-acquire";
+}
+
+std::optional<Conflict> conflict_in(const Finding& finding, const Listing& listing) {
+  if (finding.accesses.size() < 2) return std::nullopt;
+  const auto [line, other_line] =
+      std::minmax(finding.accesses[0].ptx_line, finding.accesses[1].ptx_line);
+  const auto found = listing.statements.find(line);
+  if (found == listing.statements.end()) return std::nullopt;
+  return Conflict{found->second.place.variable, line, other_line};
+}
+
+std::string text_of(const Conflict& conflict) {
+  return fmt::format("lines {} and {} on variable {}", conflict.line, conflict.other_line,
+                     conflict.variable);
+}
+
+std::string numbered(const std::string& ptx) {
+  std::istringstream lines(ptx);
+  std::string text;
+  u32 number = 0;
+  for (std::string line; std::getline(lines, line);)
+    text += fmt::format("{:4} {}\n", ++number, line);
+  return text;
+}
+
+/// Such as " 21:w0.1,2", for lanes 1 and 2 of warp 0 at line 21. A barrier is shown where it opens.
+std::string schedule_of(const Execution& execution) {
+  std::string text;
+  u32 issue = 0;
+  for (const Operation& operation : execution) {
+    if (operation.type == Operation::Arrive) continue;
+    const Thread& thread = operation.thread;
+    text += std::exchange(issue, operation.issue) == operation.issue
+                ? fmt::format(",{}", thread.lane)
+                : fmt::format(" {}:w{}.{}", operation.ptx_line, thread.warp, thread.lane);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string disagreements(const Recording& recording, const Verdict& verdict) {
+  if (!recording.error.empty()) return recording.error + "\n";
+  std::string text;
+  std::set<u32> reported;
+  for (const Finding& finding : recording.findings) {
+    // This warns of a style that the model allows.
+    if (finding.name == "volatile-data") continue;
+    const std::optional<Conflict> conflict = conflict_in(finding, recording.listing);
+    if (!conflict || (!is_race(finding) && finding.name != "fence-order")) {
+      text += fmt::format("unexpected {}\n", finding.name);
+      continue;
+    }
+    if (is_race(finding)) reported.insert(conflict->variable);
+    if (!(is_race(finding) ? verdict.races : verdict.ordered_by_chance).contains(*conflict))
+      text += fmt::format("false {}: {}\n", finding.name, text_of(*conflict));
+  }
+  for (const Conflict& race : verdict.races) {
+    if (!reported.contains(race.variable)) text += fmt::format("missed race: {}\n", text_of(race));
+  }
+  return text;
+}
+
+std::string describe(const Recording& recording, const Verdict& verdict) {
+  std::string text = numbered(recording.listing.ptx);
+  text += fmt::format("It ran as{}\nThe model:\n", schedule_of(recording.execution));
+  for (const Conflict& it : verdict.races) text += fmt::format("  race: {}\n", text_of(it));
+  for (const Conflict& it : verdict.ordered_by_chance)
+    text += fmt::format("  only Fence-SC order: {}\n", text_of(it));
+  text += "The checker:\n";
+  for (const Finding& finding : recording.findings) text += to_string(finding);
+  return text;
+}
+
+}  // namespace flatir::sim::model
