@@ -9,10 +9,10 @@ flatir_library(sim
     isa/annotation.cc isa/arithmetic.cc isa/assemble.cc isa/assembly.cc isa/async_store.cc
     isa/barrier.cc isa/bitwise.cc isa/bulk_copy.cc isa/collective.cc isa/collector.cc
     isa/comparison.cc isa/control.cc isa/conversion.cc isa/copy.cc isa/copy_plan.cc isa/dataflow.cc
-    isa/decoder.cc isa/fence.cc isa/floating.cc isa/flow.cc isa/fragments.cc isa/launch_control.cc isa/matrix.cc
-    isa/matrix_transfer.cc isa/mbarrier.cc isa/memory.cc isa/mma.cc isa/nibble.cc isa/reduction.cc
-    isa/requirements.cc isa/tcgen05.cc isa/tcgen05_copy.cc isa/tcgen05_descriptors.cc
-    isa/tcgen05_mma.cc isa/tensor_memory.cc isa/tensormap.cc isa/wgmma.cc
+    isa/decoder.cc isa/fence.cc isa/floating.cc isa/flow.cc isa/fragments.cc isa/launch_control.cc
+    isa/matrix.cc isa/matrix_transfer.cc isa/mbarrier.cc isa/memory.cc isa/mma.cc isa/nibble.cc
+    isa/reduction.cc isa/requirements.cc isa/tcgen05.cc isa/tcgen05_copy.cc
+    isa/tcgen05_descriptors.cc isa/tcgen05_mma.cc isa/tensor_memory.cc isa/tensormap.cc isa/wgmma.cc
     machine/access.cc machine/aligned_products.cc machine/cluster.cc machine/exact_products.cc
     machine/fp8_emulation.cc machine/global_memory.cc machine/launch.cc machine/queue.cc
     machine/report.cc machine/tensor_core.cc machine/tensor_map.cc machine/warp.cc
@@ -27,7 +27,7 @@ target_compile_options(flatir_sim PRIVATE -O2 -fopenmp-simd -fno-math-errno -fno
 
 flatir_tests(sim
   SOURCES tests/harness.cc tests/rig.cc
-    tests/cluster_test.cc tests/tma_test.cc
+    tests/checker_test.cc tests/clock_test.cc tests/cluster_test.cc tests/tma_test.cc
     tests/driver_test.cc tests/gemm_test.cc tests/hazard_test.cc tests/instruction_test.cc
     tests/mma_test.cc tests/records_test.cc tests/target_test.cc tests/tcgen05_test.cc
     tests/tensor_core_test.cc

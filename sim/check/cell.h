@@ -81,6 +81,12 @@ class Cell {
   /// Oldest first.
   [[nodiscard]] std::span<Record> writes() { return std::span(records_).first(writes_); }
   [[nodiscard]] std::span<Record> reads() { return std::span(records_).subspan(writes_); }
+  [[nodiscard]] const Record* last_write(u16 bytes) const {
+    for (u32 at = writes_; at-- > 0;) {
+      if ((records_[at].bytes & bytes) != 0) return &records_[at];
+    }
+    return nullptr;
+  }
   /// Whether every read is morally strong with this write, so that a counter that many threads
   /// watch costs no more than one that few do.
   [[nodiscard]] bool reads_tolerate(Use write) const {

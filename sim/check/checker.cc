@@ -32,6 +32,12 @@ bool may_coincide(LaneMask lanes, const PerLane<u64>& addresses, u32 bytes) {
   return false;
 }
 
+bool is_own_weak_write(const Record& write, const Record& mine) {
+  return write.use.strong_bytes == 0 && write.cluster == mine.cluster &&
+         write.agent == mine.agent && contains(write.lanes, mine.lanes) &&
+         write.bytes == mine.bytes;
+}
+
 }  // namespace
 
 Checker::Checker(Cluster& cluster, Commons* shared)
@@ -238,6 +244,7 @@ bool Checker::touch_strongly(const Warp& warp, const PerLane<u64>& addresses, bo
                 .volatile_data = how.is_volatile && !warp.instruction().polls,
                 .scope = how.scope,
                 .strong_bytes = how.element_bytes};
+  const bool listens = warp.kernel->synchronisation.listens;
   bool met_unwritten = false;
   for (LaneMask left = warp.active; left != 0;) {
     const u64 start = addresses[first_lane(left)];
@@ -252,13 +259,19 @@ bool Checker::touch_strongly(const Warp& warp, const PerLane<u64>& addresses, bo
       const u64 address = start + u64{element} * how.element_bytes;
       Touch touch = by(warp, lanes, use);
       touch.updates = how.reads && how.writes;
+      Cell& cell = is_global ? commons.memory.cells[address / kGranule] : cell_at(address);
+      Flags& flags = is_global ? commons.memory.flags : on_chip_.flags;
+      const auto bytes = static_cast<u16>(((1U << how.element_bytes) - 1) << address % kGranule);
+      if (const Record* last = listens && touch.updates ? cell.last_write(bytes) : nullptr;
+          last != nullptr && is_own_weak_write(*last, record_of(touch, bytes)))
+        flags.adopt(warp, last->moment(), address, how.element_bytes);
+
       this->touch(touch, address, how.element_bytes);
       met_unwritten |= touch.unwritten.has_value();
-      if (!is_global && how.writes && !combines)
-        cell_at(address).written |= ((1U << how.element_bytes) - 1) << address % kGranule;
-      if (!warp.kernel->synchronisation.listens) continue;
-      (is_global ? commons.memory.flags : on_chip_.flags).access(order, warp, lanes, how, address);
-      (is_global ? commons.memory.cells[address / kGranule] : cell_at(address)).holds_flag = true;
+      if (!is_global && how.writes && !combines) cell.written |= bytes;
+      if (!listens) continue;
+      flags.access(order, warp, lanes, how, address);
+      cell.holds_flag = true;
     }
   }
   if (how.writes) order.tick(warp);

@@ -74,17 +74,20 @@ LaneMask Checker::uncaused(const Touch& touch, const Record& earlier, u64 addres
       cluster_.warps[commons.agents.warp_of(earlier.agent)].block->rank == rank_of(address))
     causal |= senses(Sense::SharedOnly);
   const LaneMask missed = unknown(touch, causal, earlier).to_some;
-  if (missed == 0 || earlier.use.strong_bytes == 0 || !earlier.use.writes) return missed;
+  if (missed == 0 || !earlier.use.writes) return missed;
 
-  // A strong write also precedes whatever follows a read that has observed it.
+  // A write also precedes whatever follows a read that has observed it.
   const Flags& flags = is_shared ? on_chip_.flags : commons.memory.flags;
-  const u64 location = address - address % earlier.use.strong_bytes;
+  const bool is_weak = earlier.use.strong_bytes == 0;
+  const u64 location =
+      address - address % (is_weak ? std::popcount(earlier.bytes) : earlier.use.strong_bytes);
   for (const Warp& warp : touch.warps) {
     for (const u32 lane : Each(touch.makers())) {
       const auto is_known = [&](const Moment& moment) {
         return order.unknown(warp, lane_bit(lane), causal, moment).to_some != moment.lanes;
       };
-      if (!is_known(earlier.moment()) && !flags.was_observed(location, earlier.moment(), is_known))
+      if (!is_known(earlier.moment()) &&
+          !flags.was_observed(location, earlier.moment(), is_weak, is_known))
         return missed;
     }
   }
@@ -178,7 +181,7 @@ std::optional<Checker::Conflict> Checker::judge_tensor_fences(const Touch& touch
 bool Checker::compare(Touch& touch, const Record& earlier, Cell& cell, u64 address, bool has_twin) {
   std::optional<Conflict> conflict = judge(touch, earlier, address);
   // Most verdicts hold at any address, but values and observations belong to one.
-  if (earlier.use.strong_bytes == 0 && !(conflict && earlier.use.has_value))
+  if (!cell.holds_flag && !(conflict && earlier.use.has_value))
     touch.cleared[earlier.use.writes] = earlier;
   if (!conflict) return false;
 

@@ -88,12 +88,22 @@ void Flags::write(Order& order, const Warp& warp, LaneMask lane, const StrongAcc
   }
 
   if (continues && kernel.narrowest_access == Scope::Device) {
-    // The checker has dropped the write that this one read, so nothing will ask about it.
-    while (!flag.history.back().writes) flag.history.pop_back();
-    flag.history.pop_back();
-    continues = false;
+    // The checker has dropped a strong write that this one read, so nothing will ask about it.
+    const auto read = std::ranges::find(flag.history | std::views::reverse, true, &Event::writes);
+    if (!read->is_weak && !read->observes) {
+      flag.history.erase(std::prev(read.base()), flag.history.end());
+      continues = false;
+    }
   }
   flag.history.push_back({order.now(warp, lane), /*writes=*/true, /*observes=*/continues});
+}
+
+void Flags::adopt(const Warp& warp, const Moment& weak_write, u64 address, u32 bytes) {
+  overwrite(address, bytes);
+  flags_[address] = {.bytes = bytes,
+                     .cluster = weak_write.cluster,
+                     .rank = warp.block->rank,
+                     .history = {{.moment = weak_write, .writes = true, .is_weak = true}}};
 }
 
 bool Flags::overwrite(u64 address, u64 bytes) {
@@ -108,13 +118,13 @@ bool Flags::overwrite(u64 address, u64 bytes) {
   return any_left;
 }
 
-bool Flags::was_observed(u64 address, const Moment& write,
+bool Flags::was_observed(u64 address, const Moment& write, bool is_weak,
                          const std::function<bool(const Moment&)>& is_known) const {
   const auto found = flags_.find(address);
   if (found == flags_.end()) return false;
   const std::vector<Event>& history = found->second.history;
   const auto written = std::find_if(history.rbegin(), history.rend(), [&](const Event& event) {
-    return event.writes && event.moment == write;
+    return event.writes && event.is_weak == is_weak && event.moment == write;
   });
   if (written == history.rend()) return false;
   for (auto event = written.base(); event != history.end() && event->observes; ++event) {

@@ -14,11 +14,13 @@ class Flags {
  public:
   /// One element of a strong access. Several lanes may only read together.
   void access(Order& order, const Warp& warp, LaneMask lanes, const StrongAccess& how, u64 address);
+  /// A thread is morally strong with itself, so its atomic observes its own weak write.
+  void adopt(const Warp& warp, const Moment& weak_write, u64 address, u32 bytes);
   /// Another kind of write has replaced these bytes. Returns whether their granule still has a
   /// flag.
   bool overwrite(u64 address, u64 bytes);
-  /// Whether a strong write comes, in the manual's observation order, before a read that is known.
-  [[nodiscard]] bool was_observed(u64 address, const Moment& write,
+  /// Whether a write comes, in the manual's observation order, before a read that is known.
+  [[nodiscard]] bool was_observed(u64 address, const Moment& write, bool is_weak,
                                   const std::function<bool(const Moment&)>& is_known) const;
   void clear();
 
@@ -28,6 +30,7 @@ class Flags {
     bool writes = false;
     /// Whether it read the write before it, and is morally strong with that.
     bool observes = false;
+    bool is_weak = false;
   };
 
   /// Two operations on one location by one thread can make a release or an acquire pattern.

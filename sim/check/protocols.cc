@@ -93,12 +93,12 @@ void Checker::visit(const Touch& touch, u64 address) {
   const Warp& warp = touch.warps[0];
   const u32 rank = rank_of(address);
   visitors_[{rank, touch.stamp.agent, touch.lanes}] = {record_of(touch, 0), address};
-  // An mbarrier is compared with its initialisation, which says more.
-  if (rank == warp.block->rank || touch.use.on_barrier) return;
-  need_started(
-      warp, touch.lanes, rank,
-      commons.agents.is_asynchronous(touch.stamp.agent) ? Rule::PeerAssumed : Rule::PeerNotStarted,
-      warp.site(first_lane(touch.lanes), address));
+  // Signals and copies come with an mbarrier, whose initialisation says more.
+  if (rank == warp.block->rank || touch.use.on_barrier ||
+      commons.agents.is_asynchronous(touch.stamp.agent))
+    return;
+  need_started(warp, touch.lanes, rank, Rule::PeerNotStarted,
+               warp.site(first_lane(touch.lanes), address));
 }
 
 void Checker::used_early(const Warp& warp, const Producer& producer) {

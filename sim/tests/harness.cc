@@ -1,5 +1,9 @@
 #include <flatir/sim/tests/harness.h>
 
+#include <fmt/ranges.h>
+
+#include <set>
+
 namespace flatir::sim {
 
 std::string Trial::kinds() const {
@@ -10,6 +14,12 @@ std::string Trial::kinds() const {
     if (!all.ends_with(kind)) all += (all.empty() ? "" : " ") + kind;
   }
   return all;
+}
+
+std::string Trial::names() const {
+  std::set<std::string> sorted;
+  for (const Finding& finding : findings) sorted.insert(finding.name);
+  return fmt::format("{}", fmt::join(sorted, " "));
 }
 
 std::string Trial::text() const {
@@ -30,6 +40,12 @@ std::string kernel_folder() { return flatir::testing::source_path("bench/kernels
 std::string cuda(const std::string& source, std::string_view arch) {
   return must(
       workloads::compile(kernel_folder(), "#include \"ptx.cuh\"\n#line 1\n" + source, arch));
+}
+
+std::string test_kernels(std::string_view file) {
+  return cuda(fmt::format("#include \"{0}/kernel.cuh\"\n#include \"{0}/{1}\"",
+                          flatir::testing::source_path("sim/tests/kernels"), file),
+              "sm_100a");
 }
 
 PtxLaunch launch_on(std::string ptx, std::vector<std::uint32_t>& words, std::uint32_t threads,

@@ -21,6 +21,8 @@ struct Trial {
 
   /// Such as "error[race] warning[missing-fence]": each sort of finding once, or "" for none.
   [[nodiscard]] std::string kinds() const;
+  /// The names of the findings, each once and in alphabetical order.
+  [[nodiscard]] std::string names() const;
   /// The error and all the findings, in full.
   [[nodiscard]] std::string text() const;
 };
@@ -34,6 +36,9 @@ std::string kernel_folder();
 
 /// Compiles CUDA that may use ptx.cuh. Its first line is line 1 of "test.cu".
 std::string cuda(const std::string& source, std::string_view arch = "sm_90a");
+
+/// Compiles a file of sim/tests/kernels/ for sm_100a.
+std::string test_kernels(std::string_view file);
 
 /// A launch whose arguments are one buffer of words and one number.
 PtxLaunch launch_on(std::string ptx, std::vector<std::uint32_t>& words, std::uint32_t threads,

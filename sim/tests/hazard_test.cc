@@ -17,8 +17,7 @@ std::string hazards_path() { return flatir::testing::source_path("sim/tests/kern
 class Hazards : public ::testing::Test {
  protected:
   static const std::string& ptx() {
-    static const std::string compiled =
-        cuda(fmt::format("#include \"{}\"", hazards_path()), "sm_100a");
+    static const std::string compiled = test_kernels("hazards.cu");
     return compiled;
   }
 
@@ -112,8 +111,8 @@ TEST_F(Hazards, EachFaultHasItsFinding) {
   for (const auto [kernel, fault, blocks, kinds, message] : std::initializer_list<Fault>{
            {"exchange", 2, 1, "error[uninitialized]", "shared memory that nothing has written"},
            {"exchange_in_warp", 1, 1, "error[race]", "shared memory after an earlier"},
-           {"widened_load", 1, 1, "error[uninitialized]", "read by ld.shared.v4.u16"},
-           {"widened_load", 2, 1, "error[uninitialized]", "read by ld.shared.v4.u16"},
+           {"widened_load", 1, 1, "error[race]", "read by ld.shared.v2.u32"},
+           {"widened_load", 2, 1, "error[race]", "read by ld.shared.v2.u32"},
            {"counter", 1, 1, "error[uninitialized]", "read by atom"},
            {"neighbouring_bytes", 1, 2, "error[race]", "two blocks"},
            {"producer_and_consumer", 1, 1, "error[deadlock]", "barrier 3, where 32 of 64 threads"},

@@ -553,7 +553,7 @@ TEST(Programs, TmaClipsSwizzlesAndReduces) {
                                   .buffer = 1, .type = "u32", .extents = {14}, .box = {32}},
                               Pointer{2}}})
           .text(),
-      ::testing::MatchesRegex("warning.misuse.: the tensor's rows end 8 bytes[^\n]*\n[^\n]*\n"));
+      ::testing::MatchesRegex("warning.misuse.: the tensor's rows end 8 bytes([^\n]*\n){3}"));
   // The manual's table for 32 bytes swaps neighbouring chunks in every second line of 128.
   const std::vector<u32> expected{0,   0,   0,   0,   0,   0,   0,   0,   104, 105, 106, 107, 108,
                                   109, 0,   0,   116, 117, 118, 119, 120, 121, 0,   0,   0,   0,

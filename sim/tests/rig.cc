@@ -152,11 +152,11 @@ Trial Rig::run(std::string_view statements, std::string_view after, const Option
   if (has_tensor) {
     ptx += fmt::format(
         R"(setp.eq.u32 p, thread, 0; @p mbarrier.init.shared.b64 [pool], 1;
-        @first tcgen05.alloc.{}.sync.aligned.shared::cta.b32 [pool+8], {};
+        {} @first tcgen05.alloc.{}.sync.aligned.shared::cta.b32 [pool+8], {};
         {} ld.shared.b32 t, [pool+8];
         {} tcgen05.wait::st.sync.aligned;
 )",
-        group, sizes.tensor_columns, barrier,
+        barrier, group, sizes.tensor_columns, barrier,
         each_column("ld.global.b32 x, [at]; tcgen05.st.sync.aligned.32x32b.x1.b32 [place], {x};"));
   }
   if (!target.starts_with("sm_8")) ptx += "fence.proxy.async;\n";

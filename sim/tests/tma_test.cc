@@ -174,9 +174,11 @@ TEST(Tma, AMapBuiltFromZerosHasOneDimension) {
               "tensormap.replace.tile.element_stride.shared::cta.b1024.b32 [%0], 0, 1;"
               "tensormap.replace.tile.elemtype.shared::cta.b1024.b32 [%0], 3;", "r"(map), "l"(out));
         }
+        __syncwarp();
         PTX("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%0], [%1], 128;",
             "l"(out + 32), "r"(map));
         if (t != 0) return;
+        PTX("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;", "l"(out + 32));
         PTX("cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%0, {0}], [%1];", "l"(out + 32), "r"(map + 128));
         PTX("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;");
       })");

@@ -65,6 +65,13 @@ __device__ void wait(u32 barrier, u32 parity) {
       "r"(barrier), "r"(parity));
 }
 
+// Also acquires what threads of other blocks released when they arrived.
+__device__ void wait_in_cluster(u32 barrier, u32 parity) {
+  PTX("{ .reg .pred p; again: mbarrier.try_wait.parity.acquire.cluster.shared.b64 p, [%0], %1; "
+      "@!p bra again; }",
+      "r"(barrier), "r"(parity));
+}
+
 __device__ void bulk_load(u32 to, const void* from, u32 bytes, u32 barrier) {
   PTX("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];",
       "r"(to), "l"(from), "r"(bytes), "r"(barrier));

@@ -1,9 +1,4 @@
 // Small kernels, each right when `fault` is 0 and wrong in one way otherwise.
-// The harness includes ptx.cuh ahead of this file.
-
-#define KERNEL(name) extern "C" __global__ void name(u32* data, int fault)
-
-__device__ u32* words() { return reinterpret_cast<u32*>(pool + 1024); }
 
 KERNEL(exchange) {
   words()[threadIdx.x] = threadIdx.x;  // exchange: write
@@ -31,20 +26,26 @@ KERNEL(counter) {
   data[threadIdx.x] = atomicAdd(words(), 1);
 }
 
-// Five bytes are written and eight are loaded, as a compiler does it. A mask covers one load.
+// Warp 0 loads eight bytes and needs five, as a compiler does it. Warp 1 writes the seventh.
 KERNEL(widened_load) {
-  const u32 at = shared(words() + 2 * threadIdx.x);
+  const u32 at = shared(words() + threadIdx.x % 32 * 2);
+  if (threadIdx.x >= 32) {
+    PTX("st.shared.u8 [%0+6], 3;", "r"(at));
+    return;
+  }
   PTX("st.shared.u32 [%0], 1; st.shared.u8 [%0+4], 2;", "r"(at));
+  u32 low, high;
 #define LOAD(mask) \
-  PTX("{ .reg .u16 h<4>; " mask "ld.shared.v4.u16 {h0, h1, h2, h3}, [%0]; }", "r"(at))
-  LOAD(".pragma \"used_bytes_mask 31\";");
+  asm volatile(mask "ld.shared.v2.u32 {%0, %1}, [%2];" : "=r"(low), "=r"(high) : "r"(at) : "memory")
+  if (fault == 0) LOAD(".pragma \"used_bytes_mask 31\";");
   if (fault == 1) LOAD("");
-  if (fault == 2) LOAD(".pragma \"used_bytes_mask 0x3f\";");
+  if (fault == 2) LOAD(".pragma \"used_bytes_mask 0x7f\";");
 #undef LOAD
+  data[threadIdx.x] = low + (high & 0xFF);
 }
 
 KERNEL(neighbouring_bytes) {
-  reinterpret_cast<char*>(data)[blockIdx.x % 2 * (64 - fault) + threadIdx.x] = 1;
+  reinterpret_cast<char*>(data)[blockIdx.x % 2 * (64 - fault) + threadIdx.x] = blockIdx.x;
 }
 
 KERNEL(producer_and_consumer) {
@@ -95,7 +96,7 @@ KERNEL(grid_barrier) {
 
 KERNEL(tickets) { data[1 + atomicAdd(data, 1)] = threadIdx.x; }
 
-extern "C" __global__ void __cluster_dims__(2, 1, 1) peers(u32* data, int fault) {
+CLUSTER_KERNEL(peers) {
   words()[threadIdx.x] = cluster_rank() + 1;
   if (fault != 1) cluster_sync();
   data[blockIdx.x * 64 + threadIdx.x] =

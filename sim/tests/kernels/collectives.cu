@@ -1,0 +1,66 @@
+// Instructions that several threads execute as one. Each kernel is right when `fault` is 0.
+
+// Runs with 44 threads, so the second warp is short.
+KERNEL(short_warp) {
+  u32 sum = threadIdx.x;
+  for (u32 step = 16; step != 0; step /= 2) {
+    const u32 other = __shfl_down_sync(~0u, sum, step);
+    if (fault || (threadIdx.x % 32 + step < 32 && threadIdx.x + step < blockDim.x)) sum += other;
+  }
+  if (threadIdx.x % 32 == 0) atomicAdd(data, sum);
+}
+
+KERNEL(two_arms) {
+  u32 other, votes;
+  if (threadIdx.x & 1) {
+    asm volatile("shfl.sync.bfly.b32 %0, %1, 1, 31, -1; // odd" : "=r"(other) : "r"(threadIdx.x));
+    asm volatile("vote.sync.ballot.b32 %0, 1, -1; // odd" : "=r"(votes));
+  } else if (!fault) {
+    asm volatile("shfl.sync.bfly.b32 %0, 100, 1, 31, -1; // even" : "=r"(other));
+    asm volatile("vote.sync.ballot.b32 %0, 0, -1; // even" : "=r"(votes));
+  } else {
+    asm volatile("vote.sync.ballot.b32 %0, 0, -1; // early" : "=r"(votes));
+    other = 0;
+  }
+  data[threadIdx.x] = other;
+  data[64 + threadIdx.x] = votes;
+}
+
+// Odd warps, or with fault 2 odd lanes, take another instruction to the same barrier.
+KERNEL(split_barrier) {
+  words()[threadIdx.x] = 1;
+  const bool is_odd = threadIdx.x & (fault == 1 ? 32 : 1);
+  if (fault == 0 && is_odd) PTX("barrier.sync 0; // odd");
+  if (fault == 0 && !is_odd) PTX("barrier.sync 0; // even");
+  if (fault != 0 && is_odd) PTX("bar.sync 0; // odd");
+  if (fault != 0 && !is_odd) PTX("bar.sync 0; // even");
+  data[threadIdx.x] = words()[threadIdx.x ^ 33];
+}
+
+KERNEL(pairs_of_warps) {
+  words()[threadIdx.x] = 1;
+  PTX("bar.sync %0, 64;", "r"(fault ? 1 : 1 + threadIdx.x / 64));
+  data[threadIdx.x] = words()[threadIdx.x ^ 32];
+}
+
+// Two blocks of 256 threads to an SM leave each thread 128 registers.
+extern "C" __global__ void __launch_bounds__(256, 2) registers(u32* data, int fault) {
+  if (threadIdx.x < (fault == 1 ? 32 : 128)) PTX("setmaxnreg.dec.sync.aligned.u32 40;");
+  if (threadIdx.x >= 128 && fault == 0) PTX("setmaxnreg.inc.sync.aligned.u32 216;");
+  if (threadIdx.x >= 128 && fault == 2) PTX("setmaxnreg.inc.sync.aligned.u32 224;");
+  data[threadIdx.x] = 1;
+}
+
+enum { kAlone = 1, kFreedApart, kBeforeStart };
+
+CLUSTER_KERNEL(pair_columns) {
+  const bool is_first = cluster_rank() == 0;
+  if (fault != kBeforeStart) cluster_sync();
+  if (fault == kAlone && !is_first) return;
+  PTX("tcgen05.alloc.cta_group::2.sync.aligned.shared::cta.b32 [%0], 32;", "r"(shared(words())));
+  __syncwarp();
+  const u32 columns = words()[0];
+  if (fault == kFreedApart && is_first) cluster_sync();
+  PTX("tcgen05.dealloc.cta_group::2.sync.aligned.b32 %0, 32;", "r"(columns));
+  if (fault == kFreedApart && !is_first) cluster_sync();
+}

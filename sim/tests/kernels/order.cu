@@ -1,0 +1,150 @@
+// Kernels that pass data between threads. Each is right when `fault` is 0.
+
+KERNEL(shuffled_sum) {
+  u32 sum = words()[threadIdx.x] = threadIdx.x;
+  for (u32 step = 16; step != 0; step /= 2) sum += __shfl_xor_sync(~0u, sum, step);
+  if (fault == 1) sum += __ballot_sync(~0u, sum);
+  if (fault == 2) __syncwarp(threadIdx.x & 16 ? 0xFFFF0000 : 0xFFFF);
+  if (fault == 0) __syncwarp();
+  data[threadIdx.x] = sum + words()[threadIdx.x ^ 31];
+}
+
+KERNEL(copy_for_neighbour) {
+  PTX("cp.async.ca.shared.global [%0], [%1], 4;", "r"(shared(words() + threadIdx.x)),
+      "l"(data + threadIdx.x));
+  if (fault == 2) __syncwarp();
+  PTX("cp.async.wait_all;");
+  if (fault == 0) __syncwarp();
+  data[64 + threadIdx.x] = words()[threadIdx.x ^ 1];
+}
+
+KERNEL(volatile_tree) {
+  volatile u32* sums = words();
+  sums[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  if (threadIdx.x >= 32) return;
+  for (u32 step = 32; step != 0; step /= 2) {
+    const u32 sum = sums[threadIdx.x] + sums[threadIdx.x + step];
+    if (!fault) __syncwarp();
+    sums[threadIdx.x] = sum;
+    if (!fault) __syncwarp();
+  }
+  if (threadIdx.x == 0) data[0] = sums[0];
+}
+
+// The other side is the other warp of a block, or with fault 2 the next block.
+KERNEL(volatile_exchange) {
+  volatile u32* own = data + blockIdx.x * 64;
+  own[threadIdx.x] = 1;
+  if (fault != 1) __syncthreads();
+  data[128 + blockIdx.x * 64 + threadIdx.x] =
+      fault == 2 ? (own + (blockIdx.x == 0 ? 64 : -64))[threadIdx.x] : own[threadIdx.x ^ 32];
+}
+
+__device__ u32 acquire(const u32* flag) {
+  u32 value;
+  asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(value) : "l"(flag) : "memory");
+  return value;
+}
+
+// Blocks 0 and 1 each fill a word, set a flag and add to a count. Block 2 reads the second word.
+enum { kOtherFlag = 1, kLowCount, kOneLook };
+
+KERNEL(two_producers) {
+  if (threadIdx.x != 0) return;
+  u32 *const flags = data + 8, *const count = data + 16;
+  if (blockIdx.x < 2) {
+    data[blockIdx.x] = 5;
+    PTX("st.release.gpu.u32 [%0], 1;", "l"(flags + blockIdx.x));
+    PTX("red.release.gpu.add.u32 [%0], 1;", "l"(count));
+    return;
+  }
+  if (fault == kOneLook) data[3] = acquire(flags + 1);
+  while (fault == kOtherFlag && acquire(flags) == 0) {
+  }
+  while ((fault == 0 || fault == kLowCount) && acquire(count) < (fault ? 1 : 2)) {
+  }
+  data[2] = data[1];
+}
+
+enum { kBlockFence = 1, kInitFence, kSharedFence, kBlockRelease, kBlockAcquire, kEarlyFence };
+
+KERNEL(publish) {
+  if (threadIdx.x != 0) return;
+  u32* const flag = data + 8;
+  if (blockIdx.x == 0) {
+    if (fault == kEarlyFence) __threadfence();
+    data[0] = 7;
+    if (fault == 0 || fault == kBlockAcquire) PTX("fence.acq_rel.gpu;");
+    if (fault == kBlockFence) __threadfence_block();
+    if (fault == kInitFence) PTX("fence.mbarrier_init.release.cluster;");
+    if (fault == kSharedFence) PTX("fence.release.sync_restrict::shared::cta.cluster;");
+    if (fault == kBlockRelease) PTX("st.release.cta.u32 [%0], 1;", "l"(flag));
+    if (fault != kBlockRelease) PTX("st.relaxed.gpu.u32 [%0], 1;", "l"(flag));
+    return;
+  }
+  while (*static_cast<volatile u32*>(flag) == 0) {
+  }
+  fault == kBlockAcquire ? __threadfence_block() : __threadfence();
+  data[1] = data[0];
+}
+
+// The block that counts last adds up what all have written.
+KERNEL(last_block) {
+  data[64 + blockIdx.x * 64 + threadIdx.x] = blockIdx.x + 1;
+  if (fault != 1) __threadfence();
+  if (fault != 2) __syncthreads();
+  if (threadIdx.x == 0) words()[0] = atomicAdd(data + 255, 1) == gridDim.x - 1;
+  __syncthreads();
+  if (words()[0] == 0) return;
+  __threadfence();
+  u32 sum = 0;
+  for (u32 block = 0; block < gridDim.x; ++block) sum += data[64 + block * 64 + threadIdx.x];
+  data[threadIdx.x] = sum;
+}
+
+KERNEL(total) {
+  if (fault == 1 && blockIdx.x == 0 && threadIdx.x == 0) data[0] = 0;
+  __syncthreads();
+  fault == 2 ? atomicAdd_block(data, 1) : atomicAdd(data, 1);
+}
+
+// Tiles of 16 words, which overlap by one if there is a fault. Each notes the block that took it.
+KERNEL(work_queue) {
+  while (true) {
+    __syncthreads();
+    if (threadIdx.x == 0) words()[0] = atomicAdd(data, 1);
+    __syncthreads();
+    const u32 tile = words()[0];
+    if (tile >= 8) return;
+    if (threadIdx.x < 16 + fault) data[16 + tile * 16 + threadIdx.x] = blockIdx.x;
+  }
+}
+
+// Every warp, or with fault 2 every block, stores the same word.
+KERNEL(same_value) {
+  if (threadIdx.x < (fault == 1 ? 64 : 32) && (fault == 2 || blockIdx.x == 0)) data[0] = 3;
+  if (fault == 3 && blockIdx.x == 0) data[1] = threadIdx.x / 16;
+}
+
+KERNEL(read_only) {
+  const u32 before = fault ? __ldg(data + threadIdx.x) : data[threadIdx.x];
+  __syncthreads();
+  data[threadIdx.x ^ 32] = before + 1;
+  __syncthreads();
+  u32 after = data[threadIdx.x];
+  if (fault == 2)
+    asm volatile("ld.global.nc.u32 %0, [%1];" : "=r"(after) : "l"(data + threadIdx.x) : "memory");
+  data[64 + threadIdx.x] = after;
+}
+
+// The last thread to arrive at an mbarrier of another block has written there.
+CLUSTER_KERNEL(remote_signal) {
+  const u32 barrier = shared(pool);
+  if (threadIdx.x == 0) init(barrier, 64);
+  cluster_sync();
+  static_cast<u32*>(__cluster_map_shared_rank(words(), cluster_rank() ^ 1))[threadIdx.x] = 4;
+  arrive_in(barrier, cluster_rank() ^ 1);
+  fault ? wait(barrier, 0) : wait_in_cluster(barrier, 0);
+  data[blockIdx.x * 64 + threadIdx.x] = words()[threadIdx.x];
+}
