@@ -95,7 +95,7 @@ std::vector<LineCounts> Simulator::counters() const {
   return lines;
 }
 
-void Simulator::disregard_wait() { state_->device.has_waited = false; }
+void Simulator::assume_waited(bool waited) { state_->device.has_waited = waited; }
 
 void Simulator::clear() {
   state_->device.findings.clear();

@@ -188,9 +188,9 @@ class Simulator {
   /// Totals since the last `clear`, in order of file and line.
   [[nodiscard]] std::vector<LineCounts> counters() const;
   void clear();
-  /// Says that the last wait was only to read the findings. A launch that starts early is then
-  /// checked against the ones before that wait.
-  void disregard_wait();
+  /// Overrides whether the host has waited for the last launch, as for a wait that was only to read
+  /// the findings. If it has not, a launch that starts early is checked against the ones before.
+  void assume_waited(bool waited);
 
  private:
   struct State;

@@ -79,15 +79,14 @@ LaneMask Checker::uncaused(const Touch& touch, const Record& earlier, u64 addres
   // A write also precedes whatever follows a read that has observed it.
   const Flags& flags = is_shared ? on_chip_.flags : commons.memory.flags;
   const bool is_weak = earlier.use.strong_bytes == 0;
-  const u64 location =
-      address - address % (is_weak ? std::popcount(earlier.bytes) : earlier.use.strong_bytes);
+  const u32 bytes = is_weak ? std::popcount(earlier.bytes) : earlier.use.strong_bytes;
   for (const Warp& warp : touch.warps) {
     for (const u32 lane : Each(touch.makers())) {
       const auto is_known = [&](const Moment& moment) {
         return order.unknown(warp, lane_bit(lane), causal, moment).to_some != moment.lanes;
       };
       if (!is_known(earlier.moment()) &&
-          !flags.was_observed(location, earlier.moment(), is_weak, is_known))
+          !flags.was_observed(address, bytes, earlier.moment(), is_weak, is_known))
         return missed;
     }
   }

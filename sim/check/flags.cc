@@ -17,9 +17,9 @@ std::array<u64, 4> visit_key(const Order& order, const Warp& warp, u32 lane,
 
 void Flags::access(Order& order, const Warp& warp, LaneMask lanes, const StrongAccess& how,
                    u64 address) {
-  const auto found = flags_.find(address);
+  const auto found = flags_.find({address, how.element_bytes});
   Flag* observed = nullptr;
-  if (how.reads && found != flags_.end() && found->second.bytes == how.element_bytes) {
+  if (how.reads && found != flags_.end() && found->second.is_current) {
     Flag& flag = found->second;
     const Scope common = std::min(flag.scope, how.scope);
     if (order.domain(warp, common) == domain_of(common, flag.cluster, flag.rank)) observed = &flag;
@@ -67,12 +67,9 @@ void Flags::read(Order& order, const Warp& warp, LaneMask lanes, const StrongAcc
 void Flags::write(Order& order, const Warp& warp, LaneMask lane, const StrongAccess& how,
                   u64 address, bool continues) {
   const Synchronisation& kernel = warp.kernel->synchronisation;
-  auto found = flags_.find(address);
-  if (found == flags_.end() || found->second.bytes != how.element_bytes) {
-    overwrite(address, how.element_bytes);
-    found = flags_.emplace(address, Flag{how.element_bytes}).first;
-  }
-  Flag& flag = found->second;
+  Flag& flag = flags_[{address, how.element_bytes}];
+  if (!flag.is_current) supersede(address, how.element_bytes, /*forgets=*/false);
+  flag.is_current = true;
   if (!continues) flag.mailbox = {};
   flag.cluster = order.cluster();
   flag.rank = warp.block->rank;
@@ -99,28 +96,29 @@ void Flags::write(Order& order, const Warp& warp, LaneMask lane, const StrongAcc
 }
 
 void Flags::adopt(const Warp& warp, const Moment& weak_write, u64 address, u32 bytes) {
-  overwrite(address, bytes);
-  flags_[address] = {.bytes = bytes,
-                     .cluster = weak_write.cluster,
-                     .rank = warp.block->rank,
-                     .history = {{.moment = weak_write, .writes = true, .is_weak = true}}};
+  flags_[{address, bytes}] = {.is_current = true,
+                              .cluster = weak_write.cluster,
+                              .rank = warp.block->rank,
+                              .history = {{.moment = weak_write, .writes = true, .is_weak = true}}};
 }
 
-bool Flags::overwrite(u64 address, u64 bytes) {
+bool Flags::supersede(u64 address, u64 bytes, bool forgets) {
   const u64 granule = address / kGranule * kGranule;
   bool any_left = false;
-  for (auto at = flags_.lower_bound(granule);
-       at != flags_.end() && at->first < granule + kGranule;) {
-    const bool is_hit = at->first < address + bytes && address < at->first + at->second.bytes;
-    any_left |= !is_hit;
-    at = is_hit ? flags_.erase(at) : std::next(at);
+  for (auto at = flags_.lower_bound({granule, 0});
+       at != flags_.end() && at->first.first < granule + kGranule;) {
+    const auto [start, size] = at->first;
+    if (start < address + bytes && address < start + size) at->second.is_current = false;
+    const bool goes = forgets && address <= start && start + size <= address + bytes;
+    any_left |= !goes;
+    at = goes ? flags_.erase(at) : std::next(at);
   }
   return any_left;
 }
 
-bool Flags::was_observed(u64 address, const Moment& write, bool is_weak,
+bool Flags::was_observed(u64 address, u32 bytes, const Moment& write, bool is_weak,
                          const std::function<bool(const Moment&)>& is_known) const {
-  const auto found = flags_.find(address);
+  const auto found = flags_.find({address - address % bytes, bytes});
   if (found == flags_.end()) return false;
   const std::vector<Event>& history = found->second.history;
   const auto written = std::find_if(history.rbegin(), history.rend(), [&](const Event& event) {

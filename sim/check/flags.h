@@ -16,11 +16,10 @@ class Flags {
   void access(Order& order, const Warp& warp, LaneMask lanes, const StrongAccess& how, u64 address);
   /// A thread is morally strong with itself, so its atomic observes its own weak write.
   void adopt(const Warp& warp, const Moment& weak_write, u64 address, u32 bytes);
-  /// Another kind of write has replaced these bytes. Returns whether their granule still has a
-  /// flag.
-  bool overwrite(u64 address, u64 bytes);
+  /// A weak write has replaced these bytes. Returns whether their granule still has a flag.
+  bool overwrite(u64 address, u64 bytes) { return supersede(address, bytes, /*forgets=*/true); }
   /// Whether a write comes, in the manual's observation order, before a read that is known.
-  [[nodiscard]] bool was_observed(u64 address, const Moment& write, bool is_weak,
+  [[nodiscard]] bool was_observed(u64 address, u32 bytes, const Moment& write, bool is_weak,
                                   const std::function<bool(const Moment&)>& is_known) const;
   void clear();
 
@@ -40,7 +39,8 @@ class Flags {
   };
 
   struct Flag {
-    u32 bytes = 0;
+    /// False once a write of another size or strength has hit it, which no read can observe.
+    bool is_current = false;
     /// The threads that are morally strong with the last write, if their own scope reaches as far.
     u32 cluster = 0;
     u32 rank = 0;
@@ -49,13 +49,15 @@ class Flags {
     std::vector<Event> history;
   };
 
+  /// `forgets` drops the flags that lie wholly in the bytes.
+  bool supersede(u64 address, u64 bytes, bool forgets);
   void read(Order& order, const Warp& warp, LaneMask lanes, const StrongAccess& how, u64 address,
             const Flag* observed);
   void write(Order& order, const Warp& warp, LaneMask lane, const StrongAccess& how, u64 address,
              bool continues);
 
-  /// By address.
-  std::map<u64, Flag> flags_;
+  /// By address and size.
+  std::map<std::pair<u64, u32>, Flag> flags_;
   /// By address, size, cluster and thread.
   std::map<std::array<u64, 4>, Visit> visits_;
 };

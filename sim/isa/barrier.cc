@@ -53,17 +53,23 @@ void warp_barrier(Decoder& d) {
   d.require("sync");
   d.emit([mask = d.source("b32")](Warp& warp) {
     Gate& gate = warp.warp_barrier;
+    for (const u32 lane : Each(warp.active & ~gate.released))
+      warp.barrier_members[lane] = warp.get(mask, lane);
     gate.arrived |= warp.active & ~gate.released;
     LaneMask missing = 0;
     for (const u32 lane : Each(warp.active)) {
       if (contains(gate.released, lane_bit(lane))) continue;
-      const LaneMask members = warp.get(mask, lane) & warp.live;
+      const LaneMask members = warp.barrier_members[lane] & warp.live;
       if (!contains(members, lane_bit(lane))) {
         return warp.fail(Kind::Misuse, warp.site(lane),
                          fmt::format("lane {} is not in its member mask", lane));
       }
-      missing |= members & ~gate.arrived;
-      if (!contains(gate.arrived, members)) continue;
+      // A member that has arrived with another mask is at another barrier.
+      LaneMask late = members & ~gate.arrived;
+      for (const u32 other : Each(members & gate.arrived))
+        late |= (warp.barrier_members[other] & warp.live) != members ? lane_bit(other) : 0;
+      missing |= late;
+      if (late != 0) continue;
       gate.release(members);
       if (!contains(warp.active, members)) warp.cluster->signal();
       if (warp.checker != nullptr) warp.checker->order.synchronise(warp, members);

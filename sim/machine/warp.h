@@ -121,6 +121,8 @@ struct Warp : WarpProgress {
   std::vector<std::byte> local_memory;
   /// The live lanes that are not present.
   std::vector<Strand> strands;
+  /// The member mask of each lane that has arrived at `warp_barrier`.
+  PerLane<LaneMask> barrier_members{};
   /// The waits that have failed since `Cluster::events` became `failed_waits_at`.
   std::vector<u32> failed_waits;
   u64 failed_waits_at = 0;

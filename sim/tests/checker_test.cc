@@ -69,6 +69,11 @@ TEST_F(Ordering, OnlyAWarpBarrierOrdersItsLanes) {
   expect({"copy_for_neighbour", 1, 32, {"early-use", "early-use"}});
 }
 
+TEST_F(Ordering, LanesMeetOnlyThoseWithTheSameMask) {
+  expect({"relay", 1, 3});
+  EXPECT_EQ(words[0], 9);
+}
+
 TEST_F(Ordering, VolatileOrdersNothing) {
   expect({"volatile_tree", 1, 64, {"volatile-data"}});
   EXPECT_EQ(words[0], 2016);

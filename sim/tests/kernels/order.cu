@@ -9,6 +9,15 @@ KERNEL(shuffled_sum) {
   data[threadIdx.x] = sum + words()[threadIdx.x ^ 31];
 }
 
+// Lane 1 meets lane 0 and then lane 2, which has long been waiting with a mask that names it.
+KERNEL(relay) {
+  if (threadIdx.x == 2) PTX("bar.warp.sync 6; // last");
+  if (threadIdx.x == 0) words()[0] = 9;
+  if (threadIdx.x < 2) PTX("bar.warp.sync 3; // first");
+  if (threadIdx.x == 1) PTX("bar.warp.sync 6; // second");
+  if (threadIdx.x == 2) data[0] = words()[0];
+}
+
 KERNEL(copy_for_neighbour) {
   PTX("cp.async.ca.shared.global [%0], [%1], 4;", "r"(shared(words() + threadIdx.x)),
       "l"(data + threadIdx.x));
