@@ -110,6 +110,9 @@ class Checker {
   /// `mbarrier.init` or `.inval`, before it changes the object.
   void initialise(const Warp& warp, LaneMask lanes, u64 address, bool valid);
   void use(const Warp& warp, LaneMask lanes, MBarrier& barrier);
+  /// The lanes are about to arrive in the current phase, or have seen the one before it end.
+  void join_phase(const Warp& warp, LaneMask lanes, const MBarrier& barrier);
+  void observe_phase(Warp& warp, LaneMask lanes, MBarrier& barrier, Semantics semantics);
   void complete_phase(MBarrier& barrier);
   /// The warp arrives at a barrier for fewer threads than the block has.
   void join_round(const Warp& warp, const NamedBarrier& barrier, u32 number);

@@ -56,6 +56,31 @@ void Checker::use(const Warp& warp, LaneMask lanes, MBarrier& barrier) {
   touch(read, barrier.address, MBarrier::kBytes);
 }
 
+void Checker::join_phase(const Warp& warp, LaneMask lanes, const MBarrier& barrier) {
+  const auto is_known = [&](const Moment& wait) {
+    return order.unknown(warp, lanes, senses(Sense::Ordered), wait).to_all != wait.lanes;
+  };
+  if (barrier.phase == 0 || std::ranges::any_of(barrier.first_waits, is_known)) return;
+  warp.report(Rule::UnawaitedPhase, warp.site(first_lane(lanes), barrier.address),
+              "nothing orders this arrival after a wait for the mbarrier's previous phase, so it "
+              "could be counted there");
+}
+
+void Checker::observe_phase(Warp& warp, LaneMask lanes, MBarrier& barrier, Semantics semantics) {
+  use(warp, lanes, barrier);
+  const Attendance wait{warp.site(first_lane(lanes), barrier.address), order.now(warp, lanes)};
+  const auto is_covered = [&](const Moment& first) {
+    return first.agent == wait.moment.agent && contains(first.lanes, lanes);
+  };
+  if (std::ranges::none_of(barrier.first_waits, is_covered))
+    barrier.first_waits.push_back(wait.moment);
+  std::erase_if(barrier.waiters,
+                [&](const Attendance& it) { return it.site.warp == wait.site.warp; });
+  barrier.waiters.push_back(wait);
+  warp.hollow_wait = barrier.phase == 0 ? std::optional(wait.site) : std::nullopt;
+  order.receive(warp, lanes, barrier.completed, semantics);
+}
+
 void Checker::complete_phase(MBarrier& barrier) {
   for (const auto& [site, moment] : barrier.waiters) {
     if (barrier.gathered.sent[Sense::Ordered].knows_a_lane(moment)) continue;
@@ -65,6 +90,7 @@ void Checker::complete_phase(MBarrier& barrier) {
         "then miss its own");
   }
   barrier.waiters.clear();
+  barrier.first_waits.clear();
   barrier.completed = barrier.gathered;
 }
 

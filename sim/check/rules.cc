@@ -64,6 +64,10 @@ constexpr RuleRow kRows[] = {
       "use an ordinary load, without __ldg or const __restrict__, for what the kernel writes"}},
     {MissedPhase,
      {"missed-phase", Kind::Race, Warning, "order the wait before an arrival of the next phase"}},
+    {UnawaitedPhase,
+     {"unawaited-phase", Kind::Race, Warning,
+      "check the mbarrier's count, and let some thread wait for each phase before the next "
+      "begins"}},
     {PipelineOrder,
      {"pipeline-order", Kind::Race, Warning,
       "wait for a tcgen05.commit of the first instruction before issuing the second"}},

@@ -28,6 +28,7 @@ enum class Rule : u8 {
   VolatileData,
   ReadOnlyWritten,
   MissedPhase,
+  UnawaitedPhase,
   PipelineOrder,
   PeerAssumed,
   ExitInFlight,

@@ -119,6 +119,7 @@ struct Arrival {
             "an arrival at another block's mbarrier has only .cta scope, and needs .cluster");
       }
     }
+    std::optional<u32> joined;
     for (const u32 lane : Each(lanes)) {
       const u32 arrivals = warp.get(count, lane);
       const s64 more_bytes = bytes_sign * warp.get(bytes, lane);
@@ -129,6 +130,8 @@ struct Arrival {
         return warp.fail(Kind::Misuse, warp.site(lane, at),
                          fmt::format("an mbarrier counts at most {} bytes", kMaxCount));
       }
+      if (warp.checker != nullptr && arrivals != 0 && std::exchange(joined, phase) != phase)
+        warp.checker->join_phase(warp, lanes & ~(lane_bit(lane) - 1), barrier);
       if (drops) barrier.expected -= std::min(arrivals, barrier.expected);
       if (state) warp.set<u64>(*state, lane, phase);
       warp.cluster->arrive(barrier, arrivals, more_bytes);
@@ -178,7 +181,8 @@ struct Wait {
         is_past[lane] = -((asked[lane] ^ current) & 1);
       const LaneMask through = true_lanes(is_past) & lanes;
       if (through != lanes) (wanted = &barrier)->wanted = true;
-      if (through != 0 && warp.checker != nullptr) observe(warp, through, barrier);
+      if (through != 0 && warp.checker != nullptr)
+        warp.checker->observe_phase(warp, through, barrier, semantics);
       passed |= through;
       return std::nullopt;
     };
@@ -190,17 +194,6 @@ struct Wait {
                          describe(warp, wanted->address), shortfall(*wanted));
     };
     return warp.hold(warp.active & ~passed, why, wanted->address);
-  }
-
-  void observe(Warp& warp, LaneMask lanes, MBarrier& barrier) const {
-    use_mbarrier(warp, lanes, barrier.address);
-    Order& order = warp.checker->order;
-    std::erase_if(barrier.waiters,
-                  [&](const auto& it) { return it.site.warp == warp.index_in_cluster; });
-    const Site site = warp.site(first_lane(lanes), barrier.address);
-    barrier.waiters.push_back({site, order.now(warp, lanes)});
-    warp.hollow_wait = barrier.phase == 0 ? std::optional(site) : std::nullopt;
-    order.receive(warp, lanes, barrier.completed, semantics);
   }
 
   static bool is_retry(Warp& warp) {

@@ -52,9 +52,11 @@ struct MBarrier {
   /// Whether a wait for the current phase has failed.
   bool wanted = false;
 
-  // For the checker: what the arrivals knew, and the waits for the previous phase.
+  // For the checker: what the arrivals knew, and each warp's first and last wait for the previous
+  // phase.
   Mailbox gathered;
   Mailbox completed;
+  std::vector<Moment> first_waits;
   std::vector<Attendance> waiters;
   /// An ordinary write to its bytes that has not been reported.
   std::optional<Site> overwritten_at;

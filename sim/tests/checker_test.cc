@@ -148,6 +148,10 @@ TEST_F(Collectives, TwoGroupsCannotShareANamedBarrier) {
     EXPECT_THAT(run(pairs, 1, seed).names(), HasSubstr("shared-barrier"));
 }
 
+TEST_F(Collectives, EachArrivalBelongsToOnePhase) {
+  expect({"counted_arrivals", 1, 64, {"unawaited-phase"}});
+}
+
 TEST_F(Collectives, AWarpgroupTakesRegistersTogetherFromItsBlocksPool) {
   expect({"registers", 1, 256, {"partial-warpgroup", "deadlock"}});
 }

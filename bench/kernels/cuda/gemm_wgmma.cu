@@ -54,7 +54,7 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(384)
   };
 
   if (threadIdx.x < kStages) {
-    init(full(threadIdx.x), 1);
+    init(full(threadIdx.x), 2);
     init(empty(threadIdx.x), 4);
   }
   __syncthreads();
@@ -65,6 +65,8 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(384)
     for (u32 trip = 0; thread == 0 && trip < trips; ++trip) {
       UNLESS_OMITTED(kEmptyWait) wait(empty(trip), trip / kStages % 2 ^ 1);
       expect(full(trip), 2 * kTileBytes);
+      // A block may have no strip of B to send, and its peer must still not get a phase ahead.
+      arrive_in(full(trip), cluster_rank() ^ 1);
       const Tile x = tile(trip, 0), y = tile(trip, 1);
       for (u32 strip = 0; strip < x.strips(); ++strip) {
         PTX("cp.async.bulk.tensor.2d.shared::cta.global.mbarrier::complete_tx::bytes "

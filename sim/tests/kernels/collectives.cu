@@ -43,6 +43,13 @@ KERNEL(pairs_of_warps) {
   data[threadIdx.x] = words()[threadIdx.x ^ 32];
 }
 
+// With a count that is one too low, the last arrival falls into the next phase.
+KERNEL(counted_arrivals) {
+  if (threadIdx.x == 0) init(shared(pool), 32 - fault);
+  __syncthreads();
+  threadIdx.x < 32 ? arrive(shared(pool)) : wait(shared(pool), 0);
+}
+
 // Two blocks of 256 threads to an SM leave each thread 128 registers.
 extern "C" __global__ void __launch_bounds__(256, 2) registers(u32* data, int fault) {
   if (threadIdx.x < (fault == 1 ? 32 : 128)) PTX("setmaxnreg.dec.sync.aligned.u32 40;");
