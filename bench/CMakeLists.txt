@@ -26,6 +26,10 @@ target_compile_definitions(flatir_gemm PRIVATE ${gemm_folder})
 set_source_files_properties(timing/main.cc timing/scores.cc PROPERTIES COMPILE_OPTIONS -O0)
 
 flatir_tests(bench SOURCES tests/kernels_test.cc tests/timing_test.cc LIBRARIES flatir_timing)
+flatir_tests(mutation
+  SOURCES tests/mutation/edits.cc tests/mutation/gemm_test.cc tests/mutation/mutants.cc
+    tests/mutation/subject.cc
+  LIBRARIES flatir::engine flatir::cuda_headers)
 add_test(NAME gemm_cases
          COMMAND flatir test ${CMAKE_CURRENT_SOURCE_DIR}/gemm --device sim --deny-warnings)
 add_test(NAME gemm_benchmark COMMAND flatir_gemm --shape 256)
