@@ -3,8 +3,8 @@ flatir_library(sim
   SOURCES
     chips.cc launch_ptx.cc simulator.cc
     check/annotations.cc check/checker.cc check/clock.cc check/conflict.cc check/flags.cc
-    check/ledger.cc check/order.cc check/overlap.cc check/protocols.cc check/rules.cc
-    check/undefined.cc check/undefined_flow.cc
+    check/ledger.cc check/order.cc check/overlap.cc check/phases.cc check/protocols.cc
+    check/rules.cc check/undefined.cc check/undefined_flow.cc
     driver/driver.cc driver/launch.cc driver/streams.cc driver/tensor_map.cc
     isa/annotation.cc isa/arithmetic.cc isa/assemble.cc isa/assembly.cc isa/async_store.cc
     isa/barrier.cc isa/bitwise.cc isa/bulk_copy.cc isa/collective.cc isa/collector.cc

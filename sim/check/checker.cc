@@ -238,7 +238,7 @@ void Checker::touch_lanes(Touch& touch, const PerLane<u64>& addresses, u32 bytes
   }
 }
 
-bool Checker::touch_strongly(const Warp& warp, const PerLane<u64>& addresses, bool combines) {
+bool Checker::touch_strongly(const Warp& warp, const PerLane<u64>& addresses) {
   const StrongAccess& how = *warp.instruction().strong;
   const Use use{.writes = how.writes,
                 .volatile_data = how.is_volatile && !warp.instruction().polls,
@@ -268,7 +268,6 @@ bool Checker::touch_strongly(const Warp& warp, const PerLane<u64>& addresses, bo
 
       this->touch(touch, address, how.element_bytes);
       met_unwritten |= touch.unwritten.has_value();
-      if (!is_global && how.writes && !combines) cell.written |= bytes;
       if (!listens) continue;
       flags.access(order, warp, lanes, how, address);
       cell.holds_flag = true;

@@ -99,9 +99,8 @@ class Checker {
   /// stores, if that is known: lanes that store one value to one place together are no race.
   void touch_lanes(Touch& touch, const PerLane<u64>& addresses, u32 bytes,
                    const PerLane<std::byte*>* values = nullptr);
-  /// The same for the active lanes' strong access. `combines` says that what it
-  /// writes depends on what it reads. Returns whether it read unwritten memory.
-  bool touch_strongly(const Warp& warp, const PerLane<u64>& addresses, bool combines = false);
+  /// The same for the active lanes' strong access. Returns whether it read unwritten memory.
+  bool touch_strongly(const Warp& warp, const PerLane<u64>& addresses);
   /// The cell of shared memory, or of tensor memory, that has an address.
   Cell& cell_at(u64 address);
 
@@ -110,10 +109,6 @@ class Checker {
   /// `mbarrier.init` or `.inval`, before it changes the object.
   void initialise(const Warp& warp, LaneMask lanes, u64 address, bool valid);
   void use(const Warp& warp, LaneMask lanes, MBarrier& barrier);
-  /// The lanes are about to arrive in the current phase, or have seen the one before it end.
-  void join_phase(const Warp& warp, LaneMask lanes, const MBarrier& barrier);
-  void observe_phase(Warp& warp, LaneMask lanes, MBarrier& barrier, Semantics semantics);
-  void complete_phase(MBarrier& barrier);
   /// The warp arrives at a barrier for fewer threads than the block has.
   void join_round(const Warp& warp, const NamedBarrier& barrier, u32 number);
   /// The warp's current instruction needs another block to have started.

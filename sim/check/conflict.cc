@@ -55,8 +55,9 @@ Order::Unknown Checker::unknown(const Touch& touch, Senses senses, const Record&
   for (const Warp& warp : touch.warps) {
     const bool is_own = earlier.agent == order.now(warp).agent && moment.cluster == order.cluster();
     const bool in_program_order = (senses & sim::senses(Sense::Ordered, Sense::Visible)) != 0;
+    // Whichever lane's store a maker meets, it is as good as its own, until the value changes.
     if (is_own && in_program_order && is_joint_store(earlier) &&
-        contains(earlier.lanes, touch.makers()))
+        contains(earlier.lanes, touch.makers()) && (!touch.use.writes || touch.repeats))
       continue;
     const Order::Unknown here = order.unknown(warp, touch.makers(), senses, moment);
     if (earlier.use.by_each_lane && here.to_all != moment.lanes) continue;
@@ -132,11 +133,10 @@ std::optional<Checker::Conflict> Checker::judge_unordered(const Touch& touch, co
   const LaneMask lanes = unknown.to_some;
   if (order.follows_in_pipeline(touch.stamp, earlier.moment())) {
     // The manual promises it of a product after a copy, and after one into the same accumulator.
-    const auto is_copy = [&](u32 pc) {
-      return cluster_.launch.kernel.code[pc].opcode.starts_with("tcgen05.cp");
-    };
-    const bool is_promised = !is_copy(touch.warps[0].pc) &&
-                             (is_copy(earlier.pc) || (earlier.use.writes && touch.use.writes));
+    const std::optional<u64> mine = order.accumulator_of(touch.stamp);
+    const std::optional<u64> theirs = order.accumulator_of({earlier.agent, earlier.time});
+    const bool is_promised =
+        mine && (!theirs || (mine == theirs && earlier.use.writes && touch.use.writes));
     const bool other_lane = earlier.agent == touch.stamp.agent && earlier.lanes != touch.lanes;
     if (is_promised && !other_lane) return std::nullopt;
     return Conflict{Rule::PipelineOrder, lanes};
@@ -145,6 +145,16 @@ std::optional<Checker::Conflict> Checker::judge_unordered(const Touch& touch, co
   if ((touch.use.collective && unknown.to_all == 0) ||
       (earlier.use.collective && some_lane_is_known))
     return Conflict{Rule::WarpSync, lanes, "bar.warp.sync"};
+  // Each lane replaces its own store, and only a read in between could meet another's.
+  if (is_joint_store(earlier) && touch.use.has_value && some_lane_is_known &&
+      touch.stamp.agent == earlier.agent && touch.lanes == earlier.lanes)
+    return Conflict{Rule::WarpSync, lanes, "bar.warp.sync"};
+  // libcu++'s pipeline lets one lane leave an mbarrier for its whole warp.
+  if (Record of_warp = earlier; touch.use.inits_barrier && earlier.use.on_barrier) {
+    of_warp.lanes = kAllLanes;
+    if (this->unknown(touch, senses(Sense::Ordered), of_warp).to_all != kAllLanes)
+      return Conflict{Rule::WarpSync, lanes, "bar.warp.sync"};
+  }
   if (is_joint_store(earlier) && some_lane_is_known && !touch.use.writes)
     return Conflict{Rule::SameValue, lanes};
   if (touch.use.on_barrier && rank_of(address) != touch.warps[0].block->rank)
@@ -181,7 +191,7 @@ bool Checker::compare(Touch& touch, const Record& earlier, Cell& cell, u64 addre
   std::optional<Conflict> conflict = judge(touch, earlier, address);
   // Most verdicts hold at any address, but values and observations belong to one.
   if (!cell.holds_flag && !(conflict && earlier.use.has_value))
-    touch.cleared[earlier.use.writes] = earlier;
+    touch.cleared[Touch::slot_of(earlier)] = earlier;
   if (!conflict) return false;
 
   // Whichever of two stores of one value a read sees, it gets the same.

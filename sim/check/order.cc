@@ -337,8 +337,10 @@ void Order::complete(const Warp& warp, LaneMask lanes, Work work, Ticket ticket)
   });
 }
 
-Stamp Order::enter_pipeline(const Warp& warp, Ticket ticket) {
+Stamp Order::enter_pipeline(const Warp& warp, Ticket ticket, std::optional<u64> accumulator) {
   WarpState& state = warps_[warp.index_in_cluster];
+  state.accumulators.resize(ticket);
+  state.accumulators.back() = accumulator;
   for (const Cohort& cohort : state.cohorts) {
     if ((cohort.lanes & warp.active) != 0)
       state.before_last_product.join(cohort.known[Sense::TensorAcquired].clock);

@@ -81,7 +81,11 @@ class Order {
   void complete(const Warp& warp, LaneMask lanes, Work work, Ticket ticket);
   /// The stamp of a `tcgen05.mma` or `.cp`. It follows in the tensor core's pipeline those of other
   /// warps that a pair of fences has put before it.
-  Stamp enter_pipeline(const Warp& warp, Ticket ticket);
+  /// A product gives a key for the place and shape of its accumulator.
+  Stamp enter_pipeline(const Warp& warp, Ticket ticket, std::optional<u64> accumulator);
+  [[nodiscard]] std::optional<u64> accumulator_of(Stamp work) const {
+    return warps_[agents_.warp_of(work.agent)].accumulators[work.time - 1];
+  }
   [[nodiscard]] bool follows_in_pipeline(Stamp later, const Moment& earlier) const;
   void fence_before_thread_sync(const Warp& warp, Ticket last_product);
 
@@ -121,6 +125,8 @@ class Order {
     std::vector<Cohort> cohorts;
     /// What a pair of fences had put before the warp's last product or copy.
     Clock before_last_product;
+    /// By ticket.
+    std::vector<std::optional<u64>> accumulators;
     /// In a warpgroup's first warp, by ticket: the time of each warp when a wgmma was issued.
     std::vector<std::array<u32, 4>> issue_times;
   };

@@ -56,44 +56,6 @@ void Checker::use(const Warp& warp, LaneMask lanes, MBarrier& barrier) {
   touch(read, barrier.address, MBarrier::kBytes);
 }
 
-void Checker::join_phase(const Warp& warp, LaneMask lanes, const MBarrier& barrier) {
-  const auto is_known = [&](const Moment& wait) {
-    return order.unknown(warp, lanes, senses(Sense::Ordered), wait).to_all != wait.lanes;
-  };
-  if (barrier.phase == 0 || std::ranges::any_of(barrier.first_waits, is_known)) return;
-  warp.report(Rule::UnawaitedPhase, warp.site(first_lane(lanes), barrier.address),
-              "nothing orders this arrival after a wait for the mbarrier's previous phase, so it "
-              "could be counted there");
-}
-
-void Checker::observe_phase(Warp& warp, LaneMask lanes, MBarrier& barrier, Semantics semantics) {
-  use(warp, lanes, barrier);
-  const Attendance wait{warp.site(first_lane(lanes), barrier.address), order.now(warp, lanes)};
-  const auto is_covered = [&](const Moment& first) {
-    return first.agent == wait.moment.agent && contains(first.lanes, lanes);
-  };
-  if (std::ranges::none_of(barrier.first_waits, is_covered))
-    barrier.first_waits.push_back(wait.moment);
-  std::erase_if(barrier.waiters,
-                [&](const Attendance& it) { return it.site.warp == wait.site.warp; });
-  barrier.waiters.push_back(wait);
-  warp.hollow_wait = barrier.phase == 0 ? std::optional(wait.site) : std::nullopt;
-  order.receive(warp, lanes, barrier.completed, semantics);
-}
-
-void Checker::complete_phase(MBarrier& barrier) {
-  for (const auto& [site, moment] : barrier.waiters) {
-    if (barrier.gathered.sent[Sense::Ordered].knows_a_lane(moment)) continue;
-    cluster_.warps[site.warp].report(
-        Rule::MissedPhase, site,
-        "nothing keeps the mbarrier's next phase from completing before this wait, which would "
-        "then miss its own");
-  }
-  barrier.waiters.clear();
-  barrier.first_waits.clear();
-  barrier.completed = barrier.gathered;
-}
-
 void Checker::join_round(const Warp& warp, const NamedBarrier& barrier, u32 number) {
   for (const Attendance& earlier : barrier.last_round) {
     if (order.unknown(warp, warp.live, senses(Sense::Ordered), earlier.moment).to_all !=
@@ -165,7 +127,7 @@ void Checker::finish_register_changes() {
 void Checker::finish() {
   for (const auto& [where, visit] : visitors_) {
     const auto& [record, address] = visit;
-    if (exits_[std::get<0>(where)].sent[Sense::Ordered].knows_a_lane(record.moment())) continue;
+    if (exits_[std::get<0>(where)].sent[Sense::Ordered].knows(record.moment())) continue;
     // Kernels that work on real cards leave signals and stores in flight.
     const bool is_common =
         record.use.on_barrier || commons.agents.work_of(record.agent) == Work::BulkRead;

@@ -19,12 +19,6 @@ void run_on(Row* marks, Warp& warp, const Move& move) {
   warp.registers = registers;
 }
 
-u32 undefined_bits(const Cell& cell, u64 address) {
-  const auto has = [&](u32 bytes) { return (bytes >> address % kGranule & 1) != 0; };
-  if (has(cell.written)) return 0;
-  return (has(cell.halves_written[0]) ? 0 : 0x0F) | (has(cell.halves_written[1]) ? 0 : 0xF0);
-}
-
 }  // namespace
 
 LaneMask Undefined::File::lanes(Reg reg) const {
@@ -82,16 +76,49 @@ Undefined::Origin Undefined::add(const Source& source) {
 
 Undefined::Origin Undefined::of_memory(const Warp& warp, u32 lane, u64 address) {
   if (const auto found = stored_.find(&warp.checker->cell_at(address)); found != stored_.end())
-    return found->second;
+    return found->second.origin;
   return add({warp.hollow_wait ? Rule::EarlyUse : Rule::UnwrittenValue, warp.site(lane, address),
               warp.hollow_wait});
 }
 
-void Undefined::spoil(u64 address, u16 bytes, Origin origin) {
+u8 Undefined::undefined_bits(u64 address) const {
+  const Cell& cell = cluster_.checker->cell_at(address);
+  const auto has = [&](u32 bytes) { return (bytes >> address % kGranule & 1) != 0; };
+  if (has(cell.written)) return 0;
+  const auto found = stored_.find(&cell);
+  return ~((has(cell.halves_written[0]) ? 0x0F : 0) | (has(cell.halves_written[1]) ? 0xF0 : 0) |
+           (found != stored_.end() ? found->second.defined_bits[address % kGranule] : 0));
+}
+
+Undefined::Spoilt& Undefined::spoil(u64 address, u16 bytes, Origin origin) {
   Cell& cell = cluster_.checker->cell_at(address);
   cell.written &= ~bytes;
   for (u16& half : cell.halves_written) half &= ~bytes;
-  stored_[&cell] = origin;
+  Spoilt& spoilt = stored_[&cell];
+  spoilt.origin = origin;
+  return spoilt;
+}
+
+void Undefined::spoil_byte(u64 address, u8 bits, Origin origin) {
+  const u32 byte = address % kGranule;
+  spoil(address, static_cast<u16>(1U << byte), origin).defined_bits[byte] = ~bits;
+}
+
+void Undefined::replace(LaneMask lanes, const Places& places, u32 bytes) {
+  for (const u32 lane : Each(lanes)) {
+    if (const u64 address = places.address[lane]; space_of(address) == Space::Shared)
+      cluster_.checker->cell_at(address).written |= ((1U << bytes) - 1) << address % kGranule;
+  }
+}
+
+void Undefined::copy(const Warp& warp, u64 to, u64 from, u32 bytes) {
+  Checker& checker = *warp.checker;
+  for (u32 at = 0; at < bytes; ++at) {
+    if (const u8 bits = undefined_bits(from + at); bits != 0) {
+      spoil_byte(to + at, bits, of_memory(warp, first_lane(warp.active), from + at));
+      checker.cell_at(to + at).holds_garbage |= checker.cell_at(from + at).holds_garbage;
+    }
+  }
 }
 
 void Undefined::spoil_tensor(u32 rank, u32 lane, u32 column, u32 columns, Origin origin) {
@@ -119,7 +146,7 @@ void Undefined::load(Warp& warp, const Transfer& transfer, bool met_unwritten, c
         mark = ~mark;
         if (!origin) origin = add({Rule::ArrayBounds, warp.site(lane, address), {}, places.array});
       } else if (space_of(address) == Space::Shared) {
-        mark = static_cast<std::byte>(undefined_bits(warp.checker->cell_at(address), address));
+        mark = static_cast<std::byte>(undefined_bits(address));
         if (mark != std::byte{} && !origin) origin = of_memory(warp, lane, address);
       } else if (space_of(address) == Space::Local) {
         const auto& [bits, from] = marks_[warp.index_in_cluster]
@@ -164,7 +191,7 @@ void Undefined::store(Warp& warp, const Transfer& transfer, const Move& move) {
       if (space_of(address) == Space::Local) {
         marks_[warp.index_in_cluster].local[data - warp.local_memory.data()] = {mark, origin};
       } else if (mark != std::byte{} && space_of(address) == Space::Shared) {
-        spoil(address, static_cast<u16>(1U << address % kGranule), origin);
+        spoil_byte(address, static_cast<u8>(mark), origin);
         warp.checker->cell_at(address).holds_garbage |= !is_of_nan(static_cast<u32>(*data));
       } else if (mark != std::byte{}) {
         report(origin, warp.site(lane, address), "the value is stored here");

@@ -43,6 +43,10 @@ class Undefined {
   /// Follows a load that has happened. `met_unwritten` is what its touch found.
   void load(Warp& warp, const Transfer& transfer, bool met_unwritten, const Move& move);
   void store(Warp& warp, const Transfer& transfer, const Move& move);
+  /// An exchange has put defined values there, after it read the old ones.
+  void replace(LaneMask lanes, const Places& places, u32 bytes);
+  /// Follows a copy within the cluster's shared memory, whose read met something unwritten.
+  void copy(const Warp& warp, u64 to, u64 from, u32 bytes);
   /// Each active lane gets `in` from the lane that `sources` names, or from none if that is 32.
   void shuffle(Warp& warp, Reg out, Reg in, const PerLane<u8>& sources);
   /// The same for a whole warp, where `move` takes bits from `in` to `out`.
@@ -79,13 +83,22 @@ class Undefined {
     std::vector<std::pair<std::byte, Origin>> local;
   };
 
+  /// A granule that an undefined value was stored to.
+  struct Spoilt {
+    Origin origin{};
+    /// Of each byte that does not count as written.
+    std::array<u8, kGranule> defined_bits{};
+  };
+
   /// One warp's marks, by register.
   class File;
   File file_of(Warp& warp);
 
   Origin add(const Source& source);
   Origin of_memory(const Warp& warp, u32 lane, u64 address);
-  void spoil(u64 address, u16 bytes, Origin origin);
+  [[nodiscard]] u8 undefined_bits(u64 address) const;
+  Spoilt& spoil(u64 address, u16 bytes, Origin origin);
+  void spoil_byte(u64 address, u8 bits, Origin origin);
   void report(Origin origin, const Site& use, std::string_view what);
   void report(Warp& warp, const RegisterUse& operand, LaneMask lanes);
 
@@ -98,8 +111,8 @@ class Undefined {
   std::vector<Source> sources_;
   /// By warp.
   std::vector<Marks> marks_;
-  /// For the granules that an undefined value was stored to.
-  std::unordered_map<const void*, Origin> stored_;
+  /// By cell.
+  std::unordered_map<const void*, Spoilt> stored_;
 };
 
 class Undefined::File {

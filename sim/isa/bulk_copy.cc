@@ -238,7 +238,12 @@ struct BulkCopy {
       if (warp.checker == nullptr || std::exchange(has_read, true)) continue;
       Touch read{{&warp, 1}, warp.active, stamp, {.async_proxy = true}};
       for (const CopyPlan::Run& run : plan->runs) warp.checker->touch(read, run.address, run.bytes);
-      warp.checker->undefined.require_written(read);
+      if (read.unwritten && !plan->reduction) {
+        warp.checker->undefined.copy(warp, shared_address(target, offset), plan->runs[0].address,
+                                     plan->tile_bytes);
+      } else {
+        warp.checker->undefined.require_written(read);
+      }
       check_map(warp, lane, stamp);
     }
   }

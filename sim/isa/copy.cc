@@ -125,8 +125,7 @@ void arrive_when_copied(Decoder& d) {
       return *step;
     MBarrier& barrier = use_mbarrier(warp, warp.active, at);
     const auto count = static_cast<u32>(std::popcount(warp.active));
-    if (raises_count) barrier.pending += count;
-    arrive_after(warp, barrier, count, Work::Copy);
+    arrive_after(warp, barrier, count, Work::Copy, raises_count);
     return Step::Next;
   });
 }

@@ -62,8 +62,30 @@ RowSet used_rows(const Kernel& kernel) {
   return used;
 }
 
-/// A load polls if its value decides whether a loop ends. A compiler may put a copy of it in front
-/// of the loop.
+/// Whether an instruction has the same address on every turn of its loop.
+bool stays_put(const Kernel& kernel, const Instruction& load) {
+  auto body = kernel.code |
+              std::views::filter([&](const Instruction& it) { return it.loop == load.loop; });
+  std::set<s32> varying;
+  for (const Instruction& instruction : body) {
+    for (const RegisterUse& result : instruction.writes) varying.insert(result.reg.row);
+  }
+  for (const Instruction& instruction : body) {
+    const bool varies = std::ranges::any_of(
+        instruction.reads, [&](const RegisterUse& it) { return varying.contains(it.reg.row); });
+    if (&instruction == &load) break;
+    for (const RegisterUse& result : instruction.writes) {
+      varies || !is_pure(instruction) ? void(varying.insert(result.reg.row))
+                                      : void(varying.erase(result.reg.row));
+    }
+  }
+  return std::ranges::none_of(load.reads, [&](const RegisterUse& it) {
+    return it.role == Role::Address && varying.contains(it.reg.row);
+  });
+}
+
+/// A load polls if it reads one place until its value ends a loop. A compiler may put a copy of it
+/// in front of the loop.
 void find_polls(Kernel& kernel) {
   const auto is_volatile_load = [](const Instruction& it) {
     return it.strong && it.strong->is_volatile && it.strong->reads;
@@ -87,7 +109,8 @@ void find_polls(Kernel& kernel) {
     return found != load.reads.end() ? found->reg.row : INT32_MIN;
   };
   for (Instruction& load : loads) {
-    if (!(load.polls = load.in_loop && ends_loop.has_result_of(load))) continue;
+    load.polls = load.loop != 0 && ends_loop.has_result_of(load) && stays_put(kernel, load);
+    if (!load.polls) continue;
     addresses.insert(address_of(load));
     if (load.line != 0) lines.insert(load.line);
   }

@@ -69,9 +69,9 @@ void analyse_flow(std::span<Instruction> code) {
     std::vector<u32> sorted;
     std::ranges::remove_copy_if(successors[pc], std::back_inserter(sorted), stays);
     std::ranges::copy_if(successors[pc], std::back_inserter(sorted), stays);
-    code[pc].in_loop = loop[pc] != 0;
+    code[pc].loop = loop[pc];
     const bool exits = !code[pc].falls_through && code[pc].targets.empty();
-    code[pc].leaves_loop = code[pc].in_loop && (exits || !std::ranges::all_of(sorted, stays));
+    code[pc].leaves_loop = loop[pc] != 0 && (exits || !std::ranges::all_of(sorted, stays));
     successors[pc] = std::move(sorted);
   }
   for (const u32 pc : rank_nodes(successors, code)) {

@@ -32,6 +32,10 @@ Step too_many_arrivals(const Warp& warp, const Site& site, const MBarrier& barri
                                describe(warp, barrier.address), barrier.phase, shortfall(barrier)));
 }
 
+Attendance attendance(const Warp& warp, LaneMask lanes, const MBarrier& barrier) {
+  return {warp.site(first_lane(lanes), barrier.address), warp.checker->order.now(warp, lanes)};
+}
+
 /// Calls `visit` with each address that the active lanes name, and the lanes that name it.
 template <class Visit>
 std::optional<Step> for_each_address(Warp& warp, const Address& address, Visit visit) {
@@ -111,6 +115,8 @@ struct Arrival {
   std::optional<Step> apply(Warp& warp, u64 at, LaneMask lanes) const {
     MBarrier& barrier = use_mbarrier(warp, lanes, at);
     if (warp.checker != nullptr) {
+      if (warp.get(count) == 0 && bytes_sign * warp.get(bytes, first_lane(lanes)) > 0)
+        barrier.phases.extend(warp, attendance(warp, lanes, barrier));
       warp.checker->order.send(warp, lanes, barrier.gathered, semantics);
       if (rank_of(at) != warp.block->rank && semantics.scope == Scope::Block &&
           warp.get(count) != 0) {
@@ -130,8 +136,11 @@ struct Arrival {
         return warp.fail(Kind::Misuse, warp.site(lane, at),
                          fmt::format("an mbarrier counts at most {} bytes", kMaxCount));
       }
-      if (warp.checker != nullptr && arrivals != 0 && std::exchange(joined, phase) != phase)
-        warp.checker->join_phase(warp, lanes & ~(lane_bit(lane) - 1), barrier);
+      if (warp.checker != nullptr && arrivals != 0 && std::exchange(joined, phase) != phase) {
+        barrier.phases.arrive(warp, warp.site(lane, at),
+                              Phases::seen_from(warp, lanes & ~(lane_bit(lane) - 1)),
+                              more_bytes > 0);
+      }
       if (drops) barrier.expected -= std::min(arrivals, barrier.expected);
       if (state) warp.set<u64>(*state, lane, phase);
       warp.cluster->arrive(barrier, arrivals, more_bytes);
@@ -167,6 +176,7 @@ struct Wait {
   Address address;
   Reg phase;
   Semantics semantics;
+  bool by_parity = false;
 
   Step operator()(Warp& warp) const {
     LaneMask passed = 0;
@@ -182,7 +192,7 @@ struct Wait {
       const LaneMask through = true_lanes(is_past) & lanes;
       if (through != lanes) (wanted = &barrier)->wanted = true;
       if (through != 0 && warp.checker != nullptr)
-        warp.checker->observe_phase(warp, through, barrier, semantics);
+        observe(warp, through, barrier);
       passed |= through;
       return std::nullopt;
     };
@@ -194,6 +204,14 @@ struct Wait {
                          describe(warp, wanted->address), shortfall(*wanted));
     };
     return warp.hold(warp.active & ~passed, why, wanted->address);
+  }
+
+  void observe(Warp& warp, LaneMask lanes, MBarrier& barrier) const {
+    use_mbarrier(warp, lanes, barrier.address);
+    const Attendance wait = attendance(warp, lanes, barrier);
+    barrier.phases.observe(warp, wait, by_parity);
+    warp.hollow_wait = barrier.phase == 0 ? std::optional(wait.site) : std::nullopt;
+    warp.checker->order.receive(warp, lanes, barrier.completed, semantics);
   }
 
   static bool is_retry(Warp& warp) {
@@ -209,7 +227,7 @@ void wait(Decoder& d, std::string_view operation) {
   const bool by_parity = d.take("parity");
   const Semantics semantics{d.choose("acquire relaxed") != "relaxed", decode_scope(d)};
   d.emit(
-      Wait{d.destination("pred"), own_address(d), d.source(by_parity ? "u32" : "b64"), semantics});
+      Wait{d.destination("pred"), own_address(d), d.source(by_parity ? "u32" : "b64"), semantics, by_parity});
   if (operation == "try_wait" && d.has_operand()) d.operand();
 }
 
@@ -250,6 +268,7 @@ Stamp deliver(Warp& warp, const Delivery& delivery, std::function<void()> write)
   MBarrier& barrier = use_mbarrier(warp, warp.active, delivery.barrier);
   Stamp stamp;
   if (Checker* checker = warp.checker) {
+    barrier.phases.deliver(Phases::seen_from(warp, warp.active));
     stamp = checker->order.deliver(warp, barrier.address, barrier.gathered);
     Touch touch{
         {&warp, 1}, warp.active, stamp, delivery.use, /*updates=*/delivery.use.strong_bytes != 0};
@@ -268,7 +287,10 @@ Stamp deliver(Warp& warp, const Delivery& delivery, std::function<void()> write)
   return stamp;
 }
 
-void arrive_after(Warp& warp, MBarrier& barrier, u32 count, Work work) {
+void arrive_after(Warp& warp, MBarrier& barrier, u32 count, Work work, bool raises_count) {
+  if (raises_count) barrier.pending += count;
+  if (raises_count && warp.checker != nullptr)
+    barrier.phases.extend(warp, attendance(warp, warp.active, barrier));
   Queue& queue = warp.queue(work);
   const Ticket ticket = queue.issued();
   const auto known = warp.checker == nullptr
@@ -281,6 +303,11 @@ void arrive_after(Warp& warp, MBarrier& barrier, u32 count, Work work) {
     if (known != nullptr) barrier.gathered.join(*known);
     for (u32 arrival = 0; arrival < count; ++arrival) {
       if (barrier.pending == 0) return static_cast<void>(too_many_arrivals(warp, site, barrier, 1));
+      if (known != nullptr && !raises_count) {
+        barrier.phases.arrive(warp, site, [&](const Moment& moment) {
+          return known->sent[Sense::Ordered].misses(moment);
+        });
+      }
       warp.cluster->arrive(barrier, 1, 0);
     }
   };

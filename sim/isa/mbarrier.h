@@ -31,6 +31,7 @@ struct Delivery {
 Stamp deliver(Warp& warp, const Delivery& delivery, std::function<void()> write);
 
 /// Queues an arrival that follows the work up to a ticket of one of the warp's queues.
-void arrive_after(Warp& warp, MBarrier& barrier, u32 count, Work work);
+/// `raises_count` makes the phase wait for it beside the arrivals that it expects.
+void arrive_after(Warp& warp, MBarrier& barrier, u32 count, Work work, bool raises_count = false);
 
 }  // namespace flatir::sim

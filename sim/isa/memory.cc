@@ -259,9 +259,10 @@ void atomic(Decoder& d) {
       warp.note_draw();
     count_access(warp, warp.active, places.address, bytes, true);
     if (Checker* checker = warp.checker; checker != nullptr && !warp.instruction().doomed) {
-      const bool met_unwritten = checker->touch_strongly(warp, places.address, operation != "exch");
+      const bool met_unwritten = checker->touch_strongly(warp, places.address);
       checker->undefined.load(warp, {warp.active, places, bytes, words}, met_unwritten,
                               [&](const Places& marks) { gather(warp, marks, words); });
+      if (met_unwritten && operation == "exch") checker->undefined.replace(warp.active, places, bytes);
     }
     return Step::Next;
   });

@@ -66,7 +66,7 @@ void issue_to_pipeline(Warp& warp, Issued issued) {
   follow_fenced_work(warp);
   Queue& queue = warp.queue(Work::TensorMma);
   if (warp.checker != nullptr)
-    issued.check(warp, warp.checker->order.enter_pipeline(warp, queue.issued() + 1));
+    issued.check(warp, queue.issued() + 1);
   queue.push(std::move(issued));
 }
 

@@ -47,7 +47,8 @@ struct IssuedCopy {
     }
   }
 
-  void check(Warp& warp, Stamp stamp) const {
+  void check(Warp& warp, Ticket ticket) const {
+    const Stamp stamp = warp.checker->order.enter_pipeline(warp, ticket, std::nullopt);
     Touch read{{&warp, 1}, warp.active, stamp, {.async_proxy = true}};
     Touch write{{&warp, 1}, warp.active, stamp, {.writes = true, .async_proxy = true}};
     Undefined& undefined = warp.checker->undefined;

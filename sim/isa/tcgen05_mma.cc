@@ -147,7 +147,9 @@ struct Multiplication {
     }
   }
 
-  void check(Warp& warp, Stamp stamp) const {
+  void check(Warp& warp, Ticket ticket) const {
+    const u64 accumulator = u64{d.lane} << 48 | u64{d.column} << 32 | rows << 16 | columns();
+    const Stamp stamp = warp.checker->order.enter_pipeline(warp, ticket, accumulator);
     Checker& checker = *warp.checker;
     Touch operands{{&warp, 1}, warp.active, stamp, {.async_proxy = true}};
     Touch scales = operands;

@@ -247,7 +247,10 @@ void Cluster::arrive(MBarrier& barrier, u32 count, s64 bytes) {
   ++barrier.phase;
   barrier.pending = barrier.expected;
   barrier.wanted = false;
-  if (checker) checker->complete_phase(barrier);
+  if (checker) {
+    barrier.phases.complete(warps[0], barrier.gathered.sent[Sense::Ordered]);
+    barrier.completed = barrier.gathered;
+  }
   signal();
 }
 

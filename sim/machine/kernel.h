@@ -85,8 +85,9 @@ struct alignas(64) Instruction {
   /// Copies between registers or their parts, which the assembler is expected to remove.
   bool is_move = false;
   bool starts_statement = false;
-  bool in_loop = false;
   bool leaves_loop = false;
+  /// The same for all instructions of its innermost loop, and 0 outside loops.
+  u32 loop = 0;
   /// A volatile load that waits for a flag.
   bool polls = false;
   std::optional<StrongAccess> strong;

@@ -159,6 +159,21 @@ TEST(Tma, RefusesWhatTheMapsTypeOrSwizzleRulesOut) {
   EXPECT_THAT(sum.run(tensor, tile), HasSubstr("no .add reduction"));
 }
 
+TEST(Tma, APlainSumOfFloatsFlushesSubnormals) {
+  const std::string ptx = cuda(R"(
+      extern "C" __global__ void k(u32* sums, int) {
+        *reinterpret_cast<uint4*>(pool) = {0x00000001, 0x00800000, 0x80C00000, 0x3F800000};
+        PTX("fence.proxy.async;");
+        PTX("cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], 16;",
+            "l"(sums), "r"(shared(pool)));
+        PTX("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;");
+      })");
+  // A subnormal in the source, in the destination and in the result, and then 1 + 1.
+  std::vector<uint32_t> sums{0, 0x00000001, 0x00800000, 0x3F800000};
+  EXPECT_EQ(simulate(launch_on(ptx, sums, 1)).text(), "");
+  EXPECT_THAT(sums, ElementsAre(0, 0x00800000, 0x80000000, 0x40000000));
+}
+
 TEST(Tma, AMapBuiltFromZerosHasOneDimension) {
   const std::string ptx = cuda(R"(
       extern "C" __global__ void k(u32* out, int) {
