@@ -5,6 +5,7 @@
 #include <flatir/sim/machine/consistency.h>
 
 #include <algorithm>
+#include <ranges>
 #include <span>
 #include <vector>
 
@@ -28,13 +29,15 @@ struct Use {
 
   /// A bit for the half of each byte that it leaves alone, if it is of 4-bit elements. The lower
   /// bit is for the lower half.
-  u8 spared_half : 4 = 0;
+  u8 spared_half : 3 = 0;
   /// A weak store whose value is known.
   bool has_value : 1 = false;
   /// Nothing orders it with another store of the same value.
   bool has_twin : 1 = false;
   /// It replaced the record of a read, or of another value.
   bool replaced : 1 = false;
+  /// The lanes lie side by side and fill the granule.
+  bool is_row : 1 = false;
   /// Whichever lanes need it have made it, as when `tcgen05.alloc` stores its address.
   bool by_each_lane : 1 = false;
 
@@ -109,6 +112,25 @@ class Cell {
     records_.push_back(read);
   }
 
+  /// Returns false if the row must be compared with something, lane by lane.
+  bool add_row(const Record& row) {
+    if (row.use.writes ? !records_.empty() : writes_ != 0) return false;
+    holds_rows = true;
+    writes_ = row.use.writes ? 1 : 0;
+    if (!row.use.writes) read_sorts_ |= kOtherSort;
+    for (Record& earlier : std::views::reverse(records_)) {
+      if (earlier.cluster != row.cluster) break;
+      if (earlier.agent != row.agent || earlier.lanes != row.lanes || earlier.use != row.use)
+        continue;
+      earlier = row;
+      return true;
+    }
+    records_.push_back(row);
+    return true;
+  }
+  /// Gives each lane of each row a record of its own.
+  void split_rows();
+
   /// For a write that later accesses need not conflict with, although they do with earlier ones.
   void add_write(const Record& write) {
     if (writes_ == kMaxWrites) drop_write(records_.front());
@@ -146,7 +168,7 @@ class Cell {
     records_.clear();
     writes_ = read_sorts_ = barriers = written = 0;
     halves_written = {};
-    holds_flag = holds_garbage = false;
+    holds_flag = holds_garbage = holds_rows = false;
   }
 
   static constexpr u16 kAllBytes = 0xFFFF;
@@ -159,6 +181,7 @@ class Cell {
   bool holds_flag = false;
   /// Whether its undefined bytes may be anything, and not only the poison of fresh memory.
   bool holds_garbage = false;
+  bool holds_rows = false;
 
  private:
   /// Unordered strong writes pile up, and each new one is compared with them all.
@@ -179,5 +202,24 @@ class Cell {
   /// The writes come first, because a read is compared with those alone.
   std::vector<Record> records_;
 };
+
+inline void Cell::split_rows() {
+  holds_rows = false;
+  writes_ = 0;
+  for (Record record : std::exchange(records_, {})) {
+    const LaneMask lanes = record.lanes;
+    const bool is_row = record.use.is_row;
+    const u32 count = is_row ? std::popcount(lanes) : 1;
+    record.use.is_row = false;
+    for (u32 at = 0, width = kGranule / count; at < count; ++at) {
+      if (is_row) {
+        record.lanes = lane_bit(first_lane(lanes) + at);
+        record.bytes = static_cast<u16>(((1U << width) - 1) << at * width);
+      }
+      records_.push_back(record);
+      writes_ += record.use.writes ? 1 : 0;
+    }
+  }
+}
 
 }  // namespace flatir::sim

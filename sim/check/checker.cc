@@ -34,8 +34,7 @@ bool may_coincide(LaneMask lanes, const PerLane<u64>& addresses, u32 bytes) {
 
 bool is_own_weak_write(const Record& write, const Record& mine) {
   return write.use.strong_bytes == 0 && write.cluster == mine.cluster &&
-         write.agent == mine.agent && contains(write.lanes, mine.lanes) &&
-         write.bytes == mine.bytes;
+         write.agent == mine.agent && write.lanes == mine.lanes && write.bytes == mine.bytes;
 }
 
 }  // namespace
@@ -66,7 +65,7 @@ void Checker::start() {
   if (agent < touch.settled.size() && earlier.time <= touch.settled[agent] &&
       earlier.cluster == order.cluster() && !earlier.use.non_coherent)
     return true;
-  return earlier.is_like(touch.cleared[earlier.use.writes]);
+  return earlier.is_like(touch.cleared[Touch::slot_of(earlier)]);
 }
 
 Scope Checker::distance(const Touch& touch, const Record& earlier) const {
@@ -91,7 +90,11 @@ void Checker::note_definition(Touch& touch, u16 bytes, Cell& cell, u64 address) 
 
 [[gnu::always_inline]] inline void Checker::touch_cell(Touch& touch, const Record& mine, Cell& cell,
                                                        u64 address) {
-  if (mine.use.writes) return write_cell(touch, mine, cell, address);
+  mine.use.writes ? write_cell(touch, mine, cell, address) : read_cell(touch, mine, cell, address);
+}
+
+[[gnu::always_inline]] inline void Checker::read_cell(Touch& touch, const Record& mine, Cell& cell,
+                                                      u64 address) {
   for (const Record& earlier : cell.writes()) {
     if (const u32 both = earlier.bytes & mine.bytes; both != 0 && !is_cleared(touch, earlier))
       compare(touch, earlier, cell, first_of(address, both));
@@ -154,6 +157,7 @@ template <u32 PageSize>
     const u64 count = std::min(end, (granule + 1) * kGranule) - address;
     mine.bytes = static_cast<u16>(((1U << count) - 1) << address % kGranule);
     Cell& cell = memory.cells[granule];
+    if (cell.holds_rows && (mine.use.writes || !cell.writes().empty())) cell.split_rows();
     if (touch.value != nullptr) {
       std::byte* const held = &memory.values[granule][address % kGranule];
       touch.repeats = !cell.writes().empty() && std::memcmp(held, touch.value, count) == 0;
@@ -171,6 +175,13 @@ template <u32 PageSize>
   }
 }
 
+inline void Checker::enter_block(Touch& touch, u64 address) {
+  const u32 rank = rank_of(address);
+  if ((touch.visited >> rank & 1) != 0) return;
+  touch.visited |= 1U << rank;
+  if (touch.use.async_proxy || rank != touch.warps[0].block->rank) visit(touch, address);
+}
+
 void Checker::touch(Touch& touch, u64 address, u64 bytes) {
   const Space space = space_of(address);
   if (space == Space::Global) {
@@ -178,11 +189,23 @@ void Checker::touch(Touch& touch, u64 address, u64 bytes) {
       check_against_earlier_launches(touch, address, bytes);
     touch_range(commons.memory, touch, address, bytes);
   } else if (space == Space::Shared) {
-    if (const u32 rank = rank_of(address); (touch.visited >> rank & 1) == 0) {
-      touch.visited |= 1U << rank;
-      if (touch.use.async_proxy || rank != touch.warps[0].block->rank) visit(touch, address);
-    }
+    enter_block(touch, address);
     touch_range(on_chip_, touch, address, bytes);
+  }
+}
+
+void Checker::touch_chunks(Touch& touch, u32 rank, std::span<const u32> offsets, u32 bytes) {
+  if (offsets.empty()) return;
+  enter_block(touch, shared_address(rank, offsets[0]));
+  const Record mine = record_of(touch, static_cast<u16>((1U << bytes) - 1));
+  for (const u32 offset : offsets) {
+    const u64 address = shared_address(rank, offset);
+    Cell& cell = on_chip_.cells[address / kGranule];
+    if (contains(cell.written, mine.bytes) && cell.barriers == 0) {
+      read_cell(touch, mine, cell, address);
+    } else {
+      touch_range(on_chip_, touch, address, bytes);
+    }
   }
 }
 
@@ -210,16 +233,45 @@ void Checker::forget_tensor(u32 rank, u32 column, u32 columns) {
   }
 }
 
+/// Neighbouring lanes mostly fill a granule of global memory that holds nothing to compare them
+/// with, and then share one record. Returns the lanes that are left.
+LaneMask Checker::touch_rows(Touch& touch, const PerLane<u64>& addresses, u32 bytes,
+                             const PerLane<std::byte*>* values) {
+  LaneMask left = touch.lanes;
+  if (!std::has_single_bit(bytes) || bytes >= kGranule || touch.use.collective ||
+      touch.use.spared_half != 0 || !cluster_.launch.earlier.empty())
+    return left;
+  const u32 width = kGranule / bytes;
+  Record row = record_of(touch, Cell::kAllBytes);
+  row.use.is_row = true;
+  for (u32 first = 0; first < kLanes; first += width) {
+    row.lanes = (lane_bit(width) - 1) << first;
+    if (!contains(left, row.lanes)) continue;
+    const u64 start = addresses[first];
+    u64 strays = start % kGranule;
+    for (u32 at = 1; at < width; ++at) strays |= addresses[first + at] ^ (start + u64{at} * bytes);
+    if (strays != 0 || space_of(start) != Space::Global) continue;
+    if (!commons.memory.cells[start / kGranule].add_row(row)) continue;
+    left &= ~row.lanes;
+    if (!row.use.has_value) continue;
+    Stored& held = commons.memory.values[start / kGranule];
+    for (u32 at = 0; at < width; ++at)
+      std::copy_n((*values)[first + at], bytes, &held[std::size_t{at} * bytes]);
+  }
+  return left;
+}
+
 void Checker::touch_lanes(Touch& touch, const PerLane<u64>& addresses, u32 bytes,
                           const PerLane<std::byte*>* values) {
   const Warp& warp = touch.warps[0];
-  const LaneMask all = touch.lanes;
+  const bool merges = (touch.use.writes ? values != nullptr : !touch.use.collective) &&
+                      may_coincide(touch.lanes, addresses, bytes);
+  touch.use.has_value = values != nullptr && touch.use.spared_half == 0;
+  const LaneMask all = merges ? touch.lanes : touch_rows(touch, addresses, bytes, values);
+  if (all == 0) return;
   const bool can_settle = !touch.use.non_coherent;
   const std::span<const u32> common =
       can_settle ? order.settled(warp, touch.makers()) : std::span<const u32>();
-  const bool merges = (touch.use.writes ? values != nullptr : !touch.use.collective) &&
-                      may_coincide(all, addresses, bytes);
-  touch.use.has_value = values != nullptr && touch.use.spared_half == 0;
 
   for (LaneMask left = all; left != 0; left &= ~touch.lanes) {
     const u32 first = first_lane(left);
@@ -232,7 +284,8 @@ void Checker::touch_lanes(Touch& touch, const PerLane<u64>& addresses, u32 bytes
     touch.settled = common.empty() && can_settle && touch.lanes != all && order.is_divided(warp)
                         ? order.settled(warp, touch.makers())
                         : common;
-    touch.cleared[0].time = touch.cleared[1].time = touch.visited = 0;
+    for (Record& cleared : touch.cleared) cleared.time = 0;
+    touch.visited = 0;
     touch.value = touch.use.has_value ? (*values)[first] : nullptr;
     this->touch(touch, addresses[first], bytes);
   }
@@ -262,6 +315,7 @@ bool Checker::touch_strongly(const Warp& warp, const PerLane<u64>& addresses) {
       Cell& cell = is_global ? commons.memory.cells[address / kGranule] : cell_at(address);
       Flags& flags = is_global ? commons.memory.flags : on_chip_.flags;
       const auto bytes = static_cast<u16>(((1U << how.element_bytes) - 1) << address % kGranule);
+      if (cell.holds_rows) cell.split_rows();
       if (const Record* last = listens && touch.updates ? cell.last_write(bytes) : nullptr;
           last != nullptr && is_own_weak_write(*last, record_of(touch, bytes)))
         flags.adopt(warp, last->moment(), address, how.element_bytes);

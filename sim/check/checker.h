@@ -35,8 +35,12 @@ struct Touch {
   std::optional<u64> unwritten;
   bool met_garbage = false;
 
-  /// The last read and the last write that it was compared with. The next are usually alike.
-  std::array<Record, 2> cleared;
+  /// The last records that it was compared with. The next are usually alike: one write, and the
+  /// reads of one or two warpgroups.
+  std::array<Record, 3> cleared;
+  static u32 slot_of(const Record& it) {
+    return it.use.writes ? 2 : static_cast<u32>(it.agent) % 2;
+  }
   /// For ordinary accesses: by agent, a time up to which nothing needs comparing.
   std::span<const u32> settled;
   /// The blocks whose shared memory it is known to reach.
@@ -90,6 +94,8 @@ class Checker {
     return {{&warp, 1}, lanes, order.now(warp), use};
   }
   void touch(Touch& touch, u64 address, u64 bytes);
+  /// A read of the first bytes of some granules of a block's shared memory.
+  void touch_chunks(Touch& touch, u32 rank, std::span<const u32> offsets, u32 bytes);
   /// Some columns of the 16 lanes from `lane` on, or of those among them that `lanes` has.
   void touch_tensor(Touch& touch, u32 rank, u32 lane, u32 column, u32 columns,
                     u16 lanes = kWholeStrip);
@@ -143,7 +149,11 @@ class Checker {
 
   template <u32 PageSize>
   void touch_range(History<PageSize>& memory, Touch& touch, u64 address, u64 bytes);
+  LaneMask touch_rows(Touch& touch, const PerLane<u64>& addresses, u32 bytes,
+                      const PerLane<std::byte*>* values);
+  void enter_block(Touch& touch, u64 address);
   void touch_cell(Touch& touch, const Record& mine, Cell& cell, u64 address);
+  void read_cell(Touch& touch, const Record& mine, Cell& cell, u64 address);
   void write_cell(Touch& touch, Record mine, Cell& cell, u64 address);
   void note_definition(Touch& touch, u16 bytes, Cell& cell, u64 address) const;
   [[nodiscard]] bool is_cleared(const Touch& touch, const Record& earlier) const;

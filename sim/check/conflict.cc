@@ -83,10 +83,11 @@ LaneMask Checker::uncaused(const Touch& touch, const Record& earlier, u64 addres
   const u32 bytes = is_weak ? std::popcount(earlier.bytes) : earlier.use.strong_bytes;
   for (const Warp& warp : touch.warps) {
     for (const u32 lane : Each(touch.makers())) {
-      const auto is_known = [&](const Moment& moment) {
-        return order.unknown(warp, lane_bit(lane), causal, moment).to_some != moment.lanes;
+      const auto misses = [&](const Moment& moment) {
+        return order.unknown(warp, lane_bit(lane), causal, moment).to_some;
       };
-      if (!is_known(earlier.moment()) &&
+      const auto is_known = [&](const Moment& read) { return misses(read) != read.lanes; };
+      if (misses(earlier.moment()) != 0 &&
           !flags.was_observed(address, bytes, earlier.moment(), is_weak, is_known))
         return missed;
     }

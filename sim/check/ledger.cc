@@ -49,8 +49,10 @@ Footprint Footprint::of(Commons& commons) {
         footprint.witnesses.push_back(
             {record.cluster, record.pc, commons.agents.warp_of(record.agent), record.use});
       }
+      const auto width =
+          static_cast<u8>(record.use.is_row ? kGranule / std::popcount(record.lanes) : kGranule);
       footprint.marks.push_back(
-          {granule, witness, {record.bytes, static_cast<u8>(first_lane(record.lanes))}});
+          {granule, witness, {record.bytes, static_cast<u8>(first_lane(record.lanes)), width}});
       if (has_sole_value(record.use)) footprint.values.push_back(commons.memory.values[granule]);
     };
     // What conflicts with the read of a stored value conflicts with the store.

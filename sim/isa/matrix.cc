@@ -131,8 +131,11 @@ void SharedMatrix::read(const Block& block, OperandRow* out) const {
 }
 
 void SharedMatrix::check(Touch& touch, u32 rank, u32 first_row, u32 row_count) const {
-  for (u32 index = row_chunks * first_row; index < row_chunks * (first_row + row_count); ++index)
-    touch.warps[0].checker->touch(touch, shared_address(rank, chunks[index]), packing.used_bytes());
+  touch.warps[0].checker->touch_chunks(
+      touch, rank,
+      std::span(chunks).subspan(std::size_t{row_chunks} * first_row,
+                                std::size_t{row_chunks} * row_count),
+      packing.used_bytes());
 }
 
 }  // namespace flatir::sim

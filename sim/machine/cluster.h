@@ -1,8 +1,8 @@
 #pragma once
 
-#include <flatir/sim/check/phases.h>
 #include <flatir/sim/check/annotations.h>
 #include <flatir/sim/check/knowledge.h>
+#include <flatir/sim/check/phases.h>
 #include <flatir/sim/machine/tensor_core.h>
 #include <flatir/sim/machine/warp.h>
 
@@ -27,6 +27,25 @@ struct NamedBarrier {
   u32 repeats = 0;
   u32 votes = 0;
   u32 voters = 0;
+
+  // For the checker: what the arrivals knew, and who came to this round and to the one before.
+  Mailbox gathered;
+  std::vector<Attendance> round;
+  std::vector<Attendance> last_round;
+};
+
+struct MBarrier {
+  static constexpr u32 kBytes = 8;
+
+  u64 address = 0;
+  bool valid = false;
+  u32 phase = 0;
+  u32 expected = 0;
+  u32 pending = 0;
+  /// Negative when bytes arrive before they are expected.
+  s64 pending_bytes = 0;
+  /// Whether a wait for the current phase has failed.
+  bool wanted = false;
 
   // For the checker: what the arrivals knew, so far and when the last phase ended.
   Mailbox gathered;

@@ -88,6 +88,7 @@ TEST_F(Ordering, LanesMeetOnlyThoseWithTheSameMask) {
 TEST_F(Ordering, VolatileOrdersNothing) {
   expect({"volatile_tree", 1, 64, {"volatile-data"}});
   EXPECT_EQ(words[0], 2016);
+  expect({"volatile_search", 1, 64, {"volatile-data"}});
   expect({"volatile_exchange", 2, 64, {"volatile-data", "volatile-data"}});
 }
 
@@ -133,6 +134,16 @@ TEST_F(Ordering, StoresOfOneValueAreAWarning) {
   expect({"same_value", 2, 64, {"same-value", "same-value", "data-race"}});
 }
 
+TEST_F(Ordering, AStoreByAllLanesCanStillBeLate) {
+  expect({"joint_store", 1, 32, {"data-race", "data-race", "warp-sync"}});
+}
+
+TEST_F(Ordering, LanesSideBySideAreToldApart) {
+  const Subject row{"side_by_side", 2, 32, {"data-race", "data-race"}};
+  expect(row);
+  for (const int fault : {1, 2}) EXPECT_EQ(run(row, fault).findings.at(0).accesses.at(1).lane, 6);
+}
+
 TEST_F(Ordering, TheReadOnlyCacheMissesTheKernelsWrites) {
   expect({"read_only", 1, 64, {"read-only-written", "read-only-written stale-load"}});
 }
@@ -161,6 +172,12 @@ TEST_F(Collectives, TwoGroupsCannotShareANamedBarrier) {
 
 TEST_F(Collectives, EachArrivalBelongsToOnePhase) {
   expect({"counted_arrivals", 1, 64, {"unawaited-phase"}});
+  expect({"arrivals_after_copies", 1, 64, {"unawaited-phase"}});
+}
+
+TEST_F(Collectives, AKindScheduleHidesNoMixingOfPhases) {
+  expect({"second_phase", 1, 64, {"skipped-phase"}});
+  expect({"arrival_elsewhere", 1, 64, {"late-expectation", "late-expectation"}});
 }
 
 TEST_F(Collectives, AWarpgroupTakesRegistersTogetherFromItsBlocksPool) {
@@ -182,6 +199,22 @@ TEST_F(Guards, ATensorMapIsReadUntilItsCopyEnds) {
 }
 
 TEST_F(Guards, APeerMustHaveStarted) { expect({"write_to_peer", 2, 64, {"peer-not-started"}}); }
+
+TEST_F(Guards, APeerMustOutliveEveryLanesRead) {
+  expect({"read_from_peer", 2, 32, {"early-exit"}});
+}
+
+TEST_F(Guards, UndefinedBitsTravelThroughSharedMemory) {
+  expect({"copied_padding", 2, 1, {"unwritten-value"}});
+  expect({"bit_field", 1, 1, {"unwritten-value"}});
+  EXPECT_EQ(words[0], 5);
+  expect({"exchanged", 1, 1, {"unwritten-value"}});
+  EXPECT_EQ(words[0], 1);
+}
+
+TEST_F(Guards, OnlyProductsIntoOneAccumulatorRunInOrder) {
+  expect({"two_products", 1, 32, {"pipeline-order"}});
+}
 
 TEST_F(Guards, AStaticArrayHasBounds) {
   expect({"two_arrays", 1, 64, {"array-bounds", "array-bounds"}});

@@ -50,6 +50,56 @@ KERNEL(counted_arrivals) {
   threadIdx.x < 32 ? arrive(shared(pool)) : wait(shared(pool), 0);
 }
 
+__device__ void dawdle() {
+  for (u32 turn = 0; turn < 5000; ++turn) PTX("nanosleep.u32 1;");
+}
+
+// Thread 0 wants the second phase, and comes late enough to find it.
+KERNEL(second_phase) {
+  const u32 barrier = shared(pool);
+  if (threadIdx.x == 0) init(barrier, 1);
+  __syncthreads();
+  if (threadIdx.x == 32) {
+    arrive(barrier);
+    wait(barrier, 0);
+  }
+  if (!fault) __syncthreads();
+  if (threadIdx.x == 32) arrive(barrier);
+  if (threadIdx.x != 0) return;
+  dawdle();
+  wait(barrier, 1);
+}
+
+enum { kLateBytes = 1, kLateCopy };
+
+// Thread 32 starts copies, and thread 0 happens to make the only arrival after that.
+KERNEL(arrival_elsewhere) {
+  const u32 barrier = shared(pool);
+  if (threadIdx.x == 0) init(barrier, 1);
+  __syncthreads();
+  if (threadIdx.x == 32 && fault != kLateCopy) {
+    PTX("mbarrier.expect_tx.relaxed.cta.shared.b64 [%0], 16;", "r"(barrier));
+    bulk_load(shared(words()), data, 16, barrier);
+  }
+  if (threadIdx.x == 32 && fault != kLateBytes) {
+    PTX("cp.async.ca.shared.global [%0], [%1], 4;", "r"(shared(words() + 4)), "l"(data));
+    PTX("cp.async.mbarrier.arrive.shared.b64 [%0];", "r"(barrier));
+  }
+  if (!fault) __syncthreads();
+  if (threadIdx.x == 0) {
+    dawdle();
+    arrive(barrier);
+  }
+  wait(barrier, 0);
+}
+
+KERNEL(arrivals_after_copies) {
+  if (threadIdx.x == 0) init(shared(pool), 32 - fault);
+  __syncthreads();
+  if (threadIdx.x < 32) PTX("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];", "r"(shared(pool)));
+  if (threadIdx.x >= 32) wait(shared(pool), 0);
+}
+
 // Two blocks of 256 threads to an SM leave each thread 128 registers.
 extern "C" __global__ void __launch_bounds__(256, 2) registers(u32* data, int fault) {
   if (threadIdx.x < (fault == 1 ? 32 : 128)) PTX("setmaxnreg.dec.sync.aligned.u32 40;");

@@ -44,6 +44,44 @@ CLUSTER_KERNEL(write_to_peer) {
   data[blockIdx.x * 64 + threadIdx.x] = words()[threadIdx.x];
 }
 
+// A whole warp reads one word of its peer, and its first lane lets the peer go.
+CLUSTER_KERNEL(read_from_peer) {
+  const u32 barrier = shared(pool);
+  if (threadIdx.x == 0) init(barrier, 1), words()[0] = 6;
+  cluster_sync();
+  if (cluster_rank() == 1) return wait_in_cluster(barrier, 0);
+  data[threadIdx.x] = *static_cast<u32*>(__cluster_map_shared_rank(words(), 1));
+  if (!fault) __syncwarp();
+  if (threadIdx.x == 0) arrive_in(barrier, 1);
+}
+
+// Of the four words that go to the peer, the last is padding.
+CLUSTER_KERNEL(copied_padding) {
+  const u32 barrier = shared(pool), peer = cluster_rank() ^ 1;
+  init(barrier, 1);
+  words()[0] = words()[1] = words()[2] = 8;
+  PTX("fence.proxy.async;");
+  expect(barrier, 16);
+  cluster_sync();
+  PTX("cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [%0], [%1], 16, "
+      "[%2];",
+      "r"(in_block(shared(words() + 4), peer)), "r"(shared(words())), "r"(in_block(barrier, peer)));
+  wait(barrier, 0);
+  data[blockIdx.x] = words()[6 + fault];
+  cluster_sync();
+}
+
+KERNEL(bit_field) {
+  volatile u32* const word = words();
+  *word = (*word & ~7u) | 5;
+  data[0] = *word & (fault ? 15 : 7);
+}
+
+KERNEL(exchanged) {
+  const u32 old = atomicExch(words(), 1);
+  data[0] = fault ? old : atomicExch(words(), 2);
+}
+
 // Every thread also loads past the first array, and discards what it gets there.
 KERNEL(two_arrays) {
   __shared__ u32 first[64], second[64];
@@ -96,4 +134,25 @@ KERNEL(tensor_handover) {
     PTX("tcgen05.st.sync.aligned.32x32b.x1.b32 [%0], {8}; tcgen05.wait::st.sync.aligned;", "r"(at));
     PTX("tcgen05.dealloc.cta_group::1.sync.aligned.b32 %0, 32;", "r"(at));
   }
+}
+
+// The second product goes to other columns of the first one's accumulator.
+KERNEL(two_products) {
+  const u32 done = shared(pool), address = done + 8;
+  for (u32 at = threadIdx.x; at < 1024; at += 32) words()[at] = 0x3C003C00;
+  if (threadIdx.x == 0) init(done, 1);
+  PTX("fence.proxy.async;");
+  PTX("tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [%0], 32;", "r"(address));
+  __syncwarp();
+  const u32 sums = reinterpret_cast<u32*>(pool)[2];
+  if (elect()) {
+    const u64 ones = Tile{shared(words()), 128, 16}.descriptor(0) | 1ull << 46;
+    for (u32 second = 0; second < 2; ++second) {
+      PTX("tcgen05.mma.cta_group::1.kind::f16 [%0], %1, %1, %2, 0;", "r"(sums + second * fault * 8),
+          "l"(ones), "r"(1 << 4 | 16 / 8 << 17 | 128 / 16 << 24));
+    }
+    PTX("tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [%0];", "r"(done));
+  }
+  wait(done, 0);
+  PTX("tcgen05.dealloc.cta_group::1.sync.aligned.b32 %0, 32;", "r"(sums));
 }

@@ -136,6 +136,39 @@ KERNEL(same_value) {
   if (fault == 3 && blockIdx.x == 0) data[1] = threadIdx.x / 16;
 }
 
+enum { kThenAtomic = 1, kThenOneLane, kThenAllLanes };
+
+// A whole warp clears a word with one instruction.
+KERNEL(joint_store) {
+  const u32 at = shared(words());
+  PTX("st.shared.u32 [%0], 0;", "r"(at));
+  if (fault == 0) __syncwarp();
+  if (fault <= kThenAtomic) PTX("red.shared.add.u32 [%0], 1;", "r"(at));
+  if (fault == kThenOneLane && threadIdx.x == 7) PTX("st.shared.u32 [%0], 1;", "r"(at));
+  if (fault == kThenAllLanes) PTX("st.shared.u32 [%0], 2;", "r"(at));
+}
+
+// The value read ends a loop, but the loop is a search and no poll.
+KERNEL(volatile_search) {
+  volatile u32* sorted = data;
+  if (threadIdx.x < 32) sorted[threadIdx.x] = threadIdx.x;
+  if (!fault) __syncthreads();
+  if (threadIdx.x != 32) return;
+  u32 low = 0;
+  for (u32 high = 32; low < high;) {
+    const u32 middle = (low + high) / 2;
+    sorted[middle] < 9 ? low = middle + 1 : high = middle;
+  }
+  data[32] = low;
+}
+
+// Neighbouring lanes fill 16 bytes together, and one of them is then read by another thread.
+KERNEL(side_by_side) {
+  data[blockIdx.x * 32 + threadIdx.x] = 1;
+  if (fault != 1) __syncwarp();
+  if (threadIdx.x == 0) data[64 + blockIdx.x] = data[(fault == 2 ? 0 : blockIdx.x * 32) + 6];
+}
+
 KERNEL(read_only) {
   const u32 before = fault ? __ldg(data + threadIdx.x) : data[threadIdx.x];
   __syncthreads();
