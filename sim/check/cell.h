@@ -68,11 +68,6 @@ struct Record {
   [[nodiscard]] Moment moment() const {
     return {cluster, agent, time, use.collective ? kAllLanes : lanes};
   }
-  /// Whether whatever is ordered after the one is ordered after the other.
-  [[nodiscard]] bool is_like(const Record& other) const {
-    return time == other.time && agent == other.agent && lanes == other.lanes && pc == other.pc &&
-           cluster == other.cluster && use == other.use;
-  }
 };
 
 /// The bytes of a granule as weak stores last left them.
@@ -81,6 +76,7 @@ using Stored = std::array<std::byte, kGranule>;
 /// What the checker remembers of a granule.
 class Cell {
  public:
+  [[nodiscard]] std::span<const Record> records() const { return records_; }
   /// Oldest first.
   [[nodiscard]] std::span<Record> writes() { return std::span(records_).first(writes_); }
   [[nodiscard]] std::span<Record> reads() { return std::span(records_).subspan(writes_); }
@@ -97,7 +93,7 @@ class Cell {
   }
 
   /// A thread's read stands for its earlier ones.
-  void add_read(const Record& read) {
+  [[gnu::always_inline]] void add_read(const Record& read) {
     read_sorts_ |= sort_of(read.use);
     for (Record* earlier = records_.data() + records_.size();
          earlier != records_.data() + writes_ && (--earlier)->cluster == read.cluster;) {
@@ -143,9 +139,9 @@ class Cell {
   }
 
   /// Whatever would conflict with an earlier access to these bytes conflicts with this write.
-  void overwrite(const Record& write) {
+  [[gnu::always_inline]] void overwrite(const Record& write) {
     if (write.bytes == kAllBytes && !records_.empty()) {
-      records_.erase(records_.begin() + 1, records_.end());
+      while (records_.size() > 1) records_.pop_back();
       records_[0] = write;
       writes_ = 1;
     } else {

@@ -59,13 +59,12 @@ void Checker::start() {
   visitors_.clear();
 }
 
-[[gnu::always_inline]] inline bool Checker::is_cleared(const Touch& touch,
-                                                       const Record& earlier) const {
+[[gnu::always_inline]] inline bool Checker::is_cleared(Touch& touch, const Record& earlier) const {
   const auto agent = static_cast<std::size_t>(earlier.agent);
   if (agent < touch.settled.size() && earlier.time <= touch.settled[agent] &&
       earlier.cluster == order.cluster() && !earlier.use.non_coherent)
     return true;
-  return earlier.is_like(touch.cleared[Touch::slot_of(earlier)]);
+  return touch.cleared_like(earlier).covers(earlier);
 }
 
 Scope Checker::distance(const Touch& touch, const Record& earlier) const {
@@ -284,7 +283,7 @@ void Checker::touch_lanes(Touch& touch, const PerLane<u64>& addresses, u32 bytes
     touch.settled = common.empty() && can_settle && touch.lanes != all && order.is_divided(warp)
                         ? order.settled(warp, touch.makers())
                         : common;
-    for (Record& cleared : touch.cleared) cleared.time = 0;
+    for (Cleared& cleared : touch.cleared) cleared.record.time = 0;
     touch.visited = 0;
     touch.value = touch.use.has_value ? (*values)[first] : nullptr;
     this->touch(touch, addresses[first], bytes);

@@ -19,6 +19,20 @@ struct NamedBarrier;
 
 inline constexpr u16 kWholeStrip = 0xFFFF;
 
+/// An earlier access that needs no second comparison.
+struct Cleared {
+  Record record;
+  /// Whether the same goes for what its lanes did in that way before.
+  bool with_its_past = false;
+
+  [[nodiscard]] bool covers(const Record& it) const {
+    return (with_its_past ? it.time <= record.time
+                          : it.time == record.time && it.pc == record.pc) &&
+           it.agent == record.agent && it.lanes == record.lanes && it.cluster == record.cluster &&
+           it.use == record.use;
+  }
+};
+
 /// One access, which may span many ranges. Asynchronous work is checked when it is issued. Its
 /// stamp orders it only before the threads that wait for it.
 struct Touch {
@@ -37,9 +51,9 @@ struct Touch {
 
   /// The last records that it was compared with. The next are usually alike: one write, and the
   /// reads of one or two warpgroups.
-  std::array<Record, 3> cleared;
-  static u32 slot_of(const Record& it) {
-    return it.use.writes ? 2 : static_cast<u32>(it.agent) % 2;
+  std::array<Cleared, 3> cleared;
+  Cleared& cleared_like(const Record& it) {
+    return cleared[it.use.writes ? 2 : static_cast<u32>(it.agent) % 2];
   }
   /// For ordinary accesses: by agent, a time up to which nothing needs comparing.
   std::span<const u32> settled;
@@ -62,8 +76,8 @@ struct History {
   Flags flags;
 
   void clear() {
-    cells.clear([](Cell& cell) { cell.clear(); });
-    values.clear([](Stored&) {});
+    cells.clear([](u64, Cell& cell) { cell.clear(); });
+    values.clear([](u64, Stored&) {});
     flags.clear();
   }
 };
@@ -156,7 +170,7 @@ class Checker {
   void read_cell(Touch& touch, const Record& mine, Cell& cell, u64 address);
   void write_cell(Touch& touch, Record mine, Cell& cell, u64 address);
   void note_definition(Touch& touch, u16 bytes, Cell& cell, u64 address) const;
-  [[nodiscard]] bool is_cleared(const Touch& touch, const Record& earlier) const;
+  [[nodiscard]] bool is_cleared(Touch& touch, const Record& earlier) const;
   [[nodiscard]] Scope distance(const Touch& touch, const Record& earlier) const;
 
   // Two accesses to the same bytes, in conflict.cc.

@@ -192,7 +192,7 @@ bool Checker::compare(Touch& touch, const Record& earlier, Cell& cell, u64 addre
   std::optional<Conflict> conflict = judge(touch, earlier, address);
   // Most verdicts hold at any address, but values and observations belong to one.
   if (!cell.holds_flag && !(conflict && earlier.use.has_value))
-    touch.cleared[Touch::slot_of(earlier)] = earlier;
+    touch.cleared_like(earlier) = {earlier, !conflict && space_of(address) != Space::Tensor};
   if (!conflict) return false;
 
   // Whichever of two stores of one value a read sees, it gets the same.

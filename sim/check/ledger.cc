@@ -27,43 +27,44 @@ bool agree(const Stored& a, const Stored& b, u32 bytes) {
 
 }  // namespace
 
-Footprint Footprint::of(Commons& commons) {
+Footprint Footprint::take(Commons& commons) {
   Footprint footprint;
   // Neighbouring granules mostly have the same few witnesses.
   std::array<std::pair<Record, u32>, 256> recent{};
-  commons.memory.cells.for_each([&](u64 granule, Cell& cell) {
+  const auto witness_of = [&](const Record& record) {
+    auto& [known, witness] =
+        recent[(record.pc * 37 + static_cast<u32>(record.agent)) % recent.size()];
+    if (known.time == 0 || known.agent != record.agent || known.pc != record.pc ||
+        known.use != record.use || known.cluster != record.cluster) [[unlikely]] {
+      known = record;
+      witness = static_cast<u32>(footprint.witnesses.size());
+      footprint.witnesses.push_back(
+          {record.cluster, record.pc, commons.agents.warp_of(record.agent), record.use});
+    }
+    return witness;
+  };
+  commons.memory.cells.clear([&](u64 granule, Cell& cell) {
     const Record* previous = nullptr;
-    const auto mark = [&](const Record& record) {
+    u32 stored = 0;
+    for (const Record& record : cell.records()) {
+      // What conflicts with the read of a stored value conflicts with the store.
+      if (!record.use.writes && contains(stored, record.bytes)) continue;
+      if (record.use.has_value) stored |= record.bytes;
       if (const u32 width = step_between(std::exchange(previous, &record), record)) {
         Stretch& stretch = footprint.marks.back().stretch;
         stretch.bytes |= record.bytes;
         stretch.bytes_per_lane = static_cast<u8>(width);
-        return;
+        continue;
       }
-      auto& [known, witness] =
-          recent[(record.pc * 37 + static_cast<u32>(record.agent)) % recent.size()];
-      if (known.time == 0 || known.agent != record.agent || known.pc != record.pc ||
-          known.use != record.use || known.cluster != record.cluster) {
-        known = record;
-        witness = static_cast<u32>(footprint.witnesses.size());
-        footprint.witnesses.push_back(
-            {record.cluster, record.pc, commons.agents.warp_of(record.agent), record.use});
-      }
-      const auto width =
-          static_cast<u8>(record.use.is_row ? kGranule / std::popcount(record.lanes) : kGranule);
-      footprint.marks.push_back(
-          {granule, witness, {record.bytes, static_cast<u8>(first_lane(record.lanes)), width}});
+      Mark& mark = footprint.marks.emplace_back();
+      mark.granule = granule;
+      mark.witness = witness_of(record);
+      mark.stretch.bytes = record.bytes;
+      mark.stretch.first_lane = static_cast<u8>(first_lane(record.lanes));
+      if (record.use.is_row) mark.stretch.bytes_per_lane /= std::popcount(record.lanes);
       if (has_sole_value(record.use)) footprint.values.push_back(commons.memory.values[granule]);
-    };
-    // What conflicts with the read of a stored value conflicts with the store.
-    u32 stored = 0;
-    for (const Record& write : cell.writes()) {
-      mark(write);
-      if (write.use.has_value) stored |= write.bytes;
     }
-    for (const Record& read : cell.reads()) {
-      if (!contains(stored, read.bytes)) mark(read);
-    }
+    cell.clear();
   });
   return footprint;
 }

@@ -36,7 +36,8 @@ struct Footprint {
     Stretch stretch;
   };
 
-  static Footprint of(Commons& commons);
+  /// Empties the cells, in the same pass over memory.
+  static Footprint take(Commons& commons);
 
   std::vector<Witness> witnesses;
   std::vector<Mark> marks;

@@ -40,20 +40,15 @@ class Shadow {
     return &page->values[granule - first];
   }
 
-  /// Visits pages in the order of their first use.
-  template <class Visit>
-  void for_each(Visit visit) {
-    for (std::size_t at = 0; at < index_.size(); ++at) {
-      for (u32 offset = 0; offset < PageSize; ++offset) {
-        visit(pages_[at]->first + offset, pages_[at]->values[offset]);
-      }
-    }
-  }
-
+  /// `reset` gets each granule and its value, by pages in the order of their first use.
   template <class Reset>
   void clear(Reset reset) {
-    for_each([&](u64, T& value) { reset(value); });
-    for (std::size_t at = 0; at < index_.size(); ++at) pages_[at]->first = kUnused;
+    for (std::size_t at = 0; at < index_.size(); ++at) {
+      Page& page = *pages_[at];
+      for (u32 offset = 0; offset < PageSize; ++offset)
+        reset(page.first + offset, page.values[offset]);
+      page.first = kUnused;
+    }
     index_.clear();
   }
 

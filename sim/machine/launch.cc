@@ -113,7 +113,7 @@ class Grid {
           status = cluster.run_round();
         }
         if (cluster.checker && status == Status::Finished)
-          batch.footprints.push_back(Footprint::of(cluster.checker->commons));
+          batch.footprints.push_back(Footprint::take(cluster.checker->commons));
         batch.take_from(cluster);
       }
       const bool faulted = batch.report.fault().has_value();
@@ -208,7 +208,7 @@ class Grid {
     }
     // A fault leaves others unfinished, and what they have found may explain it.
     for (const Resident& resident : residents) report_.absorb(resident.cluster->report);
-    if (commons != nullptr && !failed_) ledger_.add(Footprint::of(*commons));
+    if (commons != nullptr && !failed_) ledger_.add(Footprint::take(*commons));
   }
 
   const Launch& launch_;
