@@ -108,6 +108,10 @@ void Warp::settle_operands() {
     for (u32 word = 0; word < result.reg.rows; ++word) {
       Producer& producer = producers[result.reg.word(word).row];
       queue(producer.work).perform_through(producer.ticket);
+      // Replacing a load's result is a register dependency too.
+      if (checker != nullptr && producer.work == Work::TensorLoad &&
+          producer.ticket > queue(producer.work).awaited())
+        checker->used_early(*this, producer);
       producer = moved;
     }
   }

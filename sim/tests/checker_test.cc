@@ -230,7 +230,7 @@ TEST_F(Guards, UnwrittenBitsMatterOnlyWhereTheyAreUsed) {
 }
 
 TEST_F(Guards, ARegisterDependencyStandsForTheWaitOfATensorLoad) {
-  expect({"tensor_handover", 1, 160, {"tcgen05-wait", "data-race"}});
+  expect({"tensor_handover", 1, 160, {"tcgen05-wait", "data-race", "tcgen05-wait"}});
   EXPECT_EQ(words[0], 7);
 }
 

@@ -124,6 +124,7 @@ KERNEL(tensor_handover) {
     PTX("tcgen05.st.sync.aligned.32x32b.x1.b32 [%0], {7}; tcgen05.wait::st.sync.aligned;", "r"(at));
     u32 value;
     asm volatile("tcgen05.ld.sync.aligned.32x32b.x1.b32 {%0}, [%1];" : "=r"(value) : "r"(at));
+    if (fault == 3) asm volatile("mov.u32 %0, 7;" : "+r"(value));
     if (fault != 2) data[threadIdx.x] = value;
     if (fault == 0) PTX("tcgen05.wait::ld.sync.aligned;");
     PTX("tcgen05.fence::before_thread_sync;");
