@@ -1,8 +1,8 @@
 flatir_library(engine
   PUBLIC_HEADERS bisect.h compile.h program.h
   SOURCES
-    arguments.cc bisect.cc check_kernels.cc compile.cc driver_version.cc findings.cc program.cc
-    rejection.cc selection.cc tensor_maps.cc
+    arguments.cc bisect.cc check_kernels.cc compile.cc driver_version.cc findings.cc
+    lint_names.cc program.cc rejection.cc schedules.cc selection.cc tensor_maps.cc
   PUBLIC flatir::passes flatir::runtime flatir::sim
   PRIVATE flatir::codegen)
 

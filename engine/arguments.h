@@ -38,6 +38,10 @@ using Input = std::variant<Numbers, File, Zeros, Normal, Integers, MappedFile>;
 /// By the name of a parameter or of a shape symbol.
 using Inputs = std::map<std::string, Input, std::less<>>;
 
+[[nodiscard]] inline bool is_random(const Input& input) {
+  return std::holds_alternative<Normal>(input) || std::holds_alternative<Integers>(input);
+}
+
 /// Reads `3`, `[[1, 2], [3, 4]]`, `zeros`, `randn`, `integers(-2, 2)`, a path to a `.npy` file, or
 /// `map:FILE.npy,box=64x64`.
 Result<Input> parse_input(std::string_view text);

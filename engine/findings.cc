@@ -3,7 +3,7 @@
 #include <flatir/ir/operators/conventions.h>
 #include <flatir/support/strings.h>
 
-#include <map>
+#include <algorithm>
 
 namespace flatir::engine {
 
@@ -105,6 +105,8 @@ Diagnostic explain(const sim::Finding& finding, const Naming& naming) {
       error(finding.kind == sim::Kind::Refused ? Code::Launch : Code::Simulation, "{}: {}",
             to_string(finding.kind), finding.message);
   diagnostic.severity = finding.severity;
+  diagnostic.finding = {std::string(to_string(finding.kind)), finding.name, finding.count};
+  diagnostic.hint = finding.help;
   for (std::span left(finding.accesses); !left.empty();) {
     std::size_t count = 1;
     while (count < left.size() && is_same_in_next_warp(left[count - 1], left[count])) ++count;
@@ -127,6 +129,73 @@ Diagnostic explain(const sim::Finding& finding, const Sites& sites, const Launch
   };
   return explain(finding, {location, element})
       .or_at(launch != nullptr ? launch->kernel.location() : Location());
+}
+
+Findings::Key Findings::key_of(const sim::Finding& finding) const {
+  Key key{finding.accesses.empty() ? finding.message : finding.name, {}};
+  for (const sim::Access& access : finding.accesses) {
+    const Location script = sites_ != nullptr ? location_of(access.source, *sites_) : Location();
+    key.second.insert(script.span               ? sim::SourceLine{script.file, script.span.line}
+                      : access.source.line != 0 ? access.source
+                                                : sim::SourceLine{"", access.ptx_line});
+  }
+  return key;
+}
+
+void Findings::add(const sim::Finding& finding, Seed seed,
+                   const std::function<Diagnostic()>& explained) {
+  const auto [entry, is_new] = entries_.try_emplace(key_of(finding), Entry{found_.size()});
+  if (entry->second.messages.insert(finding.message).second)
+    (is_new ? found_ : variants_).emplace_back(explained()).seed = seed;
+  Diagnostic& known = found_[entry->second.position];
+  if (!is_new && known.finding && known.seed == seed) known.finding->count += finding.count;
+}
+
+void Findings::add_failure(Diagnostic failure, Seed seed) {
+  const auto is_same = [&](const Diagnostic& known) {
+    return known.message == failure.message &&
+           std::ranges::equal(known.labels, failure.labels, [](const Label& a, const Label& b) {
+             return a.location.file == b.location.file && a.location.span == b.location.span;
+           });
+  };
+  if (std::ranges::none_of(failures_, is_same))
+    failures_.emplace_back(std::move(failure)).seed = seed;
+}
+
+std::vector<Diagnostic> Findings::sorted() const {
+  std::vector<Diagnostic> all = failures_;
+  all.insert(all.end(), found_.begin(), found_.end());
+  std::ranges::stable_partition(
+      all, [](const Diagnostic& diagnostic) { return diagnostic.severity == Severity::Error; });
+  return all;
+}
+
+std::vector<Diagnostic> abridged(std::span<const Diagnostic> diagnostics) {
+  constexpr std::size_t kShownOfEachName = 10;
+  struct Tally {
+    std::size_t total = 0;
+    std::size_t last_shown = 0;
+  };
+  std::map<std::string, Tally> tallies;
+  std::vector<Diagnostic> shown;
+  for (const Diagnostic& diagnostic : diagnostics) {
+    if (diagnostic.finding) {
+      Tally& tally = tallies[diagnostic.finding->name];
+      if (++tally.total > kShownOfEachName) continue;
+      tally.last_shown = shown.size();
+    }
+    shown.push_back(diagnostic);
+  }
+  for (const auto& [name, tally] : tallies) {
+    if (tally.total <= kShownOfEachName) continue;
+    shown[tally.last_shown].notes.push_back(
+        fmt::format("the list is cut here: of {} `{}` findings on different lines, {} left out",
+                    tally.total, name,
+                    tally.total == kShownOfEachName + 1
+                        ? "1 is"
+                        : fmt::format("{} are", tally.total - kShownOfEachName)));
+  }
+  return shown;
 }
 
 std::vector<LineStats> stats_by_line(std::span<const sim::LineCounts> counters,

@@ -1,6 +1,8 @@
 #include <flatir/engine/driver_version.h>
 #include <flatir/engine/findings.h>
+#include <flatir/engine/lint_names.h>
 #include <flatir/engine/program.h>
+#include <flatir/engine/schedules.h>
 
 #include <algorithm>
 
@@ -20,6 +22,13 @@ Result<bool> needs_device(const Module& module) {
     return function.is_kernel() || function.has<RegionStmt>([](RegionStmt) { return true; });
   });
 }
+
+/// One schedule of a call. Its findings are collected elsewhere.
+struct ScheduleResult {
+  Result<std::vector<Value>> returned;
+  std::vector<sim::LineCounts> counters{};
+  bool launched = false;
+};
 
 }  // namespace
 
@@ -95,7 +104,8 @@ struct Program::State {
   }
 
   Result<> load(const Module& module) {
-    const bool inspects = options.simulator.check || options.simulator.count;
+    TRY(check_lint_names(options.simulator));
+    const bool inspects = options.simulator.check || options.simulator.count || options.seeds > 1;
     if (options.device == DeviceChoice::Cuda && inspects) {
       return error(Code::Usage, "checking and counting need the simulator, not a GPU");
     }
@@ -112,6 +122,87 @@ struct Program::State {
     TRY(load_on_simulator(module));
     if (driver_too_old) device += ", because " + loaded.error().message;
     return {};
+  }
+
+  /// The same code on a new simulator, since a simulator keeps the seed that it was made with.
+  [[nodiscard]] Result<std::unique_ptr<State>> reseeded(std::uint64_t seed) const {
+    auto other = std::make_unique<State>();
+    other->options = options;
+    other->options.simulator.seed = seed;
+    other->options.simulator.count = false;
+    TRY(other->load_on_simulator(executable.value().module()));
+    return other;
+  }
+
+  ScheduleResult run_once(std::string_view symbol, std::span<const runtime::Argument> arguments,
+                          runtime::CallOptions how, Findings::Seed seed, Findings& findings) {
+    ScheduleResult result;
+    std::optional<Diagnostic> trap;
+    bool found_error = false;
+    if (simulator) {
+      how.after_launch = [&](const Function& kernel,
+                             std::span<const runtime::PlacedTensor> tensors) {
+        const LaunchView launch{kernel, tensors};
+        for (const sim::Finding& finding : simulator.value().findings()) {
+          const auto explained = [&] { return explain(finding, sites.value(), &launch); };
+          if (finding.kind != sim::Kind::Trap) {
+            findings.add(finding, seed, explained);
+            found_error |= finding.severity == Severity::Error;
+          } else if (!trap) {
+            trap = explained();
+          }
+        }
+        std::ranges::copy(simulator.value().counters(), std::back_inserter(result.counters));
+        simulator.value().clear();
+        simulator.value().assume_waited(false);
+        result.launched = true;
+      };
+    }
+
+    result.returned = executable.value().call(symbol, arguments, how);
+    // No kernel of the next call overlaps this one's.
+    if (simulator) simulator->assume_waited(true);
+    if (result.returned) return result;
+    // A finding explains more than the driver's error code, and a failed assertion more than the
+    // trap that it caused.
+    const bool from_driver = result.returned.error().code == Code::Driver;
+    if (from_driver && trap) {
+      findings.add_failure(*std::move(trap), seed);
+    } else if (!from_driver || !found_error) {
+      findings.add_failure(result.returned.error(), result.launched ? seed : std::nullopt);
+    }
+    return result;
+  }
+
+  Outcome run(std::string_view symbol, std::span<const runtime::Argument> arguments,
+              runtime::CallOptions how, const AfterSchedule& after_schedule) {
+    how.max_host_steps = options.max_host_steps;
+    Outcome outcome;
+    Findings findings(sites ? &*sites : nullptr);
+    Schedules schedules(options.simulator.seed, options.seeds,
+                        options.seeds > 1 ? host_memory_of(arguments) : Schedules::Memory());
+    for (bool go_on = true; go_on;) {
+      Result<std::unique_ptr<State>> other;
+      if (!schedules.is_first()) other = reseeded(schedules.seed());
+      if (!other) {
+        findings.add_failure(other.error(), schedules.named_seed());
+        break;
+      }
+      ScheduleResult result =
+          (*other ? **other : *this)
+              .run_once(symbol, arguments, how, schedules.named_seed(), findings);
+      const bool wanted =
+          !result.returned || !after_schedule || after_schedule(schedules.seed(), *result.returned);
+      if (schedules.is_first()) {
+        if (result.returned) outcome.returned = *std::move(result.returned);
+        if (sites) outcome.stats = stats_by_line(result.counters, *sites);
+      }
+      // Until a kernel is launched, every schedule is the same.
+      go_on = wanted && result.launched && schedules.next();
+    }
+    outcome.diagnostics = findings.sorted();
+    outcome.variants = findings.variants();
+    return outcome;
   }
 };
 
@@ -139,47 +230,13 @@ Outcome Program::run(std::string_view symbol, std::span<const runtime::Argument>
 
 Outcome Program::run(std::string_view symbol, std::span<const runtime::Argument> arguments,
                      void* stream, std::span<const std::size_t> read_only) {
-  Outcome outcome;
-  std::vector<sim::LineCounts> counters;
-  std::vector<Diagnostic> traps;
-  runtime::CallOptions options{.stream = on_gpu() ? stream : nullptr,
-                               .max_host_steps = state_->options.max_host_steps,
-                               .read_only = read_only};
-  if (state_->simulator) {
-    options.after_launch = [&](const Function& kernel,
-                               std::span<const runtime::PlacedTensor> tensors) {
-      sim::Simulator& simulator = state_->simulator.value();
-      const LaunchView launch{kernel, tensors};
-      for (const sim::Finding& finding : simulator.findings()) {
-        (finding.kind == sim::Kind::Trap ? traps : outcome.diagnostics)
-            .push_back(explain(finding, state_->sites.value(), &launch));
-      }
-      std::ranges::copy(simulator.counters(), std::back_inserter(counters));
-      simulator.clear();
-      simulator.disregard_wait();
-    };
-  }
+  return state_->run(symbol, arguments,
+                     {.stream = on_gpu() ? stream : nullptr, .read_only = read_only}, {});
+}
 
-  Result<std::vector<Value>> returned = executable().call(symbol, arguments, options);
-  // No kernel of the next call overlaps this one's.
-  if (const std::optional<sim::Simulator>& simulator = state_->simulator)
-    simulator->driver().stream_synchronize(simulator->driver().context, nullptr);
-  const auto is_error = [](const Diagnostic& diagnostic) {
-    return diagnostic.severity == Severity::Error;
-  };
-  if (returned) {
-    outcome.returned = *std::move(returned);
-  } else if (returned.error().code == Code::Driver && !traps.empty()) {
-    outcome.diagnostics.insert(outcome.diagnostics.begin(), traps.front());
-  } else if (returned.error().code != Code::Driver ||
-             std::ranges::none_of(outcome.diagnostics, is_error)) {
-    // A finding explains more than the driver's error code, and a failed assertion more than the
-    // trap that it caused.
-    outcome.diagnostics.insert(outcome.diagnostics.begin(), std::move(returned).error());
-  }
-  std::ranges::stable_partition(outcome.diagnostics, is_error);
-  if (state_->sites) outcome.stats = stats_by_line(counters, *state_->sites);
-  return outcome;
+Outcome Program::run_each(std::string_view symbol, std::span<const runtime::Argument> arguments,
+                          const AfterSchedule& after_schedule) {
+  return state_->run(symbol, arguments, {}, after_schedule);
 }
 
 Result<std::vector<Value>> Program::call(std::string_view symbol,

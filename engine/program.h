@@ -33,6 +33,10 @@ struct RunOptions {
   int gpu_ordinal = 0;
   /// The table that GPUs are reached through; null for libcuda's.
   const Driver* driver = nullptr;
+  /// How many schedules each call runs on the simulator, from `simulator.seed` on. All start from
+  /// the same inputs, and the results and counters are those of the first. Each diagnostic names
+  /// the first seed that shows it. 0 runs one schedule, and names no seed.
+  std::uint32_t seeds = 0;
 };
 
 /// What the simulator counted on one line of the script.
@@ -45,15 +49,22 @@ struct LineStats {
 struct Outcome {
   /// Each number of the returned value.
   std::vector<ir::Value> returned;
-  /// Errors first: a failure of the call, or what the simulator found.
+  /// Errors first: a failure of the call, or what the simulator found, once for each set of lines.
   std::vector<Diagnostic> diagnostics;
   /// In order of line, when the simulator counts.
   std::vector<LineStats> stats;
+  /// Findings that were merged into one of `diagnostics`, but have other words. They are for
+  /// callers that search by text.
+  std::vector<Diagnostic> variants{};
 
   [[nodiscard]] bool failed() const {
     return !diagnostics.empty() && diagnostics.front().severity == Severity::Error;
   }
 };
+
+/// Called after each schedule that ran to its end, while the tensors hold what it wrote. Returning
+/// false skips the remaining schedules.
+using AfterSchedule = std::function<bool(std::uint64_t seed, std::span<const ir::Value> returned)>;
 
 /// A module that is compiled, if it needs to be, and loaded onto a device.
 class Program {
@@ -76,6 +87,9 @@ class Program {
   /// The same, where the arguments at the positions `read_only` must not be written.
   Outcome run(std::string_view symbol, std::span<const runtime::Argument> arguments, void* stream,
               std::span<const std::size_t> read_only);
+  /// The same, for callers that judge the results of every schedule.
+  Outcome run_each(std::string_view symbol, std::span<const runtime::Argument> arguments,
+                   const AfterSchedule& after_schedule);
   /// The same, for callers that want only the first error.
   Result<std::vector<ir::Value>> call(std::string_view symbol,
                                       std::span<const runtime::Argument> arguments);

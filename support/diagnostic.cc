@@ -39,6 +39,17 @@ std::string quote(std::string_view line, const Label& label, char mark, std::siz
       marks.empty() ? std::string(1, mark) : marks, label.text.empty() ? "" : " ", label.text);
 }
 
+/// "this is `data-race`, seen 80 times under seed 2", or as much of that as applies.
+std::string sighting(const Diagnostic& diagnostic) {
+  const std::optional<FindingTag>& finding = diagnostic.finding;
+  std::string seen;
+  if (finding && finding->count > 1) seen += fmt::format(" {} times", finding->count);
+  if (diagnostic.seed) seen += fmt::format(" under seed {}", *diagnostic.seed);
+  if (!seen.empty()) seen.insert(0, "seen");
+  if (!finding || finding->name == finding->kind) return seen;
+  return fmt::format("this is `{}`{}{}", finding->name, seen.empty() ? "" : ", ", seen);
+}
+
 }  // namespace
 
 Diagnostic::Diagnostic(Code code, std::string message) : code(code), message(std::move(message)) {}
@@ -105,6 +116,8 @@ std::string render(const Diagnostic& diagnostic, const Sources& sources) {
       out += label.text.empty() ? "\n" : ": " + label.text + '\n';
     }
   }
+  if (const std::string seen = sighting(diagnostic); !seen.empty())
+    out += fmt::format("{:{}} = note: {}\n", "", gutter, seen);
   for (const std::string& note : diagnostic.notes) {
     out += fmt::format("{:{}} = note: {}\n", "", gutter, note);
   }

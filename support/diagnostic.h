@@ -85,6 +85,17 @@ struct Label {
   std::string text;
 };
 
+/// How the simulator classes a finding.
+struct FindingTag {
+  /// Such as "race". The message starts with it.
+  std::string kind;
+  /// Such as "data-race", which `--allow` and `--deny` take. A finding that stops the kernel has
+  /// the name of its kind.
+  std::string name;
+  /// How often one schedule showed it.
+  std::uint64_t count = 1;
+};
+
 /// An error or a warning, built fluently: `error(...).at(place, "why").help("what to try")`.
 struct Diagnostic {
   Code code;
@@ -96,6 +107,10 @@ struct Diagnostic {
   std::string hint;
   /// The error that a failed assertion names, such as "ValueError".
   std::string error_kind;
+  /// Set if the simulator found it.
+  std::optional<FindingTag> finding;
+  /// The first schedule that showed it, if the user asked for a number of them.
+  std::optional<std::uint64_t> seed;
 
   // Out of line, because every TRY would otherwise inline them.
   Diagnostic(Code code, std::string message);

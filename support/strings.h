@@ -33,4 +33,7 @@ template <class Range, class Describe = std::identity>
 /// "`name`", as diagnostics quote code.
 [[nodiscard]] std::string in_backticks(std::string_view name);
 
+/// The fewest characters to insert, delete or replace that turn one text into the other.
+[[nodiscard]] std::size_t edit_distance(std::string_view a, std::string_view b);
+
 }  // namespace flatir

@@ -4,9 +4,9 @@
 #include <flatir/script/tvm/names.h>
 #include <flatir/script/tvm/printout.h>
 #include <flatir/script/tvm/tiles.h>
+#include <flatir/support/strings.h>
 
 #include <algorithm>
-#include <numeric>
 
 namespace flatir::ir::script {
 namespace {
@@ -26,19 +26,6 @@ const std::vector<Builtin>& builtins() {
     return all;
   }();
   return table;
-}
-
-std::size_t edit_distance(Text a, Text b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 1; j < row.size(); ++j) {
-      const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, replaced}));
-    }
-  }
-  return row.back();
 }
 
 }  // namespace

@@ -15,6 +15,21 @@ TEST(Diagnostic, UnderlinesCharactersNotBytes) {
             "  = help: index it\n");
 }
 
+TEST(Diagnostic, SaysAFindingsNameCountAndSeed) {
+  const auto notes = [](FindingTag finding, std::optional<std::uint64_t> seed) {
+    Diagnostic diagnostic(Code::Simulation, "");
+    diagnostic.finding = std::move(finding);
+    diagnostic.seed = seed;
+    const std::string text = render(diagnostic);
+    return text.substr(text.find('\n') + 1);
+  };
+  EXPECT_EQ(notes({"race", "data-race", 80}, 2),
+            "  = note: this is `data-race`, seen 80 times under seed 2\n");
+  EXPECT_EQ(notes({"race", "data-race"}, {}), "  = note: this is `data-race`\n");
+  EXPECT_EQ(notes({"deadlock", "deadlock"}, 0), "  = note: seen under seed 0\n");
+  EXPECT_EQ(notes({"deadlock", "deadlock"}, {}), "");
+}
+
 TEST(Diagnostic, NamesThePlaceWhenTheSourceIsGone) {
   EXPECT_EQ(render(error(Code::Fault, "division by zero").at({"k.py", {12, 5, 12, 9}}, "this")),
             "error[E0403]: division by zero\n  --> k.py:12:5: this\n");
