@@ -1,7 +1,8 @@
 flatir_library(cli
   SOURCES console.cc show.cc pack.cc diff.cc opt.cc build.cc run.cc bisect.cc test.cc
-    launch.cc stats.cc
-  PUBLIC flatir::golden)
+    launch.cc stats.cc json.cc
+  PUBLIC flatir::golden
+  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 add_executable(flatir main.cc)
 flatir_compile_options(flatir)
@@ -13,8 +14,9 @@ set_target_properties(flatir PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINAR
 
 flatir_tests(cli
   SOURCES
-    tests/commands_test.cc tests/imports_test.cc tests/script_rules_test.cc
-    tests/script_values_test.cc)
+    tests/commands_test.cc tests/findings_test.cc tests/imports_test.cc
+    tests/script_rules_test.cc tests/script_values_test.cc
+  LIBRARIES nlohmann_json::nlohmann_json)
 if(FLATIR_TESTS)
   add_dependencies(cli_tests flatir)
   add_test(NAME format COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/format_test.sh

@@ -13,6 +13,8 @@ struct Call {
   std::string symbol;
   engine::Arguments arguments;
   engine::RunOptions options;
+  /// Set if any argument is random.
+  std::optional<std::uint64_t> input_seed;
 
   static Result<Call> prepare(Console& console, const Calling& calling);
 };

@@ -20,7 +20,10 @@ inline engine::DeviceChoice device_choice(std::string_view word) {
 
 inline engine::RunOptions run_options(const Calling& calling) {
   engine::RunOptions options{device_choice(calling.device), compile_options(calling.compiling)};
-  options.simulator.check = calling.compiling.check;
+  options.simulator.check = calling.compiling.check || calling.checking.implies_check();
+  options.simulator.allow = calling.checking.allow;
+  options.simulator.deny = calling.checking.deny;
+  options.seeds = calling.checking.seeds;
   options.simulator.seed = calling.seed;
   options.simulator.max_steps = calling.max_steps.value_or(options.simulator.max_steps);
   options.max_host_steps = calling.max_steps.value_or(0);

@@ -37,6 +37,17 @@ struct Compiling {
   bool fast_math = false;
 };
 
+/// Which findings to report, and under how many schedules to look for them.
+struct Checking {
+  std::vector<std::string> allow;
+  std::vector<std::string> deny;
+  /// 0 if `--seeds` is not given.
+  std::uint32_t seeds = 0;
+
+  /// Whoever asks for a finding or for schedules would be misled by a run that checks nothing.
+  [[nodiscard]] bool implies_check() const { return seeds != 0 || !deny.empty(); }
+};
+
 Answer check(Console& console, const Source& source);
 Answer print(Console& console, const Source& source);
 Answer info(Console& console, const Source& source);
@@ -92,7 +103,10 @@ struct Calling {
   /// Each is NAME=VALUE.
   std::vector<std::string> arguments;
   std::uint64_t seed = 0;
+  /// For random arguments, in place of `seed`.
+  std::optional<std::uint64_t> input_seed;
   std::optional<std::uint64_t> max_steps;
+  Checking checking;
 };
 
 struct RunOptions {
@@ -122,6 +136,7 @@ struct LaunchOptions {
   std::string device = "sim";
   std::uint64_t seed = 0;
   std::optional<std::uint64_t> max_steps;
+  Checking checking;
   bool check = false;
   bool deny_warnings = false;
   bool stats = false;
@@ -137,6 +152,7 @@ struct TestOptions {
   std::string shard = "1/1";
   std::string junit;
   std::string html;
+  Checking checking;
   unsigned jobs = 0;
   double timeout = 300;
   bool bless = false;

@@ -1,4 +1,6 @@
 #include <flatir/cli/console.h>
+#include <flatir/cli/json.h>
+#include <flatir/engine/findings.h>
 #include <flatir/engine/selection.h>
 #include <flatir/ir/script.h>
 
@@ -9,6 +11,14 @@
 #include <filesystem>
 
 namespace flatir::cli {
+namespace {
+
+void write_line_to_stderr(std::string line) {
+  if (!line.ends_with('\n')) line += '\n';
+  std::fwrite(line.data(), 1, line.size(), stderr);
+}
+
+}  // namespace
 
 Result<ir::Module> Console::open(const Source& source, Names* used) {
   const auto definitions = TRY(split_pairs(source.reading.definitions, "-D"));
@@ -62,9 +72,8 @@ Result<ir::Module> Console::select(const Source& source, Names* used) {
 
 Result<> Console::write(std::string_view text) { return write_file("-", text); }
 
-void Console::say(std::string_view line) {
-  const std::string text = fmt::format("{}\n", line);
-  std::fwrite(text.data(), 1, text.size(), stderr);
+void Console::say(std::string_view line) const {
+  write_line_to_stderr(format_ == MessageFormat::Json ? note_to_json(line) : std::string(line));
 }
 
 void Console::report(Diagnostic diagnostic) {
@@ -73,9 +82,23 @@ void Console::report(Diagnostic diagnostic) {
     if (const auto path = paths_.find(label.location.file); path != paths_.end())
       label.location.file = path->second;
   }
-  std::string text = render(diagnostic, sources_);
-  text.pop_back();
-  say(text);
+  write_line_to_stderr(format_ == MessageFormat::Json ? to_json(diagnostic, sources_)
+                                                      : render(diagnostic, sources_));
+}
+
+void Console::report_all(std::span<const Diagnostic> diagnostics,
+                         std::optional<std::uint64_t> input_seed) {
+  for (Diagnostic& diagnostic : format_ == MessageFormat::Json
+                                    ? std::vector(diagnostics.begin(), diagnostics.end())
+                                    : engine::abridged(diagnostics)) {
+    if (diagnostic.seed) {
+      const bool needs_inputs = input_seed && input_seed != diagnostic.seed;
+      diagnostic.notes.push_back(
+          fmt::format("`--check --seed {}{}` repeats that schedule alone", *diagnostic.seed,
+                      needs_inputs ? fmt::format(" --input-seed {}", *input_seed) : ""));
+    }
+    report(std::move(diagnostic));
+  }
 }
 
 std::string_view Console::line_at(const Location& location) const {

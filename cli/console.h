@@ -10,9 +10,15 @@
 
 namespace flatir::cli {
 
+enum class MessageFormat : std::uint8_t { Human, Json };
+
 class Console {
  public:
   using Names = std::set<std::string, std::less<>>;
+
+  explicit Console(MessageFormat format) : format_(format) {}
+
+  [[nodiscard]] MessageFormat format() const { return format_; }
 
   /// Reads a whole script or packed module. For a packed one, only its directory of functions is
   /// verified. If `used` is given, it receives the names of the -D definitions that were read, and
@@ -26,9 +32,13 @@ class Console {
 
   /// To standard output, where a full disk or a closed pipe is an error.
   static Result<> write(std::string_view text);
-  /// To standard error.
-  static void say(std::string_view line);
+  /// A remark that is no diagnostic, to standard error.
+  void say(std::string_view line) const;
   void report(Diagnostic diagnostic);
+  /// Reports what a call or a launch gave. The list is cut for a person, and whole in JSON. Where a
+  /// seed is named, so are the options that repeat it; `input_seed` is that of any random inputs.
+  void report_all(std::span<const Diagnostic> diagnostics,
+                  std::optional<std::uint64_t> input_seed = std::nullopt);
   /// Whether any warning has been reported.
   [[nodiscard]] bool has_warned() const { return has_warned_; }
 
@@ -38,6 +48,7 @@ class Console {
   [[nodiscard]] std::string_view line_at(const Location& location) const;
 
  private:
+  MessageFormat format_;
   /// The path of each script by its name. Locations hold only the name, so that modules store
   /// no paths.
   std::map<std::string, std::string> paths_;

@@ -3,6 +3,8 @@
 #include <flatir/cli/stats.h>
 #include <flatir/engine/arguments.h>
 #include <flatir/engine/findings.h>
+#include <flatir/engine/lint_names.h>
+#include <flatir/engine/schedules.h>
 #include <flatir/engine/tensor_maps.h>
 #include <flatir/runtime/device.h>
 #include <flatir/sim/launch_ptx.h>
@@ -187,40 +189,76 @@ Result<> write_outputs(const Outputs& outputs, std::span<const Buffer> buffers) 
   return {};
 }
 
+sim::Options simulator_options(const LaunchOptions& options) {
+  sim::Options how{.check = options.check || options.checking.implies_check(),
+                   .count = options.stats,
+                   .seed = options.seed,
+                   .allow = options.checking.allow,
+                   .deny = options.checking.deny};
+  how.max_steps = options.max_steps.value_or(how.max_steps);
+  return how;
+}
+
+struct Simulated {
+  std::vector<Diagnostic> diagnostics;
+  /// Whether the first schedule ran to its end, and what it counted.
+  bool finished = false;
+  std::vector<engine::LineStats> stats;
+};
+
+Result<Simulated> run_schedules(const LaunchOptions& options, const sim::PtxLaunch& launch,
+                                std::span<const Buffer> buffers, const Sources& sources) {
+  const std::string arch = options.arch.empty() ? TRY(sim::arch_for(launch.ptx)) : options.arch;
+  sim::Options how = simulator_options(options);
+  Simulated simulated;
+  engine::Findings findings;
+  engine::Schedules schedules(options.seed, options.checking.seeds, launch.buffers);
+  for (bool go_on = true; go_on; go_on = schedules.next()) {
+    how.seed = schedules.seed();
+    sim::Simulator simulator(sim::model_for(arch).value(), how);
+    std::vector<std::uint64_t> addresses;
+    const Result<> launched = sim::launch_ptx(simulator.driver(), launch, &addresses);
+
+    const std::vector<sim::Finding> found = simulator.findings();
+    // The simulator's finding explains a failure better than the driver's error code does.
+    if (!launched && std::ranges::count(found, Severity::Error, &sim::Finding::severity) == 0)
+      return launched.error();
+    const engine::Naming names = naming(options.path, sources, buffers, addresses);
+    for (const sim::Finding& finding : found) {
+      findings.add(finding, schedules.named_seed(),
+                   [&] { return with_origins(engine::explain(finding, names), finding); });
+    }
+    if (!schedules.is_first()) continue;
+    simulated.finished = launched.has_value();
+    for (const auto& [source, counts] : simulator.counters())
+      simulated.stats.push_back({{source.file, {source.line}}, counts});
+  }
+  simulated.diagnostics = findings.sorted();
+  return simulated;
+}
+
 Answer simulate(Console& console, const LaunchOptions& options, const sim::PtxLaunch& launch,
                 std::span<const Buffer> buffers, const Outputs& outputs) {
-  const std::string arch = options.arch.empty() ? TRY(sim::arch_for(launch.ptx)) : options.arch;
-  sim::Options how{.check = options.check, .count = options.stats, .seed = options.seed};
-  how.max_steps = options.max_steps.value_or(how.max_steps);
-  sim::Simulator simulator(sim::model_for(arch).value(), how);
-  std::vector<std::uint64_t> addresses;
-  const Result<> launched = sim::launch_ptx(simulator.driver(), launch, &addresses);
-
-  const engine::Naming names = naming(options.path, console.sources(), buffers, addresses);
-  bool passed = true;
-  for (const sim::Finding& finding : simulator.findings()) {
-    console.report(with_origins(engine::explain(finding, names), finding));
-    passed &= finding.severity == Severity::Warning && !options.deny_warnings;
-  }
-  // The simulator's finding explains a failure better than the driver's error code does.
-  if (!launched) return simulator.findings().empty() ? Answer(launched.error()) : false;
+  const auto [diagnostics, finished, stats] =
+      TRY(run_schedules(options, launch, buffers, console.sources()));
+  console.report_all(diagnostics);
+  if (!finished) return false;
 
   // The kernel runs to its end despite the checker's findings, so its outputs are still written.
   TRY(write_outputs(outputs, buffers));
-  if (options.stats) {
-    std::vector<engine::LineStats> stats;
-    for (const auto& [source, counts] : simulator.counters())
-      stats.push_back({{source.file, {source.line}}, counts});
-    TRY(Console::write(stats_table(stats, &Location::file)));
-  }
-  return passed;
+  if (options.stats) TRY(Console::write(stats_table(stats, &Location::file)));
+  return std::ranges::all_of(diagnostics, [&](const Diagnostic& diagnostic) {
+    return diagnostic.severity == Severity::Warning && !options.deny_warnings;
+  });
 }
 
 }  // namespace
 
 Answer launch(Console& console, const LaunchOptions& options) {
   const bool on_gpu = options.device == "cuda";
-  if (on_gpu && (options.check || options.stats))
+  const sim::Options how = simulator_options(options);
+  TRY(engine::check_lint_names(how));
+  if (on_gpu && (how.check || how.count))
     return error(Code::Usage, "checking and counting need the simulator, not a GPU");
 
   sim::PtxLaunch launch{.kernel = options.kernel, .shared_bytes = options.shared_bytes};

@@ -62,6 +62,19 @@ void add_compiling(CLI::App& command, Compiling& compiling, const std::string& c
                    "Let NVRTC fuse, approximate and flush floats");
 }
 
+void add_checking(CLI::App& command, Checking& checking) {
+  constexpr std::uint32_t kMaxSeeds = 1'000'000;
+  repeated(command, "--allow", checking.allow, "Leave out the findings of this name or kind")
+      ->delimiter(',')
+      ->type_name("NAME");
+  repeated(command, "--deny", checking.deny, "Make them errors; implies --check")
+      ->delimiter(',')
+      ->type_name("NAME");
+  command.add_option("--seeds", checking.seeds, "Check this many schedules; implies --check")
+      ->type_name("N")
+      ->check(CLI::Range(1U, kMaxSeeds).description(""));
+}
+
 void add_calling(CLI::App& command, Calling& calling) {
   add_source(command, calling.source);
   command
@@ -74,6 +87,9 @@ void add_calling(CLI::App& command, Calling& calling) {
   add_device(command, calling.device);
   command.add_option("--seed", calling.seed,
                      "Varies random arguments, and the simulator's order of warps");
+  command.add_option("--input-seed", calling.input_seed,
+                     "Varies only the random arguments; by default --seed does");
+  add_checking(command, calling.checking);
   command
       .add_option("--max-steps", calling.max_steps, "Stop an endless loop after this many steps")
       ->check(CLI::PositiveNumber);
@@ -152,6 +168,7 @@ void add_launch(CLI::App& command, LaunchOptions& options) {
   command.add_option("--device", options.device, "sim by default")
       ->check(CLI::IsMember(std::vector<std::string>{"sim", "cuda"}));
   command.add_flag("--check", options.check, "Check races and ordering");
+  add_checking(command, options.checking);
   command.add_flag("--deny-warnings", options.deny_warnings, "Fail on a warning");
   command.add_flag("--stats", options.stats, "Print the counters for each source line");
   command.add_option("--seed", options.seed, "Varies the simulator's order of warps");
@@ -172,6 +189,7 @@ void add_test(CLI::App& command, TestOptions& options) {
   add_device(command, options.device);
   command.add_flag("--check", options.check,
                    "Check the script's rules, races and ordering in every run");
+  add_checking(command, options.checking);
   command.add_flag("--compare", options.compare,
                    "Run again on the simulator, and compare bit for bit");
   command.add_flag("--deny-warnings", options.deny_warnings, "Fail a case that has a warning");
@@ -184,6 +202,32 @@ void add_test(CLI::App& command, TestOptions& options) {
   command.add_flag("-v,--verbose", options.verbose, "Say where each run took place");
 }
 
+constexpr std::string_view kMessageFormat = "--message-format";
+
+/// The parser only checks this option and lists it in the help. `message_format` reads it.
+void add_message_format(CLI::App& command) {
+  command
+      .add_option(std::string(kMessageFormat),
+                  "json writes each diagnostic as one object on a line of standard error")
+      ->type_name("FORMAT")
+      ->take_last()
+      ->check(CLI::IsMember(std::vector<std::string>{"human", "json"}));
+}
+
+/// Read ahead of the parser, whose own complaints must come in that format too.
+MessageFormat message_format(std::span<char*> words) {
+  std::string_view format;
+  std::string_view previous;
+  for (const std::string_view word : words) {
+    if (word == "--") break;
+    if (previous == kMessageFormat) format = word;
+    if (word.starts_with(std::string(kMessageFormat) + '='))
+      format = word.substr(kMessageFormat.size() + 1);
+    previous = word;
+  }
+  return format == "json" ? MessageFormat::Json : MessageFormat::Human;
+}
+
 using Action = std::function<Answer(Console&)>;
 
 /// If the command is the one given, parsing leaves it in `chosen`.
@@ -194,14 +238,16 @@ void add_command(CLI::App& app, Action& chosen, const std::string& name, const s
   const auto options = std::make_shared<Options>();
   CLI::App& command = *app.add_subcommand(name, summary);
   declare(command, *options);
+  add_message_format(command);
   command.callback(
       [=, &chosen] { chosen = [=](Console& console) { return perform(console, *options); }; });
 }
 
-Status run_program(int argc, char** argv) {
+Status run_program(Console& console, int argc, char** argv) {
   CLI::App app("flatir stores, lowers, runs and tests GPU kernels written in TIRx.", "flatir");
   app.set_version_flag("--version", "flatir " FLATIR_VERSION);
   app.require_subcommand(0, 1);
+  add_message_format(app);
   Action chosen;
   add_command(app, chosen, "check", "Verify a script or a module", add_source, check);
   add_command(app, chosen, "dump", "Print the tree", add_dump, dump);
@@ -219,17 +265,20 @@ Status run_program(int argc, char** argv) {
   add_command(app, chosen, "launch", "Run a kernel from any compiler, given as PTX", add_launch,
               launch);
   add_command(app, chosen, "test", "Run golden cases", add_test, test);
+  const bool as_json = console.format() == MessageFormat::Json;
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& stop) {
-    return app.exit(stop) == 0 ? kSuccess : kWrongUsage;
+    if (!as_json || stop.get_exit_code() == 0) return app.exit(stop) == 0 ? kSuccess : kWrongUsage;
+    chosen = [refusal = Diagnostic(Code::Usage, stop.what())](Console&) { return refusal; };
   }
+  if (!chosen && as_json)
+    chosen = [](Console&) { return error(Code::Usage, "a command is required"); };
   if (!chosen) {
-    Console::say(app.help());
+    console.say(app.help());
     return kWrongUsage;
   }
 
-  Console console;
   const Answer answer = chosen(console);
   if (answer) return *answer ? kSuccess : kFailure;
   console.report(answer.error());
@@ -243,10 +292,11 @@ int main(int argc, char** argv) {
   // A closed pipe or a file past its limit becomes an error of the write, and is reported as one.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  flatir::cli::Console console(flatir::cli::message_format(std::span(argv, argc)));
   try {
-    return flatir::cli::run_program(argc, argv);
+    return flatir::cli::run_program(console, argc, argv);
   } catch (const std::bad_alloc&) {
-    flatir::cli::Console().report(flatir::error(flatir::Code::Limit, "there is not enough memory"));
+    console.report(flatir::error(flatir::Code::Limit, "there is not enough memory"));
     return flatir::cli::kFailure;
   }
 }

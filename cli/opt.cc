@@ -26,11 +26,11 @@ Result<passes::Context> context_of(const OptOptions& options, const ir::Module& 
   return context;
 }
 
-Result<> trace(const OptOptions& options, const passes::Step& step) {
+Result<> trace(const Console& console, const OptOptions& options, const passes::Step& step) {
   if (options.time) {
-    Console::say(fmt::format("{:>9.3f} ms  {}",
-                             std::chrono::duration<double, std::milli>(step.time).count(),
-                             step.pass.name));
+    console.say(fmt::format("{:>9.3f} ms  {}",
+                            std::chrono::duration<double, std::milli>(step.time).count(),
+                            step.pass.name));
   }
   if (!options.print_after_all && !options.diff_after_all) return {};
   const std::string after = TRY(ir::print_script(step.after));
@@ -58,7 +58,7 @@ Answer opt(Console& console, const OptOptions& options) {
   const ir::Module module = TRY(console.load(options.source));
   const ir::Module result =
       TRY(pipeline.run(module, TRY(context_of(options, module)),
-                       [&](const passes::Step& step) { return trace(options, step); }));
+                       [&](const passes::Step& step) { return trace(console, options, step); }));
   if (options.output.ends_with(".ftir")) {
     TRY(result.save(options.output));
   } else if (!options.output.empty() || !(options.print_after_all || options.diff_after_all)) {

@@ -4,6 +4,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <ranges>
+
 namespace flatir::cli {
 namespace {
 
@@ -39,8 +42,15 @@ Result<Call> Call::prepare(Console& console, const Calling& calling) {
                  function.name());
   engine::Inputs inputs;
   for (const auto& [name, text] : written) inputs.emplace(name, TRY(engine::parse_input(text)));
-  engine::Arguments arguments = TRY(engine::Arguments::make(function, inputs, calling.seed));
-  return Call{module, function, std::string(*symbol), std::move(arguments), run_options(calling)};
+  const std::uint64_t input_seed = calling.input_seed.value_or(calling.seed);
+  const bool any_random = std::ranges::any_of(inputs | std::views::values, engine::is_random);
+  engine::Arguments arguments = TRY(engine::Arguments::make(function, inputs, input_seed));
+  return Call{module,
+              function,
+              std::string(*symbol),
+              std::move(arguments),
+              run_options(calling),
+              any_random ? std::optional(input_seed) : std::nullopt};
 }
 
 Answer run(Console& console, const RunOptions& options) {
@@ -49,15 +59,15 @@ Answer run(Console& console, const RunOptions& options) {
   for (const auto& [name, path] : outputs) TRY(call.arguments.tensor(name));
   call.options.simulator.count = options.stats;
   engine::Program program = TRY(engine::Program::load(call.module, call.options));
-  Console::say("running on " + program.device());
+  console.say("running on " + program.device());
   if (call.options.simulator.check && !call.module.images().empty())
-    Console::say(
+    console.say(
         "it is compiled already, so the script's rules are checked only if it was built with "
         "--check");
 
   const engine::Outcome outcome =
       program.run(call.symbol, TRY(call.arguments.views(call.function)));
-  for (const Diagnostic& diagnostic : outcome.diagnostics) console.report(diagnostic);
+  console.report_all(outcome.diagnostics, call.input_seed);
   if (outcome.failed() || (options.deny_warnings && console.has_warned())) return false;
 
   std::vector<std::string> returned;

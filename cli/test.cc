@@ -75,9 +75,27 @@ std::string progress_text(const golden::Verdict& verdict, bool verbose, bool col
   return status == Status::Failed ? text + golden::explain(verdict, colour) + '\n' : text;
 }
 
+Result<golden::Options> suite_options(const TestOptions& options) {
+  const auto& [allow, deny, seeds] = options.checking;
+  for (const std::string& name : allow) TRY(golden::check_name(name));
+  for (const std::string& name : deny) TRY(golden::check_name(name));
+  return golden::Options{
+      .device = device_choice(options.device),
+      .check = options.check || seeds != 0 || std::ranges::any_of(deny, golden::names_a_finding),
+      .compare = options.compare,
+      .bless = options.bless,
+      .prune = options.prune,
+      .deny_warnings = options.deny_warnings,
+      .include_dirs = options.include_dirs,
+      .allow = allow,
+      .deny = deny,
+      .seeds = seeds};
+}
+
 }  // namespace
 
 Answer test(Console& console, const TestOptions& options) {
+  const golden::Options how = TRY(suite_options(options));
   std::vector<Diagnostic> warnings;
   const std::vector<golden::CaseFiles> cases = TRY(chosen_cases(options, warnings));
   for (const Diagnostic& missed : warnings) console.report(missed);
@@ -95,14 +113,16 @@ Answer test(Console& console, const TestOptions& options) {
   const std::string total = std::to_string(cases.size());
   std::size_t done = 0;
   const auto progress = [&](const golden::Verdict& verdict) {
+    // A person reads them in the verdict's text.
+    if (console.format() == MessageFormat::Json) {
+      for (Diagnostic diagnostic : verdict.diagnostics)
+        console.report(std::move(diagnostic).note("in the case " + verdict.path));
+    }
     return Console::write(fmt::format("[{:>{}}/{}] {}", ++done, total.size(), total,
                                       progress_text(verdict, options.verbose, colour)));
   };
-  const std::vector<golden::Verdict> verdicts = TRY(
-      golden::run_cases(cases,
-                        {device_choice(options.device), options.check, options.compare,
-                         options.bless, options.prune, options.deny_warnings, options.include_dirs},
-                        {options.jobs, std::chrono::duration<double>(options.timeout), progress}));
+  const std::vector<golden::Verdict> verdicts = TRY(golden::run_cases(
+      cases, how, {options.jobs, std::chrono::duration<double>(options.timeout), progress}));
 
   if (!options.junit.empty()) TRY(write_file(options.junit, golden::junit_report(verdicts)));
   if (!options.html.empty()) TRY(write_file(options.html, golden::html_report(verdicts)));

@@ -1,3 +1,4 @@
+#include <flatir/engine/lint_names.h>
 #include <flatir/golden/bisect.h>
 #include <flatir/golden/loaded_case.h>
 
@@ -30,7 +31,11 @@ Result<engine::Bisection> bisect_call(const ir::Module& module, const ir::Functi
 
 Result<engine::Bisection> bisect_case(const CaseFiles& files, const engine::RunOptions& options,
                                       std::span<const std::string> include_dirs, Sources& sources) {
-  const LoadedCase loaded = TRY(LoadedCase::load(files, include_dirs, sources));
+  TRY(engine::check_lint_names(options.simulator));
+  const Options outer{.include_dirs = {include_dirs.begin(), include_dirs.end()},
+                      .allow = options.simulator.allow,
+                      .deny = options.simulator.deny};
+  const LoadedCase loaded = TRY(LoadedCase::load(files, outer, sources));
   Result<engine::Bisection> found =
       error(Code::Case, "{} has no run with results to compare", files.path());
   for (const Run& run : loaded.asked.runs) {
@@ -38,6 +43,8 @@ Result<engine::Bisection> bisect_case(const CaseFiles& files, const engine::RunO
     engine::RunOptions how = options;
     if (run.setup.arch) how.compile.arch = run.setup.arch;
     how.simulator.check |= run.setup.check;
+    run.setup.levels.apply_to(how.simulator);
+    how.seeds = std::max(how.seeds, run.setup.seeds);
     const Trial trial = TRY(Trial::prepare(loaded, run));
     found = bisect_call(trial.module(), trial.function(), trial.arguments(), how);
     if (!found || !found->pass.empty()) break;

@@ -1,3 +1,4 @@
+#include <flatir/engine/lint_names.h>
 #include <flatir/golden/case.h>
 #include <flatir/golden/snapshot.h>
 
@@ -130,18 +131,32 @@ Result<std::string> read_definition(const Table& table, const toml::node& node) 
   return table.wrong(node, "a number, a string, a list, true or false");
 }
 
+Result<std::vector<std::string>> read_names(Table& table, std::string_view key) {
+  std::vector<std::string> names;
+  for (const toml::node& name : *TRY(table.nested<toml::array>(key, "a list"))) {
+    if (Result<> known = check_name(names.emplace_back(spelled(name))); !known) {
+      known.error().code = Code::Case;
+      return std::move(known.error()).at(table.at(name));
+    }
+  }
+  return names;
+}
+
 Result<Setup> read_setup(Table& table, Setup setup) {
   for (const auto& [name, value] : *TRY(table.nested<toml::table>("define", "a table"))) {
     setup.definitions[std::string(name.str())] = TRY(read_definition(table, value));
   }
   setup.function = TRY(table.text("function")).value_or(setup.function);
   if (const toml::node* arch = table.find("arch")) setup.arch = TRY(read_arch(table, *arch));
-  setup.check = TRY(table.get<bool>("check", "true or false")).value_or(setup.check);
-  for (const toml::node& name : *TRY(table.nested<toml::array>("allow", "a list"))) {
-    if (std::ranges::count(kAllowable, spelled(name)) == 0)
-      return table.wrong(name, fmt::format("a warning's name: {}", fmt::join(kAllowable, ", ")));
-    setup.allowed.insert(spelled(name));
-  }
+  const std::optional<bool> check = TRY(table.get<bool>("check", "true or false"));
+  const std::vector<std::string> allow = TRY(read_names(table, "allow"));
+  const std::vector<std::string> deny = TRY(read_names(table, "deny"));
+  setup.levels.set(allow, deny);
+  constexpr std::string_view kSeeds = "a count of 1 or more";
+  const auto seeds = TRY(table.get<std::uint32_t>("seeds", kSeeds));
+  if (seeds == 0U) return table.wrong(*table.find("seeds"), kSeeds);
+  setup.seeds = seeds.value_or(setup.seeds);
+  setup.check = check.value_or(setup.check || seeds || std::ranges::any_of(deny, names_a_finding));
   return setup;
 }
 
@@ -241,16 +256,11 @@ Result<> read_ceilings(Table table, Run& run) {
   return table.finish();
 }
 
-bool is_random(const engine::Input& input) {
-  return std::holds_alternative<engine::Normal>(input) ||
-         std::holds_alternative<engine::Integers>(input);
-}
-
 bool uses_seed(const Run& run) {
-  return std::ranges::any_of(run.inputs | std::views::values, is_random) ||
+  return std::ranges::any_of(run.inputs | std::views::values, engine::is_random) ||
          std::ranges::any_of(run.outputs, [](const Output& output) {
            const auto* values = std::get_if<engine::Input>(&output.reference);
-           return values != nullptr && is_random(*values);
+           return values != nullptr && engine::is_random(*values);
          });
 }
 
@@ -279,6 +289,8 @@ void warn_of_idle_keys(const Table& table, const Case& read) {
     table.has_no_effect("passes", R"(it applies only to "after-PASS" snapshots)");
   if (!read.runs.empty()) return;
   if (read.setup.check) table.has_no_effect("check", "the case has no run");
+  for (const std::string_view key : {"deny", "seeds"})
+    table.has_no_effect(key, "the case has no run");
   if (!read.error && !has_snapshot(kAfterPass) && !has_snapshot("cuda"))
     table.has_no_effect("arch", "the case compiles nothing");
 }
@@ -321,14 +333,14 @@ Result<std::vector<Run>> read_run(Table table, const Setup& inherited) {
   return points;
 }
 
-Result<Case> read_case(Table table) {
+Result<Case> read_case(Table table, const Levels& levels) {
   Case read;
   if (const auto script = TRY(table.text("script"))) read.script = table.resolve(*script);
   for (const toml::node& folder : *TRY(table.nested<toml::array>("include_dirs", "a list"))) {
     if (!folder.is_string()) return table.wrong(folder, "the path of a folder");
     read.include_dirs.push_back(table.resolve(spelled(folder)));
   }
-  read.setup = TRY(read_setup(table, {}));
+  read.setup = TRY(read_setup(table, {.levels = levels}));
   read.error = TRY(table.text("error"));
   if (read.error) read.snapshots.clear();
   if (const toml::node* listed = table.find("snapshots")) {
@@ -358,6 +370,28 @@ Result<Case> read_case(Table table) {
 
 }  // namespace
 
+Result<> check_name(std::string_view name) {
+  return engine::check_lint_name(name, {&kWeakReference, 1});
+}
+
+void Levels::set(std::span<const std::string> allow, std::span<const std::string> deny) {
+  for (const std::string& name : allow) {
+    denied.erase(name);
+    allowed.insert(name);
+  }
+  for (const std::string& name : deny) {
+    allowed.erase(name);
+    denied.insert(name);
+  }
+}
+
+void Levels::apply_to(sim::Options& options) const {
+  options.allow.clear();
+  options.deny.clear();
+  std::ranges::copy_if(allowed, std::back_inserter(options.allow), names_a_finding);
+  std::ranges::copy_if(denied, std::back_inserter(options.deny), names_a_finding);
+}
+
 bool any_ceiling(std::span<const std::optional<std::int64_t>> ceilings) {
   return std::ranges::any_of(ceilings, &std::optional<std::int64_t>::has_value);
 }
@@ -368,11 +402,11 @@ Diagnostic case_warning(Location location, std::string message) {
   return std::move(warning).at(std::move(location));
 }
 
-Result<Case> parse_case(std::string_view toml, const std::string& path) {
+Result<Case> parse_case(std::string_view toml, const std::string& path, const Levels& levels) {
   try {
     const toml::table root = toml::parse(toml);
     std::vector<Diagnostic> warnings;
-    Case read = TRY(read_case(Table(root, path, warnings)));
+    Case read = TRY(read_case(Table(root, path, warnings), levels));
     read.warnings = std::move(warnings);
     return read;
   } catch (const toml::parse_error& failure) {

@@ -5,6 +5,7 @@
 #include <flatir/engine/arguments.h>
 #include <flatir/golden/compare.h>
 #include <flatir/ir/script.h>
+#include <flatir/sim/simulator.h>
 
 #include <set>
 
@@ -12,8 +13,22 @@ namespace flatir::golden {
 
 /// The warning that a function could meet a reference without computing anything.
 inline constexpr std::string_view kWeakReference = "weak-reference";
-/// What `allow` can silence.
-inline constexpr auto kAllowable = std::to_array({kWeakReference});
+
+/// Whether `allow` and `deny` take this name: that of a finding, of a kind, or `kWeakReference`.
+Result<> check_name(std::string_view name);
+/// Whether the simulator, and not the harness, reports it.
+[[nodiscard]] inline bool names_a_finding(std::string_view name) { return name != kWeakReference; }
+
+/// What is left out, and what is made an error. No name is in both.
+struct Levels {
+  std::set<std::string, std::less<>> allowed;
+  std::set<std::string, std::less<>> denied;
+
+  /// These outweigh what was set before, as a run does its case, and a case the command line.
+  void set(std::span<const std::string> allow, std::span<const std::string> deny);
+  /// Replaces the lists in `options` with the names that the simulator knows.
+  void apply_to(sim::Options& options) const;
+};
 
 /// What the script is read and compiled with. A run inherits its case's.
 struct Setup {
@@ -22,8 +37,9 @@ struct Setup {
   std::optional<ir::Arch> arch;
   /// Whether the simulator also looks for races and missing waits.
   bool check = false;
-  /// The names of the warnings to leave out.
-  std::set<std::string, std::less<>> allowed;
+  Levels levels;
+  /// As in `engine::RunOptions`.
+  std::uint32_t seeds = 0;
 };
 
 /// A reference that is a host function of the script. Its parameters have the same names as the
@@ -70,7 +86,7 @@ struct Run {
   std::uint64_t seed = 0;
   std::vector<Output> outputs;
   std::optional<std::vector<ir::Value>> returns;
-  /// Text that the error must contain; the run must then fail.
+  /// Text that an error must contain, or the name of a finding; the run must then fail.
   std::optional<std::string> error;
   /// Text that a warning must contain. Any other warning is a failure.
   std::optional<std::string> warning;
@@ -100,6 +116,7 @@ struct Case {
 [[nodiscard]] Diagnostic case_warning(Location location, std::string message);
 
 /// Refuses unknown keys, and whatever would check nothing. Paths are resolved against `path`.
-Result<Case> parse_case(std::string_view toml, const std::string& path);
+/// `levels` are those of the command line.
+Result<Case> parse_case(std::string_view toml, const std::string& path, const Levels& levels);
 
 }  // namespace flatir::golden

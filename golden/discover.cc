@@ -78,7 +78,8 @@ bool is_bare(const CaseFiles& files) { return !files.has_toml && files.snapshots
 std::set<std::string> imports_of(const CaseFiles& files,
                                  std::span<const std::string> include_dirs) {
   Sources sources;
-  const Result<LoadedCase> loaded = LoadedCase::load(files, include_dirs, sources);
+  const Result<LoadedCase> loaded = LoadedCase::load(
+      files, {.include_dirs = {include_dirs.begin(), include_dirs.end()}}, sources);
   if (!loaded) return {};
   return ir::imported_scripts(loaded->script).value_or(std::set<std::string>());
 }

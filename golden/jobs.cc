@@ -22,15 +22,38 @@ using Clock = std::chrono::steady_clock;
 /// Serialises or deserialises a verdict. One function does both, so that the two cannot disagree.
 template <class Wire>
 void transfer(Wire& wire, Verdict& verdict) {
-  const auto each = [&](auto& items, const auto& visit) {
+  const auto each = [&](auto& items, const auto& visit, const auto&... blank) {
     std::size_t count = items.size();
     wire.scalar(count);
-    items.resize(count);
+    items.resize(count, blank...);
     for (auto& item : items) visit(item);
   };
   const auto text = [&](std::string& characters) {
     each(characters, [&](char& c) { wire.scalar(c); });
   };
+  const auto if_present = [&]<class T>(std::optional<T>& item, const auto& visit) {
+    bool present = item.has_value();
+    wire.scalar(present);
+    if (present) visit(item ? *item : item.emplace());
+  };
+  const auto diagnostic = [&](Diagnostic& said) {
+    wire.scalar(said.code);
+    wire.scalar(said.severity);
+    for (std::string* field : {&said.message, &said.hint, &said.error_kind}) text(*field);
+    each(said.labels, [&](Label& label) {
+      text(label.location.file);
+      wire.scalar(label.location.span);
+      text(label.text);
+    });
+    each(said.notes, text);
+    if_present(said.finding, [&](FindingTag& finding) {
+      text(finding.kind);
+      text(finding.name);
+      wire.scalar(finding.count);
+    });
+    if_present(said.seed, [&](std::uint64_t& seed) { wire.scalar(seed); });
+  };
+  each(verdict.diagnostics, diagnostic, Diagnostic(Code::Internal, ""));
   wire.scalar(verdict.skipped);
   each(verdict.notes, text);
   each(verdict.runs, text);

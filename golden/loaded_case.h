@@ -16,9 +16,13 @@ struct LoadedCase {
   Sources& sources;
   /// Collected over every reading of the script, since each setup may reach other lines.
   mutable std::vector<Diagnostic> script_warnings{};
+  /// The path of each script, by the name that its locations hold.
+  mutable std::map<std::string, std::string> paths{};
 
-  static Result<LoadedCase> load(const CaseFiles& files, std::span<const std::string> include_dirs,
-                                 Sources& sources);
+  static Result<LoadedCase> load(const CaseFiles& files, const Options& options, Sources& sources);
+
+  /// Adds it to the verdict's `diagnostics`.
+  void record(Diagnostic diagnostic, Verdict& verdict) const;
 
   /// The script's module, checked.
   [[nodiscard]] Result<ir::Module> module(const Setup& setup) const;
@@ -63,7 +67,7 @@ class Trial {
   std::vector<runtime::Array> expected_;
 };
 
-/// Adds warnings, which fail the case only under `deny_warnings`. Duplicates are dropped, since
+/// Adds warnings, which fail the case only if they are denied. Duplicates are dropped, since
 /// each point of a sweep may give the same one.
 void warn(const LoadedCase& loaded, std::span<const Diagnostic> warnings, const Options& options,
           Verdict& verdict);
@@ -76,8 +80,8 @@ void check_snapshots(const LoadedCase& loaded, const CaseFiles& files, const Opt
 void check_orphans(const CaseFiles& files, std::span<const std::string> wanted,
                    const Options& options, Verdict& verdict);
 
-/// Whether the diagnostic's own text contains this, not counting locations or quoted source. An
-/// error in the case file never matches, nor does an internal error.
+/// Whether the diagnostic is a finding of this name, or its own text contains this, not counting
+/// locations or quoted source. An error in the case file never matches, nor does an internal error.
 [[nodiscard]] bool mentions(const Diagnostic& diagnostic, std::string_view text);
 
 }  // namespace flatir::golden

@@ -1,3 +1,4 @@
+#include <flatir/engine/findings.h>
 #include <flatir/engine/selection.h>
 #include <flatir/golden/loaded_case.h>
 #include <flatir/golden/reference.h>
@@ -39,13 +40,20 @@ std::vector<std::string> references_of(std::span<const Run> runs) {
   return names;
 }
 
+std::string render_all(std::span<const Diagnostic> diagnostics, const Sources& sources) {
+  std::string text;
+  for (const Diagnostic& diagnostic : engine::abridged(diagnostics))
+    text += render(diagnostic, sources);
+  return text;
+}
+
 /// One run of one case, and what is wrong with it.
 class Attempt {
  public:
   Attempt(const LoadedCase& loaded, const Run& run, const Options& options)
       : loaded_(loaded), run_(run), options_(options) {}
 
-  /// Returns the error that stopped the run, which the case may be expecting.
+  /// Returns the first error that stopped the run, which the case may be expecting.
   Result<> perform() {
     Trial trial = TRY(Trial::prepare(loaded_, run_));
     const bool simulated = options_.device != DeviceChoice::Cuda;
@@ -56,6 +64,8 @@ class Attempt {
         .max_host_steps = kMaxHostSteps};
     how.simulator.check = simulated && (run_.setup.check || options_.check);
     how.simulator.count = simulated && any_ceiling(std::span(run_.ceilings).subspan(kResources));
+    run_.setup.levels.apply_to(how.simulator);
+    how.seeds = simulated ? std::max(run_.setup.seeds, options_.seeds) : 0;
     Result<engine::Program> program = engine::Program::load(trial.module(), how);
     // Code that does not even compile for its own target is wrong on any card.
     card_cannot_ = !simulated && !program && program.error().code == Code::Architecture &&
@@ -64,9 +74,19 @@ class Attempt {
     device_ = program->device();
 
     engine::Arguments after = TRY(trial.arguments().clone());
-    engine::Outcome outcome = TRY(call(*program, trial, after));
+    Result<std::vector<Problem>> judged;
+    const auto judge = [&](std::uint64_t seed, std::span<const ir::Value> returned) {
+      if (run_.error || !judged || !judged->empty()) return true;
+      judged = trial.judge(after, returned);
+      if (judged && how.seeds != 0) {
+        for (Problem& problem : *judged)
+          problem.text.insert(0, fmt::format("under seed {}, ", seed));
+      }
+      return true;
+    };
+    engine::Outcome outcome = TRY(call(*program, trial, after, judge));
     if (run_.error) return {};
-    problems_ = TRY(trial.judge(after, outcome.returned));
+    problems_ = TRY(std::move(judged));
     if (problems_.empty()) TRY(check_other_poisons(*program, trial));
     comparisons_ = TRY(trial.comparisons(outcome.returned));
     if (!program->on_gpu()) check_simulator_warnings(outcome.diagnostics);
@@ -90,16 +110,28 @@ class Attempt {
   /// The warnings that do not fail the run. The simulator's do fail it, and are reported as
   /// problems.
   [[nodiscard]] std::span<const Diagnostic> warnings() const { return warnings_; }
+  /// Every error of the call that failed, or else the warnings that the run does not expect.
+  [[nodiscard]] std::span<const Diagnostic> found() const { return found_; }
+  /// The findings that were merged into those of the call that failed.
+  [[nodiscard]] std::span<const Diagnostic> variants() const { return variants_; }
   std::vector<Problem> take_problems() { return std::move(problems_); }
 
  private:
-  static Result<engine::Outcome> call(engine::Program& program, const Trial& trial,
-                                      engine::Arguments& arguments) {
+  static bool only_the_first(std::uint64_t /*seed*/, std::span<const ir::Value> /*returned*/) {
+    return false;
+  }
+
+  Result<engine::Outcome> call(engine::Program& program, const Trial& trial,
+                               engine::Arguments& arguments,
+                               const engine::AfterSchedule& after_schedule = only_the_first) {
     const ir::Function& function = trial.function();
-    engine::Outcome outcome = program.run(function.global_symbol().value_or(function.name()),
-                                          TRY(arguments.views(function)));
-    if (outcome.failed()) return outcome.diagnostics.front();
-    return outcome;
+    engine::Outcome outcome = program.run_each(function.global_symbol().value_or(function.name()),
+                                               TRY(arguments.views(function)), after_schedule);
+    if (!outcome.failed()) return outcome;
+    variants_ = std::move(outcome.variants);
+    found_ = std::move(outcome.diagnostics);
+    std::erase_if(found_, [](const Diagnostic& each) { return each.severity != Severity::Error; });
+    return found_.front();
   }
 
   /// `max` and `min` skip a NaN, so a function that reads its output could pass on the first
@@ -121,9 +153,10 @@ class Attempt {
 
   void check_simulator_warnings(std::span<const Diagnostic> warnings) {
     for (const Diagnostic& warning : warnings) {
-      if (!run_.warning || !mentions(warning, *run_.warning))
-        problems_.push_back({render(warning, loaded_.sources)});
+      if (!run_.warning || !mentions(warning, *run_.warning)) found_.push_back(warning);
     }
+    for (const Diagnostic& warning : engine::abridged(found_))
+      problems_.push_back({render(warning, loaded_.sources)});
     if (run_.warning && warnings.empty())
       problems_.push_back({fmt::format("expected a warning with \"{}\"", *run_.warning)});
   }
@@ -168,11 +201,12 @@ class Attempt {
   /// the comparison means something even when the first run was simulated too.
   Result<> compare_with_simulator(const engine::Program& first, const Trial& trial,
                                   engine::Arguments& after, std::span<const ir::Value> returned) {
-    engine::Program second =
-        TRY(engine::Program::load(first.executable().module(), {.device = DeviceChoice::Simulator,
-                                                                .simulator = {.seed = 1},
-                                                                .simulated_card = first.card(),
-                                                                .simulate_copies = true}));
+    engine::RunOptions how{.device = DeviceChoice::Simulator,
+                           .simulator = {.seed = 1},
+                           .simulated_card = first.card(),
+                           .simulate_copies = true};
+    run_.setup.levels.apply_to(how.simulator);
+    engine::Program second = TRY(engine::Program::load(first.executable().module(), how));
     engine::Arguments again = TRY(trial.arguments().clone());
     const engine::Outcome outcome = TRY(call(second, trial, again));
     if (!same_values(returned, outcome.returned)) {
@@ -198,6 +232,8 @@ class Attempt {
   std::vector<Problem> problems_;
   std::vector<Comparison> comparisons_;
   std::vector<Diagnostic> warnings_;
+  std::vector<Diagnostic> found_;
+  std::vector<Diagnostic> variants_;
 };
 
 /// Returns false if the run was skipped because the card cannot do it.
@@ -223,16 +259,26 @@ bool check_run(const LoadedCase& loaded, const Run& run, const Options& options,
   const Result<> performed = attempt.perform();
   if (!performed && runtime::lost_context(performed.error())) verdict.notes.emplace_back(kLost);
   std::vector<Problem> problems = attempt.take_problems();
-  const bool as_expected =
-      run.error ? !performed && mentions(performed.error(), *run.error) : performed.has_value();
+  std::span<const Diagnostic> found = attempt.found();
+  if (!performed && (found.empty() || found.front().severity != Severity::Error))
+    found = {&performed.error(), 1};
+  const auto is_expected = [&](const Diagnostic& each) {
+    return each.severity == Severity::Error && mentions(each, run.error.value());
+  };
+  const bool as_expected = run.error ? std::ranges::any_of(found, is_expected) ||
+                                           std::ranges::any_of(attempt.variants(), is_expected)
+                                     : performed.has_value();
   if (!as_expected && attempt.card_cannot()) {
     verdict.notes.push_back(fmt::format("{} was skipped: {}", heading, performed.error().message));
     return false;
   }
-  if (as_expected && run.error)
+  if (as_expected && run.error) {
     warn(loaded, weak_error(performed.error(), *run.error, run.location), options, verdict);
+  } else {
+    for (const Diagnostic& diagnostic : found) loaded.record(diagnostic, verdict);
+  }
   if (!as_expected) {
-    const std::string got = performed ? "it succeeds" : render(performed.error(), loaded.sources);
+    const std::string got = performed ? "it succeeds" : render_all(found, loaded.sources);
     problems.push_back(
         {run.error ? fmt::format("expected an error with \"{}\", but:\n{}", *run.error, got)
                    : got});

@@ -121,8 +121,10 @@ void check_snapshots(const LoadedCase& loaded, const CaseFiles& files, const Opt
     }
     return {};
   };
-  if (const Result<> checked = check_all(); !checked)
+  if (const Result<> checked = check_all(); !checked) {
+    loaded.record(checked.error(), verdict);
     verdict.problems.push_back({render(checked.error(), loaded.sources)});
+  }
 }
 
 void check_orphans(const CaseFiles& files, std::span<const std::string> wanted,

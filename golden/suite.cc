@@ -17,6 +17,7 @@ void check_error(const LoadedCase& loaded, const std::string& expected, const Op
   const Result<ir::Module> compiled = compile();
   if (!compiled && mentions(compiled.error(), expected))
     return warn(loaded, weak_error(compiled.error(), expected, {}), options, verdict);
+  if (!compiled) loaded.record(compiled.error(), verdict);
   verdict.problems.push_back({fmt::format(
       "expected an error with \"{}\", but {}", expected,
       compiled ? "the script compiles" : "got\n" + render(compiled.error(), loaded.sources))});
@@ -25,8 +26,11 @@ void check_error(const LoadedCase& loaded, const std::string& expected, const Op
 void check_case(const CaseFiles& files, const Options& options, Verdict& verdict) {
   if (files.is_orphan()) return check_orphans(files, {}, options, verdict);
   Sources sources;
-  const Result<LoadedCase> loaded = LoadedCase::load(files, options.include_dirs, sources);
-  if (!loaded) return verdict.problems.push_back({render(loaded.error(), sources)});
+  const Result<LoadedCase> loaded = LoadedCase::load(files, options, sources);
+  if (!loaded) {
+    verdict.diagnostics.push_back(loaded.error());
+    return verdict.problems.push_back({render(loaded.error(), sources)});
+  }
 
   const Case& asked = loaded->asked;
   warn(*loaded, asked.warnings, options, verdict);
@@ -44,38 +48,56 @@ void warn(const LoadedCase& loaded, std::span<const Diagnostic> warnings, const 
   for (Diagnostic warning : warnings) {
     if (options.deny_warnings) warning.notes.emplace_back("--deny-warnings makes this a failure");
     std::string text = render(warning, loaded.sources);
-    if (!options.deny_warnings) {
-      if (std::ranges::count(verdict.warnings, text) == 0)
-        verdict.warnings.push_back(std::move(text));
-    } else if (std::ranges::count(verdict.problems, text, &Problem::text) == 0) {
+    if (std::ranges::count(verdict.warnings, text) != 0 ||
+        std::ranges::count(verdict.problems, text, &Problem::text) != 0)
+      continue;
+    if (options.deny_warnings || warning.severity == Severity::Error) {
       verdict.problems.push_back({std::move(text)});
+    } else {
+      verdict.warnings.push_back(std::move(text));
     }
+    loaded.record(std::move(warning), verdict);
   }
 }
 
 bool mentions(const Diagnostic& diagnostic, std::string_view text) {
   constexpr std::array kNotAboutTheScript{Code::Case, Code::Io, Code::Internal};
   if (std::ranges::count(kNotAboutTheScript, diagnostic.code) != 0) return false;
+  if (diagnostic.finding && diagnostic.finding->name == text) return true;
   Diagnostic placeless = diagnostic;
+  placeless.finding.reset();
+  placeless.seed.reset();
   for (Label& label : std::exchange(placeless.labels, {}))
     placeless.notes.push_back(std::move(label.text));
   return render(placeless).find(text) != std::string::npos;
 }
 
-Result<LoadedCase> LoadedCase::load(const CaseFiles& files,
-                                    std::span<const std::string> include_dirs, Sources& sources) {
+Result<LoadedCase> LoadedCase::load(const CaseFiles& files, const Options& options,
+                                    Sources& sources) {
+  for (const std::string& name : options.allow) TRY(check_name(name));
+  for (const std::string& name : options.deny) TRY(check_name(name));
+  Levels levels;
+  levels.set(options.allow, options.deny);
   Case asked;
   if (files.has_toml) {
     const std::string& text = sources[files.path()] = TRY(read_file(files.path())).view();
-    asked = TRY(parse_case(text, files.path()));
+    asked = TRY(parse_case(text, files.path(), levels));
   }
   const std::string path = asked.script.empty() ? files.stem + ".py" : asked.script;
   ir::ScriptOptions script{.file = std::filesystem::path(path).filename(),
                            .path = path,
                            .include_dirs = asked.include_dirs};
-  std::ranges::copy(include_dirs, std::back_inserter(script.include_dirs));
+  std::ranges::copy(options.include_dirs, std::back_inserter(script.include_dirs));
   sources[script.file] = TRY(read_file(path)).view();
-  return LoadedCase{std::move(asked), std::move(script), sources};
+  return LoadedCase{std::move(asked), script, sources, {}, {{script.file, path}}};
+}
+
+void LoadedCase::record(Diagnostic diagnostic, Verdict& verdict) const {
+  for (Label& label : diagnostic.labels) {
+    if (const auto path = paths.find(label.location.file); path != paths.end())
+      label.location.file = path->second;
+  }
+  verdict.diagnostics.push_back(std::move(diagnostic));
 }
 
 Result<ir::Module> LoadedCase::module(const Setup& setup) const {
@@ -86,7 +108,10 @@ Result<ir::Module> LoadedCase::module(const Setup& setup) const {
   options.warnings = &script_warnings;
   options.imported = &imported;
   Result<ir::Module> parsed = ir::parse_script(sources.at(script.file), options);
-  for (ir::ImportedScript& each : imported) sources[each.name] = std::move(each.text);
+  for (ir::ImportedScript& each : imported) {
+    sources[each.name] = std::move(each.text);
+    paths[each.name] = each.path;
+  }
   if (parsed) TRY(check(*parsed));
   return parsed;
 }
@@ -97,14 +122,17 @@ Result<ir::Module> LoadedCase::chosen(const Setup& setup) const {
 
 std::string Options::flags() const {
   using enum engine::DeviceChoice;
-  std::string folders;
-  for (const std::string& folder : include_dirs) folders += " -I " + folder;
+  std::string valued;
+  for (const std::string& name : allow) valued += " --allow " + name;
+  for (const std::string& name : deny) valued += " --deny " + name;
+  if (seeds != 0) valued += fmt::format(" --seeds {}", seeds);
+  for (const std::string& folder : include_dirs) valued += " -I " + folder;
   return fmt::format("{}{}{}{}{}",
                      device == Auto   ? ""
                      : device == Cuda ? " --device cuda"
                                       : " --device sim",
                      check ? " --check" : "", compare ? " --compare" : "",
-                     deny_warnings ? " --deny-warnings" : "", folders);
+                     deny_warnings ? " --deny-warnings" : "", valued);
 }
 
 Verdict run_case(const CaseFiles& files, const Options& options) {

@@ -54,6 +54,11 @@ struct Options {
   bool deny_warnings = false;
   /// Where imports are sought, after a case's own folders.
   std::vector<std::string> include_dirs{};
+  /// Findings and warnings to leave out, and to make errors. A case's own keys outweigh these.
+  std::vector<std::string> allow{};
+  std::vector<std::string> deny{};
+  /// The fewest schedules for a run on the simulator.
+  std::uint32_t seeds = 0;
 
   /// The options that affect a verdict, as command-line flags with a space before each.
   [[nodiscard]] std::string flags() const;
@@ -81,6 +86,9 @@ struct Verdict {
   double seconds = 0;
   /// What deserves a look without failing the case, such as a reference that zeros would meet.
   std::vector<std::string> warnings;
+  /// The diagnostics behind `problems` and `warnings`, for programs to read. No list is cut here,
+  /// and locations hold paths. A wrong value or a changed snapshot has none.
+  std::vector<Diagnostic> diagnostics{};
 
   [[nodiscard]] Status status() const {
     return !problems.empty() ? Status::Failed : skipped ? Status::Skipped : Status::Passed;

@@ -198,7 +198,8 @@ std::vector<Diagnostic> weak_references(std::span<const Comparison> comparisons)
   };
   std::vector<Group> groups;
   for (const Comparison& comparison : comparisons) {
-    if (!comparison.weakness || comparison.run->setup.allowed.contains(kWeakReference)) continue;
+    if (!comparison.weakness || comparison.run->setup.levels.allowed.contains(kWeakReference))
+      continue;
     const Weakness& weakness = *comparison.weakness;
     if (weakness.trivial_result && is_edge_case(comparison, comparisons)) continue;
     const auto same = std::ranges::find_if(groups, [&](const Group& group) {
@@ -218,6 +219,7 @@ std::vector<Diagnostic> weak_references(std::span<const Comparison> comparisons)
       const std::string more = others == 0 ? "" : fmt::format(", and {} more of the sweep", others);
       warning.notes.insert(warning.notes.begin(), "at the point " + first->point + more);
     }
+    if (first->setup.levels.denied.contains(kWeakReference)) warning.severity = Severity::Error;
     warnings.push_back(std::move(warning));
   }
   return warnings;

@@ -1,3 +1,4 @@
+#include <flatir/engine/findings.h>
 #include <flatir/engine/program.h>
 #include <flatir/engine/tensor_maps.h>
 #include <flatir/runtime/array.h>
@@ -6,6 +7,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
@@ -23,6 +25,10 @@ using Number = std::variant<bool, std::int64_t, std::uint64_t, double>;
 /// A DLPack capsule, and the dtype of its elements if its producer has no name for that.
 using Exported = std::pair<nb::capsule, std::string>;
 using Given = std::variant<bool, std::int64_t, std::uint64_t, double, Exported>;
+
+/// The names to allow, the names to deny, the first seed, and how many seeds or 0.
+using Checking =
+    std::tuple<std::vector<std::string>, std::vector<std::string>, std::uint64_t, std::uint32_t>;
 
 /// DLPack 1's DLManagedTensorVersioned, which older headers lack.
 struct VersionedTensor {
@@ -85,7 +91,8 @@ Number to_number(ir::Value value) {
 }
 
 engine::RunOptions run_options(const std::optional<std::string>& arch, const std::string& device,
-                               int ordinal, bool check, bool fast_math, std::uint64_t max_steps) {
+                               int ordinal, bool check, bool fast_math, std::uint64_t max_steps,
+                               const Checking& checking) {
   using enum engine::DeviceChoice;
   engine::RunOptions options{.device = device == "sim"    ? Simulator
                                        : device == "cuda" ? Cuda
@@ -93,6 +100,8 @@ engine::RunOptions run_options(const std::optional<std::string>& arch, const std
                              .compile = {.arch = arch_named(arch), .fast_math = fast_math},
                              .simulator = {.check = check},
                              .gpu_ordinal = ordinal};
+  std::tie(options.simulator.allow, options.simulator.deny, options.simulator.seed, options.seeds) =
+      checking;
   if (max_steps != 0) options.max_host_steps = options.simulator.max_steps = max_steps;
   return options;
 }
@@ -100,8 +109,9 @@ engine::RunOptions run_options(const std::optional<std::string>& arch, const std
 class Program {
  public:
   Program(const Module& module, const std::optional<std::string>& arch, const std::string& device,
-          int ordinal, bool check, bool fast_math, std::uint64_t max_steps)
-      : options_(run_options(arch, device, ordinal, check, fast_math, max_steps)),
+          int ordinal, bool check, bool fast_math, std::uint64_t max_steps,
+          const Checking& checking)
+      : options_(run_options(arch, device, ordinal, check, fast_math, max_steps, checking)),
         loaded_(new Loaded{or_raise(engine::Program::load(module.ir, options_), module.sources)}),
         sources_(module.sources) {}
   Program(const Program&) = delete;
@@ -164,7 +174,13 @@ class Program {
         loaded.program.run(symbol, arguments, reinterpret_cast<void*>(stream), read_only);
 
     std::vector<std::string> reports;
-    for (const Diagnostic& found : outcome.diagnostics) reports.push_back(render(found, sources_));
+    for (Diagnostic& found : engine::abridged(outcome.diagnostics)) {
+      if (found.seed) {
+        found.notes.push_back(
+            fmt::format("`check=True, seed={}` repeats that schedule alone", *found.seed));
+      }
+      reports.push_back(render(found, sources_));
+    }
     if (outcome.failed())
       throw Failure{outcome.diagnostics.front(), fmt::to_string(fmt::join(reports, ""))};
     std::vector<Number> numbers(outcome.returned.size());
@@ -203,9 +219,9 @@ class Program {
 void bind_program(nb::module_& core) {
   nb::class_<Program>(core, "Program")
       .def(nb::init<const Module&, const std::optional<std::string>&, const std::string&, int, bool,
-                    bool, std::uint64_t>(),
+                    bool, std::uint64_t, const Checking&>(),
            nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-           nb::call_guard<nb::gil_scoped_release>())
+           nb::arg(), nb::call_guard<nb::gil_scoped_release>())
       .def("device", &Program::device)
       .def("on_gpu", &Program::on_gpu)
       .def("module", &Program::module)

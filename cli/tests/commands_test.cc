@@ -333,7 +333,7 @@ TEST_F(Launch, ShowsFindingsOnLinesOfThePtx) {
               AllOf(fails("not-arrived"), fails("35 |   ld.shared.f32 x, [from];"),
                     fails("--> k.ptx:27:3"), fails("at byte 0 of dynamic shared memory")));
   EXPECT_THAT(
-      sh("flatir launch k.ptx --kernel fill --grid 1,2 --block 1 --check a.npy value:pair.npy"),
+      sh("flatir launch k.ptx --kernel fill --grid 1,2 --block 1 --deny race a.npy value:pair.npy"),
       AllOf(fails("block (0, 1, 0), warp 0, lane 0: write, at a.npy[1, 1]"),
             fails("line 13 was compiled from theirs.cu:7")));
   EXPECT_THAT(sh("flatir launch k.ptx --kernel fill --block 1 null value:pair.npy"),

@@ -48,6 +48,7 @@ class Program:
         check: bool,
         fast_math: bool,
         max_steps: int,
+        checking: tuple[list[str], list[str], int, int],
         /,
     ) -> None: ...
     def device(self) -> str: ...

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from . import _core
@@ -73,6 +74,12 @@ class Executable:
         return f"<flatir.Executable {', '.join(self._parameters)} on {self.device}>"
 
 
+def _names(option: str, names: Iterable[str]) -> list[str]:
+    if isinstance(names, str):
+        raise TypeError(f"{option} is a list of names, not one name")
+    return list(names)
+
+
 def compile(
     code: Module | Function,
     *,
@@ -81,18 +88,35 @@ def compile(
     check: bool = False,
     fast_math: bool = False,
     max_steps: int | None = None,
+    allow: Iterable[str] = (),
+    deny: Iterable[str] = (),
+    seed: int = 0,
+    seeds: int | None = None,
 ) -> Executable:
     """Compiles for a device: "sim", "cuda", "cuda:N", or "auto" for a GPU if one can run the code.
 
     `arch` is by default the card's, or the oldest that the kernels allow. `check` runs on the
     simulator with its checks for the script's rules, races and ordering. `max_steps` stops an
     endless loop.
+
+    `allow` leaves out the findings of those names or kinds, and `deny` makes them errors. `seed`
+    picks the simulator's schedule. With `seeds`, each call checks that many schedules from `seed`
+    on, and leaves the results of the first. `deny` and `seeds` imply `check`.
     """
     if not re.fullmatch(r"auto|sim|cuda(:\d{1,4})?", device):
         raise ValueError(f'a device is "auto", "sim", "cuda" or "cuda:N", not {device!r}')
     if max_steps is not None and not 0 < max_steps < 2**64:
         raise ValueError(f"max_steps must be a positive count, not {max_steps}")
+    if not 0 <= seed < 2**64:
+        raise ValueError(f"seed must be from 0 to 2**64 - 1, not {seed}")
+    if seeds is not None and not 0 < seeds < 2**32:
+        raise ValueError(f"seeds must be a positive count, not {seeds}")
+    denied = _names("deny", deny)
+    checking = (_names("allow", allow), denied, seed, seeds or 0)
+    check = check or bool(denied) or seeds is not None
     choice, _, number = device.partition(":")
     ordinal = int(number or 0)
-    program = _core.Program(code._handle, arch, choice, ordinal, check, fast_math, max_steps or 0)
+    program = _core.Program(
+        code._handle, arch, choice, ordinal, check, fast_math, max_steps or 0, checking
+    )
     return Executable(program, ordinal if program.on_gpu() else None, program.exports())

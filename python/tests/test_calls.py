@@ -253,6 +253,34 @@ class Calls(unittest.TestCase):
         with self.assertRaisesRegex(flatir.Error, r'(?s)race.*A\[0\] = T.cuda.thread_idx\("x"\)'):
             race(np.zeros(1, np.int32))
 
+    def test_findings_are_allowed_and_denied_by_name(self) -> None:
+        race = flatir.parse(LIBRARY)["race"]
+        flatir.compile(race, check=True, allow=["data-race"])(np.zeros(1, np.int32))
+        with self.assertRaisesRegex(flatir.Error, "this is `data-race`"):
+            flatir.compile(race, allow=["race"], deny=["data-race"])(np.zeros(1, np.int32))
+        with self.assertRaisesRegex(flatir.Error, "the nearest name is `data-race`"):
+            flatir.compile(race, allow=["datarace"])
+        with self.assertRaisesRegex(TypeError, "a list of names"):
+            flatir.compile(race, deny="race")
+
+    def test_seeds_check_several_schedules_from_the_same_inputs(self) -> None:
+        with self.assertRaisesRegex(flatir.Error, r"(?s)under seed 7.*`check=True, seed=7`"):
+            flatir.compile(flatir.parse(LIBRARY)["race"], seed=7, seeds=3)(np.zeros(1, np.int32))
+        module = flatir.parse("""
+@T.function
+def add(A: T.Tensor((32,), T.int32), B: T.Tensor((32,), T.int32)) -> T.int32:
+    with T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=32)):
+        t = T.cuda.thread_idx("x")
+        assert B[t] == t
+        B[t] = A[t] + B[t]
+    return B[31]
+""")
+        both = np.arange(32, dtype=np.int32)
+        self.assertEqual(flatir.compile(module, seeds=3)(both, both), 62)
+        np.testing.assert_array_equal(both, 2 * np.arange(32))
+        with self.assertRaisesRegex(ValueError, "positive count"):
+            flatir.compile(module, seeds=0)
+
     def test_gpu_tensors_are_exported_to_the_current_stream(self) -> None:
         streams = {"cuda:1": types.SimpleNamespace(cuda_stream=0xBEEF)}
         cuda = types.SimpleNamespace(current_stream=streams.get)
