@@ -12,7 +12,7 @@ usage: ./x COMMAND [ARGUMENT...]
   test [OPTION...]     build and run the tests; options go to ctest
   bench [OPTION...]    run the benchmarks; options go to Google Benchmark
   gemm [OPTION...]     time the GEMMs against cuBLAS, or with no GPU inspect them; see --help
-  peers [OPTION...]    check against Triton, TVM and tirx-kernels, and time TVM; needs nvcc
+  peers [OPTION...]    check against Triton, CUB, TVM and tirx-kernels, and time TVM; needs nvcc
   fuzz READER [OPTION...]
                        fuzz the reader of a module, script, ptx or npy; options go to libFuzzer
   gpu-bundle           make build/gpu-bundle, to run the tests on a machine with a card
@@ -123,6 +123,7 @@ peers() {
   make_venv build/peers bench/peers/requirements.txt
   export PYTHONDONTWRITEBYTECODE=1 TRITON_CACHE_DIR=$PWD/build/peers/triton-cache
   build/peers/bin/python bench/peers/simulator.py "$out/flatir" "$@"
+  build/peers/bin/python bench/peers/cub_run.py "$out"
   build/peers/bin/python bench/peers/tvm_printouts.py "$out/flatir"
   build/peers/bin/python bench/peers/from_tvm.py "$out/flatir"
   local newer

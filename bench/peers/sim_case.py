@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+import sim_findings
 from numpy.typing import NDArray
+from sim_findings import Finding
 
 Array: TypeAlias = NDArray[Any]
 
@@ -45,18 +47,12 @@ class Case:
     uses: Sequence[str] = ()
     cluster: Sequence[int] = ()
     tolerance: float = 0.0
-    # Errors that the checker is right to find in the other compiler's code.
-    known_errors: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Verdict:
     right: bool
-    # Whether the checker found no error, apart from the case's known ones.
-    clean: bool
-    # Such as "warning[missing-fence]", each once.
-    findings: list[str]
-    log: str
+    findings: list[Finding]
 
 
 def small_integers(shape: Sequence[int], dtype: Any, seed: int) -> Array:
@@ -84,10 +80,10 @@ def misread(case: Case, bit: int) -> Case:
     return replace(case, ptx=PRODUCT.sub(flipped, case.ptx))
 
 
-def run(flatir: str, case: Case) -> Verdict:
+def run(flatir: str, case: Case, seeds: int = sim_findings.SEEDS) -> Verdict:
     missing = [text for text in case.uses if text not in case.ptx]
     if missing:
-        return Verdict(False, False, [], f"the PTX has no {', '.join(missing)}\n")
+        return Verdict(False, [Finding(True, "coverage", f"the PTX has no {', '.join(missing)}\n")])
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
 
@@ -110,23 +106,18 @@ def run(flatir: str, case: Case) -> Verdict:
 
         (folder / "kernel.ptx").write_text(case.ptx)
         result = folder / "result.npy"
-        command = [flatir, "launch", str(folder / "kernel.ptx"), "--device", "sim", "--check"]
+        command = [flatir, "launch", str(folder / "kernel.ptx"), "--device", "sim"]
+        command += sim_findings.check_options(seeds)
         command += ["--grid", ",".join(map(str, case.grid)), "--block", str(case.threads)]
         command += ["--shared", str(case.shared_bytes), "--out", f"{saved(case.output)}={result}"]
         if case.cluster:
             command += ["--cluster", ",".join(map(str, case.cluster))]
         command += map(spelled, case.arguments)
-        log = subprocess.run(command, capture_output=True, text=True, check=False).stderr
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
         right = result.exists() and np.allclose(
             np.load(result).view(case.output.dtype).astype(np.float64),
             case.expected.astype(np.float64),
             rtol=case.tolerance,
             atol=case.tolerance / 100,
         )
-    findings = [line for line in log.splitlines() if line.startswith(("error", "warning"))]
-    clean = all(
-        line.startswith("warning") or any(known in line for known in case.known_errors)
-        for line in findings
-    )
-    kinds = {re.sub(r"\[\w+\]: ([\w-]+):.*", r"[\1]", line) for line in findings}
-    return Verdict(bool(right), clean, sorted(kinds), log)
+    return Verdict(bool(right), sim_findings.of_run(done))

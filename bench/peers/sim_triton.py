@@ -29,12 +29,6 @@ TYPE_NAMES = {
     "float64": "fp64",
 }
 
-# Triton relies on the register dependency of tcgen05.ld. The manual allows that, and our rule
-# does not.
-EARLY_LOAD = "a register is read before the tcgen05.wait::ld"
-# Before warps specialise, several of them store the same state to one word.
-SHARED_STATE = "nothing orders this write to shared memory after an earlier write"
-
 
 @triton.jit
 def elementwise_kernel(
@@ -304,7 +298,6 @@ def matmul(
     constants: dict[str, Any] = {"tile": tile, "mn_major": mn_major}
     uses = [{80: "mma.sync", 90: "wgmma.mma_async", 100: "tcgen05.mma"}[arch]]
     outcome = {"output": d, "expected": expected}
-    known = [EARLY_LOAD, SHARED_STATE] if split else [EARLY_LOAD]
     if tma:
         uses += ["cp.async.bulk.tensor", *(["setmaxnreg"] if split else [])]
         return build(
@@ -314,7 +307,6 @@ def matmul(
             [*operands, Descriptor(d, tile[:2]), k],
             constants | {"split": split},
             uses=uses,
-            known_errors=known,
             **outcome,
         )
     return build(
@@ -324,7 +316,6 @@ def matmul(
         [operands[0].array, operands[1].array, d, m, n, k],
         constants,
         uses=[*uses, "cp.async"],
-        known_errors=known,
         **outcome,
     )
 
@@ -341,7 +332,6 @@ def chained(arch: int, rows: int) -> Case:
         [1],
         [a, b, c, d],
         {"rows": rows},
-        known_errors=[EARLY_LOAD],
         uses=["tcgen05.st"] if arch == 100 else [],
         output=d,
         expected=expected,
@@ -405,7 +395,6 @@ def attention(arch: int) -> Case:
         [q, k, v, out, n],
         {},
         uses=["tensormap.replace"] if arch >= 90 else [],
-        known_errors=[EARLY_LOAD],
         output=out,
         expected=weights @ v / weights.sum(1, keepdims=True),
         # The weights are rounded to float16.

@@ -12,7 +12,7 @@ import numpy as np
 import triton
 import triton.language as tl
 from sim_case import Array, Case, small_integers
-from sim_triton import EARLY_LOAD, Descriptor, build
+from sim_triton import Descriptor, build
 
 TYPES = {
     "e4m3": ml_dtypes.float8_e4m3fn,
@@ -109,7 +109,6 @@ def product(arch: int, types: str, uses: str, rows: int = 128, mn_major: bool = 
         [*(x.T.copy() if mn_major else x for x in (a, b)), d, k],
         {"tile": tile, "mn_major": mn_major},
         uses=[uses],
-        known_errors=[EARLY_LOAD],
         output=d,
         expected=a.astype(np.float64) @ b.astype(np.float64).T,
     )
@@ -151,7 +150,6 @@ def scaled(
         [*operands, *scales, d, k],
         constants,
         uses=[uses, *(["tcgen05.cp"] if tiled else [])],
-        known_errors=[EARLY_LOAD],
         output=d,
         expected=values[0] @ values[1].T,
     )

@@ -10,14 +10,17 @@ import tempfile
 import traceback
 from pathlib import Path
 
+import sim_findings
 from tirx_runs import CASES
 from tirx_runs.run import Case, Failure, Run
 
 
-def judge(case: Case, flatir: Path, folder: Path, compare: bool) -> tuple[Run, list[str]]:
+def judge(
+    case: Case, flatir: Path, folder: Path, compare: bool, seeds: int
+) -> tuple[Run, list[str]]:
     """The run, and what went wrong in it."""
     folder.mkdir(parents=True, exist_ok=True)
-    run = Run(case, flatir, folder, compare)
+    run = Run(case, flatir, folder, compare, seeds)
     try:
         case.body(run)
         run.finish()
@@ -34,21 +37,33 @@ def main() -> int:
     parser.add_argument("--only", default="", help="a regular expression for the kernels' names")
     parser.add_argument("--keep", type=Path, help="a folder to leave every file and command in")
     parser.add_argument("--tvm-only", action="store_true", help="leave out flatir's compiler")
+    parser.add_argument(
+        "--seeds", type=int, default=sim_findings.SEEDS, help="schedules to check, or 0 for none"
+    )
+    parser.add_argument("--verbose", action="store_true", help="show every finding in full")
     options = parser.parse_args()
 
     cases = [case for case in CASES if re.search(options.only, case.kernel)]
     if not cases:
         parser.error(f"no kernel matches `{options.only}`")
     passed = referenced = 0
+    tally = sim_findings.Tally()
     for case in cases:
         with tempfile.TemporaryDirectory() as scratch:
             folder = (options.keep or Path(scratch)).resolve() / case.kernel
-            run, problems = judge(case, options.flatir.resolve(), folder, not options.tvm_only)
+            run, problems = judge(
+                case, options.flatir.resolve(), folder, not options.tvm_only, options.seeds
+            )
         verdict = "FAILED" if problems else "runs" if options.tvm_only else "same bits"
         note = ", matches NumPy" if run.has_reference and not problems else ""
-        print(f"{case.kernel}: {verdict}{note}", *problems, sep="\n    ", flush=True)
-        passed += not problems
-        referenced += bool(note)
+        found = sim_findings.has_error(run.findings)
+        line = f"{case.kernel}: {verdict}{note}{', but FOUND' if found else ''}"
+        print(f"{line}  {sim_findings.summary(run.findings)}".rstrip(), *problems, sep="\n    ")
+        print(sim_findings.details(run.findings, options.verbose), end="", flush=True)
+        tally.add(run.findings)
+        passed += not problems and not found
+        referenced += bool(note) and not found
+    print(tally)
     print(f"{passed} of {len(cases)} kernels pass, and {referenced} of those also match NumPy")
     return 0 if passed == len(cases) else 1
 

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import tirx_corpus
+from sim_findings import Finding
 
 from .function import Function, Parameter, functions_of
 from .sides import Failure, Sides, memory_of
@@ -49,14 +50,16 @@ def fitted(parameter: Parameter, value: Argument) -> Argument:
 
 
 class Run:
-    def __init__(self, case: Case, flatir: Path, folder: Path, compare: bool) -> None:
+    def __init__(self, case: Case, flatir: Path, folder: Path, compare: bool, seeds: int) -> None:
         self.kernel = case.kernel
         self.settings = tirx_corpus.configurations(case.kernel)[0] | case.settings
         self.random = np.random.default_rng(0)
         # Where flatir's result is not TVM's. The case goes on with TVM's.
         self.differences: list[str] = []
+        # What the checker finds on either side.
+        self.findings: list[Finding] = []
         self.has_reference = False
-        self._flatir, self._folder, self._compare = flatir, folder, compare
+        self._flatir, self._folder, self._compare, self._seeds = flatir, folder, compare, seeds
         self._called: set[int] = set()
         # Each array that was passed, and its bytes before its first call.
         self._initial: dict[int, tuple[Array, Array]] = {}
@@ -89,7 +92,7 @@ class Run:
         self._called.add(function)
         values = [*leading, *(named[it.name] for it in called.parameters[len(leading) :])]
         arguments = [fitted(*pair) for pair in zip(called.parameters, values, strict=True)]
-        sides = Sides(self._flatir, self._folder / str(function))
+        sides = Sides(self._flatir, self._folder / str(function), self._seeds, self.findings)
         sides.folder.mkdir(exist_ok=True)
         theirs = sides.by_tvm(called, arguments)
         try:

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
+import sim_findings
 import tirx_corpus
+from sim_findings import Finding
 
 from .function import Function
 from .tvm_host import capture
@@ -39,14 +41,26 @@ def number(value: Argument, dtype: str) -> str:
 class Sides:
     flatir: Path
     folder: Path
+    # How many schedules to check, or 0 for none.
+    seeds: int
+    # Receives what the checker finds.
+    findings: list[Finding]
 
-    def execute(self, words: Sequence[str]) -> None:
+    def spawn(self, script: Path, words: Sequence[str]) -> subprocess.CompletedProcess[str]:
         command = [str(self.flatir), *words, "--arch", tirx_corpus.ARCH, "--device", "sim"]
-        script = self.folder / f"{words[0]}.sh"
         script.write_text(f"cd {shlex.quote(str(self.folder))}\n{shlex.join(command)}\n")
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
+        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
+
+    def execute(self, words: Sequence[str], outputs: Sequence[str]) -> None:
+        """The outputs come from a run of their own, since checks change what flatir compiles."""
+        script = self.folder / f"{words[0]}.sh"
+        done = self.spawn(script, [*words, *outputs])
         if done.returncode != 0:
             raise Failure(f"{script} failed: {done.stderr[:1500]}")
+        if self.seeds:
+            script = self.folder / f"check_{words[0]}.sh"
+            done = self.spawn(script, [*words, *sim_findings.check_options(self.seeds)])
+            self.findings.extend(sim_findings.of_run(done))
 
     def load(self, file: str) -> Array:
         return bytes_of(np.load(self.folder / file))
@@ -75,13 +89,14 @@ class Sides:
                 np.save(self.folder / files[id(memory)], memory.view(f"u{memory.itemsize}"))
             file = files[id(memory)]
             words.append(value.spelling(file) if isinstance(value, TensorMap) else file)
-        self.execute([*words, *(f"--out={file}=after_{file}" for file in files.values())])
+        self.execute(words, [f"--out={file}=after_{file}" for file in files.values()])
         return {key: self.load(f"after_{file}") for key, file in files.items()}
 
     def by_flatir(self, function: Function, arguments: Sequence[Argument]) -> Contents:
         """TVM's printout, read and compiled by flatir with fast math, as TVM's is."""
         (self.folder / "printout.py").write_text(function.printout)
         words = ["run", "printout.py", "--fast-math"]
+        outputs = []
         memories: dict[str, Array] = {}
         for parameter, value in zip(function.parameters, arguments, strict=True):
             name, file, memory = parameter.name, f"{parameter.name}.npy", memory_of(value)
@@ -92,9 +107,10 @@ class Sides:
                 self.folder / file, value if isinstance(value, np.ndarray) else bytes_of(memory)
             )
             spelling = value.spelling(file) if isinstance(value, TensorMap) else file
-            words += [f"{name}={spelling}", f"--out={name}=after_{file}"]
+            words.append(f"{name}={spelling}")
+            outputs.append(f"--out={name}=after_{file}")
             memories[file] = memory
-        self.execute(words)
+        self.execute(words, outputs)
         # Parameters that share memory each had a copy, so their changes are gathered.
         contents = {id(it): bytes_of(it).copy() for it in memories.values()}
         for file, memory in memories.items():
