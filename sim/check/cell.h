@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <ranges>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace flatir::sim {

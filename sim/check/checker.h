@@ -186,7 +186,8 @@ class Checker {
   [[nodiscard]] Order::Unknown unknown(const Touch& touch, Senses senses,
                                        const Record& earlier) const;
   /// The lanes of the earlier access that do not precede this one in causality order.
-  [[nodiscard]] LaneMask uncaused(const Touch& touch, const Record& earlier, u64 address) const;
+  [[nodiscard]] LaneMask uncaused(const Touch& touch, const Record& earlier, u64 address,
+                                  Senses causal = kCausal) const;
   void report(const Touch& touch, const Record& earlier, u64 address, const Conflict& conflict);
 
   void visit(const Touch& touch, u64 address);

@@ -66,9 +66,9 @@ Order::Unknown Checker::unknown(const Touch& touch, Senses senses, const Record&
   return missed;
 }
 
-LaneMask Checker::uncaused(const Touch& touch, const Record& earlier, u64 address) const {
+LaneMask Checker::uncaused(const Touch& touch, const Record& earlier, u64 address,
+                           Senses causal) const {
   const bool is_shared = space_of(address) == Space::Shared;
-  Senses causal = kCausal;
   if (earlier.use.inits_barrier) causal |= senses(Sense::InitsOnly);
   // A restricted fence releases what a thread did to its own block's shared memory.
   if (is_shared &&
@@ -115,8 +115,11 @@ std::optional<Checker::Conflict> Checker::judge(const Touch& touch, const Record
   // Work whose end has been seen cannot be overtaken by a later write.
   if (mine.writes && (commons.agents.is_asynchronous(earlier.agent) || earlier.use.on_barrier))
     return std::nullopt;
-  if (const LaneMask missed = uncaused(touch, earlier, address))
-    return Conflict{Rule::ReleaseAcquire, missed, "release and acquire"};
+  // An order of two `fence.sc` counts only if it could not have been the other way round.
+  for (const Senses causal : {kCausal, kCertain}) {
+    if (const LaneMask missed = uncaused(touch, earlier, address, causal))
+      return Conflict{Rule::ReleaseAcquire, missed, "release and acquire"};
+  }
 
   const auto unless = [&](Sense sense, Rule rule, std::string_view fence) {
     const LaneMask missed = unknown(touch, senses(sense), earlier).to_some;

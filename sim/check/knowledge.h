@@ -16,6 +16,9 @@ enum class Sense : u8 {
   Visible,
   /// What the order of `fence.sc` on this run adds to that.
   ByFenceOrder,
+  /// Behind a `fence.sc`, and then behind another that is sure to be executed after that one.
+  SequenceReleased,
+  SequenceAcquired,
   /// Visible through a fence that is restricted to shared memory, or to `mbarrier.init`.
   SharedOnly,
   InitsOnly,
@@ -32,6 +35,8 @@ enum class Sense : u8 {
   AfterEarlierGrids,
 };
 
+inline constexpr u32 kSenses = static_cast<u32>(Sense::AfterEarlierGrids) + 1;
+
 /// A bit for each of some senses.
 using Senses = u32;
 
@@ -41,16 +46,19 @@ constexpr Senses senses(Each... each) {
 }
 
 inline constexpr Senses kCausal = senses(Sense::Visible, Sense::ByFenceOrder);
+/// The part of that which holds on every run.
+inline constexpr Senses kCertain = senses(Sense::Visible, Sense::SequenceAcquired);
 /// What any synchronisation passes on, and what only a release and an acquire do.
-inline constexpr Senses kAlwaysSent =
-    senses(Sense::Ordered, Sense::TensorReleased, Sense::AfterEarlierGrids);
+inline constexpr Senses kAlwaysSent = senses(Sense::Ordered, Sense::SequenceReleased,
+                                             Sense::TensorReleased, Sense::AfterEarlierGrids);
 inline constexpr Senses kReleased =
-    kCausal | senses(Sense::SharedOnly, Sense::InitsOnly, Sense::SharedProxied,
-                     Sense::GlobalProxied, Sense::MapReleased, Sense::MapAcquired);
+    kCausal | senses(Sense::SequenceAcquired, Sense::SharedOnly, Sense::InitsOnly,
+                     Sense::SharedProxied, Sense::GlobalProxied, Sense::MapReleased,
+                     Sense::MapAcquired);
 
 template <class T>
-struct BySense : std::array<T, 12> {
-  using std::array<T, 12>::operator[];
+struct BySense : std::array<T, kSenses> {
+  using std::array<T, kSenses>::operator[];
   T& operator[](Sense sense) { return (*this)[static_cast<u32>(sense)]; }
   const T& operator[](Sense sense) const { return (*this)[static_cast<u32>(sense)]; }
 };

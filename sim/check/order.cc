@@ -258,6 +258,9 @@ void Order::join_fence_order(const Warp& warp, Scope scope) {
   update(warp, warp.active, [&](Cohort& cohort) {
     for (const Scope within : scopes_within(scope))
       cohort.known[Sense::ByFenceOrder].clock.join(fence_order_[domain(warp, within)]);
+    View& released = cohort.known[Sense::SequenceReleased];
+    cohort.known[Sense::SequenceAcquired].clock.join(released.clock);
+    released.join(cohort.known[Sense::Visible], now(warp).time);
   });
   Clock before;
   for (const Cohort& cohort : warps_[warp.index_in_cluster].cohorts) {

@@ -119,7 +119,7 @@ constexpr RuleRow kRows[] = {
       "execute griddepcontrol.wait before this access"}},
     {DivergentWarps,
      {"divergent-warps", Kind::Misuse, Warning,
-      "move the barrier out of the branch, or use barrier.sync, which is not .aligned"}},
+      "move it out of the branch; a barrier may instead be barrier.sync, which is not .aligned"}},
     {MbarrierReused,
      {"mbarrier-reused", Kind::Misuse, Warning,
       "execute mbarrier.inval before using the memory for anything else"}},

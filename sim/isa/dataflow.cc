@@ -64,8 +64,8 @@ RowSet used_rows(const Kernel& kernel) {
 
 /// Whether an instruction has the same address on every turn of its loop.
 bool stays_put(const Kernel& kernel, const Instruction& load) {
-  auto body = kernel.code |
-              std::views::filter([&](const Instruction& it) { return it.loop == load.loop; });
+  auto body =
+      kernel.code | std::views::filter([&](const Instruction& it) { return it.loop == load.loop; });
   std::set<s32> varying;
   for (const Instruction& instruction : body) {
     for (const RegisterUse& result : instruction.writes) varying.insert(result.reg.row);

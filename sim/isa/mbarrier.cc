@@ -191,8 +191,7 @@ struct Wait {
         is_past[lane] = -((asked[lane] ^ current) & 1);
       const LaneMask through = true_lanes(is_past) & lanes;
       if (through != lanes) (wanted = &barrier)->wanted = true;
-      if (through != 0 && warp.checker != nullptr)
-        observe(warp, through, barrier);
+      if (through != 0 && warp.checker != nullptr) observe(warp, through, barrier);
       passed |= through;
       return std::nullopt;
     };
@@ -226,8 +225,8 @@ struct Wait {
 void wait(Decoder& d, std::string_view operation) {
   const bool by_parity = d.take("parity");
   const Semantics semantics{d.choose("acquire relaxed") != "relaxed", decode_scope(d)};
-  d.emit(
-      Wait{d.destination("pred"), own_address(d), d.source(by_parity ? "u32" : "b64"), semantics, by_parity});
+  d.emit(Wait{d.destination("pred"), own_address(d), d.source(by_parity ? "u32" : "b64"), semantics,
+              by_parity});
   if (operation == "try_wait" && d.has_operand()) d.operand();
 }
 

@@ -262,7 +262,8 @@ void atomic(Decoder& d) {
       const bool met_unwritten = checker->touch_strongly(warp, places.address);
       checker->undefined.load(warp, {warp.active, places, bytes, words}, met_unwritten,
                               [&](const Places& marks) { gather(warp, marks, words); });
-      if (met_unwritten && operation == "exch") checker->undefined.replace(warp.active, places, bytes);
+      if (met_unwritten && operation == "exch")
+        checker->undefined.replace(warp.active, places, bytes);
     }
     return Step::Next;
   });

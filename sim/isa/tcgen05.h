@@ -65,8 +65,7 @@ template <class Issued>
 void issue_to_pipeline(Warp& warp, Issued issued) {
   follow_fenced_work(warp);
   Queue& queue = warp.queue(Work::TensorMma);
-  if (warp.checker != nullptr)
-    issued.check(warp, queue.issued() + 1);
+  if (warp.checker != nullptr) issued.check(warp, queue.issued() + 1);
   queue.push(std::move(issued));
 }
 

@@ -114,7 +114,7 @@ TEST_F(Ordering, AFenceReachesNoFurtherThanItsScopeAndRestriction) {
 }
 
 TEST_F(Ordering, AFenceIsCumulative) {
-  expect({"last_block", 2, 64, {"release-acquire", "fence-order"}});
+  expect({"last_block", 2, 64, {"release-acquire", "fence-order", "release-acquire"}});
   EXPECT_EQ(words[63], 3);
 }
 

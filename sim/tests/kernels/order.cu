@@ -106,7 +106,7 @@ KERNEL(last_block) {
   if (threadIdx.x == 0) words()[0] = atomicAdd(data + 255, 1) == gridDim.x - 1;
   __syncthreads();
   if (words()[0] == 0) return;
-  __threadfence();
+  if (fault != 3) __threadfence();
   u32 sum = 0;
   for (u32 block = 0; block < gridDim.x; ++block) sum += data[64 + block * 64 + threadIdx.x];
   data[threadIdx.x] = sum;

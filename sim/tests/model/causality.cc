@@ -123,7 +123,11 @@ Verdict judge(const Execution& execution) {
 
   const Relation causality =
       causality_order(program, observation, synchronizes | fence_sc_order(execution));
-  const Relation without_fence_sc = causality_order(program, observation, synchronizes);
+  // The manual leaves the order of two fences open. Every run has the same if one waits for the
+  // other, however relaxed the wait is.
+  const Relation waits_for = (program | observation | pairs(execution, meet_at_barrier)).closure();
+  const Relation without_chance =
+      causality_order(program, observation, synchronizes | (fence_sc_order(execution) & waits_for));
 
   Verdict verdict;
   for (std::size_t first = 0; first < execution.size(); ++first) {
@@ -131,9 +135,9 @@ Verdict judge(const Execution& execution) {
       const Operation& a = execution[first];
       const Operation& b = execution[second];
       if (!conflict(a, b) || a.thread == b.thread || morally_strong(first, second)) continue;
-      std::set<Conflict>& group = !causality(first, second)          ? verdict.races
-                                  : !without_fence_sc(first, second) ? verdict.ordered_by_chance
-                                                                     : verdict.ordered;
+      std::set<Conflict>& group = !causality(first, second)        ? verdict.races
+                                  : !without_chance(first, second) ? verdict.ordered_by_chance
+                                                                   : verdict.ordered;
       group.insert(
           {a.location.object, std::min(a.ptx_line, b.ptx_line), std::max(a.ptx_line, b.ptx_line)});
     }

@@ -20,7 +20,7 @@ struct Conflict {
 /// more than once may be in several sets.
 struct Verdict {
   std::set<Conflict> races;
-  /// These would race if there were no Fence-SC order.
+  /// These would race if two `fence.sc` that nothing orders had run the other way round.
   std::set<Conflict> ordered_by_chance;
   std::set<Conflict> ordered;
 };

@@ -10,10 +10,14 @@
 namespace flatir::sim::model {
 namespace {
 
-/// These differ only in severity.
-bool is_race(const Finding& finding) {
-  return finding.name == "data-race" || finding.name == "early-use" ||
-         finding.name == "release-acquire";
+/// Whether the model bears out a finding. The checker also reports the pairs that are ordered by
+/// chance, since the next run may differ.
+bool is_true(std::string_view name, const Conflict& conflict, const Verdict& verdict) {
+  const bool races = verdict.races.contains(conflict);
+  const bool by_chance = verdict.ordered_by_chance.contains(conflict);
+  if (name == "data-race" || name == "early-use") return races;
+  if (name == "fence-order") return by_chance;
+  return name == "release-acquire" && (races || by_chance);
 }
 
 std::optional<Conflict> conflict_in(const Finding& finding, const Listing& listing) {
@@ -58,21 +62,25 @@ std::string schedule_of(const Execution& execution) {
 std::string disagreements(const Recording& recording, const Verdict& verdict) {
   if (!recording.error.empty()) return recording.error + "\n";
   std::string text;
-  std::set<u32> reported;
+  std::set<u32> with_race;
+  std::set<u32> with_any;
   for (const Finding& finding : recording.findings) {
     // This warns of a style that the model allows.
     if (finding.name == "volatile-data") continue;
     const std::optional<Conflict> conflict = conflict_in(finding, recording.listing);
-    if (!conflict || (!is_race(finding) && finding.name != "fence-order")) {
-      text += fmt::format("unexpected {}\n", finding.name);
+    if (!conflict || !is_true(finding.name, *conflict, verdict)) {
+      text += fmt::format("false {}: {}\n", finding.name, conflict ? text_of(*conflict) : "");
       continue;
     }
-    if (is_race(finding)) reported.insert(conflict->variable);
-    if (!(is_race(finding) ? verdict.races : verdict.ordered_by_chance).contains(*conflict))
-      text += fmt::format("false {}: {}\n", finding.name, text_of(*conflict));
+    with_any.insert(conflict->variable);
+    if (finding.name != "fence-order") with_race.insert(conflict->variable);
   }
   for (const Conflict& race : verdict.races) {
-    if (!reported.contains(race.variable)) text += fmt::format("missed race: {}\n", text_of(race));
+    if (!with_race.contains(race.variable)) text += fmt::format("missed race: {}\n", text_of(race));
+  }
+  for (const Conflict& pair : verdict.ordered_by_chance) {
+    if (!with_any.contains(pair.variable))
+      text += fmt::format("missed chance: {}\n", text_of(pair));
   }
   return text;
 }
