@@ -52,7 +52,9 @@ CUresult apply_attributes(Device& device, const CUlaunchConfig& config,
   std::optional<Dim3> size = launch.kernel.required_cluster;
   for (const CUlaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
-      if (attribute.value.programmaticStreamSerializationAllowed != 0 && !device.has_waited)
+      // CUB asks for it on any card, and those before Hopper start nothing early.
+      if (attribute.value.programmaticStreamSerializationAllowed != 0 && !device.has_waited &&
+          device.model.major >= 9)
         launch.earlier = device.running;
       continue;
     }

@@ -98,26 +98,36 @@ Step deallocate(Warp& warp, u32 address, u32 columns) {
   return Step::Next;
 }
 
-/// The manual lets a block's warp wait for its peer's, so here it always does.
-std::optional<Step> meet_peer(Warp& warp, std::string_view operation) {
+/// Does this block's half of what a pair does together. The manual lets a warp wait for its peer's,
+/// so here it always does, and neither goes on before both halves are done.
+template <class Half>
+Step with_peer(Warp& warp, std::string_view operation, const Half& half) {
   const u32 rank = warp.block->rank ^ 1;
-  std::vector<std::string_view>& mine = warp.block->tensor.pair_steps;
-  const std::vector<std::string_view>& theirs = warp.cluster->blocks[rank].tensor.pair_steps;
+  auto& mine = warp.block->tensor.pair_steps;
+  const auto& theirs = warp.cluster->blocks[rank].tensor.pair_steps;
   if (warp.pair_step == 0) {
-    mine.push_back(operation);
+    mine.push_back({operation});
     warp.pair_step = static_cast<u32>(mine.size());
     warp.cluster->signal();
     if (warp.checker != nullptr && operation == "alloc")
       warp.checker->need_started(warp, kAllLanes, rank, Rule::PeerAssumed, warp.site());
   }
-  if (theirs.size() < warp.pair_step) {
+  const u32 at = warp.pair_step - 1;
+  if (at < theirs.size() && !mine[at].is_done) {
+    if (theirs[at].operation != operation)
+      return warp.fail(Kind::TensorMemory, "one block of a pair allocates where the other frees");
+    if (const Step step = half(warp); step != Step::Next) return step;
+    mine[at].is_done = true;
+    warp.cluster->signal();
+  }
+  if (at >= theirs.size() || !theirs[at].is_done) {
     return warp.hold(kAllLanes, [&] {
       return fmt::format("waits for the block of rank {} to join its pair's tcgen05.{}", rank,
                          operation);
     });
   }
-  if (theirs[warp.pair_step - 1] == operation) return std::nullopt;
-  return warp.fail(Kind::TensorMemory, "one block of a pair allocates where the other frees");
+  warp.pair_step = 0;
+  return Step::Next;
 }
 
 /// Which cell each thread's registers stand for. The manual shows these only as pictures; they are
@@ -350,10 +360,7 @@ void decode_tensor_allocation(Decoder& d, std::string_view operation) {
       }
       if (const auto step = warp.gather_whole_warp()) return *step;
       const bool meets = blocks == 2 && operation != "relinquish_alloc_permit";
-      if (const auto step = meets ? meet_peer(warp, operation) : std::nullopt) return *step;
-      const Step step = effect(warp);
-      if (step == Step::Next) warp.pair_step = 0;
-      return step;
+      return meets ? with_peer(warp, operation, effect) : effect(warp);
     });
   };
   if (operation == "relinquish_alloc_permit") {

@@ -82,8 +82,12 @@ class TensorMemory {
   std::vector<Allocation> allocated;
   std::vector<Allocation> freed;
   bool relinquished = false;
-  /// The allocations and deallocations of a pair that this block has come to.
-  std::vector<std::string_view> pair_steps;
+  /// An allocation or a deallocation of a pair that this block has come to.
+  struct PairStep {
+    std::string_view operation;
+    bool is_done = false;
+  };
+  std::vector<PairStep> pair_steps;
   /// The tensor core's buffers: one for A, and four for B. Null when they hold nothing.
   std::array<std::shared_ptr<Collected>, 5> collectors;
 };

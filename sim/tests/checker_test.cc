@@ -186,6 +186,7 @@ TEST_F(Collectives, AWarpgroupTakesRegistersTogetherFromItsBlocksPool) {
 
 TEST_F(Collectives, APairAllocatesAndFreesTogether) {
   expect({"pair_columns", 2, 32, {"deadlock", "deadlock", "peer-assumed"}});
+  expect({"pair_copy", 2, 32});
 }
 
 TEST_F(Guards, AnMbarrierOwnsItsBytesUntilItIsInvalidated) {

@@ -118,12 +118,10 @@ std::vector<std::string> findings_without(Path path) {
               deadlock, fence,   race,  "warning[race]", "warning[race]"};
     default: break;
   }
-  // Without the wait for the product, the epilogue runs a whole phase ahead.
-  const std::string unawaited = path == Path::Tcgen05 ? deadlock : race;
   // Without the first barrier, the address of the accumulator is read before it is stored.
   const std::string unallocated = path == Path::Tcgen05 ? race : "error[uninitialized]";
   return {unallocated, overrun, early, early, fence, deadlock,
-          unawaited,   fence,   fence, early, fence, "error[tensor-memory]"};
+          deadlock,    fence,   fence, early, fence, "error[tensor-memory]"};
 }
 
 TEST_P(Gemm, NeedsEachOfItsBarriersWaitsAndFences) {

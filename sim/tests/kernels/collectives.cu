@@ -121,3 +121,24 @@ CLUSTER_KERNEL(pair_columns) {
   PTX("tcgen05.dealloc.cta_group::2.sync.aligned.b32 %0, 32;", "r"(columns));
   if (fault == kFreedApart && !is_first) cluster_sync();
 }
+
+// The first block copies into both halves as soon as its own allocation returns.
+CLUSTER_KERNEL(pair_copy) {
+  const u32 done = shared(pool), address = done + 8;
+  for (u32 at = threadIdx.x; at < 1024; at += 32) words()[at] = 1;
+  if (threadIdx.x == 0) init(done, 1);
+  PTX("fence.proxy.async;");
+  cluster_sync();
+  if (cluster_rank() == 0) dawdle();
+  PTX("tcgen05.alloc.cta_group::2.sync.aligned.shared::cta.b32 [%0], 32;", "r"(address));
+  const u32 columns = reinterpret_cast<u32*>(pool)[2];
+  if (cluster_rank() == 0 && elect()) {
+    PTX("tcgen05.cp.cta_group::2.128x256b [%0], %1;", "r"(columns),
+        "l"(Tile{shared(words()), 128, 16}.descriptor(0) | 1ull << 46));
+    PTX("tcgen05.commit.cta_group::2.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 "
+        "[%0], %1;",
+        "r"(done), "h"(u16(3)));
+  }
+  wait(done, 0);
+  PTX("tcgen05.dealloc.cta_group::2.sync.aligned.b32 %0, 32;", "r"(columns));
+}
