@@ -46,21 +46,24 @@ class Sides:
     # Receives what the checker finds.
     findings: list[Finding]
 
-    def spawn(self, script: Path, words: Sequence[str]) -> subprocess.CompletedProcess[str]:
-        command = [str(self.flatir), *words, "--arch", tirx_corpus.ARCH, "--device", "sim"]
-        script.write_text(f"cd {shlex.quote(str(self.folder))}\n{shlex.join(command)}\n")
+    def spawn(self, script: str, words: Sequence[str]) -> subprocess.CompletedProcess[str]:
+        command = [str(self.flatir), *words, "--arch", tirx_corpus.ARCH]
+        text = f"cd {shlex.quote(str(self.folder))}\n{shlex.join(command)}\n"
+        (self.folder / script).write_text(text)
         return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
 
-    def execute(self, words: Sequence[str], outputs: Sequence[str]) -> None:
-        """The outputs come from a run of their own, since checks change what flatir compiles."""
-        script = self.folder / f"{words[0]}.sh"
-        done = self.spawn(script, [*words, *outputs])
+    def require(self, words: Sequence[str]) -> None:
+        script = f"{words[0]}.sh"
+        done = self.spawn(script, words)
         if done.returncode != 0:
-            raise Failure(f"{script} failed: {done.stderr[:1500]}")
+            raise Failure(f"{self.folder / script} failed: {done.stderr[:1500]}")
+
+    def execute(self, words: Sequence[str], outputs: Sequence[str]) -> None:
+        """The outputs come from a run of their own, since an error would withhold them."""
+        self.require([*words, "--device", "sim", *outputs])
         if self.seeds:
-            script = self.folder / f"check_{words[0]}.sh"
-            done = self.spawn(script, [*words, *sim_findings.check_options(self.seeds)])
-            self.findings.extend(sim_findings.of_run(done))
+            checking = [*words, *sim_findings.check_options(self.seeds)]
+            self.findings.extend(sim_findings.of_run(self.spawn(f"check_{words[0]}.sh", checking)))
 
     def load(self, file: str) -> Array:
         return bytes_of(np.load(self.folder / file))
@@ -95,7 +98,9 @@ class Sides:
     def by_flatir(self, function: Function, arguments: Sequence[Argument]) -> Contents:
         """TVM's printout, read and compiled by flatir with fast math, as TVM's is."""
         (self.folder / "printout.py").write_text(function.printout)
-        words = ["run", "printout.py", "--fast-math"]
+        # Built first, it lacks the guards for a script's rules, on which NVRTC can spend minutes.
+        self.require(["build", "printout.py", "--fast-math", "--emit=module", "-o", "built.ftir"])
+        words = ["run", "built.ftir"]
         outputs = []
         memories: dict[str, Array] = {}
         for parameter, value in zip(function.parameters, arguments, strict=True):
