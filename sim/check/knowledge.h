@@ -16,7 +16,7 @@ enum class Sense : u8 {
   Visible,
   /// What the order of `fence.sc` on this run adds to that.
   ByFenceOrder,
-  /// Behind a `fence.sc`, and then behind another that is sure to be executed after that one.
+  /// Behind a `fence.sc` for the whole device, and then behind another that is sure to follow it.
   SequenceReleased,
   SequenceAcquired,
   /// Visible through a fence that is restricted to shared memory, or to `mbarrier.init`.

@@ -258,6 +258,8 @@ void Order::join_fence_order(const Warp& warp, Scope scope) {
   update(warp, warp.active, [&](Cohort& cohort) {
     for (const Scope within : scopes_within(scope))
       cohort.known[Sense::ByFenceOrder].clock.join(fence_order_[domain(warp, within)]);
+    // At a narrower scope, the two fences might not hold each other's thread.
+    if (scope != Scope::Device) return;
     View& released = cohort.known[Sense::SequenceReleased];
     cohort.known[Sense::SequenceAcquired].clock.join(released.clock);
     released.join(cohort.known[Sense::Visible], now(warp).time);

@@ -123,11 +123,14 @@ Verdict judge(const Execution& execution) {
 
   const Relation causality =
       causality_order(program, observation, synchronizes | fence_sc_order(execution));
-  // The manual leaves the order of two fences open. Every run has the same if one waits for the
-  // other, however relaxed the wait is.
+  // The manual leaves the order of two fences open. Kernels rely on it between two for the whole
+  // device, where one waits for the other, however relaxed the wait is.
   const Relation waits_for = (program | observation | pairs(execution, meet_at_barrier)).closure();
-  const Relation without_chance =
-      causality_order(program, observation, synchronizes | (fence_sc_order(execution) & waits_for));
+  const Relation for_device = pairs(execution, [](const Operation& a, const Operation& b) {
+    return std::min(a.scope, b.scope) >= Scope::Gpu;
+  });
+  const Relation without_chance = causality_order(
+      program, observation, synchronizes | (fence_sc_order(execution) & waits_for & for_device));
 
   Verdict verdict;
   for (std::size_t first = 0; first < execution.size(); ++first) {
