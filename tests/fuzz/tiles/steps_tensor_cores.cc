@@ -236,7 +236,8 @@ void tmem_copy(Kernel& kernel) {
                        "tmem<->local",
                        memory.team()};
   if (!predict(copy, kernel.actors(copy.team))) return;
-  const bool waits = !loads || !omits_wait(kernel, "tmem<->local");
+  // Using its registers stands for a load's wait, so only a store can miss one.
+  const bool waits = loads || !omits_wait(kernel, "tmem<->local");
   perform(kernel, copy);
   if (waits)
     kernel.line(loads ? "T.ptx.tcgen05.wait.ld()" : "T.ptx.tcgen05.wait.st()", copy.team.headers);
