@@ -14,6 +14,7 @@
 #include <random>
 
 #include "cpu_gemm.h"
+#include "heap.h"
 
 namespace flatir::sim {
 namespace {
@@ -88,6 +89,35 @@ def gpu_add_one[n](A: T.Tensor((n,), T.float32), B: T.Tensor((n,), T.float32)):
         B[i] = A[i] + 1
 )";
 
+/// The same, where each block draws its tiles from a counter and publishes that they are done.
+constexpr std::string_view kWorkQueue = R"(
+extern "C" __global__ void add_one(const float* a, float* b, unsigned* counts) {
+  __shared__ unsigned tile;
+  while (true) {
+    if (threadIdx.x == 0) tile = atomicAdd(counts, 1);
+    __syncthreads();
+    if (tile >= 2 * gridDim.x) return;
+    const unsigned at = tile * 128 + threadIdx.x;
+    b[at] = a[at] + 1;
+    __syncthreads();
+    if (threadIdx.x == 0) {
+      __threadfence();
+      atomicAdd(counts + 1, 1);
+    }
+  }
+})";
+
+/// Times a call that adds one to 256 elements for each block, and notes its peak memory.
+template <class Call>
+Result<> time_adding(benchmark::State& state, Call call) {
+  Result<> first;
+  state.counters["peak_bytes"] = peak_heap_bytes([&] { first = call(); });
+  TRY(first);
+  for ([[maybe_unused]] auto iteration : state) TRY(call());
+  state.SetItemsProcessed(state.iterations() * state.range(0) * 256);
+  return {};
+}
+
 Result<> add_one_repeatedly(benchmark::State& state, bool check) {
   engine::Program program = TRY(engine::Program::load(
       TRY(ir::parse_script(kAddOne)),
@@ -96,16 +126,42 @@ Result<> add_one_repeatedly(benchmark::State& state, bool check) {
   runtime::Array a = TRY(runtime::Array::zeros(ir::float32, {count}));
   runtime::Array b = TRY(runtime::Array::zeros(ir::float32, {count}));
   const std::array<runtime::Argument, 2> arguments{a.view(), b.view()};
-  TRY(program.call("gpu_add_one", arguments));
-  if (b[count - 1].to_double() != 1) return error(Code::Internal, "a wrong sum");
-  for ([[maybe_unused]] auto iteration : state) TRY(program.call("gpu_add_one", arguments));
-  state.SetItemsProcessed(state.iterations() * count);
-  return {};
+  return time_adding(state, [&]() -> Result<> {
+    TRY(program.call("gpu_add_one", arguments));
+    if (b[count - 1].to_double() != 1) return error(Code::Internal, "a wrong sum");
+    return {};
+  });
+}
+
+Result<> drain_queue_repeatedly(benchmark::State& state, bool check) {
+  const std::string ptx =
+      TRY(workloads::compile(FLATIR_SIM_KERNELS, std::string(kWorkQueue), "sm_80"));
+  const auto blocks = static_cast<u32>(state.range(0));
+  std::vector<float> a(std::size_t{blocks} * 256);
+  std::vector<float> b(a.size());
+  return time_adding(state, [&]() -> Result<> {
+    std::vector<u32> counts(2);
+    Simulator simulator(model_for("sm_80").value(), {.check = check});
+    TRY(launch_ptx(simulator.driver(), {.ptx = ptx,
+                                        .grid = {blocks},
+                                        .block = {128},
+                                        .buffers = {workloads::bytes_of(a), workloads::bytes_of(b),
+                                                    workloads::bytes_of(counts)},
+                                        .arguments = {Pointer{0}, Pointer{1}, Pointer{2}}}));
+    if (b.back() != 1 || counts[1] != 2 * blocks || !simulator.findings().empty())
+      return error(Code::Internal, "a wrong sum, or a finding");
+    return {};
+  });
 }
 
 /// One thread for each element, on one core, through the whole runtime.
 void simulated_add_one(benchmark::State& state, bool check) {
   if (const Result<> ran = add_one_repeatedly(state, check); !ran)
+    state.SkipWithError(ran.error().message.c_str());
+}
+
+void simulated_work_queue(benchmark::State& state, bool check) {
+  if (const Result<> ran = drain_queue_repeatedly(state, check); !ran)
     state.SkipWithError(ran.error().message.c_str());
 }
 
@@ -148,10 +204,14 @@ BENCHMARK_CAPTURE(simulated_gemm, tcgen05_checked, Path::Tcgen05Pair, Input::Flo
     ->Apply(on_one_core_and_all);
 BENCHMARK_CAPTURE(simulated_gemm, mma, Path::Mma, Input::Float16, false)
     ->Apply(on_one_core_and_all);
+BENCHMARK_CAPTURE(simulated_gemm, mma_checked, Path::Mma, Input::Float16, true)
+    ->Apply(on_one_core_and_all);
 BENCHMARK_CAPTURE(simulated_gemm, mma_fp8, Path::Mma, Input::E4M3, false)
     ->Apply(on_one_core_and_all);
 BENCHMARK_CAPTURE(simulated_add_one, plain, false)->Apply(by_blocks);
 BENCHMARK_CAPTURE(simulated_add_one, checked, true)->Apply(by_blocks);
+BENCHMARK_CAPTURE(simulated_work_queue, plain, false)->Apply(by_blocks);
+BENCHMARK_CAPTURE(simulated_work_queue, checked, true)->Apply(by_blocks);
 BENCHMARK_CAPTURE(tensor_core, portable, Simd::Portable, Element::Float16);
 BENCHMARK_CAPTURE(tensor_core, avx2, Simd::Avx2, Element::Float16);
 BENCHMARK_CAPTURE(tensor_core, avx512, Simd::Avx512, Element::Float16);
