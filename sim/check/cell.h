@@ -211,7 +211,7 @@ inline void Cell::split_rows() {
     for (u32 at = 0, width = kGranule / count; at < count; ++at) {
       if (is_row) {
         record.lanes = lane_bit(first_lane(lanes) + at);
-        record.bytes = static_cast<u16>(((1U << width) - 1) << at * width);
+        record.bytes = granule_mask(u64{at} * width, width);
       }
       records_.push_back(record);
       writes_ += record.use.writes ? 1 : 0;

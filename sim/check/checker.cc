@@ -154,7 +154,7 @@ template <u32 PageSize>
   for (const u64 end = address + bytes; address < end;) {
     const u64 granule = address / kGranule;
     const u64 count = std::min(end, (granule + 1) * kGranule) - address;
-    mine.bytes = static_cast<u16>(((1U << count) - 1) << address % kGranule);
+    mine.bytes = granule_mask(address, count);
     Cell& cell = memory.cells[granule];
     if (cell.holds_rows && (mine.use.writes || !cell.writes().empty())) cell.split_rows();
     if (touch.value != nullptr) {
@@ -196,7 +196,7 @@ void Checker::touch(Touch& touch, u64 address, u64 bytes) {
 void Checker::touch_chunks(Touch& touch, u32 rank, std::span<const u32> offsets, u32 bytes) {
   if (offsets.empty()) return;
   enter_block(touch, shared_address(rank, offsets[0]));
-  const Record mine = record_of(touch, static_cast<u16>((1U << bytes) - 1));
+  const Record mine = record_of(touch, granule_mask(0, bytes));
   for (const u32 offset : offsets) {
     const u64 address = shared_address(rank, offset);
     Cell& cell = on_chip_.cells[address / kGranule];
@@ -313,7 +313,7 @@ bool Checker::touch_strongly(const Warp& warp, const PerLane<u64>& addresses) {
       touch.updates = how.reads && how.writes;
       Cell& cell = is_global ? commons.memory.cells[address / kGranule] : cell_at(address);
       Flags& flags = is_global ? commons.memory.flags : on_chip_.flags;
-      const auto bytes = static_cast<u16>(((1U << how.element_bytes) - 1) << address % kGranule);
+      const u16 bytes = granule_mask(address, how.element_bytes);
       if (cell.holds_rows) cell.split_rows();
       if (const Record* last = listens && touch.updates ? cell.last_write(bytes) : nullptr;
           last != nullptr && is_own_weak_write(*last, record_of(touch, bytes)))

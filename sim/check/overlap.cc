@@ -11,7 +11,7 @@ namespace {
 void check_granule(const Touch& touch, const EarlierLaunch& earlier, u64 address, u64 theirs,
                    u64 bytes) {
   const Warp& warp = touch.warps[0];
-  const auto mask = static_cast<u16>(((1U << bytes) - 1) << theirs % kGranule);
+  const u16 mask = granule_mask(theirs, bytes);
   earlier.accesses.for_each_conflict(
       theirs / kGranule, mask, touch.use, [&](Use use, Site site, u32) {
         if (!earlier.triggers && !use.writes) return;

@@ -14,7 +14,7 @@ void Checker::initialise(const Warp& warp, LaneMask lanes, u64 address, bool val
                 "an mbarrier is initialised again without being invalidated");
   }
   retire(barrier);
-  const auto bytes = static_cast<u16>(0xFF << address % kGranule);
+  const u16 bytes = granule_mask(address, MBarrier::kBytes);
   cell_at(address).barriers &= ~bytes;
   Touch write = by(warp, lanes, {.writes = true, .inits_barrier = true});
   touch(write, address, MBarrier::kBytes);
@@ -25,7 +25,7 @@ void Checker::initialise(const Warp& warp, LaneMask lanes, u64 address, bool val
 /// whether a write was harmful.
 void Checker::trample_barrier(const Touch& touch, u16 bytes, Cell& cell, u64 granule) {
   for (const u32 offset : {0U, MBarrier::kBytes}) {
-    const auto own = static_cast<u16>(0xFF << offset);
+    const u16 own = granule_mask(offset, MBarrier::kBytes);
     if ((cell.barriers & bytes & own) == 0) continue;
     const Site site = touch.warps[0].site(first_lane(touch.lanes), granule + offset);
     if (touch.use.writes) {

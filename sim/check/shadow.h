@@ -12,6 +12,11 @@ namespace flatir::sim {
 /// The checker's unit is 16 bytes, or 16 lanes of one column of tensor memory.
 inline constexpr u32 kGranule = 16;
 
+/// A bit for each of some bytes, which lie in one granule.
+constexpr u16 granule_mask(u64 address, u64 bytes) {
+  return static_cast<u16>(((1U << bytes) - 1) << address % kGranule);
+}
+
 /// A sparse array with a value for each granule. Clearing it keeps its memory.
 template <class T, u32 PageSize>
 class Shadow {

@@ -100,14 +100,13 @@ Undefined::Spoilt& Undefined::spoil(u64 address, u16 bytes, Origin origin) {
 }
 
 void Undefined::spoil_byte(u64 address, u8 bits, Origin origin) {
-  const u32 byte = address % kGranule;
-  spoil(address, static_cast<u16>(1U << byte), origin).defined_bits[byte] = ~bits;
+  spoil(address, granule_mask(address, 1), origin).defined_bits[address % kGranule] = ~bits;
 }
 
 void Undefined::replace(LaneMask lanes, const Places& places, u32 bytes) {
   for (const u32 lane : Each(lanes)) {
     if (const u64 address = places.address[lane]; space_of(address) == Space::Shared)
-      cluster_.checker->cell_at(address).written |= ((1U << bytes) - 1) << address % kGranule;
+      cluster_.checker->cell_at(address).written |= granule_mask(address, bytes);
   }
 }
 
