@@ -1,8 +1,8 @@
 flatir_library(codegen
   SOURCES
     cuda/assembly.cc cuda/cuda.cc cuda/expressions.cc cuda/helpers.cc cuda/instructions.cc
-    cuda/names.cc cuda/prelude.cc cuda/scalar_types.cc cuda/scalars.cc cuda/snippets.cc
-    cuda/statements.cc
+    cuda/names.cc cuda/pairs.cc cuda/prelude.cc cuda/scalar_types.cc cuda/scalars.cc
+    cuda/snippets.cc cuda/statements.cc
     nvrtc/cache.cc nvrtc/cubin.cc nvrtc/nvrtc.cc
   PUBLIC flatir::ir
   PRIVATE flatir::cuda_headers flatir::xxhash)

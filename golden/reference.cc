@@ -191,9 +191,12 @@ bool may_read(const ir::Function& function, std::string_view parameter) {
     if (const auto var = node.as<ir::Var>()) reads += is_it(*var) ? 1 : 0;
     if (const auto store = node.as<ir::TensorStore>()) reads -= is_it(store->dest()) ? 1 : 0;
     const auto call = node.as<ir::Call>();
-    if (call && (ir::find_elementwise(call->op_name()) != nullptr ||
-                 call->op_name() == ir::op::kTileCopyAsync))
-      reads -= is_it(call->args()[0].to<ir::TensorRegion>().source()) ? 1 : 0;
+    if (!call) return;
+    const ir::ElementwiseOperation* elementwise = ir::find_elementwise(call->op_name());
+    const bool replaces = elementwise != nullptr ? !elementwise->adds
+                                                 : call->op_name() == ir::op::kTileCopyAsync &&
+                                                       !call->attrs().find("use_tma_reduce");
+    if (replaces) reads -= is_it(call->args()[0].to<ir::TensorRegion>().source()) ? 1 : 0;
   });
   return reads != 0;
 }

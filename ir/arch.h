@@ -30,6 +30,10 @@ enum class Feature : std::uint32_t {
   Wgmma = 1 << 7,
   /// Tensor memory, and the tensor cores that use it.
   Tcgen05 = 1 << 8,
+  /// Products of fp8 in registers, and conversions to and from it.
+  Fp8 = 1 << 9,
+  /// Products of 8-bit integers into tensor memory.
+  Tcgen05Int8 = 1 << 10,
 };
 
 constexpr Feature operator|(Feature a, Feature b) {
@@ -82,16 +86,16 @@ namespace detail {
 constexpr std::optional<Target> row_of(Arch arch) {
   using enum Feature;
   constexpr Feature kHopper =
-      Clusters | Tma | TransactionBarriers | Elect | Stmatrix | DependentLaunch;
+      Clusters | Tma | TransactionBarriers | Elect | Stmatrix | DependentLaunch | Fp8;
   constexpr Feature kBlackwell = kHopper | Setmaxnreg | Tcgen05;
   using enum Portability;
   // clang-format off
   switch (arch) {
     case Arch::Sm80:   return Target{"sm_80",   {8, 0},  AllLater, 163, None};
     case Arch::Sm86:   return Target{"sm_86",   {8, 6},  AllLater,  99, None};
-    case Arch::Sm89:   return Target{"sm_89",   {8, 9},  AllLater,  99, None};
+    case Arch::Sm89:   return Target{"sm_89",   {8, 9},  AllLater,  99, Fp8};
     case Arch::Sm90a:  return Target{"sm_90a",  {9, 0},  Exact,    227, kHopper | Setmaxnreg | Wgmma};
-    case Arch::Sm100a: return Target{"sm_100a", {10, 0}, Exact,    227, kBlackwell, {12, 8}};
+    case Arch::Sm100a: return Target{"sm_100a", {10, 0}, Exact,    227, kBlackwell | Tcgen05Int8, {12, 8}};
     case Arch::Sm100f: return Target{"sm_100f", {10, 0}, Family,   227, kBlackwell, {12, 9}};
     case Arch::Sm120:  return Target{"sm_120",  {12, 0}, AllLater,  99, kHopper, {12, 8}};
   }

@@ -130,7 +130,8 @@ struct Operator {
   std::string cuda;
   /// Or else PTX, in which `$name` is an operand, `$result` the result, and `?name(text)` is text
   /// that stays only if the operand is not the constant zero or the empty string. Write `${name}`
-  /// where a letter follows.
+  /// where a letter follows. `${name.type}` is the type as an opcode has it, such as "s32", and
+  /// `${name.unsigned_type}` and `${name.bits}` would be "u32" and "32".
   std::string ptx;
 
   /// Or else what to compile in its place. The node is already in the builder, so its operands

@@ -11,9 +11,11 @@ flatir_library(passes
     optimize/bind_scalars.cc optimize/cse.cc optimize/dead_code.cc optimize/hoist.cc
     optimize/narrow.cc optimize/rule.cc optimize/rules.cc optimize/simplifier.cc
     optimize/simplify.cc optimize/uniform_indices.cc optimize/unroll.cc optimize/vectorize.cc
-    tile/cluster_copy.cc tile/cp_async.cc tile/digit_pairs.cc tile/dispatch.cc tile/elementwise.cc
+    tile/cluster_copy.cc tile/cp_async.cc tile/digit_pairs.cc tile/dispatch.cc
+    tile/element_function.cc tile/elementwise.cc
     tile/fragment.cc tile/index_fragments.cc tile/lowerings.cc tile/matrix_copy.cc tile/mma_sync.cc
-    tile/permute.cc tile/reduce.cc tile/rules.cc tile/shared_alignment.cc tile/shared_matrix.cc
+    tile/permute.cc tile/reduce_fragment.cc tile/reduce_memory.cc tile/reduction.cc
+    tile/rules.cc tile/shared_alignment.cc tile/shared_matrix.cc
     tile/shared_to_tmem.cc tile/tcgen05.cc tile/tensor_map.cc tile/tensor_memory.cc tile/tile.cc
     tile/tma.cc tile/tmem_copy.cc tile/vector_copy.cc tile/wgmma.cc
   PUBLIC flatir::ir)

@@ -30,6 +30,10 @@ struct Slice {
   std::vector<ir::Expr> extents;
   /// Whether it may reach past the tensor's edges.
   bool clipped = false;
+  /// What `clip=` gives as the ends of the last dimensions, if it is a tuple.
+  std::vector<ir::Expr> bounds{};
+  /// The dimensions on which `clamp=` moves an index back into the tensor.
+  std::vector<std::size_t> clamped{};
 
   [[nodiscard]] std::string_view name() const { return tensor.name(); }
   [[nodiscard]] ir::TensorType type() const { return tensor.tensor_type(); }
@@ -39,6 +43,9 @@ struct Slice {
   [[nodiscard]] bool has_rows() const { return !axes.empty() && axes.back() + 1 == begins.size(); }
   /// On any axis of the tensor.
   [[nodiscard]] ir::Expr extent(std::size_t axis) const;
+  /// Where clipping starts on an axis of the tensor: at its extent, or at a lower bound.
+  [[nodiscard]] ir::Expr edge(std::size_t axis) const;
+  [[nodiscard]] bool is_clamped(std::size_t axis) const;
   /// The tensor's indices for a point of the slice.
   [[nodiscard]] Point at(std::span<const ir::Expr> point) const;
   /// "(64, n)".
@@ -79,7 +86,7 @@ class Tile {
   // ---- Its slices ----
 
   /// The slice that an operand names. One of a global tensor is clipped if the operation says
-  /// `clip=True`, or after `always_clip`.
+  /// `clip=`, or after `always_clip`.
   [[nodiscard]] Result<Slice> slice(ir::Expr operand) const;
   /// For an instruction that itself keeps within a tensor's edges.
   void always_clip() { always_clips_ = true; }

@@ -1,4 +1,5 @@
 #include <flatir/codegen/cuda/function_emitter.h>
+#include <flatir/codegen/cuda/pairs.h>
 #include <flatir/codegen/cuda/prelude.h>
 #include <flatir/ir/operators/checks.h>
 #include <flatir/ir/operators/conventions.h>
@@ -86,6 +87,15 @@ Text FunctionEmitter::by_lane(DType result, std::span<const Expr> operands, cons
         fmt::format("{} {{ return {}; }}", call_text("[&]", parameters).code, scalar(lanes).code)};
     return call_text("lanewise", args);
   });
+}
+
+/// The same, but two lanes at a time where the target has an instruction for that.
+Text FunctionEmitter::by_pair_or_lane(std::string_view opcode, DType result,
+                                      std::span<const Expr> operands, const Combine& scalar) {
+  const std::optional<std::string> function =
+      pair_function(opcode, operands[0].dtype(), result, unit_.options.arch);
+  if (!function) return by_lane(result, operands, scalar);
+  return in_order(operands, [&](Texts x) { return call_text(*function, x); });
 }
 
 Text FunctionEmitter::pointer_to(Var tensor) {
@@ -184,7 +194,8 @@ Text FunctionEmitter::expression(Expr expr) {
         if (dtype.is_scalar() && (binary.op() == BinaryOp::And || binary.op() == BinaryOp::Or)) {
           return combine(std::array{expression(binary.a()), expression(binary.b())});
         }
-        return by_lane(dtype, std::array{binary.a(), binary.b()}, combine);
+        return by_pair_or_lane(opcode_of(binary.op()), dtype, std::array{binary.a(), binary.b()},
+                               combine);
       },
       [&](Unary unary) {
         return by_lane(dtype, std::array{unary.a()},
@@ -192,8 +203,8 @@ Text FunctionEmitter::expression(Expr expr) {
       },
       [&](Cast cast) {
         const DType from = cast.value().dtype().element();
-        return by_lane(dtype, std::array{cast.value()},
-                       [&](Texts x) { return cast_text(from, dtype.element(), x[0]); });
+        return by_pair_or_lane("cvt", dtype, std::array{cast.value()},
+                               [&](Texts x) { return cast_text(from, dtype.element(), x[0]); });
       },
       [&](Select select) {
         const std::array operands{select.condition(), select.true_value(), select.false_value()};
@@ -314,7 +325,7 @@ Text FunctionEmitter::call_operator(Call node) {
     return in_order(args, [&](Texts x) { return unit_.instructions.call(*row, node, x); });
 
   const DType element = node.dtype().element();
-  return by_lane(node.dtype(), args, [&](Texts x) {
+  const auto scalar = [&](Texts x) {
     // The prelude's own functions take the narrow floats, and CUDA's take float.
     if (!is_narrow_float(node.dtype()) ||
         is_prelude_name(row->cuda.substr(0, row->cuda.find('(')))) {
@@ -326,7 +337,9 @@ Text FunctionEmitter::call_operator(Call node) {
         widened[i] = cast_text(args[i].dtype().element(), float32, x[i]);
     }
     return cast_text(float32, element, expand_cuda(*row, node, widened));
-  });
+  };
+  return row->name == "tirx.fma" ? by_pair_or_lane("fma", node.dtype(), args, scalar)
+                                 : by_lane(node.dtype(), args, scalar);
 }
 
 }  // namespace flatir::codegen

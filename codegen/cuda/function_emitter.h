@@ -68,6 +68,8 @@ class FunctionEmitter {
   Text expression(ir::Expr expr);
   Text in_order(std::span<const ir::Expr> operands, const Combine& combine);
   Text by_lane(ir::DType result, std::span<const ir::Expr> operands, const Combine& scalar);
+  Text by_pair_or_lane(std::string_view opcode, ir::DType result,
+                       std::span<const ir::Expr> operands, const Combine& scalar);
   Text pointer_to(ir::Var tensor);
   Text element(ir::Var tensor, const Text& index);
   Text access_nibble(std::string_view verb, ir::Var tensor, std::span<const Text> operands);

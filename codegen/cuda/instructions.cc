@@ -31,6 +31,18 @@ std::string_view take_name(std::string_view& text) {
   return name;
 }
 
+/// For "value.bits" and its kin: that property of the type of an operand, or of the result.
+std::optional<std::string> type_property(std::string_view name, const Operator& row, Call call) {
+  const std::size_t dot = name.find('.');
+  if (dot == std::string_view::npos) return std::nullopt;
+  const std::optional<std::size_t> position = row.position(name.substr(0, dot));
+  const DType type = position ? call.args()[*position].dtype() : call.dtype();
+  const std::string_view property = name.substr(dot + 1);
+  if (property == "bits") return std::to_string(type.bits());
+  const bool is_signed = type.is_signed() && property != "unsigned_type";
+  return fmt::format("{}{}", type.is_float() ? 'f' : is_signed ? 's' : 'u', type.bits());
+}
+
 /// Resolves `?name(text)` and the literal operands, and asks `operand` for every other `$name`.
 template <class Operand>
 std::string expand(std::string_view text, const Operator& row, Call call, const Operand& operand) {
@@ -47,6 +59,9 @@ std::string expand(std::string_view text, const Operator& row, Call call, const 
         out += expand(rest.substr(1, close - 1), row, call, operand);
       }
       text = rest.substr(close + 1);
+    } else if (const auto property = type_property(name, row, call)) {
+      out += *property;
+      text = rest;
     } else if (letter == '$' && (position || name == "result")) {
       out += position && is_literal(row.parameters[*position]) ? literal(call.args()[*position])
                                                                : operand(name, position);
@@ -95,19 +110,21 @@ Register register_for(Accepts accepts, Expr operand) {
   }
 }
 
-/// Floats stay floats: moves between kinds of register would make the assembler serialise wgmma.
-Register register_of(Expr pointer) {
-  return register_for(pointer.type().to<PtrType>().element_type().prim() == float32 ? float32
-                                                                                    : uint32);
+/// Results that are floats stay floats: moves between kinds of register would make the assembler
+/// serialise wgmma. What is only read goes as bits, which is the one way to give a tf32.
+Register register_of(const Parameter& parameter, Expr pointer) {
+  const bool is_float = pointer.type().to<PtrType>().element_type().prim() == float32;
+  return register_for(is_float && parameter.accepts != Accepts::RegistersIn ? float32 : uint32);
 }
 
 std::string key_of(const Operator& row, Call call) {
   std::string key = row.name + form_of(row, call);
+  if (call.dtype()) key += to_string(call.dtype());
   for (std::size_t i = 0; i < row.parameters.size(); ++i) {
     const Accepts accepts = row.parameters[i].accepts;
     if (accepts == Accepts::Number || accepts == Accepts::Float)
       key += to_string(call.args()[i].dtype());
-    if (row.parameters[i].count) key += register_of(call.args()[i]).constraint;
+    if (row.parameters[i].count) key += register_of(row.parameters[i], call.args()[i]).constraint;
     if (is_literal(row.parameters[i])) key += ',' + literal(call.args()[i]);
   }
   return key;
@@ -153,9 +170,9 @@ struct Wrapper {
     if (parameter.count) {
       slot.registers = std::clamp<std::int64_t>(parameter.count(call.args()), 1, kMaxRegisters);
       const std::string_view qualifier = mode.empty() ? "const " : "";
-      const Register word = register_of(operand);
+      const Register word = register_of(parameter, operand);
       if (word.constraint == 'f') {
-        parameters.push_back(fmt::format("{}float* {}", qualifier, name));
+        parameters.push_back("float* " + name);
       } else {
         parameters.push_back(fmt::format("{}void* {}_pointer", qualifier, name));
         setup += fmt::format("  {0}auto* {1} = static_cast<{0}uint32_t*>({1}_pointer);\n",

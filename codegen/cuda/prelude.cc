@@ -1,4 +1,5 @@
 #include <flatir/codegen/cuda/helpers.h>
+#include <flatir/codegen/cuda/pairs.h>
 #include <flatir/codegen/cuda/prelude.h>
 #include <flatir/codegen/cuda/scalar_types.h>
 #include <flatir/support/c_names.h>
@@ -27,7 +28,15 @@ __device__ __forceinline__ Integer saturate_to(Float x) {
   constexpr bool is_signed = Integer(-1) < 0;
   constexpr Integer most = Integer(~0UL >> (64 - 8 * sizeof(Integer) + is_signed));
   constexpr Integer least = is_signed ? -most - 1 : 0;
-  return x != x ? 0 : x <= Float(least) ? least : x >= Float(most) ? most : Integer(x);
+  if constexpr (sizeof(Float) == 4 && sizeof(Integer) <= 4) {
+    // For these, the instruction itself saturates and takes NaN to 0.
+    decltype(most + 0) word;
+    if constexpr (decltype(word)(-1) < 0) asm("cvt.rzi.s32.f32 %0, %1;" : "=r"(word) : "f"(x));
+    else asm("cvt.rzi.u32.f32 %0, %1;" : "=r"(word) : "f"(x));
+    return word < least ? least : word > most ? most : word;
+  } else {
+    return x != x ? 0 : x <= Float(least) ? least : x >= Float(most) ? most : Integer(x);
+  }
 }
 )"},
     {"floor_div", R"(
@@ -201,12 +210,21 @@ struct alignas(128) TensorMap {
   uint64_t opaque[16];
 };
 )"},
+    {"pin_words", R"(
+template <int N>
+__device__ __forceinline__ void pin_words(void* registers) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) asm volatile("" : "+r"(static_cast<uint32_t*>(registers)[i]) : : "memory");
+}
+)"},
     {"pin_registers", R"(
 template <int N>
-__device__ __forceinline__ void pin_registers(void* registers) {
+__device__ __forceinline__ void pin_registers(float* registers) {
 #pragma unroll
-  for (int i = 0; i < N; ++i) asm volatile("" : "+f"(static_cast<float*>(registers)[i]) : : "memory");
+  for (int i = 0; i < N; ++i) asm volatile("" : "+f"(registers[i]) : : "memory");
 }
+template <int N>
+__device__ __forceinline__ void pin_registers(void* registers) { pin_words<N>(registers); }
 )"},
     {"fail_at", R"(
 // Tells the host which check failed. The host sets failure[1] if the thread may exit alone.
@@ -291,7 +309,7 @@ const std::vector<Definition>& definitions() {
     std::vector<Definition> joined;
     for (const std::span<const Definition> part :
          {scalar_definitions(), std::span<const Definition>(kFunctions), packed_definitions(),
-          helper_definitions()})
+          pair_definitions(), helper_definitions()})
       joined.insert(joined.end(), part.begin(), part.end());
     return joined;
   }();

@@ -36,7 +36,7 @@ struct NarrowFloat {
 };
 )"},
     {"half", R"(
-struct half : NarrowFloat<half> {
+struct half {
   uint16_t bits;
   half() = default;
   explicit __device__ half(float x) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x)); }
@@ -45,6 +45,10 @@ struct half : NarrowFloat<half> {
     asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
     return x;
   }
+  __device__ half operator+(half a) const { asm("add.rn.f16 %0, %1, %0;" : "+h"(a.bits) : "h"(bits)); return a; }
+  __device__ half operator-(half a) const { asm("sub.rn.f16 %0, %1, %0;" : "+h"(a.bits) : "h"(bits)); return a; }
+  __device__ half operator*(half a) const { asm("mul.rn.f16 %0, %1, %0;" : "+h"(a.bits) : "h"(bits)); return a; }
+  __device__ half operator/(half a) const { return half(float(*this) / float(a)); }
 };
 )"},
     {"bfloat16", R"(
@@ -82,8 +86,14 @@ struct float8_e4m3 : NarrowFloat<float8_e4m3> {
   float8_e4m3() = default;
   explicit __device__ float8_e4m3(float x) : bits(encode_float8<3>(x)) {}
   explicit __device__ operator float() const {
+#if __CUDA_ARCH__ >= 890
+    uint32_t pair;
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(uint16_t(bits)));
+    return float(bit_cast<half>(uint16_t(pair)));
+#else
     const int size = (bits & 0x7F) == 0x7F ? 0x7E00 : (bits & 0x7F) << 7;
     return float(bit_cast<half>(uint16_t((bits & 0x80) << 8 | size))) * 256.0f;
+#endif
   }
 };
 )"},

@@ -55,6 +55,7 @@ void add_conversions(std::vector<Operator>& rows) {
   add("float_as_uint", {x}, uint32, "__float_as_uint($x)");
   add("ffs_u32", {word}, int32, "__ffs(uint32_t($bits))");
   add("fdividef", {x, y}, float32, "__fdividef($x, $y)");
+  add("exp2_approx", {x}, float32, "ex2.approx.ftz.f32 $result, $x;");
   add("make_float2", {x, y}, uint64, "pack_floats($x, $y)");
   add("float2_x", {pair}, float32, "mov.b64 {$result, _}, $packed;");
   add("float2_y", {pair}, float32, "mov.b64 {_, $result}, $packed;");
@@ -74,30 +75,6 @@ void add_conversions(std::vector<Operator>& rows) {
         fmt::format("{}.rn.f32x2 $result, $a, $b;", verb));
     rows.back().archs = Archs::with(Feature::Tcgen05);
   }
-}
-
-/// Of a shuffle or an atomic.
-Result<> check_whole_words(Node node) {
-  const auto call = node.to<Call>();
-  const DType type = call.dtype();
-  if (type.is_scalar() && type.has_arithmetic() && type.bits() >= 32) return {};
-  return error(Code::Type, "`{}` takes numbers of 32 or 64 bits, not {}", call.op_name(),
-               to_string(type));
-}
-
-/// The instruction is chosen by the value, so memory of another type would get its raw bits.
-Result<> check_atomic(Node node) {
-  TRY(check_whole_words(node));
-  const auto call = node.to<Call>();
-  const DType value = call.dtype();
-  const DType stored = call.args()[0].type().to<PtrType>().element_type().prim();
-  if (!stored || stored == value ||
-      (stored.is_integer() && value.is_integer() && stored.total_bits() == value.total_bits())) {
-    return {};
-  }
-  return error(Code::Type, "`{}` is given {} for a pointer to {}", call.op_name(), to_string(value),
-               to_string(stored))
-      .help("convert the value with T.Cast, or view the memory with the value's type");
 }
 
 Result<> check_special_register(Node node) {
@@ -124,26 +101,28 @@ void add_collectives(std::vector<Operator>& rows) {
     const std::string name = fmt::format("__shfl{}_sync", way);
     add(name, {mask, {"value", Number}, {"lane", Integer}, {"width", Integer, 32}},
         returns::LikeOperand{1}, name + "($mask, $value, $lane, $width)");
-    rows.back().check = check_whole_words;
+    rows.back().check = [](Node node) {
+      return check_whole_words(node.to<Call>(), node.to<Call>().dtype());
+    };
   }
   add("__activemask", {}, uint32, "__activemask()");
   add("any_sync", {mask, holds}, int32, "__any_sync($mask, int($condition))");
+  add("all_sync", {mask, holds}, int32, "__all_sync($mask, int($condition))");
   add("ballot_sync", {mask, holds}, uint32, "__ballot_sync($mask, int($condition))");
+  add("match_any_sync", {mask, {"value", Number}}, uint32,
+      "match.any.sync.b${value.bits} $result, $value, $mask;");
+  rows.back().check = [](Node node) {
+    return check_whole_words(node.to<Call>(), node.to<Call>().args()[1].dtype());
+  };
   add("reduce_add_sync_u32", {mask, value}, uint32, "redux.sync.add.u32 $result, $value, $mask;");
   add("reduce_min_sync_u32", {mask, value}, uint32, "redux.sync.min.u32 $result, $value, $mask;");
+  add("reduce_max_sync_u32", {mask, value}, uint32, "redux.sync.max.u32 $result, $value, $mask;");
   add("syncthreads_and", {holds}, int64, "int64_t(__syncthreads_and(int($condition)))");
   add("syncthreads_or", {holds}, int64, "int64_t(__syncthreads_or(int($condition)))");
   add("elect_sync", {}, uint32,
       ".reg .pred elected;\nelect.sync _|elected, 0xffffffff;\nselp.u32 $result, 1, 0, elected;");
   rows.back().archs = Archs::with(Feature::Elect);
 
-  const Parameter word{.name = "pointer", .accepts = Pointer, .types_literals = true};
-  add("atomic_add", {word, {"value", Number}}, returns::LikeOperand{1},
-      "atomic_add($pointer, $value)");
-  rows.back().check = check_atomic;
-  add("atomic_cas", {word, {"expected", Number}, {"value", Number}}, returns::LikeOperand{1},
-      "atomic_cas($pointer, $expected, $value)");
-  rows.back().check = check_atomic;
   add("load_read_only", {{"pointer", Pointer}, {"bytes", Constant, {}, {1, 2, 4, 8}}}, uint64,
       "load_read_only<$bytes>($pointer)");
   rows.back().parameters[0].read_only = true;

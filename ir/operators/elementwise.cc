@@ -4,6 +4,8 @@
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/operators/tile_operations.h>
 
+#include <numbers>
+
 namespace flatir::ir {
 namespace {
 
@@ -20,14 +22,33 @@ Expr math(std::string_view op, Elements x) {
   return out.convert(out.call(op, operands), type);
 }
 
-/// In 16 bits, the exponential would overflow where the result does not.
-Expr silu(Elements x) {
+/// An activation works in at least 32 bits. In 16, its steps would overflow or cancel where the
+/// result does not.
+template <Expr (*Function)(Expr)>
+Expr activation(Elements x) {
   Builder& out = builder_of(x[0]);
   const DType type = x[0].dtype();
-  const Expr wide =
-      type.element() == float64 ? x[0] : out.convert(x[0], float32.with_lanes(type.lanes));
-  return out.convert(wide / (1.0 + math("tirx.exp", std::array{-wide})), type);
+  const DType wide = type.element() == float64 ? type : float32.with_lanes(type.lanes);
+  return out.convert(Function(out.convert(x[0], wide)), type);
 }
+
+Expr times_sigmoid(Expr x, Expr of) { return x / (1.0 + math("tirx.exp", std::array{-of})); }
+
+Expr silu(Expr x) { return times_sigmoid(x, x); }
+
+Expr gelu(Expr x) {
+  return 0.5 * x * (1.0 + math("tirx.erf", std::array{x * (std::numbers::sqrt2 / 2)}));
+}
+
+/// Half of 1 + tanh(y) is the sigmoid of 2 y, which does not cancel for a negative y.
+Expr gelu_tanh(Expr x) {
+  constexpr double kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return times_sigmoid(x, x * (kSlope + kSlope * 0.044715 * x * x));
+}
+
+Expr magnitude(Elements x) { return builder_of(x[0]).call("tirx.abs", {x[0]}); }
+
+Expr choose(Elements x) { return builder_of(x[0]).select(x[0], x[1], x[2]); }
 
 Expr after_fma(std::string_view op, Elements x) {
   return math(op, std::array{math("tirx.fma", x)});
@@ -60,7 +81,14 @@ std::span<const ElementwiseOperation> elementwise_operations() {
       {"tirx.tile.log2",       From::Slice,  [](Elements x) { return math("tirx.log2", x); }, kFloats},
       {"tirx.tile.sqrt",       From::Slice,  [](Elements x) { return math("tirx.sqrt", x); }, kFloats},
       {"tirx.tile.tanh",       From::Slice,  [](Elements x) { return math("tirx.tanh", x); }, kFloats},
-      {"tirx.tile.silu",       From::Slice,  silu, kFloats},
+      {"tirx.tile.silu",       From::Slice,  activation<silu>, kFloats},
+      {"tirx.tile.gelu",       From::Slice,  activation<gelu>, kFloats},
+      {"tirx.tile.gelu_tanh",  From::Slice,  activation<gelu_tanh>, kFloats},
+      {"tirx.tile.rsqrt",      From::Slice,  [](Elements x) { return math("tirx.rsqrt", x); }, kFloats},
+      {"tirx.tile.abs",        From::One,    magnitude},
+      {"tirx.tile.select",     From::Choice, choose},
+      {kTileMap,               From::Function, nullptr},
+      {.name = "tirx.tile.atomic_add", .sources = From::Slice, .formula = unchanged, .adds = true},
       {"tirx.tile.exp_fma",     From::Three,  [](Elements x) { return after_fma("tirx.exp", x); }, kFloats},
       {"tirx.tile.exp2_fma",    From::Three,  [](Elements x) { return after_fma("tirx.exp2", x); }, kFloats},
       {"tirx.tile.log2_fma",    From::Three,  [](Elements x) { return after_fma("tirx.log2", x); }, kFloats},

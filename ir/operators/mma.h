@@ -11,7 +11,7 @@ namespace flatir::ir {
 enum class MmaFamily : std::uint8_t {
   /// A warp multiplies registers into registers.
   Sync,
-  /// A warpgroup multiplies shared memory into registers.
+  /// A warpgroup multiplies shared memory into registers. A may be in registers too.
   Wgmma,
   /// One thread has shared memory multiplied into tensor memory.
   Tcgen05,
@@ -48,9 +48,9 @@ struct MmaAtom {
   std::string_view name;
   Feature needs = Feature::None;
   Shape shape;
-  /// If not 0, one instruction covers any multiple of `shape.n` up to this.
+  /// If not 0, one instruction covers several times `shape.n` columns, up to this many.
   std::int64_t max_n = 0;
-  /// What A and B may be. They have one type, and all of these have one width.
+  /// What A and B may be. All of these have one width.
   std::vector<MmaType> inputs;
   MmaType accumulator;
   /// The `.kind` of a tcgen05 instruction.
@@ -67,15 +67,24 @@ struct MmaAtom {
 
   /// Null if the instruction does not multiply this type.
   [[nodiscard]] const MmaType* input(DType dtype) const;
+  /// Whether A and B may have different types.
+  [[nodiscard]] bool mixes() const { return inputs.front().dtype.bits() == 8; }
+  /// One instruction of this many columns must have a multiple of the result.
+  [[nodiscard]] std::int64_t column_step(std::int64_t columns) const {
+    return accumulator.dtype.is_integer() && columns > 32 ? 2 * shape.n : shape.n;
+  }
   [[nodiscard]] std::string operator_name() const { return "tirx.ptx." + std::string(name); }
 };
+
+/// Ends the name of a wgmma operator that takes A from registers.
+inline constexpr std::string_view kFromRegisters = "_rs";
 
 /// Where several would do, the first is used.
 [[nodiscard]] std::span<const MmaAtom> mma_atoms();
 
-/// The instructions of a family that multiply `input` into `accumulator`. If there is none, the
+/// The instructions of a family that multiply `a` by `b` into `accumulator`. If there is none, the
 /// error says what the family does multiply.
-Result<std::vector<const MmaAtom*>> find_mma_atoms(MmaFamily family, DType input,
+Result<std::vector<const MmaAtom*>> find_mma_atoms(MmaFamily family, DType a, DType b,
                                                    DType accumulator);
 
 }  // namespace flatir::ir

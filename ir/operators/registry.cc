@@ -159,8 +159,8 @@ std::optional<std::size_t> Operator::position(std::string_view parameter) const 
 const Registry& Registry::builtin() {
   static const Registry registry = [] {
     Registry all;
-    for (const auto rows : {core_rows, check_rows, math_rows, thread_rows, tile_rows, ptx_rows,
-                            copy_rows, tensor_core_rows, cuda_rows}) {
+    for (const auto rows : {core_rows, check_rows, math_rows, thread_rows, atomic_rows, tile_rows,
+                            ptx_rows, copy_rows, tensor_core_rows, cuda_rows}) {
       for (Operator& row : rows()) static_cast<void>(all.add(std::move(row)));
     }
     return all;

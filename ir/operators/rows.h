@@ -13,6 +13,7 @@ namespace flatir::ir {
 [[gnu::cold]] std::vector<Operator> check_rows();
 [[gnu::cold]] std::vector<Operator> math_rows();
 [[gnu::cold]] std::vector<Operator> thread_rows();
+[[gnu::cold]] std::vector<Operator> atomic_rows();
 [[gnu::cold]] std::vector<Operator> tile_rows();
 [[gnu::cold]] std::vector<Operator> ptx_rows();
 [[gnu::cold]] std::vector<Operator> copy_rows();
@@ -22,6 +23,9 @@ namespace flatir::ir {
 /// itself.
 Operator ptx(const std::string& name, Feature needs, std::vector<Parameter> parameters,
              std::string text, TypeRule result = returns::Nothing{});
+
+/// For the type that a shuffle or an atomic moves.
+Result<> check_whole_words(Call call, DType type);
 
 /// A fixed number of registers.
 Parameter registers(std::string name, Accepts accepts, std::int64_t count);

@@ -10,10 +10,15 @@ using enum Accepts;
 
 constexpr std::int64_t kRegisterBits = 32;
 
-Parameter input_type(const MmaAtom& atom) {
+/// Adds the type of A, and that of B if it may differ. Gives them as the opcode has them.
+std::string_view add_input_types(std::vector<Parameter>& parameters, const MmaAtom& atom) {
   Parameter type{"type", Text};
   for (const MmaType& input : atom.inputs) type.choices.emplace_back(std::string(input.ptx));
-  return type;
+  parameters.push_back(type);
+  if (!atom.mixes()) return "$type.$type";
+  type.name = "b_type";
+  parameters.push_back(type);
+  return "$type.$b_type";
 }
 
 std::int64_t registers_for(const MmaFragment& fragment, const MmaType& type) {
@@ -21,40 +26,45 @@ std::int64_t registers_for(const MmaFragment& fragment, const MmaType& type) {
 }
 
 /// Adds the product of `a` and `b` to `d`.
-Operator mma_sync(const MmaAtom& atom) {
-  return ptx(
-      std::string(atom.name), atom.needs,
-      {registers("d", RegistersInOut, registers_for(atom.c, atom.accumulator)),
-       registers("a", RegistersIn, registers_for(atom.a, atom.inputs[0])),
-       registers("b", RegistersIn, registers_for(atom.b, atom.inputs[0])), input_type(atom)},
-      fmt::format("mma.sync.aligned.m{0}n{1}k{2}.row.col.{3}.$type.$type.{3} $d, $a, $b, $d;",
-                  atom.shape.m, atom.shape.n, atom.shape.k, atom.accumulator.ptx));
+Operator mma_sync_row(const MmaAtom& atom) {
+  std::vector<Parameter> parameters{
+      registers("d", RegistersInOut, registers_for(atom.c, atom.accumulator)),
+      registers("a", RegistersIn, registers_for(atom.a, atom.inputs[0])),
+      registers("b", RegistersIn, registers_for(atom.b, atom.inputs[0]))};
+  const std::string_view types = add_input_types(parameters, atom);
+  return ptx(std::string(atom.name), atom.needs, std::move(parameters),
+             fmt::format("mma.sync.aligned.m{0}n{1}k{2}.row.col.{3}.{4}.{3} $d, $a, $b, $d;",
+                         atom.shape.m, atom.shape.n, atom.shape.k, atom.accumulator.ptx, types));
 }
 
-/// `a` and `b` are descriptors of matrices in shared memory.
-Operator wgmma(const MmaAtom& atom) {
+/// An operand that is not in registers is the descriptor of a matrix in shared memory.
+Operator wgmma_row(const MmaAtom& atom, bool a_in_registers) {
   Parameter columns{"n", Constant};
-  for (std::int64_t n = atom.shape.n; n <= atom.max_n; n += atom.shape.n)
-    columns.choices.emplace_back(static_cast<int>(n));
+  for (std::int64_t n = atom.shape.n; n <= atom.max_n; n += atom.shape.n) {
+    if (n % atom.column_step(n) == 0) columns.choices.emplace_back(static_cast<int>(n));
+  }
   const auto columns_per_register = atom.shape.n / registers_for(atom.c, atom.accumulator);
-  const std::vector<Parameter::Literal> majors =
-      atom.transposes ? std::vector<Parameter::Literal>{0, 1} : std::vector<Parameter::Literal>{0};
-  Operator row =
-      ptx(std::string(atom.name), atom.needs,
-          {counted_registers("d", RegistersInOut, 4, static_cast<int>(columns_per_register)),
-           {"a", Integer64},
-           {"b", Integer64},
-           {"accum", Bool},
-           columns,
-           input_type(atom),
-           {"a_mn_major", Constant, 0, majors},
-           {"b_mn_major", Constant, 0, majors}},
-          fmt::format(".reg .pred accumulate;\nsetp.ne.u32 accumulate, $accum, 0;\n"
-                      "wgmma.mma_async.sync.aligned.m{}n${{n}}k{}.{}.$type.$type\n"
-                      "$d,\n$a, $b, accumulate{}{};",
-                      atom.shape.m, atom.shape.k, atom.accumulator.ptx,
-                      atom.accumulator.dtype.is_float() ? ", 1, 1" : "",
-                      atom.transposes ? ", $a_mn_major, $b_mn_major" : ""));
+  std::vector<Parameter> parameters{
+      counted_registers("d", RegistersInOut, 4, static_cast<int>(columns_per_register)),
+      a_in_registers ? registers("a", RegistersIn, registers_for(atom.a, atom.inputs[0]))
+                     : Parameter{"a", Integer64},
+      {"b", Integer64},
+      {"accum", Bool},
+      columns};
+  const std::string_view types = add_input_types(parameters, atom);
+  std::string flags = atom.accumulator.dtype.is_float() ? ", 1, 1" : "";
+  const auto add_order = [&](const std::string& name) {
+    parameters.push_back({name, Constant, 0, {0, 1}});
+    flags += ", $" + name;
+  };
+  if (atom.transposes && !a_in_registers) add_order("a_mn_major");
+  if (atom.transposes) add_order("b_mn_major");
+  Operator row = ptx(std::string(atom.name).append(a_in_registers ? kFromRegisters : ""),
+                     atom.needs, std::move(parameters),
+                     fmt::format(".reg .pred accumulate;\nsetp.ne.u32 accumulate, $accum, 0;\n"
+                                 "wgmma.mma_async.sync.aligned.m{}n${{n}}k{}.{}.{}\n"
+                                 "$d,\n$a, $b, accumulate{};",
+                                 atom.shape.m, atom.shape.k, atom.accumulator.ptx, types, flags));
   row.writes_late = {.wait = "tirx.ptx.wgmma.wait_group", .fence = "tirx.ptx.wgmma.fence"};
   return row;
 }
@@ -76,13 +86,15 @@ Operator tcgen05_mma(const MmaAtom& atom) {
                   atom.kind));
 }
 
-Operator row_of(const MmaAtom& atom) {
+void add_product(std::vector<Operator>& rows, const MmaAtom& atom) {
   switch (atom.family) {
-    case MmaFamily::Sync: return mma_sync(atom);
-    case MmaFamily::Wgmma: return wgmma(atom);
-    case MmaFamily::Tcgen05: break;
+    case MmaFamily::Sync: rows.push_back(mma_sync_row(atom)); break;
+    case MmaFamily::Wgmma:
+      for (const bool a_in_registers : {false, true})
+        rows.push_back(wgmma_row(atom, a_in_registers));
+      break;
+    case MmaFamily::Tcgen05: rows.push_back(tcgen05_mma(atom)); break;
   }
-  return tcgen05_mma(atom);
 }
 
 void add_wgmma(std::vector<Operator>& rows) {
@@ -146,13 +158,16 @@ void add_tcgen05(std::vector<Operator>& rows) {
 std::vector<Operator> tensor_core_rows() {
   std::vector<Operator> rows;
   for (const MmaAtom& atom : mma_atoms()) {
-    if (!atom.name.empty()) rows.push_back(row_of(atom));
+    if (!atom.name.empty()) add_product(rows, atom);
   }
-  // Emits nothing, but the CUDA compiler moves no use of these registers across it.
-  rows.push_back({.name = "tirx.cuda.pin_registers",
-                  .parameters = {{"registers", RegistersInOut}, {"count", Constant}},
-                  .place = Place::Device,
-                  .cuda = "pin_registers<$count>($registers)"});
+  // These emit nothing, but the CUDA compiler moves no use of the registers across them. The first
+  // is for an instruction's results, and the second for what it only reads.
+  for (const std::string name : {"pin_registers", "pin_words"}) {
+    rows.push_back({.name = "tirx.cuda." + name,
+                    .parameters = {{"registers", RegistersInOut}, {"count", Constant}},
+                    .place = Place::Device,
+                    .cuda = name + "<$count>($registers)"});
+  }
   add_wgmma(rows);
   add_tcgen05(rows);
   return rows;

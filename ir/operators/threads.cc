@@ -78,6 +78,13 @@ std::vector<Operator> thread_rows() {
        .parameters = {{"barrier", Integer}},
        .place = Place::Device,
        .ptx = "bar.sync $barrier, 128;"},
+      // The same barrier, and a vote: whether the condition holds in any of the threads.
+      {.name = "tirx.cuda.warpgroup_any",
+       .parameters = {{"condition", Bool}, {"barrier", Integer}},
+       .result = boolean,
+       .place = Place::Device,
+       .ptx = ".reg .pred vote;\nsetp.ne.u32 vote, $condition, 0;\n"
+              "bar.red.or.pred vote, $barrier, 128, vote;\nselp.u32 $result, 1, 0, vote;"},
       {.name = "tirx.cuda.cta_sync", .place = Place::Device, .cuda = "__syncthreads()"},
       {.name = "tirx.cuda.cluster_sync",
        .place = Place::Device,
@@ -85,6 +92,7 @@ std::vector<Operator> thread_rows() {
        .ptx = "barrier.cluster.arrive.aligned;\nbarrier.cluster.wait.aligned;"},
       shuffle("shfl", "lane"),
       shuffle("shfl_xor", "mask"),
+      shuffle("shfl_up", "delta"),
       shuffle("shfl_down", "delta"),
   };
 }

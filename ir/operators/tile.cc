@@ -24,6 +24,28 @@ Result<> check_tile(Node node) {
   return {};
 }
 
+/// The function takes an element of each source, and then perhaps the destination's indices.
+Result<> check_map(Node node) {
+  TRY(check_tile(node));
+  const List<Expr> args = node.to<Call>().args();
+  const auto function = args[1].as<Lambda>();
+  if (!function)
+    return error(Code::Type, "`map` takes a function, not {}", describe(args[1].type()));
+  std::vector<DType> given;
+  for (const Expr source : args.drop(2)) given.push_back(element_dtype(source));
+  if (function->vars().size() != given.size())
+    given.resize(given.size() + args[0].to<TensorRegion>().begins().size(), int32);
+  const auto is_number = [](DType type) { return type.is_scalar(); };
+  if (!std::ranges::equal(function->vars(), given, {}, &Var::dtype) ||
+      !std::ranges::all_of(given, is_number)) {
+    return error(Code::Type,
+                 "the function must take a number from each source, and then either nothing or an "
+                 "int32 for each axis of the destination's tensor");
+  }
+  if (is_number(function->body().dtype()) && is_number(element_dtype(args[0]))) return {};
+  return error(Code::Type, "the function must give one number for one element");
+}
+
 Operator tile(std::string_view name, std::vector<Parameter> parameters) {
   return {.name = std::string(name),
           .parameters = std::move(parameters),
@@ -39,9 +61,12 @@ std::vector<Parameter> parameters_for(ElementwiseOperation::Sources sources) {
   switch (sources) {
     case Sources::None: break;
     case Sources::Number: return {dst, {"value", Accepts::Number}};
-    case Sources::Slice: return {dst, {"src", Accepts::Region}};
+    case Sources::Slice:
+    case Sources::One: return {dst, {"src", Accepts::Region}};
     case Sources::Two: return {dst, {"a"}, {"b"}};
     case Sources::Three: return {dst, {"src"}, {"scale"}, {"bias"}};
+    case Sources::Choice: return {dst, {"condition"}, {"a"}, {"b"}};
+    case Sources::Function: return {dst, {"function"}};
   }
   return {dst};
 }
@@ -108,8 +133,12 @@ std::vector<Operator> tile_rows() {
                                   {"transB", Constant, false},
                                   {"accum", Any, false}}),
   };
-  for (const ElementwiseOperation& operation : elementwise_operations())
+  for (const ElementwiseOperation& operation : elementwise_operations()) {
     rows.push_back(tile(operation.name, parameters_for(operation.sources)));
+    if (operation.sources != ElementwiseOperation::Sources::Function) continue;
+    rows.back().rest = Any;
+    rows.back().check = check_map;
+  }
   for (const ReductionOperation& operation : reduction_operations())
     rows.push_back(tile(operation.name, {dst, src, {"axes", Any, -1}, {"accum", Constant, false}}));
   return rows;

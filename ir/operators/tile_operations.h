@@ -6,6 +6,7 @@
 
 namespace flatir::ir {
 
+inline constexpr std::string_view kTileMap = "tirx.tile.map";
 inline constexpr std::string_view kTilePermuteLayout = "tirx.tile.permute_layout";
 inline constexpr std::string_view kTileScaledGemmAsync = "tirx.tile.scaled_gemm_async";
 
@@ -15,7 +16,19 @@ inline constexpr std::string_view kTensorMapWithOptions = "tirx.cuda.tensor_map_
 /// An operation that computes each element of its destination from one element of each source.
 struct ElementwiseOperation {
   /// What follows the destination. Where a slice is not required, a number will do too.
-  enum class Sources : std::uint8_t { None, Number, Slice, Two, Three };
+  enum class Sources : std::uint8_t {
+    None,
+    Number,
+    Slice,
+    /// A slice that is computed with, whatever its type.
+    One,
+    Two,
+    Three,
+    /// A condition, which is not converted, and two more.
+    Choice,
+    /// A function that takes the place of `formula`, and its operands, which are not converted.
+    Function,
+  };
 
   std::string_view name;
   Sources sources;
@@ -26,10 +39,13 @@ struct ElementwiseOperation {
   std::string_view rounded_by{};
   /// False if the source must have the destination's dtype.
   bool converts = true;
+  /// Whether the result is added to the destination, atomically, instead of replacing it.
+  bool adds = false;
 
   /// False if it only moves or converts elements.
   [[nodiscard]] bool computes() const {
-    return needs_floats || sources == Sources::Two || sources == Sources::Three;
+    return needs_floats || sources == Sources::One || sources == Sources::Two ||
+           sources == Sources::Three;
   }
 };
 

@@ -65,6 +65,48 @@ DType dtype_named_by(Expr attribute) {
   return name ? parse_dtype(name->value()).value_or(DType()) : DType();
 }
 
+DType element_dtype(Expr operand) {
+  const Type type =
+      operand.is<TensorRegion>() ? operand.to<TensorRegion>().source().type() : operand.type();
+  return type.is<TensorType>() ? type.to<TensorType>().dtype() : operand.dtype();
+}
+
+std::optional<std::vector<std::vector<Layout::Iter>>> group_by_dimension(
+    const Layout& layout, std::span<const std::int64_t> shape) {
+  std::vector<Layout::Iter> merged;
+  for (const Layout::Iter& iter : layout.shard) {
+    if (iter.extent == 0) return std::nullopt;
+    if (iter.extent == 1) continue;
+    Layout::Iter* outer = merged.empty() ? nullptr : &merged.back();
+    if (outer != nullptr && outer->axis == iter.axis &&
+        outer->stride == Wide{iter.extent} * iter.stride &&
+        fits(Wide{outer->extent} * iter.extent, int64)) {
+      *outer = {outer->extent * iter.extent, iter.stride, iter.axis};
+    } else {
+      merged.push_back(iter);
+    }
+  }
+
+  std::vector<std::vector<Layout::Iter>> groups(shape.size());
+  for (std::size_t dimension = shape.size(); dimension-- > 0;) {
+    for (std::int64_t left = shape[dimension]; left > 1;) {
+      if (merged.empty()) return std::nullopt;
+      Layout::Iter& inner = merged.back();
+      const std::int64_t taken = std::min(left, inner.extent);
+      if (left % taken != 0 || inner.extent % taken != 0) return std::nullopt;
+      groups[dimension].insert(groups[dimension].begin(), {taken, inner.stride, inner.axis});
+      left /= taken;
+      inner.extent /= taken;
+      if (inner.extent == 1) {
+        merged.pop_back();
+      } else if (__builtin_mul_overflow(inner.stride, taken, &inner.stride)) {
+        return std::nullopt;
+      }
+    }
+  }
+  return groups;
+}
+
 std::optional<std::vector<std::size_t>> broadcast_axes(std::span<const AxisRole> destination,
                                                        std::span<const AxisRole> source) {
   if (std::ranges::count_if(destination, is_long) == std::ranges::count_if(source, is_long))

@@ -3,7 +3,7 @@
 // Internal: what the script reader, the printer and the lowerings agree on about the operands of a
 // tile operation.
 
-#include <flatir/ir/views.h>
+#include <flatir/ir/layout.h>
 
 namespace flatir::ir {
 
@@ -20,6 +20,15 @@ inline constexpr std::string_view kHalfLanes = "half_lanes";
 
 /// A dtype that an attribute gives as a type or by its name; false for anything else.
 [[nodiscard]] DType dtype_named_by(Expr attribute);
+
+/// Of the elements of a slice or a tensor, or of a number.
+[[nodiscard]] DType element_dtype(Expr operand);
+
+/// The iters of a constant layout that belong to each dimension of the shape, most significant
+/// first, with adjacent ones merged and those of extent 1 left out. `std::nullopt` if some iter
+/// straddles two dimensions unevenly.
+std::optional<std::vector<std::vector<Layout::Iter>>> group_by_dimension(
+    const Layout& layout, std::span<const std::int64_t> shape);
 
 /// How one axis of a slice takes part in broadcasting. A long axis has an extent other than 1.
 enum class AxisRole : std::uint8_t { Long, Unit, Squeezed };

@@ -87,6 +87,35 @@ Expr Checks::all(Expr condition) {
   return out_.let(each, condition, holds);
 }
 
+Expr Checks::within(Expr index, Expr extent, std::string_view tensor) {
+  const auto check = [&](Expr value, Expr limit) {
+    const bool narrow = value.dtype().element() == int32 && limit.dtype() == int32;
+    const DType wide = narrow ? int32 : int64;
+    const Expr result =
+        out_.call(op::kCheckedIndex, {out_.convert(value, wide.with_lanes(value.dtype().lanes)),
+                                      out_.convert(limit, wide), tensor});
+    return out_.convert(result, value.dtype());
+  };
+  if (index.dtype().is_scalar())
+    return facts_.proves_within(index, extent) ? index : check(index, extent);
+
+  // Checking only a ramp's base keeps it a ramp, so that the access stays as wide as it would be.
+  const auto ramp = index.as<Ramp>();
+  if (!ramp || ramp->stride().as_int() != 1) return check(index, extent);
+  const int lanes = ramp->dtype().lanes;
+  const Expr limit = out_.convert(extent, extent.dtype() == int32 ? int32 : int64) - (lanes - 1);
+  return facts_.proves_within(ramp->base(), limit)
+             ? index
+             : out_.ramp(check(ramp->base(), limit), ramp->stride(), lanes);
+}
+
+TensorLoad Checks::access(Var tensor, List<Expr> indices) {
+  Operands all;
+  for (std::size_t axis = 0; axis < indices.size(); ++axis)
+    all.emplace_back(within(indices[axis], tensor.tensor_type().shape()[axis], tensor.name()));
+  return out_.load(tensor, all);
+}
+
 CheckedLoops::CheckedLoops(Rewriter& rewriter) {
   rewriter.on([this](Rewriter& self, For loop) {
     if (inside_ || !loop.annotations().flag(attr::kCheckedSlices)) return Outcome::Keep;

@@ -24,6 +24,8 @@ class Checks {
   /// An operation that reports an overflow, a division by zero or a shift out of range. Any other
   /// expression comes back as it is.
   ir::Expr arithmetic(ir::Expr expr);
+  /// An element, behind a check of each index.
+  ir::TensorLoad access(ir::Var tensor, ir::List<ir::Expr> indices);
 
   /// A shuffle delivers the value of one lane, and the others may give anything. So where its
   /// operand is checked, this moves the check to the value that arrives.
@@ -37,6 +39,8 @@ class Checks {
   ir::Expr all(ir::Expr condition);
 
  private:
+  ir::Expr within(ir::Expr index, ir::Expr extent, std::string_view tensor);
+
   ir::Builder& out_;
   Facts& facts_;
   Simplifier simplify_;

@@ -1,4 +1,5 @@
 #include <flatir/ir/equality.h>
+#include <flatir/ir/operators/tile_slices.h>
 #include <flatir/passes/lower/addressing.h>
 
 #include <algorithm>
@@ -7,42 +8,6 @@
 namespace flatir::passes {
 
 using namespace ir;
-
-std::optional<std::vector<std::vector<Layout::Iter>>> group_by_dimension(
-    const Layout& layout, std::span<const std::int64_t> shape) {
-  std::vector<Layout::Iter> merged;
-  for (const Layout::Iter& iter : layout.shard) {
-    if (iter.extent == 0) return std::nullopt;
-    if (iter.extent == 1) continue;
-    Layout::Iter* outer = merged.empty() ? nullptr : &merged.back();
-    if (outer != nullptr && outer->axis == iter.axis &&
-        outer->stride == Wide{iter.extent} * iter.stride &&
-        fits(Wide{outer->extent} * iter.extent, int64)) {
-      *outer = {outer->extent * iter.extent, iter.stride, iter.axis};
-    } else {
-      merged.push_back(iter);
-    }
-  }
-
-  std::vector<std::vector<Layout::Iter>> groups(shape.size());
-  for (std::size_t dimension = shape.size(); dimension-- > 0;) {
-    for (std::int64_t left = shape[dimension]; left > 1;) {
-      if (merged.empty()) return std::nullopt;
-      Layout::Iter& inner = merged.back();
-      const std::int64_t taken = std::min(left, inner.extent);
-      if (left % taken != 0 || inner.extent % taken != 0) return std::nullopt;
-      groups[dimension].insert(groups[dimension].begin(), {taken, inner.stride, inner.axis});
-      left /= taken;
-      inner.extent /= taken;
-      if (inner.extent == 1) {
-        merged.pop_back();
-      } else if (__builtin_mul_overflow(inner.stride, taken, &inner.stride)) {
-        return std::nullopt;
-      }
-    }
-  }
-  return groups;
-}
 
 std::optional<Swizzle> swizzle_of(TensorType type) {
   const std::optional<LayoutNode> layout = type.layout();

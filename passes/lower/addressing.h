@@ -6,12 +6,6 @@
 
 namespace flatir::passes {
 
-/// The iters of a constant layout that belong to each dimension of the shape, most significant
-/// first, with adjacent ones merged and those of extent 1 left out. `std::nullopt` if some iter
-/// straddles two dimensions unevenly.
-std::optional<std::vector<std::vector<ir::Layout::Iter>>> group_by_dimension(
-    const ir::Layout& layout, std::span<const std::int64_t> shape);
-
 std::optional<ir::Swizzle> swizzle_of(ir::TensorType type);
 
 /// Builds simplified address arithmetic for tensors of the function being built.

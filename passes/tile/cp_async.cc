@@ -7,6 +7,21 @@ namespace flatir::passes {
 
 using namespace ir;
 
+namespace {
+
+/// The address of a run of the source, moved back into the tensor on the axes that are clamped.
+Expr source_address(Tile& tile, const Slice& src, const Point& point, int width) {
+  Operands indices;
+  for (const Expr index : src.at(point)) {
+    const std::size_t axis = indices.size();
+    const Expr last = src.edge(axis) - (axis + 1 == src.begins.size() ? width : 1);
+    indices.emplace_back(tile.simplify(src.is_clamped(axis) ? min(max(index, 0), last) : index));
+  }
+  return tile.out.address_of(src.tensor, indices);
+}
+
+}  // namespace
+
 Result<> lower_cp_async(Tile& tile) {
   constexpr int kNarrowestBytes = 4;
   const CopyOperands operands(tile.call);
@@ -48,7 +63,7 @@ Result<> lower_cp_async(Tile& tile) {
           const int bytes = element.bytes_for(width);
           const std::string_view level = bytes == kWidestAccessBytes ? "cg" : "ca";
           const Expr to = tile.address(dst, point);
-          const Expr from = tile.address(src, point);
+          const Expr from = source_address(tile, src, point, width);
           const Expr inside = tile.inside(src, point);
           const Expr zeros = tile.simplify(!(fills ? inside && wanted : inside));
           if (prefetch > 0) {

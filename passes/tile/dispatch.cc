@@ -81,7 +81,7 @@ Call with_stable_operands(Rewriter& rewriter, Call call) {
   const std::function<Node(Node, const FieldInfo&)> stabilize = [&](Node child,
                                                                     const FieldInfo&) -> Node {
     const auto expr = child.as<Expr>();
-    if (!expr || !rewriter.facts().reads_memory(*expr)) return child;
+    if (!expr || expr->is<Lambda>() || !rewriter.facts().reads_memory(*expr)) return child;
     if (expr->is<TensorRegion>() || expr->is<Dict>() || expr->is<Tuple>())
       return out.remake(child, expr->type(), stabilize);
     const Var var = out.var("operand", expr->type());

@@ -2,6 +2,7 @@
 
 #include <flatir/ir/operators/tile_operations.h>
 #include <flatir/ir/operators/tile_slices.h>
+#include <flatir/passes/tile/element_function.h>
 #include <flatir/passes/tile/fragment.h>
 
 #include <algorithm>
@@ -24,7 +25,7 @@ class Elementwise {
     Elementwise self(tile);
     TRY(self.add_slice(TRY(tile.slice(tile.call.args()[0]))));
     self.working_ = TRY(tile.working_dtype(usual_working_dtype(tile.call.op_name(), self.dtype())));
-    for (const Expr operand : tile.call.args().drop(1)) {
+    for (const Expr operand : tile.call.args().drop(self.function_ ? 2 : 1)) {
       if (operand.is<TensorRegion>()) {
         self.sources_.emplace_back(self.slices_.size());
         TRY(self.add_slice(TRY(tile.slice(operand))));
@@ -34,12 +35,21 @@ class Elementwise {
         return refuse("an operand must be a slice or a number, not {}", describe(operand.type()));
       }
     }
-    if (self.sources_.empty()) self.sources_.emplace_back(tile.out.expr(0));
+    if (self.sources_.empty() && !self.function_) self.sources_.emplace_back(tile.out.expr(0));
     if (!self.padding_.dtype().is_scalar()) return refuse("the padding must be a number");
     if (self.operation_.needs_floats && !self.working_.is_float())
       return refuse("it works on floats, not {}", to_string(self.working_));
     if (!self.operation_.converts) TRY(require_one_dtype(self.dst(), self.slices_.back().slice));
     if (tile.call.attrs().find("rounding_mode")) self.rounded_ = TRY(self.rounding_instruction());
+    if (self.function_) {
+      if (tile.call.attrs().find(attr::kCompute)) return refuse("the function chooses its types");
+      TRY(self.function_->require_pure(tile.out.operators()));
+    }
+    const DType stored = self.dtype();
+    if (self.operation_.adds && (self.dst().is_in(MemoryScope::Local) || !stored.is_scalar() ||
+                                 !stored.has_arithmetic() || stored.bits() < 32)) {
+      return refuse("it adds to numbers of 32 or 64 bits in global or shared memory");
+    }
     return self;
   }
 
@@ -49,12 +59,7 @@ class Elementwise {
 
   /// Emits `distribute(width, compute)` for the widest vectors that every operand allows.
   Result<> emit(const std::function<Result<>(int, const Visit&)>& distribute) const {
-    int widest = 1;
-    for (const Aligned& operand : slices_) {
-      if (!operand.slice.is_in(MemoryScope::Local) && runs_along_rows(operand) && rounded_.empty())
-        widest = std::max(widest, operand.slice.dtype().elements_in(kWidestAccessBytes));
-    }
-    return tile_.with_widest(widest, 1, [&](int width) {
+    return tile_.with_widest(widest(), 1, [&](int width) {
       return distribute(width, [&](const Point& point) { return compute(point, width); });
     });
   }
@@ -63,12 +68,29 @@ class Elementwise {
   explicit Elementwise(Tile& tile)
       : tile_(tile),
         operation_(*find_elementwise(tile.call.op_name())),
+        function_(ElementFunction::of(tile.call)),
         padding_(tile.call.attrs().find(attr::kPadding).value_or(tile.out.expr(0))) {}
 
   [[nodiscard]] DType dtype() const { return dst().dtype(); }
 
   [[nodiscard]] bool runs_along_rows(const Aligned& operand) const {
     return !operand.follows.empty() && operand.follows.back() + 1 == dst().axes.size();
+  }
+
+  [[nodiscard]] int widest() const {
+    if (!rounded_.empty() || operation_.adds) return 1;
+    int widest = 1;
+    for (const Aligned& operand : slices_) {
+      const DType type = operand.slice.dtype();
+      if (!runs_along_rows(operand)) continue;
+      if (!operand.slice.is_in(MemoryScope::Local)) {
+        widest = std::max(widest, type.elements_in(kWidestAccessBytes));
+      } else if (type.bits() < 32 && type.is_scalar()) {
+        // The hardware converts narrow numbers, and computes with them, two at a time.
+        widest = std::max(widest, 2);
+      }
+    }
+    return widest;
   }
 
   /// The role in broadcasting of each axis of the slice that is being added.
@@ -139,24 +161,41 @@ class Elementwise {
     return Expr(result);
   }
 
+  /// The result for `width` elements, from the sources' values as they were read.
+  [[nodiscard]] Result<Expr> combine(std::vector<Expr> values, const Point& point,
+                                     int width) const {
+    if (function_) return (*function_)(tile_, values, dst().at(point), width);
+    const int lanes = dtype().lanes * width;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const bool decides = i == 0 && operation_.sources == ElementwiseOperation::Sources::Choice;
+      values[i] = tile_.out.convert(values[i], (decides ? boolean : working_).with_lanes(lanes));
+    }
+    return rounded_.empty() ? tile_.checked(operation_.formula(values)) : round(values);
+  }
+
   [[nodiscard]] Result<> compute(const Point& point, int width) const {
-    const TensorLoad place = tile_.out.load(dst().tensor, TRY(tile_.indices(dst(), point, width)));
+    Builder& out = tile_.out;
+    const TensorLoad place = out.load(dst().tensor, TRY(tile_.indices(dst(), point, width)));
     std::vector<Expr> values;
     for (const auto& source : sources_) {
       const auto* slice = std::get_if<std::size_t>(&source);
-      const Expr value =
-          slice != nullptr ? TRY(read(slices_[*slice], point, width)) : std::get<Expr>(source);
-      values.push_back(tile_.out.convert(value, working_.with_lanes(place.dtype().lanes)));
+      values.push_back(slice != nullptr ? TRY(read(slices_[*slice], point, width))
+                                        : std::get<Expr>(source));
     }
     return tile_.when(tile_.inside(dst(), point), [&]() -> Result<> {
-      Element{place} =
-          rounded_.empty() ? tile_.checked(operation_.formula(values)) : TRY(round(values));
+      const Expr result = out.convert(TRY(combine(values, point, width)), place.dtype());
+      if (operation_.adds) {
+        tile_.emit_call("tirx.cuda.fetch_add", {tile_.address(dst(), point), result});
+      } else {
+        Element{place} = result;
+      }
       return {};
     });
   }
 
   Tile& tile_;
   const ElementwiseOperation& operation_;
+  std::optional<ElementFunction> function_;
   /// What a clipped slice reads outside its tensor.
   Expr padding_;
   /// What the operands are converted to.

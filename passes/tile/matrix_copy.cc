@@ -1,6 +1,7 @@
-// ldmatrix and stmatrix, which move up to four 8 by 8 blocks between shared memory and a
-// tensor-core fragment. Each lane names one line of one block.
+// ldmatrix and stmatrix, which move up to four blocks of 8 lines of 16 bytes between shared memory
+// and a tensor-core fragment. Each lane names one line of one block.
 
+#include <flatir/ir/builtins.h>
 #include <flatir/ir/operators/tile_operations.h>
 #include <flatir/passes/tile/fragment.h>
 
@@ -20,10 +21,10 @@ struct Neighbour {
   std::int64_t distance;
 };
 
-/// In each block, four lanes share a row, and each holds two adjacent elements of it.
-bool match_block(Digits& rows, Digits& columns) {
+/// In each block, four lanes share a row, and each holds one word of it.
+bool match_block(Digits& rows, Digits& columns, std::int64_t per_word) {
   const std::string lane(axis::kLane);
-  return match_fragment(rows, columns, {{{kBlock, 4, lane}}, {{4, 1, lane}, {2, 1}}});
+  return match_fragment(rows, columns, {{{kBlock, 4, lane}}, {{4, 1, lane}, {per_word, 1}}});
 }
 
 Result<> copy_blocks(Tile& tile, bool loads) {
@@ -34,25 +35,28 @@ Result<> copy_blocks(Tile& tile, bool loads) {
     return refuse("`{}` is not in shared memory", shared.name());
   TRY(tile.require_alike(registers, shared));
   const DType dtype = shared.dtype();
-  if (dtype.is_vector() || dtype.bits() != 16 || shared.axes.size() != 2)
-    return refuse("it moves a matrix of 16-bit elements");
+  if (dtype.is_vector() || dtype.bits() > 32 || shared.axes.size() != 2)
+    return refuse("it moves a matrix of elements of at most 32 bits");
+  const std::int64_t per_word = dtype.elements_in(4);
+  const int line_length = dtype.elements_in(kWidestAccessBytes);
   const Fragment fragment = TRY(Fragment::of(tile, registers));
 
   // In memory a line runs along the last dimension. If in registers it does not, the instruction
   // transposes.
   SliceLayout blocks = fragment.dimensions;
-  const bool transposes = !match_block(blocks[0], blocks[1]);
+  const bool transposes = !match_block(blocks[0], blocks[1], per_word);
   if (transposes) blocks = fragment.dimensions;
-  if ((transposes && !match_block(blocks[1], blocks[0])) || swizzle_of(registers.type()))
+  if ((transposes && !match_block(blocks[1], blocks[0], per_word)) || swizzle_of(registers.type()))
     return refuse("`{}` is not laid out as tensor cores hold a matrix", registers.name());
+  if (transposes && dtype.bits() != 16) return refuse("it transposes only 16-bit elements");
 
   // Blocks in adjacent registers go together.
-  std::array<std::int64_t, 2> size{kBlock, kBlock};
+  std::array<std::int64_t, 2> size{kBlock, line_length};
   std::vector<Neighbour> neighbours;
   int count = 1;
   for (; count < kMostBlocks; count *= 2) {
     const auto is_next = [&](std::size_t dimension) {
-      return match_digits(blocks[dimension], {{2, std::int64_t{2} * count}});
+      return match_digits(blocks[dimension], {{2, per_word * count}});
     };
     const std::size_t dimension = is_next(0) ? 0 : is_next(1) ? 1 : 2;
     if (dimension == 2) break;
@@ -67,7 +71,7 @@ Result<> copy_blocks(Tile& tile, bool loads) {
       const auto [dimension, distance] = neighbours[bit];
       line[dimension] = line[dimension] + floordiv(thread, kBlock << bit) % 2 * distance;
     }
-    TRY(tile.indices(shared, line, kBlock));
+    TRY(tile.indices(shared, line, line_length));
     const Expr held = TRY(register_address(tile, registers, corner));
     const Expr row = tile.address(shared, line);
     tile.emit_call(loads ? "tirx.ptx.ldmatrix" : "tirx.ptx.stmatrix",
@@ -81,6 +85,18 @@ Result<> copy_blocks(Tile& tile, bool loads) {
 }  // namespace
 
 Result<> lower_ldmatrix(Tile& tile) { return copy_blocks(tile, /*loads=*/true); }
-Result<> lower_stmatrix(Tile& tile) { return copy_blocks(tile, /*loads=*/false); }
+
+Result<> lower_stmatrix(Tile& tile) {
+  const CopyOperands operands(tile.call);
+  const Slice dst = TRY(tile.slice(operands.dst));
+  const Slice src = TRY(tile.slice(operands.src));
+  if (tile.call.op_name() == op::kTileCopy || dst.dtype() == src.dtype())
+    return copy_blocks(tile, /*loads=*/false);
+  // A cast converts in registers first.
+  TRY(Fragment::of(tile, src));
+  const Expr converted = temporary_like(tile.out, "converted", operands.src, dst.dtype());
+  TRY(lower_step(tile, lower_by_fragments, op::kTileCast, {converted, operands.src}));
+  return lower_step(tile, lower_stmatrix, op::kTileCopy, {operands.dst, converted});
+}
 
 }  // namespace flatir::passes

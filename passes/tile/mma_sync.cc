@@ -56,7 +56,6 @@ Result<BlockProduct> cut_into_blocks(Tile& tile, const GemmOperands& gemm) {
   const Slice d = TRY(tile.slice(gemm.d));
   const Slice a = TRY(tile.slice(gemm.a));
   const Slice b = TRY(tile.slice(gemm.b));
-  if (a.dtype() != b.dtype()) return refuse("A and B have different dtypes");
   const auto cut_for = [&](const MmaAtom* atom) -> Result<BlockProduct> {
     const Blocks d_blocks = TRY(Blocks::of(tile, d, false, atom->c));
     const Blocks a_blocks = TRY(Blocks::of(tile, a, gemm.transpose_a, atom->a));
@@ -64,7 +63,8 @@ Result<BlockProduct> cut_into_blocks(Tile& tile, const GemmOperands& gemm) {
     return BlockProduct{atom, d_blocks, a_blocks, b_blocks};
   };
   const std::vector<const MmaAtom*> atoms =
-      TRY(find_mma_atoms(MmaFamily::Sync, a.dtype(), d.dtype()));
+      TRY(find_mma_atoms(MmaFamily::Sync, a.dtype(), b.dtype(), d.dtype()));
+  TRY(require_consent_to_tf32(tile, a.dtype()));
   for (const MmaAtom* atom : std::span(atoms).first(atoms.size() - 1)) {
     if (Result<BlockProduct> product = cut_for(atom)) return product;
   }
@@ -75,13 +75,45 @@ bool equals(Expr expr, double number) {
   return expr.constant() && expr.constant().value().to_double() == number;
 }
 
+/// Adds A B to `sums`, which is laid out as D is.
+Result<> accumulate(Tile& tile, const BlockProduct& product, Expr sums) {
+  const MmaAtom& atom = *product.atom;
+  Blocks d = product.d;
+  d.slice = TRY(tile.slice(sums));
+  // With K outermost, no instruction waits for the one just before it.
+  const SliceLayout blocks{owners_of(product.a.columns), d.rows, d.columns};
+  return for_each_held(tile, blocks, 1, [&](const Point& block) -> Result<> {
+    const Expr k = block[0];
+    Operands operands{TRY(d.address(tile, block[1], block[2]))};
+    operands.emplace_back(TRY(product.a.address(tile, block[1], k)));
+    operands.emplace_back(TRY(product.b.address(tile, block[2], k)));
+    operands.emplace_back(atom.input(product.a.slice.dtype())->ptx);
+    if (atom.mixes()) operands.emplace_back(atom.input(product.b.slice.dtype())->ptx);
+    tile.emit_call(atom.operator_name(), operands);
+    return {};
+  });
+}
+
+/// Sets D to beta C.
+Result<> start_sums(Tile& tile, const GemmOperands& gemm) {
+  if (equals(gemm.beta, 0)) return lower_step(tile, lower_by_fragments, "tirx.tile.zero", {gemm.d});
+  if (!equals(gemm.beta, 1))
+    return lower_step(tile, lower_by_fragments, "tirx.tile.mul", {gemm.d, gemm.c, gemm.beta});
+  if (same(gemm.d, gemm.c)) return {};
+  return lower_step(tile, lower_by_fragments, op::kTileCopy, {gemm.d, gemm.c});
+}
+
+Result<> check_factor(Expr factor, DType sums) {
+  if (!factor.dtype().is_scalar()) return refuse("alpha and beta must be numbers");
+  if (sums.is_float() || !factor.dtype().is_float() || equals(factor, 0) || equals(factor, 1))
+    return {};
+  return refuse("the sums are integers, so alpha and beta must be too");
+}
+
 }  // namespace
 
 Result<> lower_mma_sync(Tile& tile) {
   const GemmOperands gemm(tile.call);
-  const bool adds = equals(gemm.beta, 1);
-  if (!equals(gemm.alpha, 1) || (!adds && !equals(gemm.beta, 0)))
-    return refuse("alpha must be 1, and beta 0 or 1");
   const BlockProduct product = TRY(cut_into_blocks(tile, gemm));
   const Blocks& d = product.d;
   const Blocks& a = product.a;
@@ -94,27 +126,22 @@ Result<> lower_mma_sync(Tile& tile) {
         "each warp must hold the whole rows of A {} and columns of B {} for its part of D {}",
         a.slice.shape_text(), b.slice.shape_text(), d.slice.shape_text());
   }
-  TRY(tile.slice(gemm.c));
-  if (!adds) tile.ignore(gemm.c);
-
-  // The instruction adds in place, so D must start as C or as zero.
-  if (!adds || !same(gemm.d, gemm.c)) {
-    const Expr start = tile.out.call(adds ? op::kTileCopy : "tirx.tile.zero",
-                                     adds ? Operands{gemm.d, gemm.c} : Operands{gemm.d},
-                                     {{"scope", to_string(tile.scope())}});
-    Tile first(tile.out, tile.facts, start.to<Call>(), tile.kernel());
-    TRY(lower_by_fragments(first));
+  for (const Expr factor : {gemm.alpha, gemm.beta}) TRY(check_factor(factor, d.slice.dtype()));
+  const Slice c = TRY(tile.slice(gemm.c));
+  if (equals(gemm.beta, 0)) {
+    tile.ignore(gemm.c);
+  } else {
+    TRY(require_one_dtype(d.slice, c));
   }
-  // With K outermost, no instruction waits for the one just before it.
-  return for_each_held(tile, {depth, d.rows, d.columns}, 1, [&](const Point& block) -> Result<> {
-    const Expr k = block[0];
-    const Expr d_registers = TRY(d.address(tile, block[1], block[2]));
-    const Expr a_registers = TRY(a.address(tile, block[1], k));
-    const Expr b_registers = TRY(b.address(tile, block[2], k));
-    tile.emit_call(product.atom->operator_name(), {d_registers, a_registers, b_registers,
-                                                   product.atom->input(a.slice.dtype())->ptx});
-    return {};
-  });
+
+  // The instruction adds in place, so a product that must be scaled needs registers of its own.
+  TRY(start_sums(tile, gemm));
+  if (equals(gemm.alpha, 1)) return accumulate(tile, product, gemm.d);
+  const Expr sums = temporary_like(tile.out, "product", gemm.d, d.slice.dtype());
+  TRY(lower_step(tile, lower_by_fragments, "tirx.tile.zero", {sums}));
+  TRY(accumulate(tile, product, sums));
+  TRY(lower_step(tile, lower_by_fragments, "tirx.tile.mul", {sums, sums, gemm.alpha}));
+  return lower_step(tile, lower_by_fragments, "tirx.tile.add", {gemm.d, gemm.d, sums});
 }
 
 }  // namespace flatir::passes

@@ -4,6 +4,7 @@
 
 #include <flatir/ir/script.h>
 #include <flatir/passes/check/checks.h>
+#include <flatir/passes/tile/element_function.h>
 #include <flatir/passes/tile/fragment.h>
 
 #include <algorithm>
@@ -39,7 +40,8 @@ class Rules {
         out_(tile.out),
         checks_(out_, tile.facts),
         slices_(std::move(slices)),
-        dst_(slices_.front()) {}
+        dst_(slices_.front()),
+        function_(ElementFunction::of(tile.call)) {}
 
   /// `read` are the sources that the operation does not ignore.
   Result<> run(std::span<const Slice> read) {
@@ -54,8 +56,11 @@ class Rules {
           one_tensor ? boxes_overlap(source) : elements_overlap(source);
       if (overlaps == true) return refuse("{}", overlap_fault(source, dst_));
       if (overlaps || !tile_.kernel().checks) continue;
-      one_tensor ? require_boxes_apart(source) : annotate_elements(source, TRY(tile_.thread()));
+      one_tensor ? require_boxes_apart(source)
+                 : annotate_elements(source, TRY(tile_.thread()), is_one_to_one(source));
     }
+    if (!function_) return {};
+    for (const Var tensor : function_->tensors()) TRY(require_apart_from_all_of(tensor));
     return {};
   }
 
@@ -65,15 +70,19 @@ class Rules {
   // ---- Bounds ----
 
   void require_within(const Slice& slice) {
-    if (slice.clipped) return;
     Expr empty = out_.expr(false);
     for (const Expr extent : slice.extents) empty = empty || extent <= 0;
     for (std::size_t axis = 0; axis < slice.begins.size(); ++axis) {
-      const Expr begin = wide(slice.begins[axis]);
-      const Expr whole = slice.type().shape()[axis];
-      const Expr last_begin = wide(whole) - wide(slice.extent(axis));
-      checks_.require(empty || (begin >= 0 && begin <= last_begin),
-                      leaves_tensor(slice.tensor, axis));
+      if (slice.is_clamped(axis)) {
+        checks_.require(
+            empty || slice.edge(axis) > 0,
+            fmt::format("`{}` has no element to clamp to on its axis {}", slice.name(), axis));
+      } else if (!slice.clipped) {
+        const Expr begin = wide(slice.begins[axis]);
+        const Expr last_begin = wide(slice.edge(axis)) - wide(slice.extent(axis));
+        checks_.require(empty || (begin >= 0 && begin <= last_begin),
+                        leaves_tensor(slice.tensor, axis));
+      }
     }
   }
 
@@ -96,6 +105,27 @@ class Rules {
     };
     return !a.root || !b.root || !a.root->is(*b.root) ||
            !(ends_before(source, a, b) || ends_before(dst_, b, a));
+  }
+
+  /// A function may read any element of a tensor that it indexes, and in any order.
+  Result<> require_apart_from_all_of(Var tensor) {
+    Slice whole = TRY(tile_.slice(out_.region(tensor)));
+    whole.bounds.clear();
+    if (!may_meet(whole)) return {};
+    if (tensor.is(dst_.tensor) || have_one_root(whole)) {
+      return refuse(
+          "the function reads `{}`, which may overlap the destination; pass a slice of "
+          "it as a source",
+          tensor.name());
+    }
+    if (tile_.kernel().checks) annotate_elements(whole, TRY(tile_.thread()), /*in_place=*/false);
+    return {};
+  }
+
+  bool have_one_root(const Slice& source) {
+    const std::optional<Var> root = tile_.facts.origin(source.tensor).root;
+    const std::optional<Var> other = tile_.facts.origin(dst_.tensor).root;
+    return root && other && root->is(*other);
   }
 
   Expr bytes_of(const Slice& slice) {
@@ -129,7 +159,7 @@ class Rules {
       const Expr written_extent = wide(dst_.extent(axis));
       const Expr end = min(read + read_extent, written + written_extent);
       equal = equal && read == written && read_extent == written_extent;
-      apart = apart || max(max(read, written), 0) >= min(end, source.type().shape()[axis]);
+      apart = apart || max(max(read, written), 0) >= min(end, source.edge(axis));
     }
     checks_.require(equal || apart, overlap_fault(source, dst_));
   }
@@ -160,9 +190,7 @@ class Rules {
 
   /// For slices of two views, where their places are constant.
   std::optional<bool> elements_overlap(const Slice& source) {
-    const std::optional<Var> root = tile_.facts.origin(source.tensor).root;
-    const std::optional<Var> other = tile_.facts.origin(dst_.tensor).root;
-    if (!root || !other || !root->is(*other)) return std::nullopt;
+    if (!have_one_root(source)) return std::nullopt;
     const auto read = list_elements(source);
     const auto written = list_elements(dst_);
     if (!read || !written) return std::nullopt;
@@ -198,8 +226,8 @@ class Rules {
   }
 
   /// Any two layouts may interleave without meeting, so one thread lists the elements for the
-  /// simulator to compare.
-  void annotate_elements(const Slice& source, Expr thread) {
+  /// simulator to compare. `in_place` allows an element to be read from where it will be written.
+  void annotate_elements(const Slice& source, Expr thread, bool in_place) {
     // The simulator only compares these numbers, so with packed elements they count half bytes.
     const bool in_nibbles = source.dtype().is_packed() || dst_.dtype().is_packed();
     const auto address = [&](const Slice& slice, const Point& point) {
@@ -216,9 +244,8 @@ class Rules {
       for_each_element(dst_,
                        [&](const Point& at) { annotate(op::kAnnotateDestination, dst_, at); });
       for_each_element(source, [&](const Point& at) {
-        out_.if_scope(
-            is_one_to_one(source) ? address(source, at) != address(dst_, at) : out_.expr(true),
-            [&] { annotate(op::kAnnotateSource, source, at); });
+        out_.if_scope(in_place ? address(source, at) != address(dst_, at) : out_.expr(true),
+                      [&] { annotate(op::kAnnotateSource, source, at); });
       });
       tile_.emit_call(op::kAnnotateDone, {});
     });
@@ -229,7 +256,9 @@ class Rules {
   /// The operands and slice bounds whose values may differ between threads.
   std::vector<Expr> varying_operands() {
     std::vector<Expr> operands = tile_.call.args().to_vector();
-    std::ranges::copy(tile_.call.attrs().values(), std::back_inserter(operands));
+    for (const Expr option : tile_.call.attrs().values())
+      std::ranges::copy(items_of(option), std::back_inserter(operands));
+    if (function_) std::ranges::copy(function_->captured(), std::back_inserter(operands));
     for (const Slice& slice : slices_) {
       std::ranges::copy(slice.begins, std::back_inserter(operands));
       std::ranges::copy(slice.extents, std::back_inserter(operands));
@@ -269,6 +298,7 @@ class Rules {
   Checks checks_;
   std::vector<Slice> slices_;
   const Slice& dst_;
+  std::optional<ElementFunction> function_;
 };
 
 }  // namespace
@@ -285,6 +315,13 @@ Result<> enforce_rules(Tile& tile) {
     if (!operand.is<TensorRegion>()) continue;
     slices.push_back(TRY(tile.slice(operand)));
     if (slices.size() > 1 && !tile.is_ignored(operand)) read.push_back(slices.back());
+  }
+  if (const auto clip = tile.call.attrs().find("clip"); clip && clip->is<Tuple>()) {
+    const auto has_all = [](const Slice& slice) {
+      return slice.clipped && slice.bounds.size() <= slice.begins.size();
+    };
+    if (std::ranges::none_of(slices, has_all))
+      return refuse("no global tensor of this operation has an axis for each bound of `clip`");
   }
   return slices.empty() ? Result<>() : Rules(tile, std::move(slices)).run(read);
 }

@@ -42,12 +42,13 @@ std::array<std::int64_t, 2> rows_and_depth(const Slice& matrix, bool transposed)
 /// The first instruction that takes the product's dtypes, and those of its scales if it has any.
 Result<const MmaAtom*> atom_for(Tile& tile, const AsyncGemmOperands& gemm, MmaFamily family) {
   const DType input = TRY(tile.slice(gemm.a)).dtype();
-  if (input != TRY(tile.slice(gemm.b)).dtype()) return refuse("A and B have different dtypes");
+  const DType other = TRY(tile.slice(gemm.b)).dtype();
   const DType scale = gemm.scales ? TRY(tile.slice((*gemm.scales)[0])).dtype() : DType();
   if (gemm.scales && scale != TRY(tile.slice((*gemm.scales)[1])).dtype())
     return refuse("SFA and SFB have different dtypes");
   const DType result = TRY(tile.slice(gemm.c)).dtype();
-  const std::vector<const MmaAtom*> atoms = TRY(find_mma_atoms(family, input, result));
+  const std::vector<const MmaAtom*> atoms = TRY(find_mma_atoms(family, input, other, result));
+  TRY(require_consent_to_tf32(tile, input));
   for (const MmaAtom* atom : atoms) {
     if ((atom->scale ? atom->scale->dtype : DType()) == scale) return atom;
   }
@@ -178,7 +179,6 @@ Result<Product> Product::of(Tile& tile, const AsyncGemmOperands& gemm, MmaFamily
       return refuse("the slice of `{}` is not a matrix", slice->name());
   }
   return Product{atom,
-                 *atom.input(a.dtype()),
                  a,
                  b,
                  gemm.transpose_a,

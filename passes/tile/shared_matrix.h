@@ -63,7 +63,6 @@ class Descriptors {
 /// The inputs of a `gemm_async`, and the instruction that multiplies them.
 struct Product {
   const ir::MmaAtom& atom;
-  const ir::MmaType& input;
   Slice a;
   Slice b;
   bool transpose_a;
@@ -73,6 +72,9 @@ struct Product {
   ir::Expr accum;
 
   static Result<Product> of(Tile& tile, const ir::AsyncGemmOperands& gemm, ir::MmaFamily family);
+  [[nodiscard]] const ir::MmaType& type_of(const Slice& input) const {
+    return *atom.input(input.dtype());
+  }
   /// Checks the shapes of A and B against C's. `blocks` thread blocks each hold a part of B.
   [[nodiscard]] Result<> check_fits(std::int64_t rows, std::int64_t columns,
                                     std::int64_t blocks) const;

@@ -164,9 +164,12 @@ Result<LeftOperands> left_in_tmem(Tile& tile, const Product& product, const Tmem
 /// How many columns one instruction computes: `mma_n`, or else as many as it can.
 Result<std::int64_t> columns_per_instruction(const Tile& tile, const MmaAtom& atom,
                                              const Datapath& path, std::int64_t columns) {
+  // A pair has no short forms for integers.
+  const auto step_for = [&](std::int64_t n) {
+    return path.cta_group * atom.column_step(path.cta_group == 1 ? n : atom.max_n);
+  };
   const auto is_allowed = [&](std::int64_t n) {
-    return n > 0 && n <= atom.max_n && columns % n == 0 &&
-           n % (atom.shape.n * path.cta_group) == 0 &&
+    return n > 0 && n <= atom.max_n && columns % n == 0 && n % step_for(n) == 0 &&
            (!path.weight_stationary || n == 64 || n == 128 || n == 256);
   };
   // Cutting the columns would change which of them each block or each half of the lanes has.
@@ -176,10 +179,10 @@ Result<std::int64_t> columns_per_instruction(const Tile& tile, const MmaAtom& at
   while (cuts && !asked && n > 1 && !is_allowed(n)) --n;
   if (is_allowed(n) && (cuts || n == columns)) return n;
   if (asked) return refuse("instructions of {} columns cannot make up these {}", n, columns);
-  return path.weight_stationary ? refuse("N is {}, but must be 64, 128 or 256", columns)
-                                : refuse("N is {}, but must be a multiple of {}{}", columns,
-                                         atom.shape.n * path.cta_group,
-                                         cuts ? "" : fmt::format(" up to {}", atom.max_n));
+  return path.weight_stationary
+             ? refuse("N is {}, but must be 64, 128 or 256", columns)
+             : refuse("N is {}, but must be a multiple of {}{}", columns, step_for(columns),
+                      cuts ? "" : fmt::format(" up to {}", atom.max_n));
 }
 
 std::uint32_t instruction_descriptor(const Product& product, std::int64_t m, std::int64_t n,
@@ -187,7 +190,7 @@ std::uint32_t instruction_descriptor(const Product& product, std::int64_t m, std
   const MmaAtom& atom = product.atom;
   // The bits of the result's type hold a byte of the scales instead, and M is a multiple of 128.
   const std::uint32_t types = atom.scale ? atom.scale->code << 23 : atom.accumulator.code << 4;
-  return types | (product.input.code << 7) | (product.input.code << 10) |
+  return types | (product.type_of(product.a).code << 7) | (product.type_of(product.b).code << 10) |
          (a_mn_major ? 1U << 15 : 0) | (b_mn_major ? 1U << 16 : 0) |
          static_cast<std::uint32_t>((n / 8 << 17) | (m / 16 << 24));
 }
@@ -213,8 +216,6 @@ Result<> multiply(Tile& tile) {
   const std::int64_t n = TRY(columns_per_instruction(tile, atom, path, columns));
   if (tile.call.attrs().integer("mma_m").value_or(m) != m)
     return refuse("for this result, mma_m must be {}", m);
-  if (tile.call.attrs().flag("is_AB_tf32") != (product.input.dtype == float32))
-    return refuse("is_AB_tf32=True goes with float32, of which the instruction reads only 19 bits");
 
   std::vector<Scales> scales;
   if (gemm.scales) {
@@ -230,7 +231,7 @@ Result<> multiply(Tile& tile) {
   for (std::int64_t left = 0; left < columns; left += n) {
     const Slice part = rows_of(product.b, product.transpose_b, left, n / path.cta_group);
     const SharedMatrix matrix = TRY(describe_matrix(tile, part, product.transpose_b, atom));
-    if (matrix.mn_major && product.input.dtype.bits() == 8 && n % (16 * path.cta_group) != 0) {
+    if (matrix.mn_major && product.b.dtype().bits() == 8 && n % (16 * path.cta_group) != 0) {
       return refuse(
           "an instruction has {} columns, but with bytes that run along N in `{}` it needs a "
           "multiple of {}",

@@ -39,7 +39,34 @@ std::optional<std::vector<Layout::Iter>> restrict(const Tile& tile,
   return extent == 1 ? std::optional(kept) : std::nullopt;
 }
 
+bool is_index(Expr expr) { return expr.dtype().is_integer() && expr.dtype().is_scalar(); }
+
+/// Applies the options `clip` and `clamp` to a slice of a global tensor.
+Result<> read_edges(Attrs attrs, Slice& slice) {
+  const auto rank = std::ssize(slice.begins);
+  const std::optional<Expr> clip = attrs.find("clip");
+  slice.clipped = slice.clipped || attrs.flag("clip");
+  if (const auto bounds = clip ? clip->as<Tuple>() : std::nullopt) {
+    slice.clipped = true;
+    slice.bounds = bounds->fields().to_vector();
+    if (!std::ranges::all_of(slice.bounds, is_index))
+      return refuse("the bounds that `clip` gives must be integers");
+  }
+  const std::optional<Expr> clamp = attrs.find("clamp");
+  for (const Expr given : clamp ? items_of(*clamp) : Point()) {
+    const std::int64_t axis = given.as_int().value_or(rank);
+    if (axis < -rank || axis >= rank)
+      return refuse("`clamp` must name axes from {} to {}", -rank, rank - 1);
+    slice.clamped.push_back((axis + rank) % rank);
+  }
+  return {};
+}
+
 }  // namespace
+
+Point items_of(Expr operand) {
+  return operand.is<Tuple>() ? operand.to<Tuple>().fields().to_vector() : Point{operand};
+}
 
 std::string_view to_string(Scope scope) { return kScopeNames[static_cast<std::size_t>(scope)]; }
 
@@ -72,6 +99,18 @@ Expr Slice::extent(std::size_t axis) const {
   return kept == axes.end() ? builder_of(tensor).expr(1) : extents[kept - axes.begin()];
 }
 
+Expr Slice::edge(std::size_t axis) const {
+  const Expr whole = type().shape()[axis];
+  const std::size_t from_end = begins.size() - axis;
+  if (from_end > bounds.size()) return whole;
+  const Expr bound = bounds[bounds.size() - from_end];
+  if (same(bound, whole)) return whole;
+  // Beside an unsigned bound, a negative index would turn into a large one.
+  return min(whole, bound.dtype().is_signed() ? bound : builder_of(bound).convert(bound, int64));
+}
+
+bool Slice::is_clamped(std::size_t axis) const { return std::ranges::count(clamped, axis) != 0; }
+
 std::string Slice::shape_text() const {
   std::vector<std::string> each;
   for (const Expr extent : extents) each.push_back(print_script(extent));
@@ -101,16 +140,19 @@ Result<Expr> Tile::thread() const { return simplify(out.call(op::kThreadRank) % 
 Result<Slice> Tile::slice(Expr operand) const {
   if (!operand.is<TensorRegion>())
     return refuse("an operand must be a slice, not {}", describe(operand.type()));
-  if (call.attrs().find("clip") && !call.attrs().integer("clip"))
-    return refuse("clip must be True or False");
+  if (const auto clip = call.attrs().find("clip"); clip && !clip->as_int() && !clip->is<Tuple>())
+    return refuse("clip must be True, False or a tuple of bounds");
   const auto region = operand.to<TensorRegion>();
   Slice slice{region.source(), region.begins().to_vector()};
-  slice.clipped = (always_clips_ || call.attrs().flag("clip")) && slice.is_in(MemoryScope::Global);
+  if (slice.is_in(MemoryScope::Global)) {
+    slice.clipped = always_clips_;
+    TRY(read_edges(call.attrs(), slice));
+  }
   for (std::size_t axis = 0; axis < slice.begins.size(); ++axis) {
     const Expr extent = simplify(region.extents()[axis]);
     const Range begin = facts.range(slice.begins[axis]);
     const Expr whole = slice.type().shape()[axis];
-    if (!slice.clipped &&
+    if (!slice.clipped && !slice.is_clamped(axis) &&
         (begin.max < 0 || begin.min + facts.range(extent).min > facts.range(whole).max)) {
       return refuse("{}", leaves_tensor(slice.tensor, axis));
     }
@@ -157,6 +199,27 @@ Result<Expr> barrier_of(const Tile& tile) {
   const auto pointer = barrier ? barrier->type().as<PtrType>() : std::nullopt;
   if (pointer && is_shared(pointer->scope())) return *barrier;
   return refuse("a load needs `mbar`, a pointer to the barrier that counts its bytes");
+}
+
+Result<> require_consent_to_tf32(const Tile& tile, DType input) {
+  if (tile.call.attrs().flag("is_AB_tf32") == (input == float32)) return {};
+  return refuse("is_AB_tf32=True goes with float32, of which the instruction reads only 19 bits");
+}
+
+Result<> lower_step(Tile& tile, Result<> (*lower)(Tile&), std::string_view op,
+                    const Operands& operands) {
+  const Expr call = tile.out.call(op, operands, {{"scope", to_string(tile.scope())}});
+  Tile step(tile.out, tile.facts, call.to<Call>(), tile.kernel());
+  return lower(step);
+}
+
+Expr temporary_like(Builder& out, std::string_view name, Expr slice, DType dtype) {
+  const auto region = slice.to<TensorRegion>();
+  const TensorType model = region.source().tensor_type();
+  const TensorType type = out.tensor_type(model.shape().to_vector<Operand>(), dtype,
+                                          {MemoryScope::Local, model.layout()});
+  return out.region(out.alloc(name, type), region.begins().to_vector<Operand>(),
+                    region.extents().to_vector<Operand>());
 }
 
 Result<> emit_ptx(Tile& tile, std::string opcode, const Operands& operands) {
@@ -210,8 +273,9 @@ Result<Operands> Tile::indices(const Slice& slice, const Point& point, int width
     if (!slice.has_rows() || slice.dtype().is_vector())
       return refuse("the slice of `{}` does not run along its last axis", slice.name());
     const auto is_whole = [&](Expr expr) { return facts.range(expr).modulo(width) == 0; };
-    const bool straddles =
-        slice.clipped && !(is_whole(all.back()) && is_whole(slice.type().shape().back()));
+    const std::size_t last = all.size() - 1;
+    const bool straddles = (slice.clipped || slice.is_clamped(last)) &&
+                           !(is_whole(all.back()) && is_whole(slice.edge(last)));
     Addressing addressing(out, facts);
     all.back() = out.ramp(all.back(), 1, width);
     if (straddles || (!slice.is_in(MemoryScope::Local) &&
@@ -227,8 +291,9 @@ Expr Tile::inside(const Slice& slice, const Point& point) const {
   Expr holds = out.expr(true);
   if (!slice.clipped) return holds;
   const Point all = slice.at(point);
-  for (std::size_t axis = 0; axis < all.size(); ++axis)
-    holds = holds && all[axis] >= 0 && all[axis] < slice.type().shape()[axis];
+  for (std::size_t axis = 0; axis < all.size(); ++axis) {
+    if (!slice.is_clamped(axis)) holds = holds && all[axis] >= 0 && all[axis] < slice.edge(axis);
+  }
   return simplify(holds);
 }
 

@@ -35,6 +35,9 @@ inline constexpr int kTmaAlignmentBytes = 128;
 [[nodiscard]] std::optional<std::int64_t> threads_in(Scope scope);
 [[nodiscard]] Scope scope_of(ir::Call operation);
 
+/// The fields of a tuple, or any other operand alone.
+[[nodiscard]] Point items_of(ir::Expr operand);
+
 /// Where a point lies in memory before any swizzle, given that the slice is within its tensor.
 /// Only the facts may be asked about it, since it may hold variables that nothing defines.
 ir::Expr offset_for_proofs(Tile& tile, Slice slice, const Point& point);
@@ -46,6 +49,17 @@ Result<std::int64_t> cta_group_of(const Tile& tile);
 
 /// The option `mbar`, which points to the barrier that counts the bytes of a copy.
 Result<ir::Expr> barrier_of(const Tile& tile);
+
+/// Refuses unless the option `is_AB_tf32` is given just where the inputs of a product are float32.
+Result<> require_consent_to_tf32(const Tile& tile, ir::DType input);
+
+/// Emits another tile operation, at the same scope, as a step of this one.
+Result<> lower_step(Tile& tile, Result<> (*lower)(Tile&), std::string_view op,
+                    const ir::Operands& operands);
+
+/// The same slice of a new local tensor, which has this one's shape and layout.
+[[nodiscard]] ir::Expr temporary_like(ir::Builder& out, std::string_view name, ir::Expr slice,
+                                      ir::DType dtype);
 
 /// Emits an instruction that has no operator of its own. Its results come first.
 Result<> emit_ptx(Tile& tile, std::string opcode, const ir::Operands& operands);

@@ -198,6 +198,8 @@ Result<> lower_tma(Tile& tile) {
   const CopyOperands operands(tile.call);
   const Slice dst = TRY(tile.slice(operands.dst));
   const Slice src = TRY(tile.slice(operands.src));
+  if (!dst.bounds.empty() || !src.bounds.empty())
+    return refuse("it clips only at a tensor's edges; view the tensor with a smaller shape");
   const bool loads = src.is_in(MemoryScope::Global);
   const Slice& global = loads ? src : dst;
   const Slice& shared = loads ? dst : src;

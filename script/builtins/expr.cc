@@ -4,6 +4,8 @@
 #include <flatir/script/evaluate/call.h>
 #include <flatir/script/evaluate/evaluator.h>
 
+#include <cmath>
+
 namespace flatir::ir::script {
 namespace {
 
@@ -134,9 +136,29 @@ Result<Object> let(Evaluator& script, const Arguments& args) {
 }
 
 Result<Object> lambda(Evaluator& script, const Arguments& args) {
-  std::vector<Var> vars;
-  const Expr body = TRY(abstract(script, args[1], TRY(script.convert.types(args[0])), vars));
-  return Object(script.builder_at(args.call.span).lambda(vars, body));
+  return lambda_of(script, args[1], TRY(script.convert.types(args[0])), args.call.span);
+}
+
+Expr is_nan(Expr x) { return x != x; }
+
+Expr is_infinite(Expr x) {
+  Builder& out = builder_of(x);
+  // Some narrow floats have no infinity to compare with.
+  const Expr wide =
+      out.convert(x, x.dtype().bits() < 32 ? float32.with_lanes(x.dtype().lanes) : x.dtype());
+  return out.call("tirx.abs", {wide}) == HUGE_VAL;
+}
+
+/// Evaluates its operand once.
+template <Expr (*Test)(Expr)>
+Result<Object> classify(Evaluator& script, const Arguments& args) {
+  Builder& out = script.builder_at(args.call.span);
+  Expr value = out.expr(TRY(script.convert.number(args[0])));
+  if (!value.dtype().is_float()) return script.convert.mismatch(args[0], "a float");
+  if (!value.dtype().has_arithmetic())
+    value = out.convert(value, float32.with_lanes(value.dtype().lanes));
+  const Var x = out.var("x", value.type());
+  return Object(out.let(x, value, Test(x)));
 }
 
 Result<Object> global_var(Evaluator& script, const Arguments& args) {
@@ -164,6 +186,13 @@ void add_binary_nodes(std::vector<Builtin>& table, std::index_sequence<Op...> /*
 }
 
 }  // namespace
+
+Result<Object> lambda_of(Evaluator& script, const Object& function, const std::vector<Type>& types,
+                         Span span) {
+  std::vector<Var> vars;
+  const Expr body = TRY(abstract(script, function, types, vars));
+  return Object(script.builder_at(span).lambda(vars, body));
+}
 
 Result<Object> call_dtype(Evaluator& script, DType dtype, const Invocation& call) {
   const Signature signature("value?");
@@ -198,6 +227,8 @@ std::vector<Builtin> expression_builtins() {
       {"T.cast", "value dtype", convert},
       {"Expr.astype", "value dtype", convert},
       {"T.from_bits", "dtype bits", from_bits},
+      {"T.isnan", "x", classify<is_nan>},
+      {"T.isinf", "x", classify<is_infinite>},
       {"T.Select", "condition true_value false_value", select},
       {"T.Ramp", "base stride lanes", ramp},
       {"T.Broadcast", "value lanes", broadcast},

@@ -46,6 +46,8 @@ struct NamedOperator {
 };
 [[nodiscard]] NamedOperator find_operator(Text path, const Registry& operators);
 
+/// An argument as a parameter of an operator takes it.
+Result<Operand> operand_for(Evaluator& script, const Object& given, Accepts accepts);
 /// Calls an operator, or gives the head of its region.
 Result<Object> call_operator(Evaluator& script, const Operator& row, const Invocation& call);
 /// Calls the operator `name` on positional operands, on behalf of a built-in.
@@ -63,6 +65,11 @@ Result<> refuse_step(const Evaluator& script, TensorLoad load, Span span);
 /// Completes the operands and attributes of a call whose first operand is a slice.
 Result<> complete_tile_call(Evaluator& script, const Operator& row, const Arguments& args,
                             Operands& operands, NamedOperands& attrs);
+/// The function among the arguments of `Tx.map`, with the types that its sources give it.
+Result<Object> element_function(Evaluator& script, const Arguments& args);
+/// A function of the script as an expression, whose parameters have these types.
+Result<Object> lambda_of(Evaluator& script, const Object& function, const std::vector<Type>& types,
+                         Span span);
 /// `T.float32(x)`.
 Result<Object> call_dtype(Evaluator& script, DType dtype, const Invocation& call);
 /// From the arguments `shape`, `dtype`, `scope`, `align` and `layout`.

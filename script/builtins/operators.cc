@@ -4,6 +4,7 @@
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/launch.h>
 #include <flatir/ir/operators/cuda.h>
+#include <flatir/ir/operators/tile_operations.h>
 #include <flatir/script/builtins/library.h>
 #include <flatir/script/evaluate/evaluator.h>
 #include <flatir/script/tvm/prim_func.h>
@@ -25,22 +26,6 @@ Signature signature_of(const Operator& row) {
   if (row.has_attrs) signature.slots.push_back({"attrs", false});
   signature.takes_keywords = row.has_attrs;
   return signature;
-}
-
-Result<Operand> operand_for(Evaluator& script, const Object& given, Accepts accepts) {
-  if (accepts == Accepts::Number || accepts == Accepts::Float) return script.convert.number(given);
-  if (accepts == Accepts::Tensor) return Operand(TRY(script.convert.tensor(given)));
-  const bool takes_tensor = accepts == Accepts::Any || accepts == Accepts::Region;
-  const Operand value =
-      TRY(script.convert.operand(takes_tensor ? given : tvm::as_scalar(script.emitter, given)));
-  if (accepts != Accepts::Region || value.expr() == nullptr) return value;
-  Builder& out = script.builder_at(given.span);
-  if (const auto element = value.expr()->as<TensorLoad>()) {
-    TRY(refuse_step(script, *element, given.span));
-    const Operands begins = element->indices().to_vector<Operand>();
-    return Operand(out.region(element->source(), begins, Operands(begins.size(), 1)));
-  }
-  return given.is_tensor() ? out.region(*value.expr()) : value;
 }
 
 Result<Object> generic_call(Evaluator& script, const Arguments& args) {
@@ -139,13 +124,43 @@ Result<Object> reinterpret(Evaluator& script, const Arguments& args) {
   return Object(script.builder_at(args.call.span).call(op::kReinterpret, {value}, {}, {type}));
 }
 
+/// The result has the type that the pointer points to.
+Result<Object> load_acquire(Evaluator& script, const Arguments& args) {
+  const Expr pointer = TRY(script.convert.expr(args[0]));
+  const auto type = pointer.type().as<PtrType>();
+  if (!type) return script.convert.mismatch(args[0], "a pointer");
+  Operands operands{pointer};
+  if (args.has(1)) operands.emplace_back(TRY(script.convert.string(args[1])));
+  std::vector<Type> result = TRY(script.convert.types(args["ty_args"]));
+  if (result.empty()) result.push_back(type->element_type());
+  return Object(
+      script.builder_at(args.call.span).call("tirx.cuda.load_acquire", operands, {}, result));
+}
+
 }  // namespace
+
+Result<Operand> operand_for(Evaluator& script, const Object& given, Accepts accepts) {
+  if (accepts == Accepts::Number || accepts == Accepts::Float) return script.convert.number(given);
+  if (accepts == Accepts::Tensor) return Operand(TRY(script.convert.tensor(given)));
+  const bool takes_tensor = accepts == Accepts::Any || accepts == Accepts::Region;
+  const Operand value =
+      TRY(script.convert.operand(takes_tensor ? given : tvm::as_scalar(script.emitter, given)));
+  if (accepts != Accepts::Region || value.expr() == nullptr) return value;
+  Builder& out = script.builder_at(given.span);
+  if (const auto element = value.expr()->as<TensorLoad>()) {
+    TRY(refuse_step(script, *element, given.span));
+    const Operands begins = element->indices().to_vector<Operand>();
+    return Operand(out.region(element->source(), begins, Operands(begins.size(), 1)));
+  }
+  return given.is_tensor() ? out.region(*value.expr()) : value;
+}
 
 Result<Object> call_operator(Evaluator& script, const Operator& row, const Invocation& call) {
   if (const auto other = respell_tile_call(script.builder().operators(), row, call))
     return call_operator(script, *other->first, other->second);
   const Signature signature = signature_of(row);
-  const Arguments args = TRY(bind_arguments(signature, call, script.session.sources));
+  Arguments args = TRY(bind_arguments(signature, call, script.session.sources));
+  if (row.name == kTileMap) args.slots[1] = TRY(element_function(script, args));
   Operands operands;
   for (const Parameter& parameter : row.parameters) {
     const std::size_t slot = operands.size();
@@ -207,6 +222,7 @@ std::vector<Builtin> operator_builtins() {
       {"T.cuda.LaunchConfig",
        "grid? block? cluster? dynamic_smem_bytes? programmatic_stream_serialization?", record},
       {"T.cuda.KernelAttributes", "min_blocks_per_sm? max_registers_per_thread?", record},
+      {"T.cuda.load_acquire", "pointer scope? ty_args?", load_acquire},
       {"T.reinterpret", "first value? ty?", reinterpret},
   };
   for (const Text level : {op::kCtaId, op::kCtaIdInCluster, op::kThreadId, op::kWarpgroupId,

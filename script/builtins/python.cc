@@ -51,6 +51,12 @@ Result<Object> to_float(Evaluator& script, const Arguments& args) {
   return Object(TRY(special_float(float64, *args[0].as<Text>())).to_double());
 }
 
+Result<Object> to_str(Evaluator& script, const Arguments& args) {
+  if (args[0].is<Text>()) return args[0];
+  if (!args[0].is<Wide>()) return script.convert.mismatch(args[0], "a constant integer");
+  return Object(script.arena.text(fmt::format("{}", *args[0].as<Wide>())));
+}
+
 Result<Object> is_callable(Evaluator& /*script*/, const Arguments& args) {
   return Object(args[0].is<const Closure*>());
 }
@@ -79,6 +85,7 @@ std::vector<Builtin> python_builtins() {
       {"list", "items", to_tuple},
       {"int", "x", to_int},
       {"float", "x", to_float},
+      {"str", "x", to_str},
       {"callable", "object", is_callable},
       {"dict", "**", to_dict},
       {"enumerate", "items", enumerate},

@@ -3,6 +3,7 @@
 
 #include <flatir/ir/operators/conventions.h>
 #include <flatir/ir/operators/cuda.h>
+#include <flatir/ir/operators/tile_slices.h>
 #include <flatir/script/builtins/library.h>
 #include <flatir/script/evaluate/evaluator.h>
 #include <flatir/script/tvm/printout.h>
@@ -172,6 +173,46 @@ Result<Object> own_part(Evaluator& script, const Arguments& args) {
   return view_as(script, args, tensor, shape, tensor.tensor_type().dtype(), layout);
 }
 
+/// Registers for what reducing a fragment along an axis gives. Each thread that has a part of a row
+/// gets a copy of its result, or if `partial` a result of its own.
+Result<Object> allocate_reduced(Evaluator& script, const Arguments& args) {
+  const TensorType type = TRY(script.convert.tensor(args[0])).tensor_type();
+  const std::optional<Layout> whole = Layout::of(type);
+  std::vector<std::int64_t> shape = type.static_shape().value_or(std::vector<std::int64_t>());
+  const auto dimensions = whole ? group_by_dimension(*whole, shape) : std::nullopt;
+  if (!dimensions || type.scope() != MemoryScope::Local || !type.layout())
+    return script.convert.mismatch(args[0], "a fragment, with digits of its own for each axis");
+  const auto rank = std::ssize(shape);
+  const std::int64_t given = args.has(1) ? TRY(script.convert.integer(args[1])) : -1;
+  if (given < -rank || given >= rank)
+    return script.convert.mismatch(args[1], fmt::format("an axis from {} to {}", -rank, rank - 1));
+  const std::int64_t folded = (given + rank) % rank;
+  const bool partial = args.has(3) && TRY(script.convert.truth(args[3]));
+
+  Layout layout{.replica = whole->replica, .offset = whole->offset};
+  layout.offset.erase(std::string(axis::kMemory));
+  shape[folded] = 1;
+  for (std::int64_t i = 0; i < rank; ++i) {
+    for (const Layout::Iter& digit : (*dimensions)[i]) {
+      if (i == folded && digit.axis == axis::kMemory) continue;
+      (i != folded || partial ? layout.shard : layout.replica).push_back(digit);
+      if (i == folded && partial) shape[folded] *= digit.extent;
+    }
+  }
+  if (layout.shard.empty()) layout.shard.push_back({1, 1});
+  std::int64_t registers = 1;
+  for (std::size_t i = layout.shard.size(); i-- > 0;) {
+    Layout::Iter& digit = layout.shard[i];
+    if (digit.axis == axis::kMemory)
+      digit.stride = std::exchange(registers, registers * digit.extent);
+  }
+  const DType dtype = args.has(2) ? TRY(script.convert.dtype(args[2])) : float32;
+  Builder& out = script.builder_at(args.call.span);
+  return bind_new(script, args,
+                  out.tensor_type({shape.begin(), shape.end()}, dtype,
+                                  {MemoryScope::Local, out.layout(layout)}));
+}
+
 Result<Object> pointer_to(Evaluator& script, const Arguments& args) {
   const Var tensor = TRY(script.convert.tensor(args[0]));
   const Operands indices = TRY(script.convert.numbers(items_of(args[1])));
@@ -318,6 +359,7 @@ std::vector<Builtin> tensor_builtins() {
       {"T.alloc_buffer", "shape dtype? scope? align? layout?", allocate<Global>},
       {"T.alloc_local", "shape dtype? align? layout?", allocate<Local>},
       {"T.alloc_shared", "shape dtype? align? layout?", allocate<Shared>},
+      {"T.alloc_reduced", "fragment axis? dtype? partial?", allocate_reduced},
       {"T.alloc_scalar", "dtype? scope?", allocate_scalar<Local>},
       {"T.local_scalar", "dtype?", allocate_scalar<Local>},
       {"T.shared_scalar", "dtype?", allocate_scalar<Shared>},

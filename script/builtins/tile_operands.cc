@@ -21,12 +21,8 @@ std::optional<TensorRegion> slice_in(const Operand& operand) {
   return operand.expr() != nullptr ? operand.expr()->as<TensorRegion>() : std::nullopt;
 }
 
-/// Of the elements of a slice, a tensor or a number.
 DType dtype_of(Builder& out, const Operand& operand) {
-  const Expr value = out.expr(operand);
-  const Type type =
-      value.is<TensorRegion>() ? value.to<TensorRegion>().source().type() : value.type();
-  return (type.is<TensorType>() ? type.to<TensorType>().dtype() : value.dtype()).element();
+  return element_dtype(out.expr(operand)).element();
 }
 
 const Operand* find(const NamedOperands& attrs, Text name) {
@@ -180,10 +176,8 @@ std::optional<std::pair<const Operator*, Invocation>> respell_tile_call(const Re
     take_argument(other, "src", 1);
     return std::pair(&row, other);
   }
-  if (operation == nullptr || operation->sources != ElementwiseOperation::Sources::Slice ||
-      !operation->computes()) {
+  if (operation == nullptr || row.parameters.size() != 2 || !operation->computes())
     return std::nullopt;
-  }
   Invocation other = call;
   if (positional == 1 && !has("src")) {
     other.arguments.insert(other.arguments.begin(), given[0]);
@@ -198,6 +192,30 @@ std::optional<std::pair<const Operator*, Invocation>> respell_tile_call(const Re
   // Adding a negative zero changes no number.
   other.arguments.push_back({"bias", bias.is<None>() ? Object(-0.0) : bias});
   return std::pair(fused, other);
+}
+
+Result<Object> element_function(Evaluator& script, const Arguments& args) {
+  const auto* closure = args[1].as<const Closure*>();
+  if (closure == nullptr) return args[1];
+  Builder& out = script.builder();
+  std::vector<Type> types;
+  for (const Object& source : args.rest) {
+    const DType dtype = element_dtype(out.expr(TRY(script.convert.operand(source))));
+    if (!dtype) return script.convert.mismatch(source, "a slice or a number");
+    types.push_back(out.type(dtype));
+  }
+  const auto dst = TRY(operand_for(script, args[0], Accepts::Region));
+  const std::optional<TensorRegion> slice = slice_in(dst);
+  if (!slice) return script.convert.mismatch(args[0], "a slice");
+  const std::size_t wanted = (*closure)->def->parameters.size();
+  if (wanted != types.size() && wanted != types.size() + slice->begins().size()) {
+    return script.convert.mismatch(
+        args[1],
+        fmt::format("a function of {} parameters, or of {} with the indices of `{}`", types.size(),
+                    types.size() + slice->begins().size(), slice->source().name()));
+  }
+  types.resize(wanted, out.type(int32));
+  return lambda_of(script, args[1], types, args[1].span);
 }
 
 Result<> refuse_step(const Evaluator& script, TensorLoad load, Span span) {
@@ -220,6 +238,15 @@ Result<> complete_tile_call(Evaluator& script, const Operator& row, const Argume
     if (find(attrs, attr::kHalfLanes) == nullptr && tvm::takes_half_lanes(row, operands))
       add_half_lanes(script, attrs, args.call.span);
   }
+  if (row.name == kTileMap) {
+    for (std::size_t i = 0; i < args.rest.size(); ++i) {
+      Operand& source = operands[row.parameters.size() + i];
+      if (args.rest[i].is_tensor())
+        source = script.builder_at(args.rest[i].span).region(*source.expr());
+    }
+    add_squeeze(script, operands, attrs, args.call.span);
+    return {};
+  }
   const Operand* compute = find(attrs, attr::kCompute);
   const DType chosen = compute != nullptr ? dtype_named_by(out.expr(*compute)) : DType();
   const DType working =
@@ -238,7 +265,7 @@ Result<> complete_tile_call(Evaluator& script, const Operator& row, const Argume
     if (compute == nullptr && computes(row))
       warn_if_narrowed(script, args[slot], operands[slot], working);
     // A literal is converted only once.
-    if (args[slot].is_literal() &&
+    if (args[slot].is_literal() && parameter.name != "condition" &&
         (parameter.accepts == Accepts::Number || parameter.accepts == Accepts::Any)) {
       operands[slot] = out.convert(operands[slot], working);
     }

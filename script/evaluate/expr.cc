@@ -178,6 +178,10 @@ Result<Object> comprehension(Evaluator& script, const syntax::Comprehension& nod
   for (const Object& item : TRY(script.convert.iterate(TRY(evaluate(script, *node.items))))) {
     const Scopes::Nested scope = script.open_scope(script.scopes.current());
     TRY(unpack(script, *node.target, item));
+    if (node.condition != nullptr) {
+      const Object condition = TRY(evaluate(script, *node.condition));
+      if (!TRY(script.convert.truth(condition))) continue;
+    }
     values.push_back(TRY(evaluate_after(script, values, *node.element)));
   }
   return Object(script.arena.sequence(values));

@@ -120,25 +120,30 @@ Result<> set_module_attrs(Evaluator& script, const Object& attrs, bool global_in
 }
 
 Result<Header> evaluate_header(Evaluator& script, const syntax::Def& def) {
-  const auto declare = [&](const syntax::Parameter& parameter) -> Result<Var> {
+  const auto declare = [&](const syntax::Parameter& parameter) -> Result<std::optional<Var>> {
     if (const auto twin = script.scopes.current().names.find(parameter.name);
         twin != script.scopes.current().names.end()) {
       return error(Code::Redefinition, "`{}` is declared twice", parameter.name)
           .at(script.at(parameter.span))
           .at(script.at(twin->second.defined), "also here");
     }
-    const Type declared =
-        parameter.annotation != nullptr
-            ? TRY(script.convert.type(TRY(evaluate(script, *parameter.annotation))))
-            : script.builder().type(int32);
+    const Object annotation = parameter.annotation != nullptr
+                                  ? TRY(evaluate(script, *parameter.annotation))
+                                  : Object(int32);
+    // This is how a factory leaves out a parameter that only some of its functions have.
+    if (annotation.is<None>()) {
+      script.scopes.define(parameter.name, annotation, parameter.span, /*is_bound=*/true);
+      return std::optional<Var>();
+    }
+    const Type declared = TRY(script.convert.type(annotation));
     const Var var = script.builder_at(parameter.span).var(parameter.name, declared);
     script.scopes.define(parameter.name, var, parameter.span, /*is_bound=*/true);
-    return var;
+    return std::optional(var);
   };
   for (const syntax::Parameter& symbol : def.symbols) TRY(declare(symbol));
   TRY(tvm::declare_symbols(script, def.body));
 
-  Header result{std::vector<Var>(def.parameters.size())};
+  std::vector<std::optional<Var>> params(def.parameters.size());
   // Scalars go first, since a tensor's shape may name one that comes after it.
   for (const bool compound : {false, true}) {
     for (std::size_t i = 0; i < def.parameters.size(); ++i) {
@@ -152,14 +157,18 @@ Result<Header> evaluate_header(Evaluator& script, const syntax::Def& def) {
             .help("annotate it, as in `A: T.Tensor((n,), T.float32)` or `x: T.int32`");
       }
       if (std::holds_alternative<syntax::Call>(parameter.annotation->form) == compound) {
-        result.params[i] = TRY(declare(parameter));
+        params[i] = TRY(declare(parameter));
       }
     }
   }
+  Header result;
   for (std::size_t i = 0; i < def.parameters.size(); ++i) {
-    if (!result.params[i].type().is<PtrType>()) continue;
+    const std::optional<Var>& param = params[i];
+    if (!param) continue;
+    result.params.push_back(*param);
+    if (!param->type().is<PtrType>()) continue;
     if (const auto tensor = TRY(tvm::matched_tensor(script, def.body, def.parameters[i].name)))
-      result.params[i] = *tensor;
+      result.params.back() = *tensor;
   }
   result.return_type = TRY(script.convert.type(TRY(evaluate_or_none(script, def.returns))));
   return result;

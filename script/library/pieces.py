@@ -29,7 +29,7 @@ def mma_fragments(M, N, K, warps=(1, 1), transpose_A=False, transpose_B=False, d
     """The layouts of D, A and B for Tx.gemm on inputs of `dtype`. A grid of warps shares out D."""
     atom = T._mma_sync_atom(dtype)
     assert M % (atom.m * warps[0]) == 0 and N % (atom.n * warps[1]) == 0 and K % atom.k == 0, (
-        "each warp's part must be a multiple of 16 by 8, and K a multiple of 16 for 16-bit inputs"
+        "each warp's part must be a multiple of 16 by 8, and K a multiple of 32 bytes"
     )
     m, n, k = M // warps[0] // atom.m, N // warps[1] // atom.n, K // atom.k
     down, across = (warps[0], warps[1], "warpid"), (warps[1], 1, "warpid")
@@ -53,6 +53,14 @@ def wgmma_fragment(M, N, dtype="float16"):
     return _fragment(rows, [(n, atom.c.size, "m"), *atom.c.columns])
 
 
+def wgmma_a_fragment(M, K, dtype="float16"):
+    """The layout of an A in registers for Tx.wg.gemm_async. For 16 bits, it is that of C."""
+    atom = T._wgmma_atom(dtype)
+    assert M % atom.m == 0 and K % atom.k == 0, "a warpgroup's A is a multiple of 64 rows by 32 bytes"
+    m, k = M // atom.m, K // atom.k
+    return _fragment([(m, k * atom.a.size, "m"), *atom.a.rows], _along_k(k, atom.a))
+
+
 # ---- Pipelines ----
 
 
@@ -71,7 +79,12 @@ def PipelineState(stages, producer=False):
             stage = 0
             phase = phase ^ 1
 
-    return dict(stage=stage, phase=phase, advance=advance)
+    @T.inline
+    def skip(count):
+        phase = phase ^ ((stage + count) // stages & 1)
+        stage = (stage + count) % stages
+
+    return dict(stage=stage, phase=phase, advance=advance, skip=skip)
 
 
 @T.inline
@@ -119,13 +132,16 @@ def grouped_tile(index, rows, columns, group=8):
 
 
 @T.inline
-def TileScheduler(rows, columns, cluster=1, group=8, max_blocks=None):
+def TileScheduler(rows, columns, cluster=1, group=8, max_blocks=None, batch=None):
     """Shares tiles among as many clusters as the device runs at once. Make it on the host."""
-    tiles = rows * columns
+    tiles = rows * columns if batch is None else rows * columns * batch
     resident = T.cuda.sm_count() if max_blocks is None else max_blocks
     clusters = T.min(tiles, T.max(resident // cluster, 1))
     return dict(
         blocks=clusters * cluster,
         tiles_of=lambda block: range(block // cluster, tiles, clusters),
-        position=lambda tile: grouped_tile(tile, rows, columns, group),
+        item=lambda tile: None if batch is None else tile // (rows * columns),
+        position=lambda tile: grouped_tile(
+            tile if batch is None else tile % (rows * columns), rows, columns, group
+        ),
     )

@@ -191,8 +191,9 @@ Parser::Parsed Parser::comprehension(const Expr* element) {
   const Expr* variables = TRY(list_of(&Parser::target));
   TRY(expect("in"));
   const Expr* items = TRY(operators(Precedence::Or));
+  const Expr* condition = take("if") ? TRY(operators(Precedence::Or)) : nullptr;
   if (at("for") || at("if")) return unsupported("a comprehension with several clauses");
-  return make(element->span, Comprehension{element, variables, items});
+  return make(element->span, Comprehension{element, variables, items, condition});
 }
 
 Parser::Parsed Parser::dict() {

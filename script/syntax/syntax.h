@@ -103,6 +103,8 @@ struct Comprehension {
   const Expr* element;
   const Expr* target;
   const Expr* items;
+  /// Null if every item is taken.
+  const Expr* condition;
 };
 struct Entry {
   const Expr* key;
