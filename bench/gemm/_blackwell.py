@@ -1,4 +1,4 @@
-# What the Blackwell steps have in common: an accumulator in tensor memory, from its allocation to
+# What the Blackwell kernels have in common: an accumulator in tensor memory, from its allocation to
 # its release.
 
 from tvm_tirx.layout import S, TCol, TileLayout, TLane, tid_in_wg
@@ -12,18 +12,20 @@ def allocate_tmem(base, columns):
 
 
 @T.inline
-def sums_in_tmem(base, rows, columns):
-    """The accumulator, with a row in each lane. A barrier must have followed the allocation."""
+def sums_in_tmem(base, rows, columns, first=0, dtype="float32"):
+    """A row in each lane, from the column `first` on. A barrier must have followed the allocation."""
     layout = TileLayout(S[(rows, columns) : (1 @ TLane, 1 @ TCol)])
-    sums = T.decl_buffer((rows, columns), scope="tmem", allocated_addr=base[0], layout=layout)
+    sums = T.decl_buffer(
+        (rows, columns), dtype, scope="tmem", allocated_addr=base[0] + first, layout=layout
+    )
     return sums
 
 
 @T.inline
-def row_per_thread(rows, columns):
+def row_per_thread(rows, columns, dtype="float32"):
     """Registers for a warpgroup to read the accumulator into."""
     layout = TileLayout(S[(rows, columns) : (1 @ tid_in_wg, 1)])
-    result = T.alloc_local((rows, columns), "float32", layout=layout)
+    result = T.alloc_local((rows, columns), dtype, layout=layout)
     return result
 
 
