@@ -16,7 +16,8 @@ def attention_sm_90a(
     @T.function
     def attention(Q: queries, K: keys, V: keys, O: queries):
         # Causal tiles differ in length, so there the card deals them out.
-        tiles = Tiles(Q, K, causal, 128, KEYS, MAX_BLOCKS or (None if causal else T.cuda.sm_count()))
+        resident = T.meta_var(MAX_BLOCKS or (None if causal else T.cuda.sm_count()))
+        tiles = Tiles(Q, K, causal, 128, KEYS, resident)
         T.device_entry(**LAUNCH)
         block = Block(tiles.blocks, 2)
         pool = T.SMEMPool()
@@ -40,8 +41,12 @@ def attention_sm_90a(
             own = consumer * 64
 
             @T.inline
+            def await_keys(step, steps):
+                if step < steps:
+                    k.full.wait(at_k)
+
+            @T.inline
             def start_scores():
-                k.full.wait(at_k)
                 Tx.wg.gemm_async(scores, q.tiles[0, own : own + 64, :], k.tiles[at_k.stage, :, :])
                 T.ptx.wgmma.commit_group()
 
@@ -75,12 +80,14 @@ def attention_sm_90a(
                 Tx.wg.zero(sums)
                 if at.steps > 0:
                     q.full.wait(at_q)
+                    k.full.wait(at_k)
                     start_scores()
                     T.ptx.wgmma.wait_group(0)
                     release(k, at_k)
                     tiles.mask(Tx.wg, scores, at.top + own, 0)
                     softmax.weigh()
                     Tx.wg.cast(weights, scores)
+                    await_keys(1, at.steps)
                     for step in T.serial(1, at.steps, unroll=False):
                         await_turn()
                         start_scores()
@@ -90,6 +97,9 @@ def attention_sm_90a(
                         release(k, at_k)
                         tiles.mask(Tx.wg, scores, at.top + own, step)
                         softmax.weigh()
+                        # Without this loop between them, the assembler would move the wait for
+                        # the product above the softmax, and the two would no longer overlap.
+                        await_keys(step + 1, at.steps)
                         T.ptx.wgmma.wait_group(0)
                         release(v, at_v)
                         Tx.wg.cast(weights, scores)
