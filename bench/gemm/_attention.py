@@ -3,8 +3,8 @@
 #
 #     O[h] = softmax(Q[h] K[g]^T / sqrt(D)) V[g]
 #
-# The first axis counts the heads of all sequences. Each head g of K and V serves H / G adjacent ones
-# of Q. If it is causal, query i sees the keys up to i + N - M. One that sees none gives zeros.
+# The first axis counts the heads of all sequences. Each head g of K and V serves H / G adjacent
+# ones of Q. If it is causal, query i sees the keys up to i + N - M. One that sees none gives zeros.
 
 from flatir.pieces import BarrierRing, PipelineState
 from tvm_tirx.layout import SwizzleMode
@@ -42,9 +42,15 @@ def Tiles(Q, K, causal, QUERIES, KEYS, resident):
     def mask(scope, scores, top, step):
         """Hides the keys beyond a query's last. Most steps have none."""
         if (step + 1) * KEYS > keys_seen(top):
-            scope.map(scores, lambda x, i, j: x if j < keys_seen(top + i) - step * KEYS else -INFINITY, scores)
+            scope.map(
+                scores, lambda x, i, j: x if j < keys_seen(top + i) - step * KEYS else -INFINITY,
+                scores,
+            )
 
-    return dict(blocks=blocks, of=lambda block: range(block, H * rows, blocks), locate=locate, mask=mask)
+    def of(block):
+        return range(block, H * rows, blocks)
+
+    return dict(blocks=blocks, of=of, locate=locate, mask=mask)
 
 
 @T.inline
@@ -86,13 +92,21 @@ def load_tiles(tiles, block, q, k, v):
 
 
 @T.inline
-def Softmax(scope, scores, D, slack=None):
+def exponentiate(scope, scores, totals, scale, bias):
+    """Turns each score into 2 to the power of `score * scale + bias`, and adds it to the totals."""
+    scope.map(scores, lambda x, b: T.cuda.exp2_approx(T.fma(x, scale, b)), scores, bias)
+    scope.sum(totals, scores, accum=True)
+
+
+@T.inline
+def Softmax(scope, scores, D, slack=None, exponentiate=exponentiate):
     """Weights are relative to the highest score so far. Each step leaves in `correction` what the
-    sums of the earlier steps must be multiplied by. With `slack`, a weight may reach 2 to that power
-    before the reference moves, and so most corrections are 1."""
+    sums of the earlier steps must be multiplied by. With `slack`, a weight may reach 2 to that
+    power before the reference moves, and so most corrections are 1."""
     scale = LOG2_E / T.sqrt(T.float32(D))
     peak = T.alloc_reduced(scores)
     before = T.alloc_reduced(scores)
+    bias = T.alloc_reduced(scores)
     correction = T.alloc_reduced(scores)
     # The threads that share a row add up their totals only at the end.
     totals = T.alloc_reduced(scores, partial=True)
@@ -102,20 +116,22 @@ def Softmax(scope, scores, D, slack=None):
     def finite(highest):
         return 0.0 if highest == -INFINITY else highest
 
+    def moved(new, old):
+        return old if (new - old) * scale <= slack else new
+
+    def shrinkage(new, old):
+        return T.cuda.exp2_approx((old - finite(new)) * scale)
+
     @T.inline
     def weigh():
         scope.copy(before, peak)
         scope.max(peak, scores, accum=True)
         if slack is not None:
-            scope.map(peak, lambda new, old: old if (new - old) * scale <= slack else new, peak, before)
-        scope.map(
-            correction, lambda new, old: T.cuda.exp2_approx((old - finite(new)) * scale), peak, before
-        )
-        scope.map(
-            scores, lambda x, top: T.cuda.exp2_approx(T.fma(x, scale, finite(top) * -scale)), scores, peak
-        )
+            scope.map(peak, moved, peak, before)
+        scope.map(correction, shrinkage, peak, before)
         scope.mul(totals, totals, correction)
-        scope.sum(totals, scores, accum=True)
+        scope.map(bias, lambda highest: finite(highest) * -scale, peak)
+        exponentiate(scope, scores, totals, scale, bias)
 
     @T.inline
     def finish():

@@ -1,13 +1,28 @@
-# FlashAttention forward for Blackwell; _attention.py says what it computes. A block has two halves of
-# 128 queries, each with a warp that multiplies and a warpgroup that weighs, so the tensor cores work
-# for one while the other is in its softmax. A thread has one query, and so needs no shuffles. The
-# weights go back into tensor memory in the place of their scores, where the next product takes them.
+# FlashAttention forward for Blackwell; _attention.py says what it computes. A block has two halves
+# of 128 queries, each with a warp that multiplies and a warpgroup that weighs, so the tensor cores
+# work for one while the other is in its softmax. A thread has one query, and so needs no shuffles.
+# The weights go back into tensor memory in the place of their scores, for the next product to take.
 
 from _attention import Heads, Softmax, Stream, Tiles, load_tiles
 from _blackwell import allocate_tmem, free_tmem, row_per_thread, sums_in_tmem
 from flatir.pieces import BarrierRing, PipelineState
 
 ROWS, KEYS, STRIP, LOADER = 128, 128, 32, 10
+
+
+@T.inline
+def in_pairs(scope, scores, totals, scale, bias):
+    """As `exponentiate`, with Blackwell's instructions that work on two floats at once."""
+    x, pack = T.meta_var((scores.local(), T.cuda.make_float2))
+    scales, biases = pack(scale, scale), pack(bias.local()[0], bias.local()[0])
+    total: T.uint64 = pack(totals.local()[0], 0.0)
+    for j in T.serial(0, KEYS, step=2, unroll=True):
+        powers: T.uint64
+        T.ptx.fma.rn.f32x2(powers, pack(x[j], x[j + 1]), scales, biases)
+        x[j] = T.cuda.exp2_approx(T.cuda.float2_x(powers))
+        x[j + 1] = T.cuda.exp2_approx(T.cuda.float2_y(powers))
+        total = T.cuda.fadd2_rn(total, pack(x[j], x[j + 1]))
+    totals.local()[0] = T.cuda.float2_x(total) + T.cuda.float2_y(total)
 
 
 def attention_sm_100a(dtype="float16", D=128, causal=False, STAGES=2, MAX_BLOCKS=None):
@@ -36,7 +51,10 @@ def attention_sm_100a(dtype="float16", D=128, causal=False, STAGES=2, MAX_BLOCKS
         if warp == LOADER:
             allocate_tmem(tmem_base, 512)
         if thread == 0:
-            for ring in (q.full, q.empty, k.full, k.empty, v.full, v.empty, scored, weighed, summed):
+            for stream in (q, k, v):
+                stream.full.init()
+                stream.empty.init()
+            for ring in (scored, weighed, summed):
                 ring.init()
             T.ptx.fence.mbarrier_init()
         T.cuda.cta_sync()
@@ -94,7 +112,7 @@ def attention_sm_100a(dtype="float16", D=128, causal=False, STAGES=2, MAX_BLOCKS
             for tile in tiles.of(block):
                 at = tiles.locate(tile)
                 top = at.top + half * ROWS
-                softmax = Softmax(Tx.wg, scores, D, slack=8.0)
+                softmax = Softmax(Tx.wg, scores, D, slack=8.0, exponentiate=in_pairs)
                 for step in T.serial(at.steps, unroll=False):
                     wait(scored, phase)
                     Tx.wg.copy_async(scores, held_scores)
