@@ -1,6 +1,7 @@
 # FlashAttention forward for Ampere, and any later card; _attention.py says what it computes. Each
 # warp has whole rows of the scores, so their weights are already where mma.sync takes its A from.
-# V arrives while K is multiplied, and the next K while V is.
+# V arrives while K is multiplied, and the next K while V is. The keys are taken from last to first,
+# so only the copies before the loop can reach past their end.
 
 from _attention import Heads, Softmax, Tiles
 from flatir.pieces import mma_fragments
@@ -33,31 +34,42 @@ def attention_sm_80(dtype="float16", D=128, causal=False, WARPS=4, KEYS=64, MAX_
         sums = T.alloc_local((QUERIES, D), "float32", layout=o_fragment)
 
         @T.inline
-        def start_copy(tile, X, head, first):
+        def start_edge(tile, X, head, first):
             Tx.cta.copy_async(tile, X[head, first : first + tile.shape[0], :], clip=True)
             T.ptx.cp_async.commit_group()
 
         @T.inline
-        def await_copies():
-            T.ptx.cp_async.wait_group(0)
+        def start_whole(tile, X, head, first):
+            # Through a view, the offset of the first row is worked out once for them all.
+            start = (T.int64(head) * X.shape[1] + first) * D
+            rows = T.decl_buffer(tile.shape, dtype, data=X.data, elem_offset=start)
+            Tx.cta.copy_async(tile, rows)
+            T.ptx.cp_async.commit_group()
+
+        @T.inline
+        def await_copies(pending=0):
+            T.ptx.cp_async.wait_group(pending)
             T.cuda.cta_sync()
 
         for tile in tiles.of(block):
             at = tiles.locate(tile)
             softmax = Softmax(Tx.cta, scores, D)
-            start_copy(q_tile, Q, at.head, at.top)
-            start_copy(k_tile, K, at.group, 0)
+            last = at.steps - 1
+            start_edge(q_tile, Q, at.head, at.top)
+            start_edge(k_tile, K, at.group, last * KEYS)
+            start_edge(v_tile, V, at.group, last * KEYS)
             Tx.cta.zero(sums)
-            await_copies()
+            await_copies(pending=1)
             Tx.cta.copy(q, q_tile)
-            for step in T.serial(at.steps, unroll=False):
-                start_copy(v_tile, V, at.group, step * KEYS)
+            for done in T.serial(at.steps, unroll=False):
+                step = last - done
                 for i in tuple(range(0, D, 16)):
                     Tx.cta.copy(k, k_tile[:, i : i + 16])
-                    Tx.cta.gemm(scores, q[:, i : i + 16], k, scores, transpose_B=True, beta=min(i, 1))
+                    part = q[:, i : i + 16]
+                    Tx.cta.gemm(scores, part, k, scores, transpose_B=True, beta=min(i, 1))
                 await_copies()
-                if step + 1 < at.steps:
-                    start_copy(k_tile, K, at.group, (step + 1) * KEYS)
+                if step > 0:
+                    start_whole(k_tile, K, at.group, (step - 1) * KEYS)
                 tiles.mask(Tx.cta, scores, at.top, step)
                 softmax.weigh()
                 Tx.cta.cast(weights, scores)
@@ -66,10 +78,12 @@ def attention_sm_80(dtype="float16", D=128, causal=False, WARPS=4, KEYS=64, MAX_
                     Tx.cta.copy(v, v_tile[i : i + 16, :])
                     Tx.cta.gemm(sums, weights[:, i : i + 16], v, sums, beta=1)
                 await_copies()
+                if step > 0:
+                    start_whole(v_tile, V, at.group, (step - 1) * KEYS)
 
             # The result leaves through Q's place, so that whole rows are stored at once.
             softmax.finish()
-            T.cuda.cta_sync()
+            await_copies()
             Tx.cta.mul(q_tile, sums, softmax.correction, compute="float32")
             T.cuda.cta_sync()
             Tx.cta.copy(O[at.head, at.top : at.top + QUERIES, :], q_tile, clip=True)
