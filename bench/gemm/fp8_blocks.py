@@ -1,6 +1,6 @@
-# D = A B^T in fp8 for Hopper, with a float32 factor for each 128 elements of a row of A and for each
-# 128 by 128 of B. Each step multiplies one such block, and the threads then scale its sums and add
-# them up. While one consumer does that, the tensor cores work for the other.
+# D = A B^T in fp8 for Hopper, with a float32 factor for each 128 elements of a row of A and for
+# each 128 by 128 of B. Each step multiplies one such block, and the threads then scale its sums and
+# add them up. While one consumer does that, the tensor cores work for the other.
 
 from _dense import Form, Problem
 from _hopper import LAUNCH, Block, Ring, Stages, Strips, registers, stages_for
@@ -51,21 +51,28 @@ def fp8_blocks(
             sums = registers(64, SIDE, "float32")
             factors = T.alloc_reduced(sums)
             output = strips.of(consumer)
-            own = consumer * 64
+            own, lane = consumer * 64, block.thread % 32
+
+            @T.inline
+            def step(of_b):
+                ring.full.wait(use)
+                Tx.wg.mul(factors, staged[use.stage, own : own + 64], of_b)
+                T.cuda.warp_sync()
+                ring.start_product(partial, use.stage, own, False)
+                T.ptx.wgmma.wait_group(0)
+                if lane == 0:
+                    ring.used.arrive(use.stage)
+                Tx.wg.fma(sums, partial, factors, sums)
+                use.advance()
+
             for tile in tiles.of(block.index):
                 top, left = tiles.corner(block, tile)
                 Tx.wg.zero(sums)
-                for step in T.serial(tiles.steps, unroll=False):
-                    of_b = SFB[left // SIDE, step]
-                    ring.full.wait(use)
-                    ring.start_product(partial, use.stage, own, False)
-                    Tx.wg.mul(factors, staged[use.stage, own : own + 64], of_b)
-                    T.ptx.wgmma.wait_group(0)
-                    T.cuda.warp_sync()
-                    if block.thread % 32 == 0:
-                        ring.used.arrive(use.stage)
-                    Tx.wg.fma(sums, partial, factors, sums)
-                    use.advance()
+                # Each lane fetches one of B's next 32 factors, so a step reads no global memory.
+                for first in T.serial(0, tiles.steps, step=32, unroll=False):
+                    of_b = SFB[left // SIDE, T.min(first + lane, tiles.steps - 1)]
+                    for i in T.serial(T.min(tiles.steps - first, 32), unroll=False):
+                        step(T.cuda.shfl(of_b, i))
                 output.store_all(sums, 0, top + own, left)
             output.finish()
 
