@@ -1,23 +1,37 @@
-# D = A B^T on any card, where A is float16 and B is int4 with a float16 factor for each 128 elements
-# of a row. B is widened in registers. Few rows of A leave the tensor cores idle, so the warps of a
-# block share out K, and many blocks then read B at once.
+# D = A B^T on any card, where A is float16 and B is int4 with a float16 factor for each 128
+# elements of a row. B is widened in registers. Few rows of A leave the tensor cores idle, so the
+# warps of a block share out K, and many blocks then read B at once.
 
 from _dense import require_rows
-from flatir.pieces import mma_fragments
+from flatir.pieces import PipelineState, mma_fragments
 from tvm_tirx.layout import S, SwizzleMode, TileLayout, laneid
 
-BLOCK, WARPS = 128, 4
+BLOCK, WORDS, WARPS = 128, 16, 4
+
+
+@T.inline
+def widen(word, i):
+    """The weights i and i + 4 of a word, as a pair of float16. A weight lands on the units of
+    1024 or of 64 with its sign bit flipped, which adds 8. Taking away 1032 or 72 then leaves it."""
+    mask, offset = T.meta_var(((0x000F000F, 0x64086408), (0x00F000F0, 0x54805480))[i % 2])
+    bits: T.uint32
+    # One instruction computes (word & mask) ^ offset.
+    T.ptx.lop3.b32(bits, word >> (i // 2 * 8), mask, offset, (0xF0 & 0xCC) ^ 0xAA)
+    return T.reinterpret("float16x2", bits) - T.reinterpret("float16x2", T.uint32(offset))
 
 
 def int4_weights(TILE_M=16, TILE_N=32, STAGES=3):
     assert TILE_M % 16 == 0 and TILE_N % 8 == 0, "a tile is a multiple of 16 by 8"
     m, n = TILE_M // 16, TILE_N // 8
     d_fragment, a_fragment, b_fragment = mma_fragments(TILE_M, TILE_N, BLOCK, transpose_B=True)
-    # ldmatrix gives a lane eight adjacent weights of every 32, where mma.sync expects four pairs. A
-    # sum may take K in any order, so the weights stay where they are and A is loaded to match.
+    # A lane gets a word of eight adjacent weights from every 32, and pairs each with the fourth
+    # after it. mma.sync expects other pairs, but a sum may take K in any order, so A is matched.
     a_loaded = TileLayout(S[(m * 2, 8, 4, 4, 8) : (32, 4 @ laneid, 8, 1 @ laneid, 1)])
-    a_matched = TileLayout(S[(m, 2, 8, 4, 4, 4, 2) : (64, 2, 4 @ laneid, 16, 1 @ laneid, 4, 1)])
-    b_loaded = TileLayout(S[(n, 8, 4, 4, 8) : (32, 4 @ laneid, 8, 1 @ laneid, 1)])
+    a_matched = TileLayout(S[(m, 2, 8, 4, 4, 2, 4) : (64, 2, 4 @ laneid, 16, 1 @ laneid, 1, 4)])
+    b_loaded = TileLayout(S[(n, 8, 4, 4) : (4, 4 @ laneid, 1, 1 @ laneid)])
+    # A is stored in strips of 32 columns. A spare row after each puts the next in the other banks.
+    slots, strip = WARPS * STAGES, (TILE_M + 1) * 32
+    a_stored = TileLayout(S[(slots, TILE_M, 4, 32) : (4 * strip, 32, strip, 1)])
 
     @T.function
     def gemm[M, N, K](
@@ -27,6 +41,7 @@ def int4_weights(TILE_M=16, TILE_N=32, STAGES=3):
         D: T.Tensor((M, N), "float16"),
     ):
         require_rows(N, 8, K, BLOCK)
+        words = T.decl_buffer((N, K // 8), "uint32", data=B.data)
         T.device_entry()
         column, row = T.cta_id([T.ceildiv(N, TILE_N), T.ceildiv(M, TILE_M)])
         warp = T.cuda.shfl(T.warp_id([WARPS]), 0)
@@ -35,26 +50,28 @@ def int4_weights(TILE_M=16, TILE_N=32, STAGES=3):
 
         # Each warp has stages of its own, so it waits for no other.
         pool = T.SMEMPool()
-        slots = T.meta_var(WARPS * STAGES)
-        a_tiles = pool.alloc((slots, TILE_M, BLOCK), "float16", swizzle=SwizzleMode.SWIZZLE_64B_ATOM)
-        b_tiles = pool.alloc((slots, TILE_N, BLOCK), "int4", swizzle=SwizzleMode.SWIZZLE_64B_ATOM)
+        a_tiles = pool.alloc((slots, TILE_M, BLOCK), "float16", layout=a_stored)
+        b_tiles = pool.alloc((slots, TILE_N, WORDS), "uint32", swizzle=SwizzleMode.SWIZZLE_64B_ATOM)
         factors = pool.alloc((slots, TILE_N), "float16")
         rows_of_a = T.alloc_local((TILE_M, BLOCK), "float16", layout=a_loaded)
         a = T.alloc_local((TILE_M, BLOCK), "float16", layout=a_matched)
-        weights = T.alloc_local((TILE_N, BLOCK), "int4", layout=b_loaded)
-        b = T.alloc_local((TILE_N, BLOCK), "float16", layout=b_loaded)
+        weights = T.alloc_local((TILE_N, WORDS), "uint32", layout=b_loaded)
+        b = T.alloc_local((TILE_N, BLOCK), "float16", layout=b_fragment)
         partial = T.alloc_local((TILE_M, TILE_N), "float32", layout=d_fragment)
         sums = T.alloc_local((TILE_M, TILE_N), "float32", layout=d_fragment)
+        ahead, use = PipelineState(STAGES), PipelineState(STAGES)
 
         @T.inline
         def start_step(step):
             if step < steps:
-                slot, index = warp * STAGES + step % STAGES, step * WARPS + warp
-                k = index * BLOCK
-                Tx.warp.copy_async(a_tiles[slot, :, :], A[top : top + TILE_M, k : k + BLOCK], clamp=0)
-                Tx.warp.copy_async(b_tiles[slot, :, :], B[left : left + TILE_N, k : k + BLOCK], clamp=0)
+                slot, index = warp * STAGES + ahead.stage, step * WARPS + warp
+                of_a = A[top : top + TILE_M, index * BLOCK : index * BLOCK + BLOCK]
+                of_b = words[left : left + TILE_N, index * WORDS : index * WORDS + WORDS]
+                Tx.warp.copy_async(a_tiles[slot, :, :], of_a, clamp=0)
+                Tx.warp.copy_async(b_tiles[slot, :, :], of_b, clamp=0)
                 Tx.warp.copy_async(factors[slot, :], SFB[index, left : left + TILE_N], clamp=1)
             T.ptx.cp_async.commit_group()
+            ahead.advance()
 
         for step in T.serial(STAGES - 1, unroll=True):
             start_step(step)
@@ -63,16 +80,17 @@ def int4_weights(TILE_M=16, TILE_N=32, STAGES=3):
             T.ptx.cp_async.wait_group(STAGES - 2)
             T.cuda.warp_sync()
             start_step(step + (STAGES - 1))
-            slot = warp * STAGES + step % STAGES
+            slot = warp * STAGES + use.stage
             Tx.warp.copy(rows_of_a, a_tiles[slot, :, :])
             Tx.warp.copy(a, rows_of_a)
             Tx.warp.copy(weights, b_tiles[slot, :, :])
-            Tx.warp.cast(b, weights)
-            Tx.warp.gemm(
-                partial, a.view(TILE_M, BLOCK, layout=a_fragment), b.view(TILE_N, BLOCK, layout=b_fragment),
-                partial, transpose_B=True,
-            )
+            for at in T.serial(4 * n, unroll=True):
+                for i in tuple(range(4)):
+                    b.local(4 * n, 4, 2)[at, i, 0:2] = widen(weights.local()[at], i)
+            matched = a.view(TILE_M, BLOCK, layout=a_fragment)
+            Tx.warp.gemm(partial, matched, b, partial, transpose_B=True)
             Tx.warp.fma(sums, partial, factors[slot, :], sums)
+            use.advance()
 
         # The warps' sums are added in one order, so the result repeats exactly.
         pool.move_base_to(0)
