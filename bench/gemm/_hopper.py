@@ -67,7 +67,8 @@ def strip_for(width, dtype):
 def stages_for(problem, consumers, height, width, depth, more_bytes=0):
     """As many as fit beside the strips of D."""
     strips = consumers * 2 * 64 * strip_for(width, problem.out) * problem.out.bits // 8
-    return (SHARED_BYTES - strips) // ((height + width) * depth * problem.dtype.bits // 8 + more_bytes)
+    stage = (height + width) * depth * problem.dtype.bits // 8 + more_bytes
+    return (SHARED_BYTES - strips) // stage
 
 
 @T.inline
@@ -76,8 +77,9 @@ def Stages(problem, pool, count, height, width, depth):
     a, b = T.meta_var((problem.a, problem.b))
     assert count >= 2, "the ring needs two stages or more"
     if a.transposed or b.transposed:
-        tiles = T.meta_var((a.stages(pool, count, height, depth), b.stages(pool, count, width, depth)))
-        return dict(a=tiles[0], b=tiles[1], b_first=0, count=count, shape=(height, width, depth))
+        a_tiles = a.stages(pool, count, height, depth)
+        b_tiles = b.stages(pool, count, width, depth)
+        return dict(a=a_tiles, b=b_tiles, b_first=0, count=count, shape=(height, width, depth))
     # A stage is A's rows and then B's. Under a tile of fewer than 64 rows, wgmma reads on into B,
     # and those sums are dropped. That is faster than having TMA pad with zeros.
     tiles = a.stages(pool, count, height + width, depth)
@@ -109,8 +111,10 @@ def Ring(problem, block, pool, stages, readers, more_bytes=0):
             part(a, stages.a, state.stage, 0, height), a.tile(item, top, height, k, depth), **signal
         )
         # A share is some whole lines of B's tile, as it is stored.
-        rows, length = T.meta_var((width, depth // cluster) if b.transposed else (width // cluster, depth))
-        first, skipped = T.meta_var((0, block.rank * length) if b.transposed else (block.rank * rows, 0))
+        rows = T.meta_var(width if b.transposed else width // cluster)
+        length = T.meta_var(depth // cluster if b.transposed else depth)
+        first = T.meta_var(0 if b.transposed else block.rank * rows)
+        skipped = T.meta_var(block.rank * length if b.transposed else 0)
         Tx.copy_async(
             part(b, stages.b, state.stage, stages.b_first + first, rows, skipped, length),
             b.tile(item, left + first, rows, k + skipped, length),
@@ -137,8 +141,8 @@ def Ring(problem, block, pool, stages, readers, more_bytes=0):
         T.ptx.wgmma.commit_group()
 
     return dict(
-        count=stages.count, full=full, used=used, load=load, relay=relay, start_product=start_product,
-        barriers=(full, used, empty) if cluster > 1 else (full, used),
+        count=stages.count, full=full, used=used, load=load, relay=relay,
+        start_product=start_product, barriers=(full, used, empty) if cluster > 1 else (full, used),
     )
 
 
@@ -164,7 +168,7 @@ def Consumer(problem, block, ring, first_row, rows, columns):
             Tx.wg.zero(sums)
 
     @T.inline
-    def step(follows):
+    def step(follows, zeroed=False):
         ring.full.wait(use)
         if promotes:
             ring.start_product(partial, use.stage, first_row, False)
@@ -173,7 +177,7 @@ def Consumer(problem, block, ring, first_row, rows, columns):
                 ring.used.arrive(use.stage)
             Tx.wg.add(sums, sums, partial)
         else:
-            ring.start_product(sums, use.stage, first_row, follows)
+            ring.start_product(sums, use.stage, first_row, zeroed or follows)
             # One product stays in flight, so the tensor cores never wait for this warp.
             T.ptx.wgmma.wait_group(1)
             if follows and block.thread == 0:
@@ -193,7 +197,7 @@ def Consumer(problem, block, ring, first_row, rows, columns):
         """All three at once."""
         Tx.wg.zero(sums)
         for i in T.serial(steps, unroll=False):
-            step(i > 0)
+            step(i > 0, zeroed=True)
         if once_issued is not None:
             once_issued()
         end(steps > 0)
@@ -205,7 +209,8 @@ def Consumer(problem, block, ring, first_row, rows, columns):
 def Strips(D, block, pool, width):
     """D leaves in strips. Each warp stores its own 16 rows, through two buffers that take turns."""
     STRIP = T.meta_var(strip_for(width, D.dtype))
-    strips = pool.alloc((block.consumers, 2, 64, STRIP), D.dtype, swizzle=swizzle_for(STRIP, D.dtype))
+    swizzle = T.meta_var(swizzle_for(STRIP, D.dtype))
+    strips = pool.alloc((block.consumers, 2, 64, STRIP), D.dtype, swizzle=swizzle)
 
     @T.inline
     def of(consumer):
