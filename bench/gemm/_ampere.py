@@ -54,11 +54,12 @@ def Multiplier(problem, pool, TILE_M, TILE_N, TILE_K, STAGES, WARPS):
     def multiply(item, top, left, end, steps):
         """Sums the `steps` steps of K before `end`. Only the first may reach below 0, so the loop
         tests no edge. It reads the last row again for those beyond, whose sums nobody stores."""
+        sides = T.meta_var(((a, a_tiles, top, TILE_M), (b, b_tiles, left, TILE_N)))
 
         @T.inline
         def start_step(step, stage, clip):
             k = end - (steps - step) * TILE_K
-            for operand, tiles, first, rows in ((a, a_tiles, top, TILE_M), (b, b_tiles, left, TILE_N)):
+            for operand, tiles, first, rows in sides:
                 Tx.cta.copy_async(
                     tiles[stage, :, :], operand.tile(item, first, rows, k, TILE_K),
                     clip=clip, clamp=-1 if operand.transposed else -2,

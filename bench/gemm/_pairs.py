@@ -1,6 +1,7 @@
-# The kernel of Blackwell's GEMMs. A pair of blocks stays on its multiprocessors and walks over tiles
-# of 256 rows, and each block loads half of A and half of B. One warp loads and one multiplies. Four
-# store, from one of two accumulators in tensor memory, while the next tile goes into the other.
+# The kernel of Blackwell's GEMMs. A pair of blocks stays on its multiprocessors and walks over
+# tiles of 256 rows, and each block loads half of A and half of B. One warp loads and one
+# multiplies. Four store, from one of two accumulators in tensor memory, while the next tile goes
+# into the other.
 
 from _blackwell import row_per_thread
 from _dense import box, elements_in, swizzle_for
@@ -18,9 +19,8 @@ def multiply_in_pairs(problem, TILE_N, TILE_K, STAGES, GROUP, MAX_BLOCKS, scales
     a, b = T.meta_var((problem.a, problem.b))
     HALF, STRIP = T.meta_var((TILE_N // 2, min(elements_in(128, problem.out), 64)))
     SUMS, COLUMNS = T.meta_var((2, 2 * TILE_N) if scales is None else (256 // TILE_N, 512))
-    STAGE_BYTES = T.meta_var(
-        2 * ((ROWS + HALF) * TILE_K * problem.dtype.bits // 8 + (0 if scales is None else scales.bytes))
-    )
+    SCALE_BYTES = T.meta_var(0 if scales is None else scales.bytes)
+    STAGE_BYTES = T.meta_var(2 * ((ROWS + HALF) * TILE_K * problem.dtype.bits // 8 + SCALE_BYTES))
     steps = T.ceildiv(problem.K, TILE_K)
     rows, columns = T.ceildiv(problem.M, 2 * ROWS), T.ceildiv(problem.N, TILE_N)
     scheduler = TileScheduler(rows, columns, 2, GROUP, MAX_BLOCKS, problem.batch)
@@ -90,9 +90,9 @@ def multiply_in_pairs(problem, TILE_N, TILE_K, STAGES, GROUP, MAX_BLOCKS, scales
                 T.ptx.tcgen05.fence.after_thread_sync()
                 in_tmem = T.meta_var(() if scales is None else factors.to_tmem(use.stage))
                 Tx.gemm_async(
-                    sums[target.stage, :, :], a_tiles[use.stage, :, :], b_tiles[use.stage, :, :], *in_tmem,
-                    transA=a.transposed, transB=b.transposed, accum=step > 0, cta_group=2,
-                    **problem.options,
+                    sums[target.stage, :, :], a_tiles[use.stage, :, :], b_tiles[use.stage, :, :],
+                    *in_tmem, transA=a.transposed, transB=b.transposed, accum=step > 0,
+                    cta_group=2, **problem.options,
                 )
                 T.ptx.tcgen05.commit(empty.at(use.stage), cta_group=2, cta_mask=BOTH)
                 use.advance()
@@ -126,7 +126,8 @@ def multiply_in_pairs(problem, TILE_N, TILE_K, STAGES, GROUP, MAX_BLOCKS, scales
                 T.ptx.fence.proxy_async("shared::cta")
                 T.cuda.warpgroup_sync(1)
                 if thread == 0:
-                    Tx.copy_async(box(problem.D, item, top, ROWS, start, STRIP), d_strips[i % 2, :, :])
+                    result = box(problem.D, item, top, ROWS, start, STRIP)
+                    Tx.copy_async(result, d_strips[i % 2, :, :])
                     T.ptx.cp_async.bulk.commit_group()
             source.advance()
         if thread == 0:

@@ -44,7 +44,7 @@ def Tiles(problem, blocks, height, width, depth, cluster, group):
 
 @T.inline
 def cooperative(problem, blocks, height, width, cluster, depth, count, group):
-    """The consumers take 64 rows each of one tile, and store it during the next one's first steps."""
+    """Each consumer takes 64 rows of a tile, and stores them during the next one's first steps."""
     CONSUMERS = T.meta_var(max(height // 64, 1))
     tiles = Tiles(problem, blocks, height, width, depth, cluster, group)
     T.device_entry(**LAUNCH)
@@ -174,7 +174,8 @@ def stream_k(problem, blocks, height, width, cluster, depth, count, group):
             end = T.min(start + share - late * steps, steps) if is_shared else steps
             if not is_shared or (late < rest and begin < end):
                 row, column = grouped_tile(tile % (rows * columns), rows, columns, group)
-                work(tile // (rows * columns), row * height, column * width, begin, end, tile - whole)
+                item = tile // (rows * columns)
+                work(item, row * height, column * width, begin, end, tile - whole)
 
     @T.inline
     def produce():

@@ -17,7 +17,9 @@ def Scales(SFA, SFB, TILE_N, CHUNKS, STAGES):
     """Each stage has CHUNKS along K, for the block's 128 rows of A and for all the tile's of B."""
     BANDS, BLOCKS = T.meta_var((1 + TILE_N // 128, 4 * CHUNKS))
     # As words, a chunk is one row of a box for TMA.
-    words = [T.decl_buffer((X.shape[0], X.shape[1], 128), "uint32", data=X.data) for X in (SFA, SFB)]
+    words = [
+        T.decl_buffer((X.shape[0], X.shape[1], 128), "uint32", data=X.data) for X in (SFA, SFB)
+    ]
     digits = T.meta_var((STAGES * BANDS, 4, 32, CHUNKS, 4))
     shape = T.meta_var((STAGES, BANDS * 128, BLOCKS))
 
@@ -28,7 +30,8 @@ def Scales(SFA, SFB, TILE_N, CHUNKS, STAGES):
             shape, SFA.dtype, data=chunks.data,
             layout=TileLayout(S[digits : (512 * CHUNKS, 4, 16, 512, 1)]),
         )
-        strides = T.meta_var((16 @ TCol, 4 @ TCol, 1 @ TLane, (16 * STAGES * BANDS) @ TCol, 1 @ TCol))
+        COLUMNS = T.meta_var(16 * STAGES * BANDS)
+        strides = T.meta_var((16 @ TCol, 4 @ TCol, 1 @ TLane, COLUMNS @ TCol, 1 @ TCol))
         factors = T.decl_buffer(
             shape, SFA.dtype, scope="tmem", allocated_addr=address,
             layout=TileLayout(S[digits:strides] + R[4 : 32 @ TLane]),
@@ -38,9 +41,8 @@ def Scales(SFA, SFB, TILE_N, CHUNKS, STAGES):
         def load(stage, top, left, step, signal):
             k, band = step * CHUNKS, left // 128
             Tx.copy_async(chunks[stage, 0, :, :], words[0][top // 128, k : k + CHUNKS, :], **signal)
-            Tx.copy_async(
-                chunks[stage, 1:BANDS, :, :], words[1][band : band + (BANDS - 1), k : k + CHUNKS, :], **signal
-            )
+            of_b = words[1][band : band + (BANDS - 1), k : k + CHUNKS, :]
+            Tx.copy_async(chunks[stage, 1:BANDS, :, :], of_b, **signal)
 
         @T.inline
         def to_tmem(stage):

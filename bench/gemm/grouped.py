@@ -11,14 +11,19 @@ from _hopper import LAUNCH, Block, Consumer, Ring, Stages, stages_for
 from flatir.pieces import PipelineState, grouped_tile
 
 
-def grouped(dtype="float16", out=None, TILE_M=128, TILE_N=None, STAGES=None, GROUP=8, MAX_BLOCKS=None):
+def grouped(
+    dtype="float16", out=None, TILE_M=128, TILE_N=None, STAGES=None, GROUP=8, MAX_BLOCKS=None
+):
     assert TILE_M in (64, 128), "TILE_M is 64 or 128"
     form = Form(dtype, out)
     TILE_N, TILE_K = TILE_N or (128 if is_fp8(dtype) else 256), elements_in(128, dtype)
     CONSUMERS, G = TILE_M // 64, T.dynamic("G")
 
     @T.function
-    def gemm(A: form.A, B: T.Tensor((G, form.N, form.K), dtype), sizes: T.Tensor((G,), "int32"), D: form.D):
+    def gemm(
+        A: form.A, B: T.Tensor((G, form.N, form.K), dtype), sizes: T.Tensor((G,), "int32"),
+        D: form.D,
+    ):
         problem = Problem(form, A, B, D)
         steps, columns = T.ceildiv(problem.K, TILE_K), T.ceildiv(problem.N, TILE_N)
         most_tiles = (T.ceildiv(problem.M, TILE_M) + G) * columns if problem.M > 0 else 0
@@ -68,7 +73,8 @@ def grouped(dtype="float16", out=None, TILE_M=128, TILE_N=None, STAGES=None, GRO
             def multiply(group, top, left, end):
                 product.multiply(steps)
                 first = top + consumer * 64
-                Tx.wg.cast(D[first : first + 64, left : left + TILE_N], product.sums, clip=(end, problem.N))
+                result = D[first : first + 64, left : left + TILE_N]
+                Tx.wg.cast(result, product.sums, clip=(end, problem.N))
 
             for_each_tile(multiply)
 
