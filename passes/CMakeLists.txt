@@ -10,7 +10,8 @@ flatir_library(passes
     lower/split.cc lower/unroll_pinned.cc
     optimize/bind_scalars.cc optimize/cse.cc optimize/dead_code.cc optimize/hoist.cc
     optimize/narrow.cc optimize/rule.cc optimize/rules.cc optimize/simplifier.cc
-    optimize/simplify.cc optimize/uniform_indices.cc optimize/unroll.cc optimize/vectorize.cc
+    optimize/simplify.cc optimize/split_offsets.cc optimize/uniform_indices.cc optimize/unroll.cc
+    optimize/vectorize.cc
     tile/cluster_copy.cc tile/cp_async.cc tile/digit_pairs.cc tile/dispatch.cc
     tile/element_function.cc tile/elementwise.cc
     tile/fragment.cc tile/index_fragments.cc tile/lowerings.cc tile/matrix_copy.cc tile/mma_sync.cc

@@ -25,6 +25,7 @@ Result<ir::Function> simplify(const ir::Function& function, const Context& conte
 Result<ir::Function> unroll(const ir::Function& function, const Context& context);
 Result<ir::Function> vectorize(const ir::Function& function, const Context& context);
 Result<ir::Function> narrow(const ir::Function& function, const Context& context);
+Result<ir::Function> split_offsets(const ir::Function& function, const Context& context);
 Result<ir::Function> uniform_indices(const ir::Function& function, const Context& context);
 Result<ir::Function> share_subexpressions(const ir::Function& function, const Context& context);
 Result<ir::Function> hoist_invariants(const ir::Function& function, const Context& context);

@@ -43,6 +43,7 @@ constexpr auto kRows = std::to_array<Row>({
     {"flatten", "apply layouts, leaving one offset for each access", flatten},
     {"simplify", "simplify integer arithmetic and branches, by range and divisibility", simplify},
     {"narrow", "use 32-bit offsets, plain division and wide accesses where proved", narrow},
+    {"split-offsets", "take constants out of the indices of tile copies, for their instructions to add", split_offsets},
     {"uniform-indices", "keep the indices of the warp and the block out of a thread's registers", uniform_indices},
     {"hoist", "move what does not change out of loops", hoist_invariants},
     {"cse", "compute common subexpressions once", share_subexpressions},
@@ -123,8 +124,8 @@ Pipeline Pipeline::standard(bool check_bounds) {
   // faults.
   add(each_device_function,
       {"allocate-shared", "unroll", "vectorize", "check-arithmetic", "check-bounds", "flatten",
-       "check-memory", "simplify", "narrow", "uniform-indices", "cse", "dce", "pin-accumulators",
-       "describe-kernels"});
+       "check-memory", "simplify", "narrow", "split-offsets", "uniform-indices", "cse", "dce",
+       "pin-accumulators", "describe-kernels"});
   return pipeline;
 }
 

@@ -180,23 +180,27 @@ __device__ __forceinline__ void scatter(T* tensor, const Vec<Index, N>& indices,
 }
 )"},
     {"WideWords", R"(
-// The bytes of a vector, in the widest words that one instruction moves.
-template <int Bytes> struct WideWords { uint4 word[Bytes / 16]; };
-template <> struct WideWords<8> { uint2 word[1]; };
-template <> struct WideWords<4> { uint32_t word[1]; };
-template <> struct WideWords<2> { uint16_t word[1]; };
+// The bytes of a vector, in the widest words that one instruction moves. Floats stay floats, or the
+// compiler would keep a sum in two kinds of register.
+template <int Bytes, class T = void> struct WideWords { uint4 word[Bytes / 16]; };
+template <int Bytes> struct WideWords<Bytes, float> { float4 word[Bytes / 16]; };
+template <> struct WideWords<8, float> { float2 word[1]; };
+template <class T> struct WideWords<8, T> { uint2 word[1]; };
+template <class T> struct WideWords<4, T> { uint32_t word[1]; };
+template <class T> struct WideWords<2, T> { uint16_t word[1]; };
 )"},
     {"load_wide", R"(
 template <int N, class T>
 __device__ __forceinline__ Vec<T, N> load_wide(const T* address) {
-  const auto words = *reinterpret_cast<const WideWords<N * sizeof(T)>*>(address);
+  const auto words = *reinterpret_cast<const WideWords<N * sizeof(T), T>*>(address);
   return bit_cast<Vec<T, N>>(words);
 }
 )"},
     {"store_wide", R"(
 template <class T, int N>
 __device__ __forceinline__ void store_wide(T* address, const Vec<T, N>& values) {
-  *reinterpret_cast<WideWords<N * sizeof(T)>*>(address) = bit_cast<WideWords<N * sizeof(T)>>(values);
+  using Words = WideWords<N * sizeof(T), T>;
+  *reinterpret_cast<Words*>(address) = bit_cast<Words>(values);
 }
 )"},
 

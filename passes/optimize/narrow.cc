@@ -42,11 +42,7 @@ Expr narrowed(Builder& out, Facts& facts, Expr index) {
 TensorLoad narrowed_access(Builder& out, Facts& facts, Var tensor, List<Expr> indices) {
   Operands all;
   for (const Expr index : indices) all.emplace_back(narrowed(out, facts, index));
-  // A wide access moves integers. Sums that went through one would change their kind of register,
-  // which makes the assembler serialise wgmma.
-  const TensorType type = tensor.tensor_type();
-  const bool holds_sums = type.scope() == MemoryScope::Local && type.dtype() == float32;
-  if (all.size() == 1 && !type.layout() && !holds_sums) {
+  if (all.size() == 1 && !tensor.tensor_type().layout()) {
     const Expr offset = *all[0].expr();
     if (Addressing(out, facts).is_wide(tensor, offset)) {
       all[0] = out.call(op::kAlignedRamp, {offset.to<Ramp>().base()}, {}, {offset.type()});
