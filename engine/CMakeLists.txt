@@ -18,7 +18,7 @@ flatir_tests(engine
     tests/arguments_test.cc tests/assembly_test.cc tests/copy_options_test.cc tests/frozen_test.cc
     tests/launch_test.cc tests/replay_test.cc tests/storage_types_test.cc
     tests/tensor_memory_test.cc tests/tile_copy_test.cc tests/tile_gemm_test.cc
-    tests/tile_math_test.cc tests/upstream_test.cc tests/values_test.cc
+    tests/tile_map_test.cc tests/tile_math_test.cc tests/upstream_test.cc tests/values_test.cc
   LIBRARIES flatir_running flatir::cuda_headers)
 
 # Calls on a card, against a driver table that records them.

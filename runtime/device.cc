@@ -14,7 +14,8 @@ bool lost_context(const Diagnostic& failure) {
 std::optional<ir::Arch> DeviceInfo::own_arch() const {
   const auto merit = [&](ir::Arch arch) {
     const ir::Target target = target_of(arch);
-    return std::tuple(std::popcount(static_cast<std::uint32_t>(target.features)),
+    // fp8 alone is not worth giving up shared memory for, so it is counted for every target.
+    return std::tuple(std::popcount(static_cast<std::uint32_t>(target.features | ir::Feature::Fp8)),
                       std::min<std::int64_t>(ir::max_shared_bytes(arch), max_shared_bytes),
                       target.capability, target.portability == ir::Portability::Exact);
   };

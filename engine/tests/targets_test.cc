@@ -24,6 +24,11 @@ def staged(KIB=1):
 
 ir::Module staged(int kib) { return parse(kStaged, {{"KIB", std::to_string(kib)}}); }
 
+ir::Module hopper_gemm() {
+  const std::string path = source_path("bench/gemm/sm_90a.py");
+  return must(ir::parse_script(read_text(path), {.path = path}));
+}
+
 // The limits are those of the table of compute capabilities in CUDA's programming guide.
 TEST(Targets, EachCardGetsTheTargetThatSuitsIt) {
   struct Card {
@@ -105,12 +110,9 @@ TEST(Targets, SoIsALaunchThatAsksForTooMuch) {
 
 TEST(Targets, WithNoCardTheFirstThatWillDoIsTaken) {
   const auto picked = [](const ir::Module& module) { return must(engine::lower(module)).arch; };
-  const auto gemm = [](const std::string& name) {
-    return parse(read_text(source_path("bench/gemm/" + name)));
-  };
   EXPECT_EQ(picked(staged(163)), Arch::Sm80);
   EXPECT_EQ(picked(staged(164)), Arch::Sm90a);
-  EXPECT_EQ(picked(gemm("sm_90a.py")), Arch::Sm90a);
+  EXPECT_EQ(picked(hopper_gemm()), Arch::Sm90a);
   EXPECT_EQ(picked(parse(read_text(source_path("bench/kernels/blackwell_tile.py")))), Arch::Sm100a);
 }
 
@@ -122,8 +124,7 @@ TEST(Targets, AnOperatorIsOfferedWhereTheManualHasItsInstruction) {
   EXPECT_EQ(offered("tirx.ptx.wgmma.mma_async"), "sm_90a");
   EXPECT_EQ(offered("tirx.ptx.tcgen05.mma"), "sm_100a or sm_100f");
   EXPECT_EQ(offered("tirx.ptx.setmaxnreg.inc"), "sm_90a, sm_100a or sm_100f");
-  EXPECT_THAT(failure(engine::cuda_source(parse(read_text(source_path("bench/gemm/sm_90a.py"))),
-                                          {.arch = Arch::Sm120})),
+  EXPECT_THAT(failure(engine::cuda_source(hopper_gemm(), {.arch = Arch::Sm120})),
               HasSubstr("it needs sm_90a, and the target is sm_120"));
 }
 

@@ -178,7 +178,7 @@ TEST(Copy, StopsAtTheEdgesIfItClips) {
   expect_clean(run(parse(script), {x.view(), y.view()}, checking()));
   EXPECT_THAT(y.to_doubles(), ElementsAre(9, 9, 9, 2, 3, 9));
   EXPECT_THAT(error_of(replaced(script, "clip=True", "clip=n > 0")),
-              HasSubstr("clip must be True or False"));
+              HasSubstr("clip must be True, False or a tuple"));
 }
 
 TEST(Copy, MovesTensorCoreFragmentsAsMatrices) {

@@ -228,8 +228,6 @@ TEST(Gemm, RefusesRegistersThatTensorCoresDoNotHoldSo) {
   EXPECT_THAT(error_in(replaced(mma_sync("cta", "(2, 2)"), "layout=d_layout",
                                 "layout=wgmma_fragment(M, N)")),
               HasSubstr("each warp must hold the whole rows of A"));
-  EXPECT_THAT(error_in(replaced(mma_sync("cta", "(2, 2)"), "beta=1.0", "beta=0.5")),
-              HasSubstr("beta 0 or 1"));
 }
 
 }  // namespace

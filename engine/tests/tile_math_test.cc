@@ -222,7 +222,7 @@ TEST(Reduce, SaysWhatDoesNotFit) {
   EXPECT_THAT(error_of(script_of(replaced(std::string(kHeld), "wgmma_fragment(64, 32)",
                                           "mma_fragments(64, 32, 16, (2, 2))[0]") +
                                  "Tx.wg.sum(R, held)")),
-              HasSubstr("must lie within one whole warp"));
+              HasSubstr("a row spans warps, so `barrier=` must"));
 }
 
 }  // namespace
