@@ -1,8 +1,31 @@
+# What `flatir bench` does. It is installed only because the command's library links it.
+add_library(flatir_timing STATIC
+  timing/benchmark.cc timing/candidate.cc timing/card.cc timing/command.cc timing/cublas.cc
+  timing/inspect.cc timing/product.cc timing/reference.cc timing/scores.cc timing/suite.cc
+  timing/table.cc timing/workload.cc)
+flatir_compile_options(flatir_timing)
+flatir_group_by_folder(flatir_timing)
+flatir_include_root(flatir_timing bench)
+target_link_libraries(flatir_timing
+  PUBLIC flatir::engine
+  PRIVATE flatir::codegen flatir::cuda_headers $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+install(TARGETS flatir_timing EXPORT flatirTargets)
+# Nothing in it is timed, and the JSON library is slow to optimise.
+set_source_files_properties(timing/scores.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
+
+# The scripts that `flatir bench` runs. In a build or a wheel, they lie beside the program.
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/gemm ${PROJECT_BINARY_DIR}/suite SYMBOLIC)
+file(RELATIVE_PATH from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/flatir/suite)
+target_compile_definitions(flatir_timing PRIVATE FLATIR_SUITE_FROM_PROGRAMS="${from_programs}")
+if(SKBUILD)
+  install(DIRECTORY gemm/ DESTINATION flatir/suite COMPONENT wheel)
+else()
+  install(DIRECTORY gemm/ DESTINATION ${CMAKE_INSTALL_DATADIR}/flatir/suite)
+endif()
+
 if(NOT FLATIR_TESTS)
   return()
 endif()
-
-set(gemm_folder FLATIR_GEMM_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/gemm")
 
 # CUDA kernels that measure the simulator. Its tests run them too.
 add_library(flatir_workloads STATIC kernels/cuda/workloads.cc)
@@ -10,22 +33,15 @@ flatir_compile_options(flatir_workloads)
 flatir_include_root(flatir_workloads bench)
 target_link_libraries(flatir_workloads PUBLIC flatir::sim PRIVATE flatir::nvrtc)
 
-add_library(flatir_timing STATIC
-  timing/benchmark.cc timing/candidate.cc timing/card.cc timing/cublas.cc timing/inspect.cc
-  timing/scores.cc)
-flatir_compile_options(flatir_timing)
-target_link_libraries(flatir_timing
-  PUBLIC flatir::golden flatir::cuda_headers
-  PRIVATE flatir::codegen nlohmann_json::nlohmann_json)
-
 flatir_program(flatir_gemm
   SOURCES timing/main.cc
-  LIBRARIES flatir_timing benchmark::benchmark CLI11::CLI11)
-target_compile_definitions(flatir_gemm PRIVATE ${gemm_folder})
-# Nothing in these two is timed, and their libraries are slow to optimise.
-set_source_files_properties(timing/main.cc timing/scores.cc PROPERTIES COMPILE_OPTIONS -O0)
+  LIBRARIES flatir_timing flatir::cuda_headers benchmark::benchmark CLI11::CLI11)
+# Parsing arguments takes no time, and optimising CLI11 takes half a minute.
+target_compile_options(flatir_gemm PRIVATE -O0)
 
-flatir_tests(bench SOURCES tests/kernels_test.cc tests/timing_test.cc LIBRARIES flatir_timing)
+flatir_tests(bench
+  SOURCES tests/kernels_test.cc tests/timing_test.cc
+  LIBRARIES flatir_timing flatir::golden flatir::cuda_headers)
 flatir_tests(mutation
   SOURCES tests/mutation/edits.cc tests/mutation/gemm_test.cc tests/mutation/mutants.cc
     tests/mutation/subject.cc
@@ -41,7 +57,8 @@ flatir_program(flatir_bench
     micro/heap.cc micro/sim_bench.cc
   LIBRARIES flatir::golden flatir_workloads flatir::cuda_headers benchmark::benchmark_main)
 target_compile_definitions(flatir_bench PRIVATE
-  ${gemm_folder} FLATIR_DEMO_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/kernels/blackwell_tile.py"
+  FLATIR_GEMM_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/gemm"
+  FLATIR_DEMO_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/kernels/blackwell_tile.py"
   FLATIR_SIM_KERNELS="${CMAKE_CURRENT_SOURCE_DIR}/kernels/cuda"
   FLATIR_GOLDEN_CASES="${PROJECT_SOURCE_DIR}/golden/cases")
 

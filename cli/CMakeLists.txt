@@ -1,7 +1,7 @@
 flatir_library(cli
   SOURCES console.cc show.cc pack.cc diff.cc opt.cc build.cc run.cc bisect.cc test.cc
-    launch.cc stats.cc json.cc
-  PUBLIC flatir::golden
+    launch.cc bench.cc stats.cc json.cc
+  PUBLIC flatir::golden flatir_timing
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 add_executable(flatir main.cc)
@@ -14,7 +14,7 @@ set_target_properties(flatir PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINAR
 
 flatir_tests(cli
   SOURCES
-    tests/commands_test.cc tests/findings_test.cc tests/imports_test.cc
+    tests/bench_test.cc tests/commands_test.cc tests/findings_test.cc tests/imports_test.cc
     tests/script_rules_test.cc tests/script_values_test.cc
   LIBRARIES nlohmann_json::nlohmann_json)
 if(FLATIR_TESTS)

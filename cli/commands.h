@@ -10,6 +10,10 @@
 #include <string>
 #include <vector>
 
+namespace flatir::bench {
+struct Options;
+}
+
 namespace flatir::cli {
 
 class Console;
@@ -164,5 +168,7 @@ struct TestOptions {
   bool deny_warnings = false;
 };
 Answer test(Console& console, const TestOptions& options);
+
+Answer time_kernels(Console& console, const bench::Options& options);
 
 }  // namespace flatir::cli

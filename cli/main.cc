@@ -1,5 +1,6 @@
 // The command line's grammar, and its exit statuses.
 
+#include <flatir/bench/timing/grammar.h>
 #include <flatir/cli/console.h>
 
 #include <CLI/App.hpp>
@@ -265,6 +266,8 @@ Status run_program(Console& console, int argc, char** argv) {
   add_command(app, chosen, "launch", "Run a kernel from any compiler, given as PTX", add_launch,
               launch);
   add_command(app, chosen, "test", "Run golden cases", add_test, test);
+  add_command(app, chosen, "bench", "Time a kernel on a GPU, beside cuBLASLt if it is a GEMM",
+              bench::add_options, time_kernels);
   const bool as_json = console.format() == MessageFormat::Json;
   try {
     app.parse(argc, argv);

@@ -66,7 +66,8 @@ def Multiplier(problem, pool, TILE_M, TILE_N, TILE_K, STAGES, WARPS):
                 )
 
         for step in T.serial(STAGES - 1, unroll=True):
-            start_step(step, step, clip=True)
+            if step < steps:
+                start_step(step, step, clip=True)
             T.ptx.cp_async.commit_group()
         Tx.cta.zero(sums)
         T.ptx.cp_async.wait_group(STAGES - 2)
@@ -79,6 +80,5 @@ def Multiplier(problem, pool, TILE_M, TILE_N, TILE_K, STAGES, WARPS):
             multiply_step(step)
         for step in T.serial(loading, steps, unroll=False):
             multiply_step(step)
-        T.ptx.cp_async.wait_group(0)
 
     return dict(sums=sums, multiply=multiply)

@@ -13,7 +13,7 @@ def allocate_tmem(base, columns):
 
 @T.inline
 def sums_in_tmem(base, rows, columns, first=0, dtype="float32"):
-    """A row in each lane, from the column `first` on. A barrier must have followed the allocation."""
+    """A row in each lane, from column `first` on. A barrier must have followed the allocation."""
     layout = TileLayout(S[(rows, columns) : (1 @ TLane, 1 @ TCol)])
     sums = T.decl_buffer(
         (rows, columns), dtype, scope="tmem", allocated_addr=base[0] + first, layout=layout

@@ -79,7 +79,8 @@ def Operand(X, transposed=False, packed=None):
             Operand(packed).load(tiles.view("uint8"), stage, item, first, step, signal)
         else:
             rows, depth = T.meta_var(stored(tiles.shape[1], tiles.shape[2]))
-            Tx.copy_async(tiles[stage, :, :], tile(item, first, rows, step * depth, depth), **signal)
+            source = tile(item, first, rows, step * depth, depth)
+            Tx.copy_async(tiles[stage, :, :], source, **signal)
 
     return dict(transposed=transposed, stored=stored, tile=tile, stages=stages, load=load)
 
@@ -88,13 +89,13 @@ def Operand(X, transposed=False, packed=None):
 def _transposed(X):
     """A copy of each matrix with its axes swapped, by a kernel of its own."""
     count, rows, columns = X.shape[0] if len(X.shape) == 3 else 1, X.shape[-2], X.shape[-1]
-    shape = T.meta_var((count, columns, rows) if len(X.shape) == 3 else (columns, rows))
-    copy = T.alloc_buffer(shape, X.dtype)
+    copy = T.alloc_buffer((*X.shape[:-2], columns, rows), X.dtype)
     down, across = T.ceildiv(rows, 64), T.ceildiv(columns, 64)
     with T.device_entry():
         block = T.cta_id([count * down * across])
         T.thread_id([256])
-        item, top, left = block // (down * across), block // across % down * 64, block % across * 64
+        item, left = block // (down * across), block % across * 64
+        top = block // across % down * 64
         tile = T.alloc_shared((64, 64), X.dtype)
         Tx.cta.copy(tile, box(X, item, top, 64, left, 64), clip=True)
         T.cuda.cta_sync()
@@ -146,7 +147,7 @@ def Problem(form, A, B, D, C=None, alpha=None, beta=None, transposes=(16,)):
     a = operand(A, form.along_m)
     b = operand(B, form.along_n)
     return dict(
-        a=a, b=b, D=D, M=M, N=N, K=K, finish=finish,
+        a=a, b=b, D=D, M=M, N=N, K=K, sizes=dict(M=M, N=N, K=K), finish=finish,
         dtype=form.dtype, out=form.out, sums=form.sums,
         batch=D.shape[0] if len(D.shape) == 3 else None,
         options=dict(is_AB_tf32=True) if form.dtype == T.float32 else dict(),

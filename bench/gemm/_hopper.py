@@ -92,6 +92,7 @@ def Ring(problem, block, pool, stages, readers, more_bytes=0):
     delivers it to all. A stage is free again once `readers` have arrived in each."""
     a, b, cluster = T.meta_var((problem.a, problem.b, block.cluster))
     height, width, depth = T.meta_var(stages.shape)
+    stage_bytes = T.meta_var((height + width) * depth * problem.dtype.bits // 8 + more_bytes)
     full = BarrierRing(pool, stages.count)
     used = BarrierRing(pool, stages.count, arrivals=readers)
     empty = BarrierRing(pool, stages.count, arrivals=cluster) if cluster > 1 else used
@@ -105,7 +106,7 @@ def Ring(problem, block, pool, stages, readers, more_bytes=0):
     def load(state, item, top, left, step):
         k = step * depth
         empty.wait(state)
-        full.expect(state.stage, (height + width) * depth * problem.dtype.bits // 8 + more_bytes)
+        full.expect(state.stage, stage_bytes)
         signal = dict(mbar=full.at(state.stage), prefetch_tensormap=True)
         Tx.copy_async(
             part(a, stages.a, state.stage, 0, height), a.tile(item, top, height, k, depth), **signal

@@ -104,6 +104,8 @@ def multiply_in_pairs(problem, TILE_N, TILE_K, STAGES, GROUP, MAX_BLOCKS, scales
     def store():
         source = PipelineState(SUMS)
         strip = row_per_thread(ROWS, STRIP, problem.sums)
+        # If K is 0, nothing writes the sums.
+        Tx.wg.zero(strip)
         for tile in scheduler.tiles_of(block):
             item = T.meta_var(scheduler.item(tile))
             top, left = corner(tile)
@@ -113,8 +115,6 @@ def multiply_in_pairs(problem, TILE_N, TILE_K, STAGES, GROUP, MAX_BLOCKS, scales
                 if problem.K > 0:
                     Tx.wg.copy_async(strip, sums[source.stage, :, i * STRIP : (i + 1) * STRIP])
                     T.ptx.tcgen05.wait.ld()
-                else:
-                    Tx.wg.zero(strip)
                 T.ptx.tcgen05.fence.before_thread_sync()
                 if thread == 0:
                     T.ptx.cp_async.bulk.wait_group(1)

@@ -45,6 +45,7 @@ def int4_weights(TILE_M=16, TILE_N=32, STAGES=3):
         T.device_entry()
         column, row = T.cta_id([T.ceildiv(N, TILE_N), T.ceildiv(M, TILE_M)])
         warp = T.cuda.shfl(T.warp_id([WARPS]), 0)
+        lane = T.lane_id([32])
         top, left = row * TILE_M, column * TILE_N
         steps = T.ceildiv(K // BLOCK - warp, WARPS)
 
@@ -81,7 +82,11 @@ def int4_weights(TILE_M=16, TILE_N=32, STAGES=3):
             T.cuda.warp_sync()
             start_step(step + (STAGES - 1))
             slot = warp * STAGES + use.stage
-            Tx.warp.copy(rows_of_a, a_tiles[slot, :, :])
+            # Asked for by name, a run stays one load, however its halves are then paired.
+            for i in tuple(range(8 * m)):
+                at, k = i // 4 * 8 + lane // 4, i % 4 * 32 + lane % 4 * 8
+                run = rows_of_a.local(8 * m, 8)[i, :]
+                Tx.copy(run, a_tiles[slot, at, k : k + 8], dispatch="vec_128b")
             Tx.warp.copy(a, rows_of_a)
             Tx.warp.copy(weights, b_tiles[slot, :, :])
             for at in T.serial(4 * n, unroll=True):

@@ -3,6 +3,7 @@
 
 from _dense import Form, Problem, elements_in, is_fp8
 from _schedules import cooperative, ping_pong, stream_k
+from flatir.pieces import launch_tuned
 
 SCHEDULES = dict(cooperative=cooperative, ping_pong=ping_pong, stream_k=stream_k)
 # Height, width, and blocks in a cluster. The first loads the least; the others fill the card where
@@ -29,7 +30,9 @@ def tiles_for(form, schedule):
 
     widest = (128, 256, 1) if schedule == "stream_k" else (128, 128, 2)
     choices = TILES if suits(*TILES[0]) else (widest, *TILES)
-    return [tile for tile in choices if suits(*tile)]
+    suitable = [tile for tile in choices if suits(*tile)]
+    # Stream-K fills the card with any tile, so it takes the largest.
+    return suitable[:1] if schedule == "stream_k" else suitable
 
 
 def cost(problem, blocks, height, width, cluster):
@@ -40,34 +43,40 @@ def cost(problem, blocks, height, width, cluster):
     return waves * (max(height, 64) * width // 16 + height + width // cluster)
 
 
-def sm_90a(
-    dtype="float16", TILE=None, TILE_K=None, STAGES=None, GROUP=8, MAX_BLOCKS=None,
-    SCHEDULE="cooperative",
-    out=None, transpose_A=False, transpose_B=True, scale=False, batch=False,
-):
-    assert SCHEDULE in ("cooperative", "ping_pong", "stream_k"), (
-        'the schedule is "cooperative", "ping_pong" or "stream_k"'
-    )
+@T.inline
+def launch_best(form, problem, blocks, SCHEDULE, TILE, TILE_K, STAGES, GROUP):
+    assert SCHEDULE in SCHEDULES, 'the schedule is "cooperative", "ping_pong" or "stream_k"'
     assert TILE is None or (TILE[0] in (16, 32, 64, 128) and TILE[1] % 16 == 0 and TILE[1] >= 64), (
         "TILE_M is 16, 32, 64 or 128, and TILE_N a multiple of 16 from 64"
     )
+    choices = T.meta_var(tiles_for(form, SCHEDULE) if TILE is None else (TILE,))
+    costs = [cost(problem, blocks, *tile) for tile in choices]
+    best: T.int32 = 0
+    least: T.int64 = costs[0]
+    for i, spent in enumerate(costs):
+        if spent < least:
+            best = i
+            least = spent
+    for i, tile in enumerate(choices):
+        if best == i:
+            depth = T.meta_var(TILE_K or elements_in(128, form.dtype))
+            SCHEDULES[SCHEDULE](problem, blocks, *tile, depth, STAGES, GROUP)
+
+
+def sm_90a(
+    dtype="float16", TILE=None, TILE_K=None, STAGES=None, GROUP=8, MAX_BLOCKS=None,
+    SCHEDULE="cooperative", TABLE=None,
+    out=None, transpose_A=False, transpose_B=True, scale=False, batch=False,
+):
     form = Form(dtype, out, transpose_A, transpose_B, scale, batch)
-    choices = tiles_for(form, SCHEDULE) if TILE is None else (TILE,)
-    # Stream-K fills the card with any tile, so it takes the largest.
-    choices = choices[:1] if SCHEDULE == "stream_k" else choices
-    TILE_K = TILE_K or elements_in(128, dtype)
 
     @T.function
     def gemm(A: form.A, B: form.B, D: form.D, C: form.C, alpha: form.factor, beta: form.factor):
         problem = Problem(form, A, B, D, C, alpha, beta)
         blocks = MAX_BLOCKS or T.cuda.sm_count()
-        costs = [cost(problem, blocks, *tile) for tile in choices]
-        best: T.int32 = 0
-        least: T.int64 = costs[0]
-        for i, spent in enumerate(costs):
-            if spent < least:
-                best = i
-                least = spent
-        for i, tile in enumerate(choices):
-            if best == i:
-                SCHEDULES[SCHEDULE](problem, blocks, *tile, TILE_K, STAGES, GROUP)
+
+        @T.inline
+        def launch(SCHEDULE=SCHEDULE, TILE=TILE, TILE_K=TILE_K, STAGES=STAGES, GROUP=GROUP):
+            launch_best(form, problem, blocks, SCHEDULE, TILE, TILE_K, STAGES, GROUP)
+
+        launch_tuned(TABLE, problem.sizes, launch)

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "../timing/inspect.h"
 
@@ -19,35 +20,114 @@ std::string script(std::string_view name) {
   return std::string(must(read_file(source_path(fmt::format("bench/gemm/{}.py", name)))).view());
 }
 
-ir::Module kernel(std::string_view name, const Definitions& definitions = {}) {
-  return must(ir::parse_script(
-      script(name), {.definitions = definitions, .include_dirs = {source_path("bench/gemm")}}));
+ir::Module kernel(std::string_view name, const Values& definitions = {}) {
+  return must(
+      Candidate{source_path(fmt::format("bench/gemm/{}.py", name)), definitions}.module({}));
 }
 
-class Assembler : public ::testing::TestWithParam<const char*> {};
-
-TEST_P(Assembler, SpillsNothingAndLosesNoPerformance) {
-  const Assembly assembly = must(assemble(kernel(GetParam())));
+void expect_no_loss(const Assembly& assembly) {
   EXPECT_GT(assembly.registers, 0);
   EXPECT_EQ(assembly.spilled_bytes, 0);
   EXPECT_EQ(assembly.stack_bytes, 0);
   EXPECT_THAT(assembly.warnings, ::testing::IsEmpty());
 }
 
-INSTANTIATE_TEST_SUITE_P(Kernels, Assembler,
-                         ::testing::Values("sm_80", "sm_90a", "sm_100a", "blackwell_1_loop",
-                                           "blackwell_2_pipeline", "blackwell_3_warps",
-                                           "bias_activation", "softmax"));
+struct Variant {
+  std::string name;
+  Values definitions{};
+
+  [[nodiscard]] std::string text() const {
+    std::string text = name;
+    for (const auto& [option, value] : definitions) text += fmt::format("_{}_{}", option, value);
+    std::ranges::replace(text, ',', '_');
+    return text;
+  }
+};
+
+/// Only the widest tile of each form, which has the fewest registers to spare.
+std::vector<Variant> other_variants() {
+  const Values turned{
+      {"transpose_A", "True"}, {"transpose_B", "False"}, {"scale", "True"}, {"batch", "True"}};
+  Values widest = turned;
+  widest["TILE"] = "128,256,2";
+  return {{"blackwell_1_loop"},
+          {"blackwell_2_pipeline"},
+          {"blackwell_3_warps"},
+          {"bias_activation"},
+          {"softmax"},
+          {"sm_80", turned},
+          {"sm_100a", turned},
+          {"sm_90a", widest},
+          {"sm_90a", {{"SCHEDULE", "ping_pong"}, {"TILE", "128,128,2"}}},
+          {"sm_90a", {{"SCHEDULE", "stream_k"}}}};
+}
+
+class Assembler : public ::testing::TestWithParam<Variant> {};
+
+TEST_P(Assembler, SpillsNothingAndLosesNoPerformance) {
+  expect_no_loss(must(assemble(kernel(GetParam().name, GetParam().definitions))));
+}
+
+INSTANTIATE_TEST_SUITE_P(Kernels, Assembler, ::testing::ValuesIn(other_variants()),
+                         [](const auto& info) { return info.param.text(); });
+
+class EachSuite : public ::testing::TestWithParam<std::string_view> {};
+
+/// A bank conflict in a main loop shows as more conflicts once the loop runs longer.
+TEST_P(EachSuite, IsRightAndSpillsNothingAndHasNoConflictInItsLoop) {
+  const Suite& suite = *find_suite(GetParam());
+  std::set<std::string_view> scripts;
+  for (const ir::Arch arch : ir::kArchs) scripts.insert(suite.script(ir::target_of(arch)));
+  scripts.erase("");
+  for (const std::string_view script : scripts) {
+    SCOPED_TRACE(script);
+    Candidate candidate{source_path("bench/gemm/") + std::string(script), suite.definitions};
+    // The other types differ from float16 only in their instructions, so one tile stands for all.
+    if (script == "sm_90a.py" && !suite.definitions.empty())
+      candidate.definitions["TILE"] = suite.name == "bf16" ? "128,256,2" : "128,128,2";
+    const ir::Module module = must(candidate.module({}));
+    expect_no_loss(must(assemble(module)));
+
+    Values shape = suite.small;
+    shape["M"] = "16";
+    const auto conflicts = [&](const char* length) {
+      shape[suite.task == Task::Gemm ? "K" : "N"] = length;
+      const Workload workload = must(Workload::make(
+          suite.task, must(engine::entry_function(module, "")), shape, suite.definitions));
+      return must(count_and_check(module, workload)).bank_conflicts;
+    };
+    EXPECT_EQ(conflicts("2048"), conflicts("1024"));
+  }
+}
+
+std::vector<std::string_view> suite_names() {
+  std::vector<std::string_view> names;
+  for (const Suite& suite : suites()) names.push_back(suite.name);
+  return names;
+}
+
+INSTANTIATE_TEST_SUITE_P(Kernels, EachSuite, ::testing::ValuesIn(suite_names()),
+                         [](const auto& info) {
+                           std::string name(info.param);
+                           std::ranges::replace(name, '-', '_');
+                           return name;
+                         });
 
 TEST(Assembly, ShowsWhatWasLost) {
-  const auto warnings = [](const std::string& text, const Definitions& definitions = {}) {
-    return must(assemble(must(ir::parse_script(text, {.definitions = definitions})))).warnings;
+  const auto warnings = [](const std::string& text) {
+    return must(assemble(
+                    must(ir::parse_script(text, {.include_dirs = {source_path("bench/gemm")}}))))
+        .warnings;
   };
   // With no wait, the sums are read while a product is in flight.
   constexpr std::string_view kWait = "T.ptx.wgmma.wait_group(0)";
-  std::string hasty = script("sm_90a");
+  std::string hasty = script("fp8_blocks");
   hasty.replace(hasty.find(kWait), kWait.size(), "pass");
-  EXPECT_THAT(warnings(hasty, {{"TILE", "64,64,1"}}), ::testing::Contains(HasSubstr("serialized")));
+  EXPECT_THAT(warnings(hasty), ::testing::Contains(HasSubstr("wait is injected")));
+  std::string meddling = script("attention_sm_90a");
+  constexpr std::string_view kOverlap = "T.ptx.wgmma.wait_group(1)";
+  meddling.replace(meddling.find(kOverlap), kOverlap.size(), "T.ptx.wgmma.wait_group(2)");
+  EXPECT_THAT(warnings(meddling), ::testing::Contains(HasSubstr("serialized")));
   EXPECT_THAT(warnings(R"(
 @T.function
 def unbounded(threads: T.int32):
@@ -60,7 +140,7 @@ def unbounded(threads: T.int32):
 TEST(Pairs, MeetBeforeTheyAllocateTensorMemory) {
   for (const char* path : {"bench/gemm/sm_100a.py", "bench/kernels/blackwell_pair.py",
                            "golden/cases/tvm/pair_gemm.py"}) {
-    const ir::Module module = must(ir::parse_script(must(read_file(source_path(path))).view()));
+    const ir::Module module = must(Candidate{source_path(path)}.module({}));
     const std::string text = must(ir::print_script(module));
     ASSERT_THAT(text, HasSubstr("tcgen05.alloc")) << path;
     EXPECT_LT(text.find("cluster_sync"), text.find("tcgen05.alloc")) << path;
@@ -68,8 +148,9 @@ TEST(Pairs, MeetBeforeTheyAllocateTensorMemory) {
 }
 
 TEST(Inspection, CountsWhatAGemmMustDo) {
-  const Inspection inspection =
-      must(inspect({source_path("bench/kernels/blackwell_tile.py")}, {128, 256, 192}));
+  const Values shape = must(parse_shape("128x256x192"));
+  const Candidate tile{source_path("bench/kernels/blackwell_tile.py")};
+  const Inspection inspection = must(inspect(Task::Gemm, must(tile.module(shape)), shape));
   EXPECT_EQ(inspection.counts.tensor_core_instructions, 2 * 192 / 16);
   EXPECT_EQ(inspection.counts.global_written_bytes, 128 * 256 * 2);
 }

@@ -2,13 +2,11 @@
 
 #include <flatir/engine/compile.h>
 #include <flatir/runtime/driver/calls.h>
-#include <flatir/runtime/executable.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
+#include <numeric>
 #include <random>
-#include <thread>
 
 namespace flatir::bench {
 
@@ -19,212 +17,258 @@ namespace {
 
 /// Bounds the allocations for a tiny problem.
 constexpr std::int64_t kMaxCopies = 512;
+/// A graph is made long enough that its own launch does not count, as far as this many calls go.
+constexpr int kGraphsInSample = 8;
+constexpr double kMaxCallsInGraph = 1024;
 
-/// Copies of one problem, enough that each is evicted from the L2 cache before it is used again.
+/// Copies of one call's tensors, enough that each has left the L2 cache before it is used again.
 class RotatingBuffers {
  public:
-  static Result<RotatingBuffers> make(const Card& card, Problem problem) {
-    RotatingBuffers buffers(card, std::move(problem));
-    const Array poison = TRY(buffers.problem_.poisoned_result());
-    const std::array arrays{&std::as_const(buffers.problem_.a), &std::as_const(buffers.problem_.b),
-                            &poison};
-    std::int64_t bytes = 0;
-    for (const Array* array : arrays) bytes += std::ssize(array->bytes());
-    while (std::ssize(buffers.copies_) < std::min(2 * card.l2_bytes / bytes + 2, kMaxCopies)) {
-      for (const Array* array : arrays) {
+  static Result<RotatingBuffers> make(const Card& card, const Workload& workload) {
+    RotatingBuffers buffers(card, workload);
+    const std::int64_t bytes = std::max<std::int64_t>(workload.bytes(), 1);
+    buffers.copies_.resize(std::min((2 * card.l2_bytes / bytes) + 2, kMaxCopies));
+    for (Buffers& copy : buffers.copies_) {
+      for (const Array* array : workload.arrays) {
+        copy.push_back(0);
+        if (array == nullptr) continue;
         buffers.memory_.push_back(TRY(Allocation::make(*card.driver, array->bytes().size())));
-        TRY(buffers.upload(buffers.memory_.back().address, *array));
+        copy.back() = buffers.memory_.back().address;
+        TRY(buffers.upload(copy.back(), *array));
       }
-      const auto last = std::span(buffers.memory_).last(3);
-      buffers.copies_.push_back({last[0].address, last[1].address, last[2].address});
     }
     return buffers;
   }
 
-  [[nodiscard]] const Problem& problem() const { return problem_; }
+  [[nodiscard]] std::span<const Buffers> copies() const { return copies_; }
 
-  [[nodiscard]] Result<Array> result_of(const Gemm& gemm) const {
+  /// What some work leaves in the first copy of the result.
+  [[nodiscard]] Result<Array> result_of(const Queue& work) const {
     const Driver& driver = *card_.driver;
-    Array result = TRY(problem_.poisoned_result());
-    TRY(upload(copies_[0].d, result));
-    TRY(gemm(copies_[0]));
-    TRY(call<&Driver::stream_synchronize>(driver, "finish the kernel", CUstream{}));
-    TRY(call<&Driver::copy_to_host>(driver, "fetch the result", result.bytes().data(), copies_[0].d,
-                                    result.bytes().size()));
+    const std::size_t position = workload_.result.value();
+    Array result = TRY(workload_.arrays[position]->clone());
+    TRY(upload(copies_[0][position], result));
+    TRY(work());
+    TRY(call<&Driver::stream_synchronize>(driver, "finish the kernel", card_.stream));
+    TRY(call<&Driver::copy_to_host>(driver, "fetch the result", result.bytes().data(),
+                                    copies_[0][position], result.bytes().size()));
     return result;
   }
 
-  /// The mean time of one product, over as many calls as fill `seconds`.
-  Result<double> sample(const Gemm& gemm, double seconds) {
-    const double estimate = TRY(mean(gemm, 1));
-    return mean(gemm, static_cast<int>(std::clamp(std::ceil(seconds / estimate), 1.0, 1e6)));
-  }
-
  private:
-  RotatingBuffers(const Card& card, Problem problem) : card_(card), problem_(std::move(problem)) {}
+  RotatingBuffers(const Card& card, const Workload& workload) : card_(card), workload_(workload) {}
 
   [[nodiscard]] Result<> upload(CUdeviceptr address, const Array& array) const {
     return call<&Driver::copy_to_device>(*card_.driver, "copy to the card", address,
                                          array.bytes().data(), array.bytes().size());
   }
 
-  Result<double> mean(const Gemm& gemm, int calls) {
-    const auto queue = [&]() -> Result<> {
-      for (int i = 0; i < calls; ++i) TRY(gemm(copies_[next_++ % copies_.size()]));
-      return {};
-    };
-    return TRY(card_.time(queue)) / calls;
-  }
-
   const Card& card_;
-  Problem problem_;
+  const Workload& workload_;
   std::vector<Allocation> memory_;
   std::vector<Buffers> copies_;
-  std::size_t next_ = 0;
 };
 
-struct Loaded {
-  Implementation implementation;
-  ir::DType dtype;
+/// Calls of one implementation that go round all the copies, perhaps several times.
+struct Burst {
+  Queue queue;
+  double calls = 0;
+  /// Roughly, for all of them.
+  double seconds = 0;
+
+  /// The mean time of one call, over as many bursts as fill `duration`.
+  [[nodiscard]] Result<double> sample(const Card& card, double duration) const {
+    const double repeats = std::clamp(std::ceil(duration / seconds), 1.0, 1e6);
+    const Queue all = [&]() -> Result<> {
+      for (int i = 0; i < static_cast<int>(repeats); ++i) TRY(queue());
+      return {};
+    };
+    return TRY(card.time(all)) / (repeats * calls);
+  }
 };
 
-Result<Loaded> load(const Card& card, const Candidate& candidate, const ir::Module& compiled,
-                    Shape shape) {
-  const ir::Function function = TRY(gemm_of(compiled));
-  const ir::DType dtype = function.params()[0].tensor_type().dtype();
+/// The two ways to time an implementation.
+struct Bursts {
+  Burst launched;
+  Burst in_graph;
+
+  static Result<Bursts> of(const Card& card, const RotatingBuffers& buffers,
+                           const Implementation& implementation, double sample_seconds) {
+    Burst lap{[&]() -> Result<> {
+                for (const Buffers& copy : buffers.copies()) TRY(implementation.call(copy));
+                return {};
+              },
+              static_cast<double>(buffers.copies().size())};
+    lap.seconds = TRY(card.time(lap.queue));
+    const double laps = std::ceil(
+        std::min(sample_seconds / kGraphsInSample / lap.seconds, kMaxCallsInGraph / lap.calls));
+    const Queue all = [lap, laps]() -> Result<> {
+      for (int i = 0; i < static_cast<int>(laps); ++i) TRY(lap.queue());
+      return {};
+    };
+    Burst graph{TRY(card.record(all)), laps * lap.calls};
+    // A graph's first launch also uploads it.
+    for (int i = 0; i < 2; ++i) graph.seconds = TRY(card.time(graph.queue));
+    return Bursts{lap, graph};
+  }
+};
+
+Result<Implementation> load(const Card& card, const Candidate& candidate,
+                            const ir::Module& compiled, const Workload& workload) {
+  const ir::Function function = TRY(engine::entry_function(compiled, ""));
   const auto kind = card.takes_cubins ? ir::Image::Kind::Cubin : ir::Image::Kind::Ptx;
   const auto executable =
       TRY(runtime::Executable::load(compiled, card.device, TRY(engine::image_of(compiled, kind))));
-
-  const auto gemm = [=, symbol = std::string(function.global_symbol().value_or(""))](
-                        const Buffers& buffers) -> Result<> {
-    std::array extents{shape.m, shape.k, shape.n, shape.k, shape.m, shape.n};
-    const auto matrix = [&](CUdeviceptr address, int operand) {
-      return DLTensor{.data = reinterpret_cast<void*>(address),
-                      .device = {kDLCUDA, 0},
-                      .ndim = 2,
-                      .dtype = runtime::to_dlpack(dtype),
-                      .shape = &extents[std::size_t{2} * operand]};
-    };
-    const std::array<runtime::Argument, 3> arguments{matrix(buffers.a, 0), matrix(buffers.b, 1),
-                                                     matrix(buffers.d, 2)};
-    TRY(executable.call(symbol, arguments));
+  const auto launch = [executable, stream = card.stream, arguments = workload.arguments,
+                       symbol = std::string(function.global_symbol().value_or(""))](
+                          const Buffers& buffers) mutable -> Result<> {
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      auto* tensor = std::get_if<DLTensor>(&arguments[i]);
+      if (tensor == nullptr) continue;
+      tensor->data = reinterpret_cast<void*>(buffers[i]);
+      tensor->device = {kDLCUDA, 0};
+    }
+    TRY(executable.call(symbol, arguments, {.stream = stream}));
     return {};
   };
-  return Loaded{{candidate.text(), gemm}, dtype};
+  return Implementation{candidate.text(), launch};
 }
 
-/// Compares some elements with float64 sums, and all with `checked`. The first call sets `checked`.
-Result<> check(const RotatingBuffers& buffers, const Implementation& implementation,
+struct Compiled {
+  const Candidate* candidate;
+  ir::Module module;
+};
+
+/// Those that compile for the card. It is an error if none does.
+Result<std::vector<Compiled>> compile_all(const Card& card, std::span<const Candidate> candidates,
+                                          const Values& shape, std::vector<std::string>& remarks) {
+  std::vector<Result<ir::Module>> modules;
+  for (const Candidate& candidate : candidates) modules.push_back(candidate.module(shape));
+  const engine::CompileOptions options{.arch = card.device.info().own_arch(),
+                                       .assemble = card.takes_cubins};
+  in_parallel(modules.size(), [&](std::size_t i) {
+    if (modules[i]) modules[i] = engine::compile(*modules[i], options);
+  });
+  std::vector<Compiled> compiled;
+  for (std::size_t i = 0; i < modules.size(); ++i) {
+    if (modules[i]) {
+      compiled.push_back({&candidates[i], *modules[i]});
+    } else {
+      remarks.push_back(
+          fmt::format("skipped {}: {}", candidates[i].text(), modules[i].error().message));
+    }
+  }
+  if (compiled.empty()) return modules.back().error();
+  return compiled;
+}
+
+/// Compares some elements with float64, and all with `checked`. The first call sets `checked`.
+Result<> check(const RotatingBuffers& buffers, const Workload& workload, const Queue& work,
                std::optional<Array>& checked) {
-  Array result = TRY(buffers.result_of(implementation.gemm));
+  Array result = TRY(buffers.result_of(work));
   if (checked && std::ranges::equal(result.bytes(), checked->bytes())) return {};
-  TRY(buffers.problem().check_sample(result));
-  if (checked) return buffers.problem().check_against(result, *checked);
+  TRY(workload.check_sample(result));
+  if (checked) return workload.check_against(result, *checked);
   checked = std::move(result);
   return {};
 }
 
 /// A card at its power limit varies its clock by a tenth, so there are several trials, each in a
-/// shuffled order. The timings are sorted with the fastest first.
-Result<std::vector<Timing>> run_trials(RotatingBuffers& buffers,
-                                       std::span<const Implementation> implementations,
+/// shuffled order. Gives the mean of each.
+Result<std::vector<double>> run_trials(const Card& card, std::span<const Bursts> all,
                                        const TimingOptions& timing) {
-  std::vector<Timing> timings;
-  std::vector<std::size_t> order;
-  for (const Implementation& implementation : implementations) {
-    order.push_back(timings.size());
-    timings.push_back({implementation.name, 0});
-  }
+  std::vector<double> seconds(all.size());
+  std::vector<std::size_t> order(all.size());
+  std::iota(order.begin(), order.end(), 0);
   std::mt19937 random;
-  TRY(buffers.sample(implementations[0].gemm, timing.warm_up_seconds));
+  TRY(all[0].in_graph.sample(card, timing.warm_up_seconds));
   for (int trial = 0; trial < timing.trials; ++trial) {
     std::ranges::shuffle(order, random);
     for (const std::size_t i : order)
-      timings[i].seconds +=
-          TRY(buffers.sample(implementations[i].gemm, timing.sample_seconds)) / timing.trials;
+      seconds[i] += TRY(all[i].in_graph.sample(card, timing.sample_seconds)) / timing.trials;
   }
-  std::ranges::sort(timings, {}, &Timing::seconds);
-  return timings;
+  return seconds;
 }
 
-/// A sweep spends most of its time compiling, so each core takes candidates until none is left.
-std::vector<Result<ir::Module>> compile_all(std::span<const Candidate> candidates, Shape shape,
-                                            const engine::CompileOptions& options) {
-  std::vector<Result<ir::Module>> modules(candidates.size(), error(Code::Internal, "not compiled"));
-  std::atomic<std::size_t> next = 0;
-  std::vector<std::jthread> workers(std::max(std::thread::hardware_concurrency(), 1U));
-  for (std::jthread& worker : workers) {
-    worker = std::jthread([&] {
-      for (std::size_t i = next++; i < candidates.size(); i = next++) {
-        modules[i] = [&]() -> Result<ir::Module> {
-          return engine::compile(TRY(candidates[i].module(shape)), options);
-        }();
+/// `theirs` may be null, and `otherwise` is then its time.
+Result<std::vector<Round>> run_rounds(const Card& card, const Burst& ours, const Burst* theirs,
+                                      double otherwise, const TimingOptions& timing) {
+  TRY(ours.sample(card, timing.warm_up_seconds));
+  if (theirs != nullptr) TRY(theirs->sample(card, timing.warm_up_seconds));
+  std::vector<Round> rounds(timing.rounds, {0, otherwise});
+  for (int number = 0; number < timing.rounds; ++number) {
+    // The card is warmer for the second side, so the order alternates.
+    for (const bool is_ours : {number % 2 == 0, number % 2 != 0}) {
+      if (is_ours) {
+        rounds[number].ours = TRY(ours.sample(card, timing.sample_seconds));
+      } else if (theirs != nullptr) {
+        rounds[number].theirs = TRY(theirs->sample(card, timing.sample_seconds));
       }
-    });
+    }
   }
-  workers.clear();
-  return modules;
+  return rounds;
 }
 
 }  // namespace
 
-Result<Measurement> run_benchmark(const Card& card, std::span<const Candidate> candidates,
-                                  Shape shape, const TimingOptions& timing) {
+Result<Measurement> run_benchmark(const Card& card, Task task,
+                                  std::span<const Candidate> candidates, const Values& shape,
+                                  const TimingOptions& timing) {
   Measurement measurement;
-  std::vector<Implementation> implementations;
-  ir::DType dtype;
-  const std::vector modules = compile_all(
-      candidates, shape, {.arch = card.device.info().own_arch(), .assemble = card.takes_cubins});
-  for (std::size_t i = 0; i < candidates.size(); ++i) {
-    const Candidate& candidate = candidates[i];
-    Result<Loaded> loaded =
-        modules[i] ? load(card, candidate, *modules[i], shape) : modules[i].error();
-    if (!loaded && measurement.skipped.size() + 1 == candidates.size())
-      return std::move(loaded).error();
-    if (!loaded) {
-      measurement.skipped.push_back(
-          fmt::format("{}: {}", candidate.text(), loaded.error().message));
-      continue;
-    }
-    if (dtype && dtype != loaded->dtype)
-      return error(Code::Argument, "a sweep cannot change the dtype");
-    dtype = loaded->dtype;
-    implementations.push_back(std::move(loaded->implementation));
-  }
+  std::vector<std::string>& remarks = measurement.remarks;
+  const std::vector<Compiled> compiled = TRY(compile_all(card, candidates, shape, remarks));
+  const ir::Function function = TRY(engine::entry_function(compiled[0].module, ""));
+  const Workload workload =
+      TRY(Workload::make(task, function, shape, compiled[0].candidate->definitions));
+  measurement.shape = workload.shape;
+  measurement.operations = workload.operations;
+  measurement.bytes = workload.bytes();
+  if (!workload.result)
+    remarks.emplace_back("the result is not checked, since it has no reference");
 
-  RotatingBuffers buffers = TRY(RotatingBuffers::make(card, TRY(Problem::make(shape, dtype))));
-  std::vector<Implementation> all = TRY(card.baselines(shape, dtype));
-  const std::size_t baselines = all.size();
-  if (baselines == 0)
-    return error(Code::Unsupported, "the baseline has no algorithm for {}", shape.text());
-  all.insert(all.end(), implementations.begin(), implementations.end());
+  std::vector<Implementation> all;
+  if (workload.product) {
+    const Result<std::vector<Implementation>> offered = card.baselines(*workload.product);
+    if (offered) all = *offered;
+    if (!offered) remarks.push_back("there is no baseline: " + offered.error().message);
+  }
+  const auto baselines = std::ssize(all);
+  for (const auto& [candidate, module] : compiled)
+    all.push_back(TRY(load(card, *candidate, module, workload)));
+
+  const RotatingBuffers buffers = TRY(RotatingBuffers::make(card, workload));
+  std::vector<Bursts> bursts;
   std::optional<Array> checked;
-  for (const Implementation& implementation : all) {
-    if (Result<> right = check(buffers, implementation, checked); !right)
-      return std::move(right).error().note("from " + implementation.name);
-  }
-
-  measurement.timings = TRY(run_trials(buffers, all, timing));
-  const auto fastest = [&](std::span<const Implementation> side) {
-    return *std::ranges::min_element(side, {}, [&](const Implementation& implementation) {
-      return std::ranges::find(measurement.timings, implementation.name, &Timing::name);
-    });
+  const auto prepare = [&](const Implementation& implementation) -> Result<> {
+    // The first call may load code, which is not to be timed.
+    TRY(implementation.call(buffers.copies()[0]));
+    bursts.push_back(TRY(Bursts::of(card, buffers, implementation, timing.sample_seconds)));
+    // What is checked is the very graph that will be timed.
+    if (workload.result) TRY(check(buffers, workload, bursts.back().in_graph.queue, checked));
+    return {};
   };
-  const Implementation theirs = fastest(std::span(all).first(baselines));
-  const Implementation ours = fastest(implementations);
-  measurement.kernel = ours.name;
-  measurement.baseline = theirs.name;
-
-  TRY(buffers.sample(ours.gemm, timing.warm_up_seconds));
-  TRY(buffers.sample(theirs.gemm, timing.warm_up_seconds));
-  for (int number = 0; number < timing.rounds; ++number) {
-    // The card is warmer for the second side, so the order alternates.
-    Round& round = measurement.rounds.emplace_back();
-    for (const bool is_ours : {number % 2 == 0, number % 2 != 0})
-      (is_ours ? round.ours : round.theirs) =
-          TRY(buffers.sample((is_ours ? ours : theirs).gemm, timing.sample_seconds));
+  for (const Implementation& implementation : all) {
+    if (Result<> ready = prepare(implementation); !ready)
+      return std::move(ready).error().note("from " + implementation.name);
   }
+
+  const std::vector<double> seconds = TRY(run_trials(card, bursts, timing));
+  for (std::size_t i = 0; i < all.size(); ++i)
+    measurement.timings.push_back({all[i].name, seconds[i]});
+  std::ranges::stable_sort(measurement.timings, {}, &Timing::seconds);
+  const auto first = seconds.begin();
+  const auto ours = std::min_element(first + baselines, seconds.end()) - first;
+  const auto theirs = std::min_element(first, first + baselines) - first;
+  measurement.kernel = *compiled[ours - baselines].candidate;
+  if (baselines != 0) measurement.baseline = all[theirs].name;
+
+  const double copying = static_cast<double>(measurement.bytes) / card.copy_rate;
+  const auto compare = [&](Burst Bursts::* way) {
+    return run_rounds(card, bursts[ours].*way, baselines != 0 ? &(bursts[theirs].*way) : nullptr,
+                      copying, timing);
+  };
+  measurement.rounds = TRY(compare(&Bursts::in_graph));
+  measurement.launched_rounds = TRY(compare(&Bursts::launched));
   return measurement;
 }
 

@@ -1,23 +1,13 @@
 #pragma once
 
 #include "card.h"
+#include "command.h"
+#include "workload.h"
 
 namespace flatir::bench {
 
-/// A sample is the mean time of one product, over back-to-back calls. Trials find the fastest
-/// implementation of each side, and rounds then compare those two.
-struct TimingOptions {
-  /// How long each side runs before the first round.
-  double warm_up_seconds = 0.25;
-  /// How long the calls of one sample take in all.
-  double sample_seconds = 0.02;
-  /// A trial takes one sample of every implementation.
-  int trials = 5;
-  /// A round takes one sample of each side's fastest.
-  int rounds = 9;
-};
-
-/// One sample of each side, in seconds.
+/// One sample of each side, in seconds. Without a baseline, theirs is the time that the card takes
+/// to copy as many bytes as the call has.
 struct Round {
   double ours;
   double theirs;
@@ -30,19 +20,27 @@ struct Timing {
 };
 
 struct Measurement {
+  std::string shape;
+  double operations = 0;
+  std::int64_t bytes = 0;
   /// Our candidates and the baselines together, fastest first.
   std::vector<Timing> timings;
-  /// The names of our fastest candidate and of the fastest baseline.
-  std::string kernel;
+  /// Our fastest candidate.
+  Candidate kernel;
+  /// The name of the fastest baseline. Empty if there is none.
   std::string baseline;
+  /// In CUDA graphs, where only the kernels count.
   std::vector<Round> rounds;
-  /// Each candidate that does not compile for the problem or the card, and why.
-  std::vector<std::string> skipped;
+  /// With each call launched by itself.
+  std::vector<Round> launched_rounds;
+  /// What was left out and why: a candidate that does not compile, the baseline, or the check.
+  std::vector<std::string> remarks;
 };
 
 /// Checks the result of every candidate and baseline, picks the fastest of each side, and times the
 /// two alternately. A wrong result is an error.
-Result<Measurement> run_benchmark(const Card& card, std::span<const Candidate> candidates,
-                                  Shape shape, const TimingOptions& timing = {});
+Result<Measurement> run_benchmark(const Card& card, Task task,
+                                  std::span<const Candidate> candidates, const Values& shape,
+                                  const TimingOptions& timing = {});
 
 }  // namespace flatir::bench

@@ -3,25 +3,22 @@
 #include <flatir/runtime/device.h>
 #include <flatir/support/driver.h>
 
-#include "candidate.h"
+#include "product.h"
 
 namespace flatir::bench {
 
-/// Where one copy of A, B and D lies on the card.
-struct Buffers {
-  CUdeviceptr a;
-  CUdeviceptr b;
-  CUdeviceptr d;
-};
+/// Where one copy of a call's tensors lies on the card, by the position of each parameter.
+using Buffers = std::vector<CUdeviceptr>;
 
-/// Queues one product on the default stream.
-using Gemm = std::function<Result<>(const Buffers&)>;
-
-/// A GEMM that is ready to time: a compiled candidate, or one of the baseline library's algorithms.
+/// A kernel that is ready to time: a compiled candidate, or one of a library's algorithms.
 struct Implementation {
   std::string name;
-  Gemm gemm;
+  /// Queues one call on the card's stream.
+  std::function<Result<>(const Buffers&)> call;
 };
+
+/// Queues some work on the card's stream.
+using Queue = std::function<Result<>()>;
 
 /// What the benchmark needs of a GPU. Its context is current.
 struct Card {
@@ -32,10 +29,15 @@ struct Card {
   bool takes_cubins;
   /// The card, its clocks and the software's versions, which are saved with the results.
   std::map<std::string, std::string> facts;
-  /// The seconds that the card takes for what the function queues.
-  std::function<Result<double>(const std::function<Result<>()>&)> time;
-  /// The algorithms that the vendor's library proposes for a problem.
-  std::function<Result<std::vector<Implementation>>(Shape, ir::DType)> baselines;
+  CUstream stream;
+  /// The seconds that the card takes for the work.
+  std::function<Result<double>(const Queue&)> time;
+  /// Captures the work in a CUDA graph, and gives what launches that.
+  std::function<Result<Queue>(const Queue&)> record;
+  /// The bytes that the driver's own copy reads and writes in a second.
+  double copy_rate;
+  /// The algorithms that the vendor's library proposes for a product, or why it has none.
+  std::function<Result<std::vector<Implementation>>(const Product&)> baselines;
 };
 
 /// The first GPU, timed by CUDA events, with cuBLASLt as the baseline.

@@ -10,6 +10,21 @@
 
 namespace flatir::bench {
 
+namespace {
+
+Result<engine::Outcome> simulate(const ir::Module& module, const Workload& workload,
+                                 const sim::Options& options) {
+  const ir::Function function = TRY(engine::entry_function(module, ""));
+  engine::Program program = TRY(engine::Program::load(
+      module, {.device = engine::DeviceChoice::Simulator, .simulator = options}));
+  engine::Outcome outcome = program.run(function.global_symbol().value_or(""), workload.arguments);
+  if (outcome.failed()) return std::move(outcome.diagnostics.front());
+  if (workload.result) TRY(workload.check_sample(*workload.arrays[*workload.result]));
+  return outcome;
+}
+
+}  // namespace
+
 Result<Assembly> assemble(const ir::Module& module) {
   const auto [lowered, arch] = TRY(engine::lower(module));
   const codegen::DeviceCode code =
@@ -37,38 +52,33 @@ Result<Assembly> assemble(const ir::Module& module) {
   return assembly;
 }
 
-Result<Inspection> inspect(const Candidate& candidate, Shape shape) {
-  const ir::Module module = TRY(candidate.module(shape));
-  const ir::Function function = TRY(gemm_of(module));
-  Inspection inspection{TRY(assemble(module))};
-  Problem problem = TRY(Problem::make(shape, function.params()[0].tensor_type().dtype()));
+Result<sim::Counts> count_and_check(const ir::Module& module, const Workload& workload) {
+  sim::Counts counts;
+  const engine::Outcome outcome = TRY(simulate(module, workload, {.count = true}));
+  for (const engine::LineStats& line : outcome.stats) counts += line.counts;
+  return counts;
+}
 
-  // Checking adds instructions, so the counts come from a run of their own.
-  for (const bool check : {true, false}) {
-    runtime::Array result = TRY(problem.poisoned_result());
-    engine::Program program =
-        TRY(engine::Program::load(module, {.device = engine::DeviceChoice::Simulator,
-                                           .simulator = {.check = check, .count = !check}}));
-    const std::array<runtime::Argument, 3> arguments{problem.a.view(), problem.b.view(),
-                                                     result.view()};
-    engine::Outcome outcome = program.run(function.global_symbol().value_or(""), arguments);
-    if (outcome.failed()) return std::move(outcome.diagnostics.front());
-    TRY(problem.check_sample(result));
-    if (check) inspection.warnings = std::move(outcome.diagnostics);
-    for (const engine::LineStats& line : outcome.stats) inspection.counts += line.counts;
-  }
+Result<Inspection> inspect(Task task, const ir::Module& module, const Values& shape,
+                           const Values& definitions) {
+  const ir::Function function = TRY(engine::entry_function(module, ""));
+  const auto workload = [&] { return Workload::make(task, function, shape, definitions); };
+  Inspection inspection{TRY(assemble(module))};
+  inspection.warnings = TRY(simulate(module, TRY(workload()), {.check = true})).diagnostics;
+  inspection.counts = TRY(count_and_check(module, TRY(workload())));
+  inspection.is_checked = task != Task::Unknown;
   return inspection;
 }
 
 std::string Inspection::text() const {
   std::string text = fmt::format(
       "  {}: {} registers, {} bytes spilled, {} of stack, {} of shared memory\n"
-      "  simulated: right, with {} warnings, {} tensor-core instructions and {} bank conflicts\n"
+      "  simulated: {}, with {} warnings, {} tensor-core instructions and {} bank conflicts\n"
       "  global memory: {} bytes read, {} written, in {} sectors\n",
       to_string(assembly.arch), assembly.registers, assembly.spilled_bytes, assembly.stack_bytes,
-      assembly.shared_bytes, warnings.size(), counts.tensor_core_instructions,
-      counts.bank_conflicts, counts.global_read_bytes, counts.global_written_bytes,
-      counts.global_sectors);
+      assembly.shared_bytes, is_checked ? "right" : "result not checked", warnings.size(),
+      counts.tensor_core_instructions, counts.bank_conflicts, counts.global_read_bytes,
+      counts.global_written_bytes, counts.global_sectors);
   for (const std::string& warning : assembly.warnings) text += "  " + warning + '\n';
   return text;
 }

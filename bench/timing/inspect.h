@@ -4,7 +4,7 @@
 
 #include <flatir/engine/program.h>
 
-#include "candidate.h"
+#include "workload.h"
 
 namespace flatir::bench {
 
@@ -19,18 +19,25 @@ struct Assembly {
   std::vector<std::string> warnings;
 };
 
+/// For the oldest target that will do.
 Result<Assembly> assemble(const ir::Module& module);
+
+/// Runs on the simulator without its checks, which add instructions. A wrong result is an error.
+Result<sim::Counts> count_and_check(const ir::Module& module, const Workload& workload);
 
 struct Inspection {
   Assembly assembly;
   sim::Counts counts;
   /// The simulator's.
   std::vector<Diagnostic> warnings;
+  /// False if the result has no reference.
+  bool is_checked = false;
 
   [[nodiscard]] std::string text() const;
 };
 
 /// Runs on the simulator with its checks. A wrong result or a finding is an error.
-Result<Inspection> inspect(const Candidate& candidate, Shape shape);
+Result<Inspection> inspect(Task task, const ir::Module& module, const Values& shape,
+                           const Values& definitions = {});
 
 }  // namespace flatir::bench

@@ -202,6 +202,11 @@ Result<Mapping> Converter::dict(const Object& object) const {
 }
 
 Result<Sequence> Converter::iterate(const Object& object) {
+  if (const Mapping* entries = object.as<Mapping>()) {
+    std::vector<Object> keys;
+    for (const Entry& entry : *entries) keys.emplace_back(entry.key);
+    return session_.arena.sequence(keys);
+  }
   if (const Sequence* listed = object.as<Sequence>()) return *listed;
   const Loops* loops = object.as<Loops>();
   if (loops == nullptr || loops->levels.size() != 1) return mismatch(object, "a tuple or a range");

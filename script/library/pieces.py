@@ -145,3 +145,28 @@ def TileScheduler(rows, columns, cluster=1, group=8, max_blocks=None, batch=None
             tile if batch is None else tile % (rows * columns), rows, columns, group
         ),
     )
+
+
+# ---- Options that were measured ----
+
+
+@T.inline
+def launch_tuned(table, sizes, launch):
+    """On the host, calls `launch` with the options that a table of `flatir bench` has for this dict
+    of sizes. With no table, another kind of card or other sizes, it calls it with none."""
+    if table is None:
+        launch()
+    else:
+        chosen: T.int32 = -1
+        for i, choice in enumerate(table.choices):
+            for shape in choice[1]:
+                matches: T.bool = T.cuda.sm_count() == table.multiprocessors
+                for name in tuple(sizes):
+                    matches = matches and name in shape and sizes[name] == shape[name]
+                if matches:
+                    chosen = i
+        for i, choice in enumerate(table.choices):
+            if chosen == i:
+                launch(**choice[0])
+        if chosen < 0:
+            launch()

@@ -1,15 +1,18 @@
-from ..block_scaled import block_scaled
+# block_scaled.py beside a plain loop in float64.
+
+from block_scaled import block_scaled
 
 
 def case(format="mxfp8", TILE_N=256, STAGES=2):
     block_scaled(format, "float32", TILE_N, STAGES, MAX_BLOCKS=2)
-    dtype, factor, BLOCK = (
-        ("float8_e4m3fn", "float8_e8m0fnu", 32) if format == "mxfp8" else ("float4_e2m1fn", "float8_e4m3fn", 16)
-    )
+    dtype, factor, BLOCK = dict(
+        mxfp8=("float8_e4m3fn", "float8_e8m0fnu", 32), nvfp4=("float4_e2m1fn", "float8_e4m3fn", 16)
+    )[format]
 
     def scaled(X, SF, row, k):
         block = k // BLOCK
-        return T.float64(X[row, k]) * T.float64(SF[row // 128, block // 4, row % 32, row % 128 // 32, block % 4])
+        of_block = SF[row // 128, block // 4, row % 32, row % 128 // 32, block % 4]
+        return T.float64(X[row, k]) * T.float64(of_block)
 
     @T.function
     def reference[M, N, K, BANDS_A, BANDS_B, CHUNKS](

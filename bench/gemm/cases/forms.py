@@ -15,7 +15,8 @@ KERNELS = dict(
 
 def case(kernel, dtype="float16", out="float16", transposed=False):
     factory, options = KERNELS[kernel]
-    factory(dtype, out=out, transpose_A=transposed, transpose_B=not transposed, scale=True, batch=True, **options)
+    orders = dict(transpose_A=transposed, transpose_B=not transposed)
+    factory(dtype, out=out, scale=True, batch=True, **orders, **options)
     factor = T.int32 if out == "int32" else T.float32
 
     @T.function

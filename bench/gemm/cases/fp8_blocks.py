@@ -1,4 +1,6 @@
-from ..fp8_blocks import fp8_blocks
+# fp8_blocks.py beside a plain loop in float64.
+
+from fp8_blocks import fp8_blocks
 
 
 def case(CLUSTER=2, dtype="float8_e4m3fn"):
@@ -15,5 +17,6 @@ def case(CLUSTER=2, dtype="float8_e4m3fn"):
         for i, j in T.grid(M, N):
             total: T.float64 = 0
             for k in range(K):
-                total += T.float64(A[i, k]) * SFA[k // 128, i] * T.float64(B[j, k]) * SFB[j // 128, k // 128]
+                a = T.float64(A[i, k]) * SFA[k // 128, i]
+                total += a * T.float64(B[j, k]) * SFB[j // 128, k // 128]
             D[i, j] = total

@@ -1,4 +1,6 @@
-from ..grouped import grouped
+# grouped.py beside a plain loop in float64.
+
+from grouped import grouped
 
 
 def case(dtype="float16", out="float16", TILE_M=128, TILE_N=None):

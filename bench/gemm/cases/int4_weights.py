@@ -1,4 +1,6 @@
-from ..int4_weights import int4_weights
+# int4_weights.py beside a plain loop in float64.
+
+from int4_weights import int4_weights
 
 
 def case(TILE_M=16, TILE_N=32):
@@ -6,8 +8,8 @@ def case(TILE_M=16, TILE_N=32):
 
     @T.function
     def reference[M, N, K, BLOCKS](
-        A: T.Tensor((M, K), "float16"), B: T.Tensor((N, K), "int4"), SFB: T.Tensor((BLOCKS, N), "float16"),
-        D: T.Tensor((M, N), "float16"),
+        A: T.Tensor((M, K), "float16"), B: T.Tensor((N, K), "int4"),
+        SFB: T.Tensor((BLOCKS, N), "float16"), D: T.Tensor((M, N), "float16"),
     ):
         for i, j in T.grid(M, N):
             total: T.float64 = 0

@@ -1,4 +1,6 @@
-from ..rms_norm import rms_norm
+# rms_norm.py beside a plain loop in float64.
+
+from rms_norm import rms_norm
 
 
 def case(dtype="float16"):
@@ -6,7 +8,8 @@ def case(dtype="float16"):
 
     @T.function
     def reference[M, N](
-        X: T.Tensor((M, N), dtype), W: T.Tensor((N,), dtype), Y: T.Tensor((M, N), dtype), epsilon: T.float32
+        X: T.Tensor((M, N), dtype), W: T.Tensor((N,), dtype), Y: T.Tensor((M, N), dtype),
+        epsilon: T.float32,
     ):
         for i in range(M):
             squares: T.float64 = 0

@@ -132,11 +132,11 @@ const std::vector<Redundancy> kOnHopper{
     kInitFence,
     {kOnlyFaster,
      {"T.ptx.griddepcontrol.launch_dependents(): without griddepcontrol.launch_dependents"}},
-    {kCopyReleases, {"full.expect(load.stage, STAGE_BYTES): mbarrier.arrive.expect_tx relaxed"}},
+    {kCopyReleases, {"full.expect(state.stage, stage_bytes): mbarrier.arrive.expect_tx relaxed"}},
     {kFreesStage,
-     {"empty.wait(load): mbarrier.try_wait relaxed",
-      "used.arrive(previous): mbarrier.arrive relaxed",
-      "used.arrive(previous) #2: mbarrier.arrive relaxed"}}};
+     {"empty.wait(state): mbarrier.try_wait relaxed",
+      "ring.used.arrive(previous): mbarrier.arrive relaxed",
+      "ring.used.arrive(previous) #2: mbarrier.arrive relaxed"}}};
 
 TEST(Mutants, HopperBlock) {
   mutate("sm_90a", {{"TILE", "64,128,1"}, {"STAGES", "2"}, {"MAX_BLOCKS", "1"}}, {64, 384, 256},
@@ -148,10 +148,10 @@ TEST(Mutants, HopperPair) {
          with(kOnHopper,
               {{kInitFenced, {"T.cuda.cluster_sync(): barrier.cluster.arrive relaxed"}},
                {kFreesStage,
-                {"used.wait(done): mbarrier.try_wait relaxed",
-                 "empty.arrive(done.stage, rank=peer): fence.release at .cta",
-                 "empty.arrive(done.stage, rank=peer): without fence.release"}},
-               {kOnlyConverges, {"T.cuda.warp_sync() #3: without bar.warp.sync"}},
+                {"used.wait(state): mbarrier.try_wait relaxed",
+                 "empty.arrive(state.stage, rank=peer): fence.release at .cta",
+                 "empty.arrive(state.stage, rank=peer): without fence.release"}},
+               {kOnlyConverges, {"T.cuda.warp_sync(): without bar.warp.sync"}},
                {kOnlyLifetime, {"T.cuda.cluster_sync() #2: barrier.cluster.arrive relaxed"}}}));
 }
 
