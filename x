@@ -11,8 +11,9 @@ usage: ./x COMMAND [ARGUMENT...]
   build [TARGET...]    build everything, leaving the program at build/release/flatir
   test [OPTION...]     build and run the tests; options go to ctest
   bench [OPTION...]    run the benchmarks; options go to Google Benchmark
-  gemm [OPTION...]     time the GEMMs against cuBLAS, or with no GPU inspect them; see --help
-  peers [OPTION...]    check against Triton, CUB, TVM and tirx-kernels, and time TVM; needs nvcc
+  gemm [OPTION...]     `flatir bench`: time a suite or a script, or with no GPU inspect it; see --help
+  peers [OPTION...]    check against Triton, CUB, TVM and tirx-kernels, and time TVM; needs nvcc.
+                       With a card, also time attention beside PyTorch's
   fuzz READER [OPTION...]
                        fuzz the reader of a module, script, ptx or npy; options go to libFuzzer
   gpu-bundle           make build/gpu-bundle, to run the tests on a machine with a card
@@ -134,6 +135,12 @@ peers() {
   fi
   build/peers/bin/python bench/peers/compile_time.py "$out"
   build/peers/bin/python bench/peers/format_time.py "$out"
+  if "$out/flatir" bench rms-norm M=1 N=8 --needs-card &>/dev/null; then
+    make_venv build/torch bench/peers/torch_requirements.txt
+    build/torch/bin/python bench/peers/attention_time.py "$out/flatir"
+  else
+    echo "Skipping attention beside PyTorch, which needs a card." >&2
+  fi
 }
 
 fuzz() {

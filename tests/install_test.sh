@@ -17,6 +17,7 @@ build_and_test() {
 cmake --install "$2" --prefix installed >/dev/null
 mv installed moved
 test -f moved/share/flatir/tree.fbs
+CUDA_VISIBLE_DEVICES='' moved/bin/flatir bench split-k | grep "simulated: right"
 test ! -e moved/include/flatir/ir/storage
 
 cp -r "$1/examples/project" project

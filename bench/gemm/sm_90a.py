@@ -49,6 +49,9 @@ def launch_best(form, problem, blocks, SCHEDULE, TILE, TILE_K, STAGES, GROUP):
     assert TILE is None or (TILE[0] in (16, 32, 64, 128) and TILE[1] % 16 == 0 and TILE[1] >= 64), (
         "TILE_M is 16, 32, 64 or 128, and TILE_N a multiple of 16 from 64"
     )
+    assert TILE is None or SCHEDULE != "ping_pong" or TILE[0] * TILE[1] <= 128 * 128, (
+        "one consumer cannot hold the sums of so large a tile"
+    )
     choices = T.meta_var(tiles_for(form, SCHEDULE) if TILE is None else (TILE,))
     costs = [cost(problem, blocks, *tile) for tile in choices]
     best: T.int32 = 0

@@ -144,6 +144,18 @@ Result<> inspect_all(const Options& options, const Front& front) {
         items.push_back({candidate, shape, candidate.module(shape)});
     }
   }
+  // As on a card, a sweep leaves out the combinations that the script itself refuses.
+  const auto is_read = [](const Item& item) { return item.module.has_value(); };
+  if (!options.sweeps.empty() && std::ranges::any_of(items, is_read)) {
+    for (const Item& item : std::exchange(items, {})) {
+      if (is_read(item)) {
+        items.push_back(item);
+      } else {
+        front.say(
+            fmt::format("skipped {}: {}", item.candidate.text(), item.module.error().message));
+      }
+    }
+  }
   items = TRY(share_of(items, options.shard));
   std::vector<Result<Inspection>> inspections(items.size(), Inspection());
   in_parallel(items.size(), [&](std::size_t i) {
@@ -256,6 +268,8 @@ Result<> run_on(const Card& card, const Options& options, const Front& front) {
 
 Result<> run(const Options& options, const Front& front) {
   if (options.list) return list_suites(front);
+  if (!options.table_folder.empty() && options.shard != Options().shard)
+    return error(Code::Usage, "a table holds a whole run, so --table does not go with --shard");
   if (!options.replayed.empty()) {
     const Scores scores = TRY(read_scores(options.replayed)).value();
     return present(scores, TRY(read_scores(options.saved)), options, front);

@@ -9,16 +9,18 @@ limit_mib=50
 rm -rf "$bundle"
 mkdir -p "$bundle"/{tests,lib,source}
 install -m 755 tests/bundle/run.sh "$bundle/run.sh"
-install --strip "$build/flatir" "$build/flatir_gemm" "$bundle"
+install -m 644 bench/peers/attention_time.py "$bundle"
+install --strip "$build/flatir" "$bundle"
 install --strip "$build"/*/*_tests "$bundle/tests"
 
 # What the tests read, at the paths it has in the checkout.
 find . -path ./build -prune -o -type f \
   \( -path '*/cases/*' -o -path '*/kernels/*' -o -path '*/frozen/*' -o -path './bench/gemm/*' \) -print0 |
   xargs -0 cp --parents --target-directory "$bundle/source"
+ln -s source/bench/gemm "$bundle/suite"
 
 # Every shared library but the C library's own, and NVIDIA's.
-ldd "$bundle"/flatir* "$bundle"/tests/* | awk '$2 == "=>" { print $1, $3 }' | sort -u |
+ldd "$bundle/flatir" "$bundle"/tests/* | awk '$2 == "=>" { print $1, $3 }' | sort -u |
   grep -Ev '^lib(c|m|dl|rt|pthread|cuda|nvrtc[^.]*|cublas[^.]*)\.so' |
   while read -r name path; do cp "$path" "$bundle/lib/$name"; done
 

@@ -1,19 +1,31 @@
 #!/usr/bin/env bash
-# Runs flatir's tests and golden cases on this machine's card, compares the card with the simulator
-# bit for bit, times the card's GEMM against cuBLAS, and writes one report, within eight minutes.
+# Runs one part of flatir's checks and timings on this machine's card, and writes a report. No part
+# takes more than eight minutes.
 #
-#   run.sh [--rehearse] [REPORT]    --rehearse puts the simulator in the card's place
+#   run.sh [--rehearse] [--part NAME] [REPORT]    --rehearse puts the simulator in the card's place
+#   run.sh --list                                 names the parts, of which the first is the default
 #
-# TIME_LIMIT is the seconds that all of it may take. The timings are also saved as REPORT.json and
-# REPORT.svg.
+# TIME_LIMIT is the seconds that a part may take. Timings, charts and tables are saved beside REPORT.
 set -uo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
+parts=(cases kernels tests gemm fp8 bf16 types others attention sweep)
+part=${parts[0]}
 device=cuda
-if [[ ${1:-} == --rehearse ]]; then
-  device=sim
+while [[ ${1:-} == --* ]]; do
+  case $1 in
+    --rehearse) device=sim ;;
+    --list) printf '%s\n' "${parts[@]}"; exit ;;
+    --part) part=${2:-}; shift ;;
+    *) echo "There is no option $1." >&2; exit 2 ;;
+  esac
   shift
+done
+if [[ " ${parts[*]} " != *" $part "* ]]; then
+  echo "The parts are: ${parts[*]}" >&2
+  exit 2
 fi
 report=${1:-report.txt}
+(($# > 0)) || [[ $part == "${parts[0]}" ]] || report=$part.txt
 limit=${TIME_LIMIT:-470}
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -27,7 +39,8 @@ gemms=$here/source/bench/gemm
 small_gemm=(M=300 N=264 K=328 A=randn B=randn D=zeros)
 declare -A sweeps=(
   [sm_80]='--sweep TILE_M=64,128 --sweep TILE_K=32,64 --sweep STAGES=3,4'
-  [sm_90a]='--sweep TILE=None,(128,256,1),(128,192,2),(128,128,2) --sweep GROUP=4,8'
+  [sm_90a]='--sweep SCHEDULE=cooperative,ping_pong,stream_k
+            --sweep TILE=None,(128,256,2),(128,256,1),(128,128,2),(128,128,1),(64,256,2),(64,64,1)'
   [sm_100a]='--sweep TILE_N=128,256 --sweep STAGES=4,6 --sweep GROUP=4,8'
 )
 
@@ -61,6 +74,74 @@ gemm_of_card() {
   echo "$target"
 }
 
+# compare NAME PERCENT FOLDER
+compare() {
+  step "$1, compared with the simulator" "$2" "$here/flatir" test "$here/source/$3" \
+    --device "$device" --compare --deny-warnings --verbose --jobs "$(nproc)" --timeout "$limit"
+}
+
+# bench SUITE PERCENT [OPTION...]: a rehearsal hides the card, and so inspects the suite's kernels.
+bench() {
+  local command=("$here/flatir" bench "$1" "${@:3}")
+  if [[ $device == sim ]]; then
+    step "$1, inspected" "$2" env CUDA_VISIBLE_DEVICES= "${command[@]}"
+  elif "$here/flatir" bench --list | grep -q "^$1 .* $target"; then
+    step "$1, timed" "$2" "${command[@]}" -o "$report.$1.json" --chart "$report.$1.svg"
+  else
+    echo "The suite $1 has no kernel for $target."
+  fi
+}
+
+part_cases() {
+  # A difference here says that the simulator's assumption is wrong, and not a kernel.
+  compare "the probes" 25 golden/cases/probes
+  compare golden/cases 50 golden/cases
+  bench gemm 25 --shard 1/6
+}
+
+part_kernels() {
+  compare bench/gemm 75 bench/gemm
+  [[ $device == cuda ]] && command -v compute-sanitizer >/dev/null || return 0
+  for tool in memcheck synccheck; do
+    step "$target.py under $tool" 12 compute-sanitizer --tool "$tool" --error-exitcode 1 \
+      "$here/flatir" run "$gemms/$target.py" --device cuda "${small_gemm[@]}"
+  done
+}
+
+part_tests() {
+  for program in "$here"/tests/*; do
+    step "${program##*/}" 40 "$program" --gtest_brief=1
+  done
+}
+
+part_others() {
+  for suite in split-k int4 grouped rms-norm; do bench "$suite" 30; done
+}
+
+part_types() {
+  for suite in fp8-blocks mxfp8 nvfp4 int8 tf32; do bench "$suite" 35; done
+}
+
+part_attention() {
+  for suite in attention causal-attention; do bench "$suite" 15; done
+  if [[ $device == cuda ]] && python3 -c 'import torch' 2>/dev/null; then
+    step "attention beside PyTorch" 70 python3 "$here/attention_time.py" "$here/flatir"
+  else
+    echo "Attention was not timed beside PyTorch, which needs a card and the package torch."
+  fi
+}
+
+part_sweep() {
+  local sweep
+  read -rd '' -a sweep <<<"${sweeps[$target]}"
+  if [[ $device == sim ]]; then
+    step "$target.py, swept" 100 env CUDA_VISIBLE_DEVICES= "$here/flatir" bench "$gemms/$target.py" \
+      --shape 256 "${sweep[@]}"
+  else
+    bench gemm 100 --sample 0.005 --table "$report.tables" "${sweep[@]}"
+  fi
+}
+
 run_all() {
   date -u
   uname -srm
@@ -69,31 +150,12 @@ run_all() {
   # Without this the tests would quietly fall back on the simulator, and pass.
   step "a first launch" 10 "$here/flatir" run "$here/source/golden/cases/simt/axpy.py" --func axpy \
     --device "$device" a=2 'X=[1,2]' 'Y=[3,4]' --out Y=- || return
-  for cases in golden/cases bench/gemm; do
-    step "$cases, compared with the simulator" 15 "$here/flatir" test "$here/source/$cases" \
-      --device "$device" --compare --deny-warnings --verbose --jobs 4 --timeout 60
-  done
-
-  local target sweep benchmark
   target=$(gemm_of_card)
-  read -ra sweep <<<"${sweeps[$target]}"
-  benchmark=("$here/flatir_gemm" "$gemms/$target.py")
-  if [[ $device == sim ]]; then
-    step "$target.py, inspected" 15 "${benchmark[@]}" --shape 256 "${sweep[@]}"
+  if declare -F "part_$part" >/dev/null; then
+    "part_$part"
   else
-    step "$target.py against cuBLAS" 20 "${benchmark[@]}" --needs-card \
-      "--benchmark_out=$report.json" --chart "$report.svg"
-    step "$target.py, swept" 30 "${benchmark[@]}" --needs-card "${sweep[@]}"
+    bench "$part" 100
   fi
-  if [[ $device == cuda ]] && command -v compute-sanitizer >/dev/null; then
-    for tool in memcheck synccheck; do
-      step "$target.py under $tool" 10 compute-sanitizer --tool "$tool" --error-exitcode 1 \
-        "$here/flatir" run "$gemms/$target.py" --device cuda "${small_gemm[@]}"
-    done
-  fi
-  for program in "$here"/tests/*; do
-    step "${program##*/}" 25 "$program" --gtest_brief=1
-  done
 }
 
 {
