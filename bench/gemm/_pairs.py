@@ -79,6 +79,7 @@ def multiply_in_pairs(problem, TILE_N, TILE_K, STAGES, GROUP, MAX_BLOCKS, scales
                     factors.load(ahead.stage, top, left, step, signal)
                 ahead.advance()
 
+    # The whole warp runs this loop, which lets the assembler keep its state in uniform registers.
     @T.inline
     def multiply():
         use = PipelineState(STAGES)
@@ -88,15 +89,17 @@ def multiply_in_pairs(problem, TILE_N, TILE_K, STAGES, GROUP, MAX_BLOCKS, scales
             for step in T.serial(steps, unroll=False):
                 full.wait(use)
                 T.ptx.tcgen05.fence.after_thread_sync()
-                in_tmem = T.meta_var(() if scales is None else factors.to_tmem(use.stage))
-                Tx.gemm_async(
-                    sums[target.stage, :, :], a_tiles[use.stage, :, :], b_tiles[use.stage, :, :],
-                    *in_tmem, transA=a.transposed, transB=b.transposed, accum=step > 0,
-                    cta_group=2, **problem.options,
-                )
-                T.ptx.tcgen05.commit(empty.at(use.stage), cta_group=2, cta_mask=BOTH)
+                if T.ptx.elect_sync():
+                    in_tmem = T.meta_var(() if scales is None else factors.to_tmem(use.stage))
+                    tiles = T.meta_var((a_tiles[use.stage, :, :], b_tiles[use.stage, :, :]))
+                    Tx.gemm_async(
+                        sums[target.stage, :, :], *tiles, *in_tmem, transA=a.transposed,
+                        transB=b.transposed, accum=step > 0, cta_group=2, **problem.options,
+                    )
+                    T.ptx.tcgen05.commit(empty.at(use.stage), cta_group=2, cta_mask=BOTH)
                 use.advance()
-            T.ptx.tcgen05.commit(summed.at(target.stage), cta_group=2, cta_mask=BOTH)
+            if T.ptx.elect_sync():
+                T.ptx.tcgen05.commit(summed.at(target.stage), cta_group=2, cta_mask=BOTH)
             target.advance()
 
     # Two buffers take turns, so one strip is converted while the one before is stored.
@@ -137,7 +140,7 @@ def multiply_in_pairs(problem, TILE_N, TILE_K, STAGES, GROUP, MAX_BLOCKS, scales
         store()
     elif warp == LOADER and T.ptx.elect_sync():
         load()
-    elif warp == MULTIPLIER and rank == 0 and T.ptx.elect_sync():
+    elif warp == MULTIPLIER and rank == 0:
         multiply()
 
     T.cuda.warp_sync()

@@ -71,11 +71,11 @@ Result<Swizzle> descriptor_swizzle(Tile& tile, const Slice& slice) {
   return swizzle;
 }
 
-Expr unswizzled_address(Tile& tile, const Slice& slice) {
+SharedAddress unswizzled_address(Tile& tile, const Slice& slice) {
   const int bits = slice.dtype().total_bits();
   const Expr start = tile.start(slice);
-  return tile.out.call("tirx.cuda.shared_address", {tile.out.data(slice.tensor)}) +
-         tile.out.convert(bits < 8 ? floordiv(start, 8 / bits) : start * (bits / 8), uint32);
+  return {tile.out.call("tirx.cuda.shared_address", {tile.out.data(slice.tensor)}),
+          bits < 8 ? floordiv(start, 8 / bits) : start * (bits / 8)};
 }
 
 Result<SharedMatrix> describe_matrix(Tile& tile, const Slice& slice, bool transposed,
@@ -146,8 +146,10 @@ Descriptors::Descriptors(Builder& out, std::string_view name, const SharedMatrix
   constexpr std::uint32_t kAddressMask = 0x3FFFF;
   const auto encode = [](std::int64_t bytes) { return (bytes & kAddressMask) >> 4; };
   // No step carries out of the address, so the arithmetic stays in the low word.
+  const auto [tensor, offset] = matrix.address;
+  const Expr first = ((tensor & kAddressMask) >> 4) | (encode(matrix.leading_offset) << 16);
   low_ = out.bind(name,
-                  ((matrix.address & kAddressMask) >> 4) | (encode(matrix.leading_offset) << 16));
+                  offset.as_int() == 0 ? first : first + out.convert(floordiv(offset, 16), uint32));
   high_ = high_bits | (static_cast<std::uint64_t>(encode(matrix.stride_offset)) << 32);
 }
 

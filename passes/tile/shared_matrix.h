@@ -8,6 +8,14 @@
 
 namespace flatir::passes {
 
+/// Where in shared memory a slice's first element is, before any swizzle.
+struct SharedAddress {
+  /// A uint32.
+  ir::Expr tensor;
+  /// From there, in bytes.
+  ir::Expr offset;
+};
+
 /// The fields of a matrix descriptor, before an architecture encodes them. Offsets are in bytes.
 struct SharedMatrix {
   /// Whether adjacent elements run along M or N instead of K.
@@ -16,8 +24,7 @@ struct SharedMatrix {
   std::int64_t swizzle_bytes;
   std::int64_t leading_offset;
   std::int64_t stride_offset;
-  /// The uint32 address of the first element, before any swizzle.
-  ir::Expr address;
+  SharedAddress address;
   /// From there to the start of each instruction's part of K.
   std::vector<std::int64_t> steps;
 
@@ -31,8 +38,7 @@ struct SharedMatrix {
 /// a tensor that does not start where the pattern does.
 Result<ir::Swizzle> descriptor_swizzle(Tile& tile, const Slice& slice);
 
-/// The uint32 address in shared memory of a slice's first element, before any swizzle.
-[[nodiscard]] ir::Expr unswizzled_address(Tile& tile, const Slice& slice);
+[[nodiscard]] SharedAddress unswizzled_address(Tile& tile, const Slice& slice);
 
 /// Derives the descriptor from the slice's layout, which must be one that the hardware can walk.
 /// The slice is (rows, K), or (K, rows) if it is transposed.
@@ -42,7 +48,8 @@ Result<SharedMatrix> describe_matrix(Tile& tile, const Slice& slice, bool transp
 /// The descriptor for each instruction's part of K. They differ only in the address.
 class Descriptors {
  public:
-  /// Binds the first. `high_bits` are the fields that differ between architectures.
+  /// Binds the first. `high_bits` are the fields that differ between architectures. Only the
+  /// matrix's `tensor` is masked and shifted, which the assembler can then do once for all stages.
   Descriptors(ir::Builder& out, std::string_view name, const SharedMatrix& matrix,
               std::uint64_t high_bits);
 

@@ -26,7 +26,11 @@ Result<> check_accumulator(Tile& tile, const Slice& slice, const MmaAtom& atom) 
   return refuse("`{}` is not laid out as wgmma holds its result; see wgmma_fragment", slice.name());
 }
 
-Descriptors descriptors_of(Builder& out, std::string_view name, const SharedMatrix& matrix) {
+Descriptors descriptors_of(Builder& out, std::string_view name, SharedMatrix matrix) {
+  // This encodes a stage's whole address at each step, and not once. It is the form in which
+  // Hopper's GEMM was measured, so change it only with a card at hand.
+  auto& [tensor, offset] = matrix.address;
+  tensor = tensor + out.convert(std::exchange(offset, out.expr(0)), uint32);
   return {out, name, matrix, matrix.swizzle_code() << 62};
 }
 
