@@ -238,29 +238,28 @@ def choose(M: T.int32, X: T.Tensor((1,), "int32")):
 
 /// Each suite's reference must notice a kernel that computes something else.
 TEST(References, RefuseWhatIsNotTheirTask) {
-  const auto verdict = [](Task task, std::string_view name, const Values& shape,
-                          const Values& definitions) {
+  const auto verdict = [](Task task, std::string_view name, const Values& shape) {
     const Candidate ours{source_path("bench/gemm/") + std::string(name)};
     const ir::Function function = must(engine::entry_function(must(ours.module(shape)), ""));
-    const Workload workload = must(Workload::make(task, function, shape, definitions));
+    const Workload workload = must(Workload::make(task, function, shape));
     must(must(engine::Program::load(must(ours.module(shape)),
                                     {.device = engine::DeviceChoice::Simulator}))
              .call(function.global_symbol().value(), workload.arguments));
     runtime::Array& result = *workload.arrays[workload.result.value()];
     std::string as_it_is = failure(workload.check_sample(result));
-    result.set(0, ir::Value::from_double(result.dtype(), (result[0].to_double() * 1.05) + 0.01));
+    result.set(9, ir::Value::from_double(result.dtype(), (result[9].to_double() * 1.05) + 0.01));
     return std::pair(as_it_is, failure(workload.check_sample(result)));
   };
   using ::testing::Pair;
   const Values heads{{"H", "2"}, {"G", "1"}, {"M", "40"}, {"N", "70"}};
-  EXPECT_THAT(verdict(Task::Attention, "attention_sm_80.py", heads, {}),
-              Pair("no error", HasSubstr("O[0, 0, 0]")));
-  EXPECT_THAT(verdict(Task::Attention, "attention_sm_80.py", heads, {{"causal", "True"}}).first,
+  EXPECT_THAT(verdict(Task::Attention, "attention_sm_80.py", heads),
+              Pair("no error", HasSubstr("O[0, 0, 9]")));
+  EXPECT_THAT(verdict(Task::CausalAttention, "attention_sm_80.py", heads).first,
               HasSubstr("should be"));
-  EXPECT_THAT(verdict(Task::RmsNorm, "rms_norm.py", {{"M", "3"}, {"N", "64"}}, {}),
-              Pair("no error", HasSubstr("Y[0, 0]")));
-  EXPECT_THAT(verdict(Task::Gemm, "int4_weights.py", {{"M", "3"}, {"N", "8"}, {"K", "256"}}, {}),
-              Pair("no error", HasSubstr("D[0, 0]")));
+  EXPECT_THAT(verdict(Task::RmsNorm, "rms_norm.py", {{"M", "3"}, {"N", "64"}}),
+              Pair("no error", HasSubstr("Y[0, 9]")));
+  EXPECT_THAT(verdict(Task::Gemm, "int4_weights.py", {{"M", "3"}, {"N", "8"}, {"K", "256"}}),
+              Pair("no error", HasSubstr("D[1, 1]")));
 }
 
 TEST(Shapes, AreReadOrRefused) {

@@ -218,8 +218,7 @@ Result<Measurement> run_benchmark(const Card& card, Task task,
   std::vector<std::string>& remarks = measurement.remarks;
   const std::vector<Compiled> compiled = TRY(compile_all(card, candidates, shape, remarks));
   const ir::Function function = TRY(engine::entry_function(compiled[0].module, ""));
-  const Workload workload =
-      TRY(Workload::make(task, function, shape, compiled[0].candidate->definitions));
+  const Workload workload = TRY(Workload::make(task, function, shape));
   measurement.shape = workload.shape;
   measurement.operations = workload.operations;
   measurement.bytes = workload.bytes();

@@ -57,7 +57,13 @@ class Plan {
   }
 
   [[nodiscard]] Task task() const {
-    return suite_ == nullptr || options_.unchecked ? Task::Unknown : suite_->task;
+    if (suite_ == nullptr || options_.unchecked) return Task::Unknown;
+    const auto causal = base_.definitions.find("causal");
+    if (causal == base_.definitions.end() ||
+        (suite_->task != Task::Attention && suite_->task != Task::CausalAttention)) {
+      return suite_->task;
+    }
+    return causal->second == "True" ? Task::CausalAttention : Task::Attention;
   }
 
   /// None if the suite has no kernel for the target.
@@ -74,6 +80,9 @@ class Plan {
   }
 
   [[nodiscard]] Result<std::vector<Values>> shapes(bool simulated) const {
+    if (!options_.shapes.empty() && suite_ != nullptr && suite_->task != Task::Gemm)
+      return error(Code::Usage, "--shape is for a GEMM; give the sizes of `{}` as NAME=VALUE",
+                   suite_->name);
     std::vector<Values> usual;
     for (const std::string& text : options_.shapes) {
       usual.push_back(TRY(parse_shape(text)));
@@ -125,6 +134,8 @@ Result<std::vector<T>> share_of(const std::vector<T>& all, std::string_view shar
   for (std::size_t i = 0; i < all.size(); ++i) {
     if (i % numbers[1] == numbers[0] - 1) some.push_back(all[i]);
   }
+  if (some.empty())
+    return error(Code::Usage, "the shard {} has none of the {} runs", shard, all.size());
   return some;
 }
 
@@ -160,8 +171,7 @@ Result<> inspect_all(const Options& options, const Front& front) {
   std::vector<Result<Inspection>> inspections(items.size(), Inspection());
   in_parallel(items.size(), [&](std::size_t i) {
     const auto& [candidate, shape, module] = items[i];
-    inspections[i] =
-        module ? inspect(plan.task(), *module, shape, candidate.definitions) : module.error();
+    inspections[i] = module ? inspect(plan.task(), *module, shape) : module.error();
   });
 
   int failures = 0;
@@ -272,6 +282,9 @@ Result<> run(const Options& options, const Front& front) {
     return error(Code::Usage, "a table holds a whole run, so --table does not go with --shard");
   if (!options.replayed.empty()) {
     const Scores scores = TRY(read_scores(options.replayed)).value();
+    if (!options.output.empty() || !options.table_folder.empty())
+      return error(Code::Usage,
+                   "--replay measures nothing, so -o and --table have nothing to save");
     return present(scores, TRY(read_scores(options.saved)), options, front);
   }
   Result<Card> card = open_card();

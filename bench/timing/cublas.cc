@@ -168,6 +168,7 @@ struct Cublas {
 
   Result<std::vector<Implementation>> operator()(const Product& product) const {
     TRY(type_of(product.input));
+    if (product.is_mixed) return error(Code::Unsupported, "A and B have different types");
     auto* const operation = TRY(describe(product));
     const std::vector<Call> calls = TRY(plan(product, operation));
     auto* const matmul = TRY(FLATIR_FIND(library, cublasLtMatmul));

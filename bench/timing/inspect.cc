@@ -59,10 +59,9 @@ Result<sim::Counts> count_and_check(const ir::Module& module, const Workload& wo
   return counts;
 }
 
-Result<Inspection> inspect(Task task, const ir::Module& module, const Values& shape,
-                           const Values& definitions) {
+Result<Inspection> inspect(Task task, const ir::Module& module, const Values& shape) {
   const ir::Function function = TRY(engine::entry_function(module, ""));
-  const auto workload = [&] { return Workload::make(task, function, shape, definitions); };
+  const auto workload = [&] { return Workload::make(task, function, shape); };
   Inspection inspection{TRY(assemble(module))};
   inspection.warnings = TRY(simulate(module, TRY(workload()), {.check = true})).diagnostics;
   inspection.counts = TRY(count_and_check(module, TRY(workload())));

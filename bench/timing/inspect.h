@@ -37,7 +37,6 @@ struct Inspection {
 };
 
 /// Runs on the simulator with its checks. A wrong result or a finding is an error.
-Result<Inspection> inspect(Task task, const ir::Module& module, const Values& shape,
-                           const Values& definitions = {});
+Result<Inspection> inspect(Task task, const ir::Module& module, const Values& shape);
 
 }  // namespace flatir::bench

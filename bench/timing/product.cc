@@ -10,6 +10,9 @@
 namespace flatir::bench {
 namespace {
 
+/// For sizes that the benchmark makes up.
+constexpr std::int64_t kMaxGroups = 1 << 20;
+
 std::optional<std::size_t> position_of(const ir::Function& function, std::string_view name) {
   for (std::size_t i = 0; i < function.params().size(); ++i) {
     if (function.params()[i].name() == name) return i;
@@ -75,6 +78,7 @@ std::optional<Product> Product::of(const ir::Function& function) {
   product.along_m = same(a[1], d[0]) && !same(a[0], d[0]);
   product.along_n = same(b[1], d[1]) && !same(b[0], d[1]);
   product.input = params[product.b].tensor_type().dtype();
+  product.is_mixed = params[product.a].tensor_type().dtype() != product.input;
   product.output = params[product.d].tensor_type().dtype();
   if (product.sfb) {
     const ir::TensorType factors = params[*product.sfb].tensor_type();
@@ -113,8 +117,10 @@ Result<Values> Product::inputs_for(const ir::Function& function, Values given) c
   // Every type of factor holds these.
   if (sfa) inputs.emplace("SFA", "integers(1,2)");
   if (sfb) inputs.emplace("SFB", "integers(1,2)");
-  if (const std::int64_t groups = std::atoll(given["G"].c_str()); sizes && groups > 0)
-    inputs.emplace("sizes", ragged_sizes(std::atoll(given["M"].c_str()), groups));
+  const std::int64_t groups = std::atoll(given["G"].c_str());
+  const std::int64_t rows = std::atoll(given["M"].c_str());
+  if (sizes && groups > 0 && groups <= kMaxGroups && fits(rows, ir::int32))
+    inputs.emplace("sizes", ragged_sizes(rows, groups));
   return inputs;
 }
 

@@ -32,7 +32,9 @@ struct Product {
   bool along_m = false;
   bool along_n = false;
   Scaling scaling = Scaling::None;
+  /// Of B, and of A too unless the product is mixed.
   ir::DType input{};
+  bool is_mixed = false;
   ir::DType output{};
   /// Of B's factors.
   ir::DType factor{};

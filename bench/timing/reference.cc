@@ -71,7 +71,7 @@ Reference gemm_reference(const Product& product, Arrays arrays) {
   const Elements c(*arrays[product.c.value_or(product.d)]);
   const Factor of_a = product.sfa ? factor_of(product, *arrays[*product.sfa], false) : Factor();
   const Factor of_b = product.sfb ? factor_of(product, *arrays[*product.sfb], true) : Factor();
-  return [=, m = product.m, n = product.n, depth = product.k](std::int64_t position) {
+  const auto element = [=, m = product.m, n = product.n, depth = product.k](std::int64_t position) {
     const std::int64_t item = position / (m * n);
     const std::int64_t i = position / n % m;
     const std::int64_t j = position % n;
@@ -86,8 +86,9 @@ Reference gemm_reference(const Product& product, Arrays arrays) {
       sum.add(product.alpha * left * right * (of_a ? of_a(i, k) : 1) * (of_b ? of_b(j, k) : 1));
     }
     if (product.beta != 0) sum.add(product.beta * c[position]);
-    return sum.times(1);
+    return std::vector{sum.times(1)};
   };
+  return {1, product.k, element};
 }
 
 Reference attention_reference(Arrays arrays, bool causal) {
@@ -98,37 +99,45 @@ Reference attention_reference(Arrays arrays, bool causal) {
   const std::int64_t m = arrays[0]->shape()[1];
   const std::int64_t n = arrays[1]->shape()[1];
   const std::int64_t length = arrays[0]->shape()[2];
-  return [=](std::int64_t position) {
-    const std::int64_t query = position / length;
+  const auto row = [=](std::int64_t query) {
     const std::int64_t first = query / m / sharing * n;
+    std::vector<Expected> values(length);
     std::vector<double> scores(std::max<std::int64_t>(causal ? (query % m) + 1 + n - m : n, 0));
-    if (scores.empty()) return Expected();
+    if (scores.empty()) return values;
     for (std::int64_t j = 0; j < std::ssize(scores); ++j) {
       for (std::int64_t d = 0; d < length; ++d)
         scores[j] += q[(query * length) + d] * k[((first + j) * length) + d];
     }
     const double peak = std::ranges::max(scores);
     double total = 0;
-    Sum sum;
+    std::vector<Sum> sums(length);
     for (std::int64_t j = 0; j < std::ssize(scores); ++j) {
       const double weight = std::exp((scores[j] - peak) / std::sqrt(length));
       total += weight;
-      sum.add(weight * v[((first + j) * length) + (position % length)]);
+      for (std::int64_t d = 0; d < length; ++d) sums[d].add(weight * v[((first + j) * length) + d]);
     }
-    return sum.times(1 / total);
+    for (std::int64_t d = 0; d < length; ++d) values[d] = sums[d].times(1 / total);
+    return values;
   };
+  return {length, 2 * n * length, row};
 }
 
 Reference rms_norm_reference(Arrays arrays, double epsilon) {
   const Elements x(*arrays[0]);
   const Elements w(*arrays[1]);
-  return [=, n = arrays[1]->size()](std::int64_t position) {
+  const std::int64_t n = arrays[1]->size();
+  const auto row = [=](std::int64_t i) {
     double squares = 0;
-    for (std::int64_t i = position / n * n, end = i + n; i < end; ++i) squares += x[i] * x[i];
-    const double value =
-        x[position] / std::sqrt((squares / static_cast<double>(n)) + epsilon) * w[position % n];
-    return Expected{value, std::abs(value)};
+    for (std::int64_t j = 0; j < n; ++j) squares += x[(i * n) + j] * x[(i * n) + j];
+    const double root = std::sqrt((squares / static_cast<double>(n)) + epsilon);
+    std::vector<Expected> values;
+    for (std::int64_t j = 0; j < n; ++j) {
+      const double value = x[(i * n) + j] / root * w[j];
+      values.push_back({value, std::abs(value)});
+    }
+    return values;
   };
+  return {n, 2 * n, row};
 }
 
 }  // namespace flatir::bench

@@ -1,6 +1,6 @@
 #pragma once
 
-// The right value of one element of each task's result, in float64. A whole result at the
+// The right values of some elements of each task's result, in float64. A whole result at the
 // benchmark's sizes would take a CPU hours.
 
 #include "product.h"
@@ -27,8 +27,15 @@ struct Expected {
   double magnitude = 0;
 };
 
-/// By row-major position.
-using Reference = std::function<Expected(std::int64_t)>;
+/// A result, cut into runs of adjacent elements that share most of their work.
+struct Reference {
+  std::int64_t run;
+  /// Roughly how many terms one run adds up.
+  std::int64_t terms;
+  /// The elements of the n-th run.
+  std::function<std::vector<Expected>(std::int64_t)> at;
+};
+
 using Arrays = std::span<const runtime::Array* const>;
 
 [[nodiscard]] Reference gemm_reference(const Product& product, Arrays arrays);

@@ -105,6 +105,9 @@ Result<Scores> Scores::parse(std::string_view json) try {
         Score{name.substr(0, name.rfind("/iterations:")), row.value("label", "")});
     for (const auto& [counter, member, is_required] : kCounters)
       score.*member = is_required ? row.at(counter).get<double>() : row.value(counter, 0.0);
+    if (score.ratio <= 0 ||
+        (score.against_copy != 0 ? score.gigabytes_per_second : score.tflops) <= 0)
+      return error(Code::DamagedFile, "the saved run has no positive rate for {}", score.shape);
   }
   if (saved.scores.empty()) return error(Code::DamagedFile, "the saved run has no results");
   return saved;

@@ -119,8 +119,8 @@ std::vector<Suite> make_suites() {
       {"int4",       Gemm, int4,       {},                           layers({1, 16}),  skinny},
       {"split-k",    Gemm, split_k,    {},                           layers({1, 16}),  skinny},
       {"grouped",    Gemm, grouped,    {},                           expert_shapes(),  in_groups(cube, 5)},
-      {"attention",        Attention, attention, {},                   attention_shapes(), heads(2, 1, 512)},
-      {"causal-attention", Attention, attention, {{"causal", "True"}}, attention_shapes(), heads(2, 1, 512)},
+      {"attention",        Attention,       attention, {},                   attention_shapes(), heads(2, 1, 512)},
+      {"causal-attention", CausalAttention, attention, {{"causal", "True"}}, attention_shapes(), heads(2, 1, 512)},
       {"rms-norm", RmsNorm, rms_norm, {}, {rows(16, 4096), rows(8192, 4096), rows(8192, 8192)}, rows(16, 4096)},
   };
   // clang-format on

@@ -21,7 +21,7 @@ Result<Values> parse_shape(std::string_view text);
 [[nodiscard]] std::string shape_text(Values sizes);
 
 /// What a kernel computes, which says how to check it.
-enum class Task : std::uint8_t { Gemm, Attention, RmsNorm, Unknown };
+enum class Task : std::uint8_t { Gemm, Attention, CausalAttention, RmsNorm, Unknown };
 
 struct Suite {
   std::string_view name;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <random>
 
 namespace flatir::bench {
@@ -12,9 +13,10 @@ using runtime::Array;
 
 namespace {
 
-constexpr std::size_t kSamples = 4096;
-/// An element of attention costs as much as a hundred of a GEMM.
-constexpr std::size_t kAttentionSamples = 256;
+/// How many terms the reference may add up, which takes about a second. A result that needs no more
+/// is checked whole.
+constexpr std::int64_t kMaxTerms = std::int64_t{1} << 28;
+constexpr std::int64_t kMaxSamples = std::int64_t{1} << 20;
 
 /// The distance from 1 to the next number.
 double unit_of(ir::DType dtype) {
@@ -41,15 +43,15 @@ bool has_ranks(std::span<Array* const> arrays, std::initializer_list<int> ranks)
 
 }  // namespace
 
-Result<Workload> Workload::make(Task task, const ir::Function& function, const Values& shape,
-                                const Values& definitions) {
+Result<Workload> Workload::make(Task task, const ir::Function& function, const Values& shape) {
   const std::optional<Product> product = task == Task::Gemm ? Product::of(function) : std::nullopt;
   if (task == Task::Gemm && !product) {
     return error(Code::Argument, "`{}` must take A (M, K), B (N, K) and D (M, N)", function.name())
         .at(function.location());
   }
   Values given = product ? TRY(product->inputs_for(function, shape)) : shape;
-  if (task == Task::RmsNorm) given.emplace("epsilon", "1e-5");
+  // Large enough that a kernel which drops it is noticed.
+  if (task == Task::RmsNorm) given.emplace("epsilon", "0.25");
   // A script with constant shapes has taken these as options.
   if (function.symbols().empty() && !product) {
     for (const char* name : {"M", "N", "K"}) {
@@ -67,13 +69,10 @@ Result<Workload> Workload::make(Task task, const ir::Function& function, const V
       return error(Code::Unsupported, "`{}` is a tensor map; take a tensor instead", param.name());
     self.arrays.push_back(param.is_tensor() ? TRY(self.owner_.tensor(param.name())) : nullptr);
   }
-  const auto causal = definitions.find("causal");
   switch (task) {
     case Task::Gemm: TRY(self.expect_gemm(function)); break;
-    case Task::Attention:
-      TRY(self.expect_attention(causal != definitions.end() && causal->second != "False" &&
-                                causal->second != "0"));
-      break;
+    case Task::Attention: TRY(self.expect_attention(/*causal=*/false)); break;
+    case Task::CausalAttention: TRY(self.expect_attention(/*causal=*/true)); break;
     case Task::RmsNorm: TRY(self.expect_rms_norm()); break;
     case Task::Unknown: return self;
   }
@@ -92,13 +91,14 @@ Result<> Workload::expect_gemm(const ir::Function& function) {
   // Tensor cores drop the last 13 bits of a tf32, and some of them all but 14 of a sum of fp8.
   const bool is_coarse =
       gemm.input == ir::float32 || (gemm.input.is_float() && gemm.input.bits() == 8);
-  sample(gemm_reference(gemm, arrays), kSamples, is_coarse ? 0x1p-7 : 0x1p-11);
+  sample(gemm_reference(gemm, arrays), is_coarse ? 0x1p-7 : 0x1p-11);
   return {};
 }
 
 Result<> Workload::expect_attention(bool causal) {
   if (!has_ranks(arrays, {3, 3, 3, 3}) || arrays[0]->shape() != arrays[3]->shape() ||
       arrays[1]->shape() != arrays[2]->shape() || arrays[1]->size() == 0 ||
+      arrays[0]->shape()[2] != arrays[1]->shape()[2] ||
       arrays[0]->shape()[0] % arrays[1]->shape()[0] != 0) {
     return error(Code::Argument,
                  "attention takes Q (H, M, D), K and V (G, N, D) and O (H, M, D), "
@@ -112,34 +112,46 @@ Result<> Workload::expect_attention(bool causal) {
     operations += static_cast<double>(4 * queries[0] * queries[2] * seen);
   }
   // The weights are rounded to the type of V.
-  sample(attention_reference(arrays, causal), kAttentionSamples, 2 * unit_of(arrays[2]->dtype()));
+  sample(attention_reference(arrays, causal), 2 * unit_of(arrays[2]->dtype()));
   return {};
 }
 
 Result<> Workload::expect_rms_norm() {
-  if (!has_ranks(arrays, {2, 1, 2, -1}) || arrays[0]->shape() != arrays[2]->shape())
+  if (!has_ranks(arrays, {2, 1, 2, -1}) || arrays[0]->shape() != arrays[2]->shape() ||
+      arrays[0]->shape()[1] != arrays[1]->size())
     return error(Code::Argument, "RMSNorm takes X (M, N), W (N,), Y (M, N) and epsilon");
   result = 2;
-  sample(rms_norm_reference(arrays, std::get<ir::Value>(arguments[3]).to_double()), kSamples,
-         0x1p-18);
+  sample(rms_norm_reference(arrays, std::get<ir::Value>(arguments[3]).to_double()), 0x1p-18);
   return {};
 }
 
-void Workload::sample(const Reference& reference, std::size_t count, double slack) {
+void Workload::sample(const Reference& reference, double slack) {
   const Array& like = *arrays[result.value()];
   unit_ = unit_of(like.dtype());
   slack_ = like.dtype().is_float() ? std::max(slack, unit_ / 2) : 0;
   const std::int64_t size = like.size();
   if (size == 0) return;
-  const std::int64_t row = like.shape().back();
-  std::vector<std::int64_t> positions{0, row - 1, size - row, size - 1};
-  std::mt19937_64 random;
-  while (positions.size() < count) positions.push_back(random() % size);
-  samples_.resize(count);
-  in_parallel(count, [&](std::size_t i) {
-    Expected expected = reference(positions[i]);
-    expected.value = ir::Value::from_double(like.dtype(), expected.value).to_double();
-    samples_[i] = {positions[i], expected};
+  const std::int64_t runs = size / reference.run;
+  const std::int64_t affordable = std::max<std::int64_t>(
+      std::min(kMaxTerms / std::max<std::int64_t>(reference.terms, 1), kMaxSamples / reference.run),
+      4);
+  std::vector<std::int64_t> chosen(std::min(runs, affordable));
+  std::iota(chosen.begin(), chosen.end(), 0);
+  if (runs > affordable) {
+    std::mt19937_64 random;
+    for (std::int64_t& run : chosen) run = static_cast<std::int64_t>(random() % runs);
+    const std::int64_t row = like.shape().back() / reference.run;
+    std::ranges::copy(std::array<std::int64_t, 4>{0, row - 1, runs - row, runs - 1},
+                      chosen.begin());
+  }
+  samples_.resize(chosen.size() * reference.run);
+  in_parallel(chosen.size(), [&](std::size_t i) {
+    const std::vector<Expected> values = reference.at(chosen[i]);
+    for (std::int64_t j = 0; j < reference.run; ++j) {
+      const double rounded = ir::Value::from_double(like.dtype(), values[j].value).to_double();
+      samples_[(i * reference.run) + j] = {(chosen[i] * reference.run) + j,
+                                           {rounded, values[j].magnitude}};
+    }
   });
 }
 
@@ -166,8 +178,8 @@ Result<> Workload::check_sample(const Array& actual) const {
   for (const auto& [position, expected] : samples_)
     TRY(check_element(position, elements[position], expected));
   for (std::int64_t position = 0; position < actual.size(); ++position) {
-    if (std::isnan(elements[position]))
-      return error(Code::Case, "element {} of {} was not written, or is NaN", position,
+    if (!std::isfinite(elements[position]))
+      return error(Code::Case, "element {} of {} was not written, or is not finite", position,
                    result_name_);
   }
   return {};

@@ -10,9 +10,7 @@ namespace flatir::bench {
 class Workload {
  public:
   /// A tensor that `shape` gives no value gets random ones, the same for every implementation.
-  /// `definitions` are those that the script was read with.
-  static Result<Workload> make(Task task, const ir::Function& function, const Values& shape,
-                               const Values& definitions);
+  static Result<Workload> make(Task task, const ir::Function& function, const Values& shape);
 
   std::string shape;
   /// For each parameter.
@@ -27,8 +25,8 @@ class Workload {
 
   /// Of all its tensors, each counted once.
   [[nodiscard]] std::int64_t bytes() const;
-  /// Compares the corners, and up to a few thousand elements all over, with float64. No element may
-  /// be NaN.
+  /// Compares a small result with float64 whole, and a large one at its corners and at thousands of
+  /// places. Every element must be finite.
   [[nodiscard]] Result<> check_sample(const runtime::Array& actual) const;
   /// Compares every element with a result that has passed that.
   [[nodiscard]] Result<> check_against(const runtime::Array& actual,
@@ -40,7 +38,7 @@ class Workload {
   Result<> expect_gemm(const ir::Function& function);
   Result<> expect_attention(bool causal);
   Result<> expect_rms_norm();
-  void sample(const Reference& reference, std::size_t count, double slack);
+  void sample(const Reference& reference, double slack);
   [[nodiscard]] Result<> check_element(std::int64_t position, double actual,
                                        Expected expected) const;
 

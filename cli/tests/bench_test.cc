@@ -49,6 +49,8 @@ TEST_F(Bench, SaysWhatItCannotDo) {
               AllOf(prints(::testing::_, 1), says("no script or suite `gem`"), says("fp8-blocks")));
   for (const char* needs : {"--needs-card", "-o run.json", "--table ."})
     EXPECT_THAT(bench(needs), fails("a speed can only be measured on a GPU"));
+  EXPECT_THAT(bench("attention --shape 128"), says("--shape is for a GEMM"));
+  EXPECT_THAT(bench("int4 --shard 2/2"), says("has none of the 1 runs"));
   EXPECT_THAT(bench("int4 --shard 3/2"), AllOf(prints(::testing::_, 2), says("a shard is i/n")));
 }
 
