@@ -24,6 +24,7 @@ def Heads(dtype, D):
 def Tiles(Q, K, causal, QUERIES, KEYS, resident):
     """A tile is some queries of one head, and takes a step for each block of keys that they see."""
     (H, M, _), (G, N, _) = T.meta_var((Q.shape, K.shape))
+    assert causal in (False, True), "causal is True or False"
     assert H == 0 or (G > 0 and H % G == 0), ("ValueError", ["H must be a multiple of G"])
     rows, sharing = T.ceildiv(M, QUERIES), H // T.max(G, 1)
     blocks = H * rows if resident is None else T.min(H * rows, resident)

@@ -28,6 +28,8 @@ def is_fp8(dtype):
 
 def Form(dtype, out=None, transpose_A=False, transpose_B=True, scale=False, batch=False):
     """The types of a GEMM's parameters. Untransposed, A is (M, K) and B is (K, N)."""
+    for flag in (transpose_A, transpose_B, scale, batch):
+        assert flag in (False, True), "transpose_A, transpose_B, scale and batch are True or False"
     dtype = T.DataType(dtype)
     sums = T.int32 if dtype in (T.int8, T.uint8) else T.float32
     out = T.DataType(out or (T.bfloat16 if is_fp8(dtype) else dtype if dtype.bits == 16 else sums))
@@ -134,10 +136,19 @@ def Problem(form, A, B, D, C=None, alpha=None, beta=None, transposes=(16,)):
         return Operand(X, transposed)
 
     @T.inline
+    def narrow(scope, result, sums, clip=None):
+        """A narrow integer saturates. A cast from an integer would wrap, but not from a float."""
+        edges = dict() if clip is None else dict(clip=clip)
+        if form.out in (T.int8, T.uint8, T.int16, T.uint16):
+            scope.map(result, lambda total: T.float32(total), sums, **edges)
+        else:
+            scope.cast(result, sums, **edges)
+
+    @T.inline
     def finish(scope, result, sums, item, top, left):
         """Turns a tile's sums into its elements of D. As in BLAS, a beta of 0 leaves C unread."""
         if C is None:
-            scope.cast(result, sums)
+            narrow(scope, result, sums)
         elif beta == 0:
             scope.map(result, lambda total: alpha * total, sums)
         else:
@@ -147,7 +158,7 @@ def Problem(form, A, B, D, C=None, alpha=None, beta=None, transposes=(16,)):
     a = operand(A, form.along_m)
     b = operand(B, form.along_n)
     return dict(
-        a=a, b=b, D=D, M=M, N=N, K=K, sizes=dict(M=M, N=N, K=K), finish=finish,
+        a=a, b=b, D=D, M=M, N=N, K=K, sizes=dict(M=M, N=N, K=K), narrow=narrow, finish=finish,
         dtype=form.dtype, out=form.out, sums=form.sums,
         batch=D.shape[0] if len(D.shape) == 3 else None,
         options=dict(is_AB_tf32=True) if form.dtype == T.float32 else dict(),

@@ -17,7 +17,7 @@ def attention_sm_80(dtype="float16", D=128, causal=False, WARPS=4, KEYS=64, MAX_
 
     @T.function
     def attention(Q: queries, K: keys, V: keys, O: queries):
-        tiles = Tiles(Q, K, causal, QUERIES, KEYS, MAX_BLOCKS)
+        tiles = Tiles(Q, K, causal, QUERIES, KEYS, MAX_BLOCKS or None)
         T.device_entry()
         block = T.cta_id([tiles.blocks])
         T.warp_id([WARPS])

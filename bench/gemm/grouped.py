@@ -74,7 +74,7 @@ def grouped(
                 product.multiply(steps)
                 first = top + consumer * 64
                 result = D[first : first + 64, left : left + TILE_N]
-                Tx.wg.cast(result, product.sums, clip=(end, problem.N))
+                problem.narrow(Tx.wg, result, product.sums, clip=(end, problem.N))
 
             for_each_tile(multiply)
 

@@ -22,6 +22,7 @@ def widen(word, i):
 
 def int4_weights(TILE_M=16, TILE_N=32, STAGES=3):
     assert TILE_M % 16 == 0 and TILE_N % 8 == 0, "a tile is a multiple of 16 by 8"
+    assert STAGES >= 2, "a stage is loaded while another is multiplied"
     m, n = TILE_M // 16, TILE_N // 8
     d_fragment, a_fragment, b_fragment = mma_fragments(TILE_M, TILE_N, BLOCK, transpose_B=True)
     # A lane gets a word of eight adjacent weights from every 32, and pairs each with the fourth

@@ -34,7 +34,7 @@ def rms_norm(dtype="float16", MAX_BLOCKS=None):
         epsilon: T.float32,
     ):
         assert N % 8 == 0 and N <= 16384, ("ValueError", ["N must be a multiple of 8, up to 16384"])
-        blocks = M if MAX_BLOCKS is None else T.min(M, MAX_BLOCKS)
+        blocks = T.min(M, MAX_BLOCKS) if MAX_BLOCKS else M
         widths = T.meta_var([0, *[threads * runs * 8 for threads, runs in BLOCKS]])
         for i, shape in enumerate(BLOCKS):
             if widths[i] < N <= widths[i + 1]:

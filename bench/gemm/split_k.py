@@ -35,4 +35,4 @@ def split_k(dtype="float16", out=None, TILE_M=16, TILE_N=64, STAGES=4, SPLITS=No
 
         team = dict(scope=Tx.cta, sync=T.cuda.cta_sync, leads=thread == 0, mailbox=mailbox)
         if partials.combine(team, loop.sums, tile, split, splits, lambda i: tile * splits + i):
-            Tx.cta.cast(box(D, 0, top, TILE_M, left, TILE_N), loop.sums, clip=True)
+            problem.narrow(Tx.cta, box(D, 0, top, TILE_M, left, TILE_N), loop.sums, clip=True)

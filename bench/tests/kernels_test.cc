@@ -92,8 +92,8 @@ TEST_P(EachSuite, IsRightAndSpillsNothingAndHasNoConflictInItsLoop) {
     shape["M"] = "16";
     const auto conflicts = [&](const char* length) {
       shape[suite.task == Task::Gemm ? "K" : "N"] = length;
-      const Workload workload = must(Workload::make(
-          suite.task, must(engine::entry_function(module, "")), shape, suite.definitions));
+      const Workload workload =
+          must(Workload::make(suite.task, must(engine::entry_function(module, "")), shape));
       return must(count_and_check(module, workload)).bank_conflicts;
     };
     EXPECT_EQ(conflicts("2048"), conflicts("1024"));

@@ -1,7 +1,8 @@
 # D = A B^T + C for one tile, by each family of tensor cores. A and B are first multiplied by
 # `scale`, and C by its square, which moves the sums to any range.
 
-from flatir.pieces import BarrierRing, PipelineState, mma_fragments, wgmma_a_fragment, wgmma_fragment
+from flatir.pieces import BarrierRing, PipelineState
+from flatir.pieces import mma_fragments, wgmma_a_fragment, wgmma_fragment
 from tvm_tirx.layout import S, SwizzleMode, TCol, TileLayout, TLane, tid_in_wg
 
 M, N = 128, 48

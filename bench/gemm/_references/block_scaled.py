@@ -1,6 +1,6 @@
 # block_scaled.py beside a plain loop in float64.
 
-from block_scaled import block_scaled
+from ..block_scaled import block_scaled
 
 
 def case(format="mxfp8", TILE_N=256, STAGES=2):

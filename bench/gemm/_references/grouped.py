@@ -1,6 +1,6 @@
 # grouped.py beside a plain loop in float64.
 
-from grouped import grouped
+from ..grouped import grouped
 
 
 def case(dtype="float16", out="float16", TILE_M=128, TILE_N=None):

@@ -1,6 +1,6 @@
 # int4_weights.py beside a plain loop in float64.
 
-from int4_weights import int4_weights
+from ..int4_weights import int4_weights
 
 
 def case(TILE_M=16, TILE_N=32):

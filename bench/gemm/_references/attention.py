@@ -1,8 +1,8 @@
 # The attention kernels, beside the definition in float64.
 
-from attention_sm_80 import attention_sm_80
-from attention_sm_90a import attention_sm_90a
-from attention_sm_100a import attention_sm_100a
+from ..attention_sm_80 import attention_sm_80
+from ..attention_sm_90a import attention_sm_90a
+from ..attention_sm_100a import attention_sm_100a
 
 KERNELS = dict(sm_80=attention_sm_80, sm_90a=attention_sm_90a, sm_100a=attention_sm_100a)
 

@@ -1,6 +1,6 @@
 # fp8_blocks.py beside a plain loop in float64.
 
-from fp8_blocks import fp8_blocks
+from ..fp8_blocks import fp8_blocks
 
 
 def case(CLUSTER=2, dtype="float8_e4m3fn"):

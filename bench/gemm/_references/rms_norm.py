@@ -1,6 +1,6 @@
 # rms_norm.py beside a plain loop in float64.
 
-from rms_norm import rms_norm
+from ..rms_norm import rms_norm
 
 
 def case(dtype="float16"):

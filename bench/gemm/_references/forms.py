@@ -1,8 +1,8 @@
 # The dense GEMMs with alpha, beta and a batch, beside a plain loop in float64.
 
-from sm_80 import sm_80
-from sm_90a import sm_90a
-from sm_100a import sm_100a
+from ..sm_80 import sm_80
+from ..sm_90a import sm_90a
+from ..sm_100a import sm_100a
 
 KERNELS = dict(
     sm_80=(sm_80, dict(TILE_M=64, TILE_N=64)),
