@@ -17,12 +17,12 @@ namespace {
 
 /// Lowerings and sizes may still rule the target out.
 Result<bool> has_operators(Arch arch, const Module& module, const Registry& operators) {
-  const auto is_missing = [&](Op op) {
-    const Operator* row = operators.find(op.name());
-    return row != nullptr && !row->archs.contains(arch);
+  const auto is_missing = [&](Call call) {
+    const Operator* row = operators.find(call.op_name());
+    return row != nullptr && !row->archs_for(call).contains(arch);
   };
   return std::ranges::none_of(TRY(module.functions()), [&](const Function& function) {
-    return function.has<Op>(is_missing);
+    return function.has<Call>(is_missing);
   });
 }
 

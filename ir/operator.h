@@ -4,6 +4,7 @@
 #include <flatir/ir/views.h>
 #include <flatir/support/result.h>
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <unordered_map>
@@ -147,6 +148,14 @@ struct Operator {
   /// takes the dtype that the operation works in, as it does in an operand.
   std::vector<std::string> element_attrs;
 
+  /// What a call needs of its target beyond `archs`, if that depends on its operands.
+  std::function<Feature(Call)> needs;
+
+  /// Where this call of it is available.
+  [[nodiscard]] Archs archs_for(Call call) const {
+    const Feature more = needs ? needs(call) : Feature::None;
+    return {std::max(archs.oldest, Archs::with(more).oldest), archs.newest, archs.features | more};
+  }
   /// The position of a parameter.
   [[nodiscard]] std::optional<std::size_t> position(std::string_view parameter) const;
 };

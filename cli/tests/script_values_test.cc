@@ -388,5 +388,19 @@ TEST_F(ScriptValues, ADiagnosticQuotesItsLineWhateverEndsIt) {
   }
 }
 
+TEST_F(ScriptValues, LeavesOutAParameterWhoseTypeIsNone) {
+  folder.write("optional.py", R"(
+WIDE = False
+@T.function(private=True)
+def add(a: T.int32, b: T.int32 if WIDE else None, c: T.int32) -> T.int32:
+    return a + c + (0 if b is None else b)
+@T.function
+def f() -> T.int32:
+    sizes = dict(a=1, bb=20, ccc=300)
+    return add(*[sizes[name] for name in sizes if WIDE or name != "bb"]) + (4000 if str(12) + "3" == "123" else 0))");
+  EXPECT_THAT(sh("flatir run optional.py"), gives("4301"));
+  EXPECT_THAT(sh("flatir run optional.py -D WIDE=True"), gives("4321"));
+}
+
 }  // namespace
 }  // namespace flatir::testing

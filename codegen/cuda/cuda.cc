@@ -16,9 +16,9 @@ Result<> declare_instructions(Unit& unit, const Function& function) {
     const Operator* row =
         node.is<Call>() ? unit.options.operators->find(node.to<Call>().op_name()) : nullptr;
     if (row == nullptr) continue;
-    if (!row->archs.contains(unit.options.arch)) {
+    if (const Archs archs = row->archs_for(node.to<Call>()); !archs.contains(unit.options.arch)) {
       return error(Code::Architecture, "`{}` needs {}, and the target is {}", row->name,
-                   to_string(row->archs), to_string(unit.options.arch))
+                   to_string(archs), to_string(unit.options.arch))
           .at(node.location());
     }
     if (row->ptx.empty()) continue;

@@ -1,7 +1,9 @@
-// What a function of each element, a bound and a clamp refuse, and what narrow numbers compile to.
-// The golden cases have what they compute.
+// The corners of functions of each element, bounds, atomics and narrow pairs. The golden cases have
+// what they usually compute.
 
 #include <flatir/engine/tests/running.h>
+
+#include <cmath>
 
 namespace flatir::testing {
 namespace {
@@ -48,6 +50,20 @@ TEST(Map, RefusesAFunctionThatDoesNotFit) {
               HasSubstr("the function reads `Y`"));
 }
 
+TEST(Map, KeepsDefaultsAndTheDigitsOfLiterals) {
+  Array x = array(float64, {1, 1});
+  Array y = array(float64, {0, 0, 0, 0});
+  expect_clean(run(parse(R"(
+@T.function
+def f(X: T.Tensor((2,), "float64"), Y: T.Tensor((4,), "float64")):
+    T.device_entry()
+    T.thread_id([32])
+    Tx.cta.map(Y[0:2], lambda x, c, scale=2.0: x * c * scale, X, 0.1)
+    Tx.cta.map(Y[2:4], lambda: 0.1))"),
+                   {x.view(), y.view()}));
+  EXPECT_THAT(y.to_doubles(), ElementsAre(0.2, 0.2, 0.1, 0.1));
+}
+
 TEST(Map, IsCheckedLikeOtherCode) {
   constexpr std::string_view kShifted = "Tx.cta.map(Y, lambda i, j: X[63 - i, j + n])";
   EXPECT_EQ(checked_error(kShifted), "no error");
@@ -55,15 +71,22 @@ TEST(Map, IsCheckedLikeOtherCode) {
   EXPECT_THAT(checked_error(kShifted, 0, /*in_place=*/true), HasSubstr("overlaps"));
   EXPECT_THAT(checked_error("Tx.cta.map(Y, lambda i, j: i * n)", 1 << 30), HasSubstr("overflows"));
   EXPECT_THAT(checked_error("Tx.cta.map(Y, lambda i, j: thread)"), HasSubstr("E0501"));
+  EXPECT_THAT(checked_error("Tx.cta.map(Y, lambda: T.cuda.thread_idx('x'))"), HasSubstr("E0501"));
+  EXPECT_THAT(checked_error(
+                  "own = T.alloc_local((2,)); Tx.fill(own, thread); Tx.cta.map(Y, lambda: own[1])"),
+              HasSubstr("`own`, which is in registers"));
   EXPECT_THAT(
       checked_error("Tx.cta.copy(held, X); Tx.cta.map(Y, lambda x, i, j: held[i, j ^ 2], held)"),
-      HasSubstr("E0403"));
+      HasSubstr("`held`, which is in registers"));
 }
 
 TEST(Bounds, AreRefusedWhereTheyWouldDoNothing) {
   EXPECT_THAT(checked_error("Tx.cta.zero(tile, clip=(n, 32))"), HasSubstr("no global tensor"));
   EXPECT_THAT(checked_error("Tx.cta.zero(Y, clip=(1, n, 32))"),
               HasSubstr("an axis for each bound"));
+  EXPECT_THAT(checked_error("Tx.cta.zero(Y, clip=(5))"), HasSubstr("a tuple of bounds"));
+  EXPECT_THAT(checked_error("Tx.cta.add(Y, X, X[:, 8:9], clip=(64, 5))"),
+              HasSubstr("at different indices"));
   EXPECT_THAT(checked_error("Tx.cta.zero(Y, clip=(0.5, 32))"), HasSubstr("must be integers"));
   EXPECT_THAT(checked_error("Tx.cta.zero(Y, clip=(thread, 32))"), HasSubstr("E0501"));
 }
@@ -81,6 +104,35 @@ TEST(Clamp, RepeatsTheLastRowAndChecksTheOtherAxes) {
   for (std::int64_t i = 0; i < y.size(); ++i)
     ASSERT_EQ(y[i], x[((i < 32 ? 62 : 63) * 32) + (i % 32)]);
   EXPECT_THAT(checked_error(body("4 * n : 4 * n + 32"), 1), HasSubstr("leaves its axis 1"));
+}
+
+TEST(Atomics, NeedMemoryThatThreadsShareAndATargetWithTheirScope) {
+  EXPECT_THAT(failure(parse_script(kernel_of("T.cuda.fetch_add(held.data, 1)"))),
+              HasSubstr("not local"));
+  const Module wide = parse(kernel_of("T.cuda.fetch_add(Y.data, 1, scope='cluster')"));
+  EXPECT_EQ(must(engine::lower(wide)).arch, Arch::Sm90a);
+  EXPECT_THAT(failure(engine::cuda_source(wide, {.arch = Arch::Sm80})), HasSubstr("needs sm_90a"));
+}
+
+TEST(Gemm, LeavesCUnreadForABetaThatIsZeroAtRunTime) {
+  Array d = array(float32, Numbers(128, NAN));
+  expect_clean(run(parse(R"(
+from flatir.pieces import mma_fragments
+@T.function
+def f(D: T.Tensor((128,)), beta: T.float32):
+    T.device_entry()
+    T.thread_id([32])
+    d_layout, a_layout, b_layout = mma_fragments(16, 8, 16)
+    d = T.alloc_local((16, 8), layout=d_layout)
+    a = T.alloc_local((16, 16), "float16", layout=a_layout)
+    b = T.alloc_local((16, 8), "float16", layout=b_layout)
+    Tx.warp.fill(a, 1)
+    Tx.warp.fill(b, 2)
+    Tx.warp.copy(d, D.view(16, 8))
+    Tx.warp.gemm(d, a, b, d, beta=beta)
+    Tx.warp.copy(D.view(16, 8), d))"),
+                   {d.view(), Value{float32}}));
+  EXPECT_EQ(d.to_doubles(), Numbers(128, 32));
 }
 
 TEST(Pairs, TakeOneInstruction) {

@@ -36,6 +36,11 @@ Result<> check_integer_update(Node node) {
                call.op_name(), to_string(call.dtype()));
 }
 
+Result<> check_shared_by_threads(Call call) {
+  if (call.args()[0].type().to<PtrType>().scope() != MemoryScope::Local) return {};
+  return error(Code::Type, "`{}` works on global or shared memory, not local", call.op_name());
+}
+
 }  // namespace
 
 Result<> check_whole_words(Call call, DType type) {
@@ -66,6 +71,7 @@ std::vector<Operator> atomic_rows() {
   add("atomic_cas", {word, expected, value}, old, check_update).cuda =
       "atomic_cas($pointer, $expected, $value)";
 
+  const std::size_t first_ordered = rows.size();
   const auto add_update = [&](std::string_view name, std::string_view operation, auto check) {
     add(name, {word, value, order, scope}, old, check).ptx =
         fmt::format("atom.$order.$scope.{} $result, [$pointer], $value;", operation);
@@ -88,6 +94,17 @@ std::vector<Operator> atomic_rows() {
       "st.release.$scope.b${value.bits} [$pointer], $value;";
   add("fence", {{"order", Text, "acq_rel", {"acq_rel", "sc"}}, scope}, returns::Nothing{}, nullptr)
       .ptx = "fence.$order.$scope;";
+  for (Operator& row : std::span(rows).subspan(first_ordered)) {
+    row.needs = [](Call call) {
+      return call.args().back().to<StringImm>().value() == "cluster" ? Feature::Clusters
+                                                                     : Feature::None;
+    };
+    if (row.parameters[0].accepts != Pointer) continue;
+    row.check = [check = row.check](Node node) -> Result<> {
+      TRY(check_shared_by_threads(node.to<Call>()));
+      return check(node);
+    };
+  }
   return rows;
 }
 

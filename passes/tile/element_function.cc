@@ -9,18 +9,36 @@ namespace flatir::passes {
 
 using namespace ir;
 
+namespace {
+
+bool is_mutable_scalar(Var tensor) {
+  const TensorType type = tensor.tensor_type();
+  return type.scope() == MemoryScope::Local && !type.layout() &&
+         type.static_shape() == std::vector<std::int64_t>{1};
+}
+
+}  // namespace
+
 std::optional<ElementFunction> ElementFunction::of(Call operation) {
   if (operation.op_name() != kTileMap) return std::nullopt;
   return ElementFunction(operation.args()[1].to<Lambda>());
 }
 
-Result<> ElementFunction::require_pure(const Registry& operators) const {
+Result<> ElementFunction::check(Tile& tile) const {
   const auto acts = [&](Call call) {
-    const Operator* row = operators.find(call.op_name());
+    const Operator* row = tile.out.operators().find(call.op_name());
     return row == nullptr || (row->effect != Effect::Pure && !can_fail(call));
   };
-  if (!any_of<Call>(lambda_.body(), acts)) return {};
-  return refuse("the function may only compute a value, from numbers and elements of tensors");
+  if (any_of<Call>(lambda_.body(), acts))
+    return refuse("the function may only compute a value, from numbers and elements of tensors");
+  for (const Var tensor : tensors()) {
+    if (tile.scope() != Scope::Thread && tensor.tensor_type().scope() == MemoryScope::Local &&
+        !is_mutable_scalar(tensor)) {
+      return refuse("the function indexes `{}`, which is in registers; pass it as a source",
+                    tensor.name());
+    }
+  }
+  return {};
 }
 
 std::vector<Var> ElementFunction::tensors() const {
@@ -41,13 +59,14 @@ std::vector<Expr> ElementFunction::captured() const {
   });
   std::vector<Expr> found;
   walk(lambda_.body(), [&](Node node) {
+    // A call whose operands are all constants may be an index of the thread.
+    const auto call = node.as<Call>();
+    if (call && !any_of<Var>(*call, [](Var) { return true; }) && !any_of<Call>(*call, can_fail))
+      found.push_back(*call);
     const auto var = node.as<Var>();
     if (!var || !seen.insert(var->id()).second) return;
     if (!var->is_tensor()) return found.push_back(*var);
-    const TensorType type = var->tensor_type();
-    const bool is_mutable_scalar = type.scope() == MemoryScope::Local && !type.layout() &&
-                                   type.static_shape() == std::vector<std::int64_t>{1};
-    if (is_mutable_scalar) found.push_back(builder_of(*var).load(*var, {0}));
+    if (is_mutable_scalar(*var)) found.push_back(builder_of(*var).load(*var, {0}));
   });
   return found;
 }

@@ -11,9 +11,9 @@ class ElementFunction {
   /// `std::nullopt` for any other operation.
   static std::optional<ElementFunction> of(ir::Call operation);
 
-  /// Refuses a function that does more than give a value, since the order and the number of its
-  /// calls are the lowering's affair.
-  [[nodiscard]] Result<> require_pure(const ir::Registry& operators) const;
+  /// Refuses a function that does more than give a value, or reads one thread's array. Which thread
+  /// calls it, and when, is the lowering's affair.
+  [[nodiscard]] Result<> check(Tile& tile) const;
   /// The tensors that it indexes.
   [[nodiscard]] std::vector<ir::Var> tensors() const;
   /// The numbers that it takes from the code around it.

@@ -43,7 +43,7 @@ class Elementwise {
     if (tile.call.attrs().find("rounding_mode")) self.rounded_ = TRY(self.rounding_instruction());
     if (self.function_) {
       if (tile.call.attrs().find(attr::kCompute)) return refuse("the function chooses its types");
-      TRY(self.function_->require_pure(tile.out.operators()));
+      TRY(self.function_->check(tile));
     }
     const DType stored = self.dtype();
     if (self.operation_.adds && (self.dst().is_in(MemoryScope::Local) || !stored.is_scalar() ||

@@ -301,6 +301,31 @@ class Rules {
   std::optional<ElementFunction> function_;
 };
 
+/// The bounds that `clip` gives count in the first global tensor. In another they would cut at the
+/// wrong place, unless its slice is at the same indices.
+Result<> check_bounds_of_clip(const Tile& tile, std::span<const Slice> slices) {
+  const std::optional<Expr> clip = tile.call.attrs().find("clip");
+  if (!clip || !clip->is<Tuple>()) return {};
+  const auto first = std::ranges::find(slices, true, &Slice::clipped);
+  if (first == slices.end() || first->bounds.size() > first->begins.size())
+    return refuse("no global tensor of this operation has an axis for each bound of `clip`");
+  const auto box = [](const Slice& slice, std::size_t count) {
+    Point numbers;
+    for (std::size_t axis = slice.begins.size() - count; axis < slice.begins.size(); ++axis)
+      numbers.insert(numbers.end(), {slice.begins[axis], slice.extent(axis)});
+    return numbers;
+  };
+  for (const Slice& other : slices) {
+    const std::size_t count = std::min(other.bounds.size(), other.begins.size());
+    if (tile.are_equal(box(other, count), box(*first, count))) continue;
+    return refuse(
+        "the bounds of `clip` would cut `{}` and `{}`, whose slices are at different "
+        "indices; copy one of them by itself first",
+        first->name(), other.name());
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string leaves_tensor(Var tensor, std::size_t axis) {
@@ -316,13 +341,7 @@ Result<> enforce_rules(Tile& tile) {
     slices.push_back(TRY(tile.slice(operand)));
     if (slices.size() > 1 && !tile.is_ignored(operand)) read.push_back(slices.back());
   }
-  if (const auto clip = tile.call.attrs().find("clip"); clip && clip->is<Tuple>()) {
-    const auto has_all = [](const Slice& slice) {
-      return slice.clipped && slice.bounds.size() <= slice.begins.size();
-    };
-    if (std::ranges::none_of(slices, has_all))
-      return refuse("no global tensor of this operation has an axis for each bound of `clip`");
-  }
+  TRY(check_bounds_of_clip(tile, slices));
   return slices.empty() ? Result<>() : Rules(tile, std::move(slices)).run(read);
 }
 

@@ -54,7 +54,7 @@ Result<> read_edges(Attrs attrs, Slice& slice) {
   }
   const std::optional<Expr> clamp = attrs.find("clamp");
   for (const Expr given : clamp ? items_of(*clamp) : Point()) {
-    const std::int64_t axis = given.as_int().value_or(rank);
+    const std::int64_t axis = given.dtype().is_bool() ? rank : given.as_int().value_or(rank);
     if (axis < -rank || axis >= rank)
       return refuse("`clamp` must name axes from {} to {}", -rank, rank - 1);
     slice.clamped.push_back((axis + rank) % rank);
@@ -106,7 +106,9 @@ Expr Slice::edge(std::size_t axis) const {
   const Expr bound = bounds[bounds.size() - from_end];
   if (same(bound, whole)) return whole;
   // Beside an unsigned bound, a negative index would turn into a large one.
-  return min(whole, bound.dtype().is_signed() ? bound : builder_of(bound).convert(bound, int64));
+  if (bound.dtype().is_signed()) return min(whole, bound);
+  Builder& out = builder_of(bound);
+  return out.convert(min(out.convert(whole, uint64), out.convert(bound, uint64)), whole.dtype());
 }
 
 bool Slice::is_clamped(std::size_t axis) const { return std::ranges::count(clamped, axis) != 0; }
@@ -140,7 +142,8 @@ Result<Expr> Tile::thread() const { return simplify(out.call(op::kThreadRank) % 
 Result<Slice> Tile::slice(Expr operand) const {
   if (!operand.is<TensorRegion>())
     return refuse("an operand must be a slice, not {}", describe(operand.type()));
-  if (const auto clip = call.attrs().find("clip"); clip && !clip->as_int() && !clip->is<Tuple>())
+  if (const auto clip = call.attrs().find("clip");
+      clip && clip->as_int() != 0 && clip->as_int() != 1 && !clip->is<Tuple>())
     return refuse("clip must be True, False or a tuple of bounds");
   const auto region = operand.to<TensorRegion>();
   Slice slice{region.source(), region.begins().to_vector()};

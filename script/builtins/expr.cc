@@ -4,6 +4,7 @@
 #include <flatir/script/evaluate/call.h>
 #include <flatir/script/evaluate/evaluator.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace flatir::ir::script {
@@ -99,21 +100,27 @@ Result<Object> tuple_item(Evaluator& script, const Arguments& args) {
   return Object(script.builder_at(args.call.span).tuple_item(tuple, index));
 }
 
-/// Applies a lambda of the script to new variables, which are named after its parameters.
+/// Applies a lambda of the script to new variables, which are named after its parameters. A float
+/// literal that it gives takes the type `literal`, if there is one.
 Result<Expr> abstract(Evaluator& script, const Object& function, const std::vector<Type>& types,
-                      std::vector<Var>& vars) {
+                      std::vector<Var>& vars, DType literal = {}) {
   const auto* closure = function.as<const Closure*>();
-  if (closure == nullptr || (*closure)->def->parameters.size() != types.size() ||
+  if (closure == nullptr || (*closure)->def->parameters.size() < types.size() ||
+      required_parameters(**closure) > types.size() ||
       (*closure)->decorator.role != Decorator::Role::Plain) {
     return script.convert.mismatch(function,
                                    fmt::format("a lambda of {} parameters", types.size()));
   }
   Invocation call{.span = function.span};
-  for (const syntax::Parameter& parameter : (*closure)->def->parameters) {
-    vars.push_back(script.builder_at(parameter.span).var(parameter.name, types[vars.size()]));
+  for (const Type type : types) {
+    const syntax::Parameter& parameter = (*closure)->def->parameters[vars.size()];
+    vars.push_back(script.builder_at(parameter.span).var(parameter.name, type));
     call.arguments.push_back({"", vars.back()});
   }
-  return script.convert.expr(TRY(call_object(script, function, call)));
+  const Object result = TRY(call_object(script, function, call));
+  if (literal && result.is<double>())
+    return script.builder().convert(*result.as<double>(), literal);
+  return script.convert.expr(result);
 }
 
 /// `T.Let(body, where={var: value})`, whose dict has become a tuple of the two.
@@ -153,7 +160,8 @@ Expr is_infinite(Expr x) {
 template <Expr (*Test)(Expr)>
 Result<Object> classify(Evaluator& script, const Arguments& args) {
   Builder& out = script.builder_at(args.call.span);
-  Expr value = out.expr(TRY(script.convert.number(args[0])));
+  Expr value =
+      out.convert(TRY(script.convert.number(args[0])), args[0].is<double>() ? float64 : DType());
   if (!value.dtype().is_float()) return script.convert.mismatch(args[0], "a float");
   if (!value.dtype().has_arithmetic())
     value = out.convert(value, float32.with_lanes(value.dtype().lanes));
@@ -187,10 +195,14 @@ void add_binary_nodes(std::vector<Builtin>& table, std::index_sequence<Op...> /*
 
 }  // namespace
 
+std::size_t required_parameters(const Closure& function) {
+  return std::ranges::count(function.def->parameters, nullptr, &syntax::Parameter::default_value);
+}
+
 Result<Object> lambda_of(Evaluator& script, const Object& function, const std::vector<Type>& types,
-                         Span span) {
+                         Span span, DType literal) {
   std::vector<Var> vars;
-  const Expr body = TRY(abstract(script, function, types, vars));
+  const Expr body = TRY(abstract(script, function, types, vars, literal));
   return Object(script.builder_at(span).lambda(vars, body));
 }
 

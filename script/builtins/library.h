@@ -65,11 +65,14 @@ Result<> refuse_step(const Evaluator& script, TensorLoad load, Span span);
 /// Completes the operands and attributes of a call whose first operand is a slice.
 Result<> complete_tile_call(Evaluator& script, const Operator& row, const Arguments& args,
                             Operands& operands, NamedOperands& attrs);
-/// The function among the arguments of `Tx.map`, with the types that its sources give it.
-Result<Object> element_function(Evaluator& script, const Arguments& args);
-/// A function of the script as an expression, whose parameters have these types.
+/// Gives the function among the arguments of `Tx.map` the types of its sources.
+Result<> type_element_function(Evaluator& script, Arguments& args);
+/// A function of the script as an expression, whose parameters have these types. If it gives a
+/// float literal, that takes the type `literal`.
 Result<Object> lambda_of(Evaluator& script, const Object& function, const std::vector<Type>& types,
-                         Span span);
+                         Span span, DType literal = {});
+/// How many of its parameters have no default.
+[[nodiscard]] std::size_t required_parameters(const Closure& function);
 /// `T.float32(x)`.
 Result<Object> call_dtype(Evaluator& script, DType dtype, const Invocation& call);
 /// From the arguments `shape`, `dtype`, `scope`, `align` and `layout`.

@@ -160,7 +160,7 @@ Result<Object> call_operator(Evaluator& script, const Operator& row, const Invoc
     return call_operator(script, *other->first, other->second);
   const Signature signature = signature_of(row);
   Arguments args = TRY(bind_arguments(signature, call, script.session.sources));
-  if (row.name == kTileMap) args.slots[1] = TRY(element_function(script, args));
+  if (row.name == kTileMap) TRY(type_element_function(script, args));
   Operands operands;
   for (const Parameter& parameter : row.parameters) {
     const std::size_t slot = operands.size();

@@ -194,28 +194,33 @@ std::optional<std::pair<const Operator*, Invocation>> respell_tile_call(const Re
   return std::pair(fused, other);
 }
 
-Result<Object> element_function(Evaluator& script, const Arguments& args) {
+Result<> type_element_function(Evaluator& script, Arguments& args) {
   const auto* closure = args[1].as<const Closure*>();
-  if (closure == nullptr) return args[1];
+  if (closure == nullptr) return {};
   Builder& out = script.builder();
+  const Operand dst = TRY(operand_for(script, args[0], Accepts::Region));
+  const std::optional<TensorRegion> slice = slice_in(dst);
+  if (!slice) return script.convert.mismatch(args[0], "a slice");
+  // A literal keeps as many digits as the destination can use.
+  const DType literal = element_dtype(*slice) == float64 ? float64 : float32;
   std::vector<Type> types;
-  for (const Object& source : args.rest) {
+  for (Object& source : args.rest) {
+    if (source.is<double>()) source.value = out.convert(*source.as<double>(), literal);
     const DType dtype = element_dtype(out.expr(TRY(script.convert.operand(source))));
     if (!dtype) return script.convert.mismatch(source, "a slice or a number");
     types.push_back(out.type(dtype));
   }
-  const auto dst = TRY(operand_for(script, args[0], Accepts::Region));
-  const std::optional<TensorRegion> slice = slice_in(dst);
-  if (!slice) return script.convert.mismatch(args[0], "a slice");
-  const std::size_t wanted = (*closure)->def->parameters.size();
-  if (wanted != types.size() && wanted != types.size() + slice->begins().size()) {
+  // A parameter with a default keeps it, and is never taken for an index.
+  const std::size_t wanted = std::max(required_parameters(**closure), types.size());
+  const std::size_t with_indices = types.size() + slice->begins().size();
+  if (wanted != types.size() && wanted != with_indices) {
     return script.convert.mismatch(
-        args[1],
-        fmt::format("a function of {} parameters, or of {} with the indices of `{}`", types.size(),
-                    types.size() + slice->begins().size(), slice->source().name()));
+        args[1], fmt::format("a function of {} parameters, or of {} with the indices of `{}`",
+                             types.size(), with_indices, slice->source().name()));
   }
   types.resize(wanted, out.type(int32));
-  return lambda_of(script, args[1], types, args[1].span);
+  args.slots[1].value = TRY(lambda_of(script, args[1], types, args[1].span, literal)).value;
+  return {};
 }
 
 Result<> refuse_step(const Evaluator& script, TensorLoad load, Span span) {

@@ -65,14 +65,17 @@ Result<Object> expand(Evaluator& script, const Closure& closure, const Invocatio
 Result<Object> call_function(Evaluator& script, const Closure& callee, const Invocation& call) {
   if (script.emitter.open_function() == nullptr)
     TRY(script.emitter.emitting("a call of a module's function", call.span));
-  const Signature signature = signature_of(*callee.def);
-  const Arguments arguments = TRY(bind_arguments(signature, call, script.session.sources));
   Header wanted;
   {
     // The nodes of the callee's header have no user here, so they are not kept.
     const Scopes::Nested scope = script.open_scope(*callee.scope);
     wanted = TRY(evaluate_header(script, *callee.def));
   }
+  Signature signature = signature_of(*callee.def);
+  std::erase_if(signature.slots, [&](const auto& slot) {
+    return std::ranges::count(wanted.left_out, slot.name) != 0;
+  });
+  const Arguments arguments = TRY(bind_arguments(signature, call, script.session.sources));
   Operands args;
   for (const Object& given : arguments.slots)
     args.push_back(TRY(script.convert.operand(

@@ -164,7 +164,10 @@ Result<Header> evaluate_header(Evaluator& script, const syntax::Def& def) {
   Header result;
   for (std::size_t i = 0; i < def.parameters.size(); ++i) {
     const std::optional<Var>& param = params[i];
-    if (!param) continue;
+    if (!param) {
+      result.left_out.push_back(def.parameters[i].name);
+      continue;
+    }
     result.params.push_back(*param);
     if (!param->type().is<PtrType>()) continue;
     if (const auto tensor = TRY(tvm::matched_tensor(script, def.body, def.parameters[i].name)))

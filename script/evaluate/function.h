@@ -16,6 +16,8 @@ Result<> set_module_attrs(Evaluator& script, const Object& attrs, bool global_in
 struct Header {
   std::vector<Var> params;
   Type return_type;
+  /// The names of the parameters whose type is None.
+  std::vector<Text> left_out;
 };
 /// Defines a function's symbols and parameters in the current scope.
 Result<Header> evaluate_header(Evaluator& script, const syntax::Def& def);

@@ -56,7 +56,7 @@ def wgmma_fragment(M, N, dtype="float16"):
 def wgmma_a_fragment(M, K, dtype="float16"):
     """The layout of an A in registers for Tx.wg.gemm_async. For 16 bits, it is that of C."""
     atom = T._wgmma_atom(dtype)
-    assert M % atom.m == 0 and K % atom.k == 0, "a warpgroup's A is a multiple of 64 rows by 32 bytes"
+    assert M % atom.m == 0 and K % atom.k == 0, "A is a multiple of 64 rows by 32 bytes"
     m, k = M // atom.m, K // atom.k
     return _fragment([(m, k * atom.a.size, "m"), *atom.a.rows], _along_k(k, atom.a))
 
@@ -125,9 +125,10 @@ def BarrierRing(pool, stages, arrivals=1):
 
 def grouped_tile(index, rows, columns, group=8):
     """Walks bands of `group` rows a column at a time, so that tiles in flight share operands."""
-    top = index // (group * columns) * group
-    height = T.min(rows - top, group)
-    within = index % (group * columns)
+    band = T.max(group, 1)
+    top = index // (band * columns) * band
+    height = T.min(rows - top, band)
+    within = index % (band * columns)
     return top + within % height, within // height
 
 
