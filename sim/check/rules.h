@@ -22,6 +22,7 @@ enum class Rule : u8 {
   EarlyUse,
   ArrayBounds,
   DivergentLanes,
+  BarrierMismatch,
   PartialWarpgroup,
   MbarrierOverwritten,
 

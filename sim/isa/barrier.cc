@@ -127,7 +127,10 @@ struct BlockBarrier {
                     again + "; working kernels rely on being counted twice");
         ++barrier.repeats;
       }
-      if (warp.checker != nullptr) check(warp, barrier, number, count < all);
+      if (warp.checker != nullptr) {
+        check_agreement(warp, barrier, number, count);
+        check(warp, barrier, number, count < all);
+      }
       arrive(warp, barrier, own);
     }
     // Warps that have exited hold up no barrier.
@@ -142,6 +145,24 @@ struct BlockBarrier {
     return warp.hold(gate.pass(warp.active), [&] {
       return fmt::format("waits at barrier {}, where {} of {} threads have arrived", number,
                          present, needed);
+    });
+  }
+
+  void check_agreement(const Warp& warp, NamedBarrier& barrier, u32 number, u32 count) const {
+    if (barrier.round.empty()) {
+      barrier.count = count;
+      barrier.reduces = vote.has_value();
+    }
+    if (count == barrier.count && vote.has_value() == barrier.reduces) return;
+    const Site& first = barrier.round[0].site;
+    warp.cluster->report.add(Rule::BarrierMismatch, warp.pc, first.pc, [&] {
+      return Report::Account{
+          count == barrier.count
+              ? fmt::format("only some of the warps at barrier {} take part in its reduction",
+                            number)
+              : fmt::format("barrier {} is for {} threads here, and for {} in another warp", number,
+                            count, barrier.count),
+          {{warp.site()}, {first}}};
     });
   }
 

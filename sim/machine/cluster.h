@@ -32,6 +32,9 @@ struct NamedBarrier {
   Mailbox gathered;
   std::vector<Attendance> round;
   std::vector<Attendance> last_round;
+  /// What the first of this round asked for.
+  u32 count = 0;
+  bool reduces = false;
 };
 
 struct MBarrier {

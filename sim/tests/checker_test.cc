@@ -170,6 +170,10 @@ TEST_F(Collectives, TwoGroupsCannotShareANamedBarrier) {
     EXPECT_THAT(run(pairs, 1, seed).names(), HasSubstr("shared-barrier"));
 }
 
+TEST_F(Collectives, WarpsAgreeOnWhatTheirBarrierIs) {
+  expect({"handover", 1, 96, {"barrier-mismatch", "barrier-mismatch"}});
+}
+
 TEST_F(Collectives, EachArrivalBelongsToOnePhase) {
   expect({"counted_arrivals", 1, 64, {"unawaited-phase"}});
   expect({"arrivals_after_copies", 1, 64, {"unawaited-phase"}});

@@ -43,6 +43,17 @@ KERNEL(pairs_of_warps) {
   data[threadIdx.x] = words()[threadIdx.x ^ 32];
 }
 
+// The third warp is there so that a count of 96 is possible.
+KERNEL(handover) {
+  if (threadIdx.x < 32) {
+    PTX("bar.arrive 1, %0;", "r"(fault == 1 ? 96 : 64));
+  } else if (threadIdx.x < 64 && fault == 2) {
+    asm volatile("bar.red.popc.u32 %0, 1, 64, 1;" : "=r"(data[threadIdx.x]));
+  } else if (threadIdx.x < 64) {
+    asm volatile("bar.sync 1, 64;");
+  }
+}
+
 // With a count that is one too low, the last arrival falls into the next phase.
 KERNEL(counted_arrivals) {
   if (threadIdx.x == 0) init(shared(pool), 32 - fault);
