@@ -43,8 +43,8 @@ flatir_tests(bench
   SOURCES tests/kernels_test.cc tests/timing_test.cc
   LIBRARIES flatir_timing flatir::golden flatir::cuda_headers)
 flatir_tests(mutation
-  SOURCES tests/mutation/edits.cc tests/mutation/gemm_test.cc tests/mutation/mutants.cc
-    tests/mutation/subject.cc
+  SOURCES tests/mutation/attention_test.cc tests/mutation/edits.cc tests/mutation/gemm_test.cc
+    tests/mutation/mutants.cc tests/mutation/subject.cc tests/mutation/survey.cc
   LIBRARIES flatir::engine flatir::cuda_headers)
 add_test(NAME gemm_cases
          COMMAND flatir test ${CMAKE_CURRENT_SOURCE_DIR}/gemm --device sim --deny-warnings)

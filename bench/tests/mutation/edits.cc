@@ -14,7 +14,8 @@ class Editor {
       : opcode_(opcode), operands_(operands) {}
 
   std::vector<Edit> all() && {
-    if (!synchronises()) return {};
+    if (is_any({"atom.acq_rel"})) weaken_atomic();
+    if (!synchronises()) return std::move(edits_);
     remove();
     relax();
     narrow();
@@ -93,6 +94,12 @@ class Editor {
       return respell("at .cta", opcode_.substr(opcode_.find(".sync_restrict")), ".cta");
     }
     respell("at .cta", ".cluster", ".cta");
+  }
+
+  void weaken_atomic() {
+    respell("only acquires", ".acq_rel", ".acquire");
+    respell("only releases", ".acq_rel", ".release");
+    respell("at .cta", ".gpu", ".cta");
   }
 
   void wait_for_less() {

@@ -55,8 +55,10 @@ Result<Observation> Subject::run(std::string_view ptx, std::uint64_t seed) const
       return error(Code::Driver, "{}", finding.message);
   }
   if (!called && findings.empty()) return called.error();
-  const std::span<const std::byte> result = TRY(arguments.tensor("D"))->bytes();
-  return Observation{findings, {result.begin(), result.end()}};
+  Observation seen{findings, {}};
+  for (const std::string& name : arguments.tensor_names())
+    std::ranges::copy(TRY(arguments.tensor(name))->bytes(), std::back_inserter(seen.result));
+  return seen;
 }
 
 }  // namespace flatir::bench

@@ -11,11 +11,11 @@ namespace flatir::bench {
 
 struct Observation {
   std::vector<sim::Finding> findings;
-  /// The bytes of D.
+  /// The bytes of all the tensors.
   std::vector<std::byte> result;
 };
 
-/// A compiled GEMM, whose host code can launch other PTX in place of its own.
+/// A compiled script, whose host code can launch other PTX in place of its own.
 class Subject {
  public:
   static Result<Subject> make(const ir::Module& script, const engine::Inputs& inputs);
