@@ -11,7 +11,8 @@ mkdir -p "$bundle"/{tests,lib,source}
 install -m 755 tests/bundle/run.sh "$bundle/run.sh"
 install -m 644 bench/peers/attention_time.py "$bundle"
 install --strip "$build/flatir" "$bundle"
-install --strip "$build"/*/*_tests "$bundle/tests"
+# The other test programs never reach a card.
+install --strip "$build"/*/{cli,engine,golden,runtime,whole}_tests "$bundle/tests"
 
 # What the tests read, at the paths it has in the checkout.
 find . -path ./build -prune -o -type f \
