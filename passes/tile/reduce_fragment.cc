@@ -1,6 +1,7 @@
 // Reductions of a fragment. Lanes exchange their results by shuffles, and warps through shared
 // memory.
 
+#include <flatir/ir/builtins.h>
 #include <flatir/passes/tile/reduction.h>
 
 #include <algorithm>
