@@ -56,6 +56,9 @@ flatir_program(flatir_bench
   SOURCES micro/call_bench.cc micro/compiler_bench.cc micro/format_bench.cc micro/golden_bench.cc
     micro/heap.cc micro/sim_bench.cc
   LIBRARIES flatir::golden flatir_workloads flatir::cuda_headers benchmark::benchmark_main)
+# Nothing is timed here. It shows that the benchmarks can still read their scripts.
+add_test(NAME script_benchmarks
+         COMMAND flatir_bench --benchmark_filter=ScriptToCuda --benchmark_min_time=0)
 target_compile_definitions(flatir_bench PRIVATE
   FLATIR_GEMM_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/gemm"
   FLATIR_DEMO_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/kernels/blackwell_tile.py"

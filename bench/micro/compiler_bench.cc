@@ -64,8 +64,8 @@ void Lower(benchmark::State& state) {
 void time_script(benchmark::State& state, const char* path, const engine::CompileOptions& options) {
   const Bytes script = checked(read_file(path));
   for (auto _ : state) {
-    benchmark::DoNotOptimize(
-        checked(engine::cuda_source(checked(parse_script(script.view())), options)));
+    benchmark::DoNotOptimize(checked(
+        engine::cuda_source(checked(parse_script(script.view(), {.path = path})), options)));
   }
 }
 
