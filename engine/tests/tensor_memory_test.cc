@@ -121,6 +121,58 @@ TEST(TensorMemory, IsCopiedInEveryShapeAndWidth) {
   }
 }
 
+constexpr std::string_view kOneWarp = R"(
+    tmem = T.decl_buffer((128, 8), scope="tmem", allocated_addr=base, layout=by_lanes(8))
+    store(tmem, X, by_threads(8))
+    held = T.alloc_local((ROWS, 8), layout=TileLayout(S[LAYOUT]))
+    top = TOP
+    if thread // 32 % 2 == 1:
+        Tx.warp.copy_async(held, tmem[top : top + ROWS, :])
+        T.ptx.tcgen05.wait.ld()
+        Tx.warp.add(held, held, 1.0)
+        Tx.warp.copy_async(tmem[top : top + ROWS, :], held)
+        T.ptx.tcgen05.wait.st()
+    everyone_waits()
+    load(Y, tmem, by_threads(8)))";
+
+/// The odd warps add 1 to some rows, while the even ones do nothing.
+std::string by_odd_warps(std::string_view top, int rows, std::string_view layout) {
+  return fmt::format("ROWS = {}", rows) +
+         with_tmem("X: T.Tensor((128, 8)), Y: T.Tensor((128, 8))",
+                   replaced(replaced(std::string(kOneWarp), "TOP", top), "LAYOUT", layout));
+}
+
+constexpr std::string_view kRowPerLane = "(32, 8) : (1 @ laneid, 1)";
+
+TEST(TensorMemory, IsCopiedByOneWarp) {
+  for (const auto& [first, rows, layout] : std::vector<std::tuple<int, int, std::string_view>>{
+           {0, 32, kRowPerLane},
+           {0, 32, "(2, 2, 8, 4, 2) : (4, 2, 4 @ laneid, 1 @ laneid, 1)"},
+           {16, 16, "(2, 8, 4, 2) : (2, 4 @ laneid, 1 @ laneid, 1)"}}) {
+    const std::string script =
+        by_odd_warps(fmt::format("thread // 32 * 32 + {}", first), rows, layout);
+    Array x = random_array(float32, {128, 8}, 1);
+    Array y = must(Array::zeros(float32, {128, 8}));
+    expect_clean(run(parse(script), {x.view(), y.view()}, checking()));
+    Numbers expected = x.to_doubles();
+    for (const int top : {32 + first, 96 + first}) {
+      for (int at = top * 8; at < (top + rows) * 8; ++at) expected[at] += 1;
+    }
+    EXPECT_TRUE(y.to_doubles() == expected) << layout;
+  }
+}
+
+TEST(TensorMemory, KeepsAWarpToItsOwnQuarter) {
+  EXPECT_THAT(error_of(by_odd_warps("0", 64, "(2, 32, 8) : (8, 1 @ laneid, 1)")),
+              HasSubstr("a warp reaches only its own quarter"));
+  EXPECT_THAT(error_of(by_odd_warps("16", 32, kRowPerLane)),
+              HasSubstr("a warp reaches only its own quarter"));
+  Array x = random_array(float32, {128, 8}, 1);
+  Array y = must(Array::zeros(float32, {128, 8}));
+  EXPECT_THAT(error_of(by_odd_warps("32", 32, kRowPerLane), {x.view(), y.view()}),
+              HasSubstr("lanes 96 to 127"));
+}
+
 constexpr std::string_view kHalves = R"(
     whole = T.decl_buffer((128, 8), scope="tmem", allocated_addr=base, layout=by_lanes(8))
     upper = T.decl_buffer((64, 8), scope="tmem", allocated_addr=base,

@@ -88,7 +88,6 @@ std::vector<Lowering> builtin_rows() {
        .lower = lower_tma},
       {.name = "tmem<->local",
        .operators = {copy_async},
-       .scope = Scope::Warpgroup,
        .archs = Archs::with(Feature::Tcgen05),
        .options = {"half_lanes"},
        .lower = lower_tmem_copy},
