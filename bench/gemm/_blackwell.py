@@ -1,7 +1,7 @@
 # What the Blackwell kernels have in common: an accumulator in tensor memory, from its allocation to
 # its release.
 
-from tvm_tirx.layout import S, TCol, TileLayout, TLane, tid_in_wg
+from tvm_tirx.layout import S, TCol, TileLayout, TLane, laneid, tid_in_wg
 
 
 @T.inline
@@ -23,8 +23,8 @@ def sums_in_tmem(base, rows, columns, first=0, dtype="float32"):
 
 @T.inline
 def row_per_thread(rows, columns, dtype="float32"):
-    """Registers for a warpgroup to read the accumulator into."""
-    layout = TileLayout(S[(rows, columns) : (1 @ tid_in_wg, 1)])
+    """Registers to read the accumulator into: 128 rows for a warpgroup, or 32 for a warp."""
+    layout = TileLayout(S[(rows, columns) : (1 @ (laneid if rows == 32 else tid_in_wg), 1)])
     result = T.alloc_local((rows, columns), dtype, layout=layout)
     return result
 

@@ -1,5 +1,5 @@
 # FlashAttention forward for Blackwell; _attention.py says what it computes. A block has two halves
-# of 128 queries, each with a warp that multiplies and a warpgroup that weighs, so the tensor cores
+# of 128 queries, each with a warp that multiplies and four that weigh, so the tensor cores
 # work for one while the other is in its softmax. A thread has one query, and so needs no shuffles.
 # The weights go back into tensor memory in the place of their scores, for the next product to take.
 
@@ -23,6 +23,17 @@ def in_pairs(scope, scores, totals, scale, bias):
         x[j + 1] = T.cuda.exp2_approx(T.cuda.float2_y(powers))
         total = T.cuda.fadd2_rn(total, pack(x[j], x[j + 1]))
     totals.local()[0] = T.cuda.float2_x(total) + T.cuda.float2_y(total)
+
+
+@T.inline
+def rescale(sums, correction):
+    """Multiplies a strip of each row by the row's correction, two floats at once."""
+    x, pack = T.meta_var((sums.local(), T.cuda.make_float2))
+    factors = pack(correction.local()[0], correction.local()[0])
+    for j in T.serial(0, STRIP, step=2, unroll=True):
+        pair = T.cuda.fmul2_rn(pack(x[j], x[j + 1]), factors)
+        x[j] = T.cuda.float2_x(pair)
+        x[j + 1] = T.cuda.float2_y(pair)
 
 
 def attention_sm_100a(dtype="float16", D=128, causal=False, STAGES=2, MAX_BLOCKS=None):
@@ -100,33 +111,34 @@ def attention_sm_100a(dtype="float16", D=128, causal=False, STAGES=2, MAX_BLOCKS
         @T.inline
         def weigh():
             phase: T.int32 = 0
-            scores = row_per_thread(ROWS, KEYS)
-            weights = row_per_thread(ROWS, KEYS, dtype)
-            strip = row_per_thread(ROWS, STRIP)
+            scores = row_per_thread(32, KEYS)
+            weights = row_per_thread(32, KEYS, dtype)
+            strip = row_per_thread(32, STRIP)
+            own = warp % 4 * 32
 
             @T.inline
             def read_strip(i):
-                Tx.wg.copy_async(strip, held_sums[:, i : i + STRIP])
+                Tx.warp.copy_async(strip, held_sums[own : own + 32, i : i + STRIP])
                 T.ptx.tcgen05.wait.ld()
 
             for tile in tiles.of(block):
                 at = tiles.locate(tile)
-                top = at.top + half * ROWS
-                softmax = Softmax(Tx.wg, scores, D, slack=8.0, exponentiate=in_pairs)
+                top = at.top + half * ROWS + own
+                softmax = Softmax(Tx.warp, scores, D, slack=8.0, exponentiate=in_pairs)
                 for step in T.serial(at.steps, unroll=False):
                     wait(scored, phase)
-                    Tx.wg.copy_async(scores, held_scores)
+                    Tx.warp.copy_async(scores, held_scores[own : own + 32, :])
                     T.ptx.tcgen05.wait.ld()
-                    tiles.mask(Tx.wg, scores, top, step)
+                    tiles.mask(Tx.warp, scores, top, step)
                     softmax.weigh()
-                    Tx.wg.cast(weights, scores)
-                    Tx.wg.copy_async(held_weights, weights)
+                    Tx.warp.cast(weights, scores)
+                    Tx.warp.copy_async(held_weights[own : own + 32, :], weights)
                     moved = softmax.correction.local()[0] != 1.0
-                    if step > 0 and T.cuda.warpgroup_any(moved, 1 + half):
+                    if step > 0 and T.cuda.any_sync(0xFFFFFFFF, moved):
                         for i in T.serial(0, D, step=STRIP, unroll=True):
                             read_strip(i)
-                            Tx.wg.mul(strip, strip, softmax.correction)
-                            Tx.wg.copy_async(held_sums[:, i : i + STRIP], strip)
+                            rescale(strip, softmax.correction)
+                            Tx.warp.copy_async(held_sums[own : own + 32, i : i + STRIP], strip)
                     T.ptx.tcgen05.wait.st()
                     T.ptx.tcgen05.fence.before_thread_sync()
                     weighed.arrive(half)
@@ -139,9 +151,9 @@ def attention_sm_100a(dtype="float16", D=128, causal=False, STAGES=2, MAX_BLOCKS
                     if at.steps > 0:
                         read_strip(i)
                     else:
-                        Tx.wg.zero(strip)
-                    result = O[at.head, top : top + ROWS, i : i + STRIP]
-                    Tx.wg.mul(result, strip, softmax.correction, compute="float32", clip=True)
+                        Tx.warp.zero(strip)
+                    result = O[at.head, top : top + 32, i : i + STRIP]
+                    Tx.warp.mul(result, strip, softmax.correction, compute="float32", clip=True)
             T.ptx.tcgen05.fence.before_thread_sync()
 
         if warp < 8:
