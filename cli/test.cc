@@ -2,11 +2,11 @@
 #include <flatir/cli/console.h>
 #include <flatir/golden/case.h>
 #include <flatir/golden/report.h>
+#include <flatir/support/shard.h>
 
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
 #include <set>
 
@@ -15,28 +15,14 @@ namespace {
 
 using Status = golden::Verdict::Status;
 
-struct Shard {
-  std::size_t index = 0;
-  std::size_t count = 0;
-};
-
-Result<Shard> parse_shard(std::string_view text) {
-  Shard shard;
-  const char* slash = std::from_chars(text.begin(), text.end(), shard.index).ptr;
-  if (slash == text.end() || *slash != '/' ||
-      std::from_chars(slash + 1, text.end(), shard.count).ptr != text.end() || shard.index < 1 ||
-      shard.index > shard.count) {
-    return error(Code::Usage, "--shard takes i/n, with i from 1 to n, not `{}`", text);
-  }
-  return shard;
-}
-
 /// The cases that pass the filters and belong to this shard. Shards take cases round-robin. Other
 /// shards create and prune snapshots meanwhile, so neither an orphaned snapshot nor a second path
 /// to the same case may advance the count.
 Result<std::vector<golden::CaseFiles>> chosen_cases(const TestOptions& options,
                                                     std::vector<Diagnostic>& warnings) {
-  const Shard shard = TRY(parse_shard(options.shard));
+  const std::optional<Shard> shard = Shard::parse(options.shard);
+  if (!shard)
+    return error(Code::Usage, "--shard takes i/n, with i from 1 to n, not `{}`", options.shard);
   std::vector<golden::CaseFiles> chosen;
   std::set<std::string> matching;
   std::set<std::string> unmet(options.filters.begin(), options.filters.end());
@@ -49,8 +35,7 @@ Result<std::vector<golden::CaseFiles>> chosen_cases(const TestOptions& options,
       if (!options.filters.empty() && std::ranges::none_of(options.filters, is_in_name)) continue;
       std::erase_if(unmet, is_in_name);
       if (!matching.insert(files.stem).second) continue;
-      const std::size_t owner = files.is_orphan() ? 1 : (turn++ % shard.count) + 1;
-      if (owner == shard.index) chosen.push_back(std::move(files));
+      if (shard->takes(files.is_orphan() ? 0 : turn++)) chosen.push_back(std::move(files));
     }
   }
   if (matching.empty()) return error(Code::Case, "no case matches --filter");

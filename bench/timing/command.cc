@@ -1,9 +1,9 @@
 #include "command.h"
 
+#include <flatir/support/shard.h>
 #include <flatir/support/strings.h>
 
 #include <algorithm>
-#include <charconv>
 #include <deque>
 #include <filesystem>
 #include <set>
@@ -122,17 +122,11 @@ class Plan {
 /// Keeps every n-th item, so that each share has small shapes and large ones.
 template <class T>
 Result<std::vector<T>> share_of(const std::vector<T>& all, std::string_view shard) {
-  std::vector<std::size_t> numbers;
-  for (const std::string_view part : split(shard, '/')) {
-    std::size_t number = 0;
-    const bool whole = std::from_chars(part.begin(), part.end(), number).ptr == part.end();
-    numbers.push_back(whole ? number : 0);
-  }
-  if (numbers.size() != 2 || numbers[0] < 1 || numbers[0] > numbers[1])
-    return error(Code::Usage, "a shard is i/n with i from 1 to n, not `{}`", shard);
+  const std::optional<Shard> share = Shard::parse(shard);
+  if (!share) return error(Code::Usage, "a shard is i/n with i from 1 to n, not `{}`", shard);
   std::vector<T> some;
   for (std::size_t i = 0; i < all.size(); ++i) {
-    if (i % numbers[1] == numbers[0] - 1) some.push_back(all[i]);
+    if (share->takes(i)) some.push_back(all[i]);
   }
   if (some.empty())
     return error(Code::Usage, "the shard {} has none of the {} runs", shard, all.size());
