@@ -1,5 +1,6 @@
 #include "table.h"
 
+#include <flatir/ir/print/text.h>
 #include <flatir/support/c_names.h>
 #include <flatir/support/strings.h>
 
@@ -12,22 +13,14 @@
 namespace flatir::bench {
 namespace {
 
-std::string as_string(std::string_view text) {
-  std::string literal = "\"";
-  for (const char letter : text) {
-    const bool is_plain =
-        static_cast<unsigned char>(letter) >= ' ' && letter != '"' && letter != '\\';
-    literal += is_plain ? std::string(1, letter) : fmt::format("\\x{:02x}", letter);
-  }
-  return literal + '"';
-}
+using ir::script::quote;
 
 /// The constant that -D makes of the text, where a string needs no quotes.
 std::string as_constant(std::string_view text) {
   if (text == "True" || text == "False" || text == "None") return std::string(text);
   if (text.empty() || text.find_first_of("#\n\r") != std::string_view::npos ||
       std::string_view("0123456789-+.([\"'").find(text[0]) == std::string_view::npos) {
-    return as_string(text);
+    return quote(text);
   }
   return std::string(text);
 }
@@ -36,8 +29,7 @@ std::string as_dict(const Values& values) {
   return '{' +
          comma_list(values,
                     [](const auto& entry) {
-                      return fmt::format("{}: {}", as_string(entry.first),
-                                         as_constant(entry.second));
+                      return fmt::format("{}: {}", quote(entry.first), as_constant(entry.second));
                     }) +
          '}';
 }
@@ -80,7 +72,7 @@ std::string Table::script() const {
   std::string text = fmt::format(
       "# The fastest options that flatir bench found for each shape.\n\n"
       "TABLE = dict(\n    card={},\n    multiprocessors={},\n    choices=(\n",
-      as_string(card), multiprocessors);
+      quote(card), multiprocessors);
   for (const auto& [options, shapes] : choices) {
     text += fmt::format("        ({}, (\n", as_dict(options));
     for (const Values& sizes : shapes) text += fmt::format("            {},\n", as_dict(sizes));
