@@ -96,18 +96,19 @@ Result<> accumulate(Tile& tile, const BlockProduct& product, Expr sums) {
 
 /// Sets D to beta C.
 Result<> start_sums(Tile& tile, const GemmOperands& gemm) {
-  if (!equals(gemm.beta, 1)) {
-    const auto where = [&](Expr condition, std::string_view op, const Operands& operands) {
-      return tile.when(condition,
-                       [&] { return lower_step(tile, lower_by_fragments, op, operands); });
-    };
-    // As in BLAS, a beta of 0 leaves C unread, so that it may hold anything.
-    const Expr is_zero =
-        gemm.beta.constant() ? tile.out.expr(equals(gemm.beta, 0)) : gemm.beta == 0;
-    if (is_zero.as_int() != 0) TRY(where(is_zero, "tirx.tile.zero", {gemm.d}));
-    if (is_zero.as_int() != 1) TRY(where(!is_zero, "tirx.tile.mul", {gemm.d, gemm.c, gemm.beta}));
-    return {};
+  const auto zero = [&] {
+    return lower_step(tile, lower_by_fragments, "tirx.tile.zero", {gemm.d});
+  };
+  const auto scale = [&] {
+    return lower_step(tile, lower_by_fragments, "tirx.tile.mul", {gemm.d, gemm.c, gemm.beta});
+  };
+  // As in BLAS, a beta of 0 leaves C unread, so that it may hold anything.
+  if (equals(gemm.beta, 0)) return zero();
+  if (!gemm.beta.constant()) {
+    TRY(tile.when(gemm.beta == 0, zero));
+    return tile.when(!(gemm.beta == 0), scale);
   }
+  if (!equals(gemm.beta, 1)) return scale();
   if (same(gemm.d, gemm.c)) return {};
   return lower_step(tile, lower_by_fragments, op::kTileCopy, {gemm.d, gemm.c});
 }
