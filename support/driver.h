@@ -70,6 +70,8 @@ struct Driver {
   Entry<decltype(cuThreadExchangeStreamCaptureMode)> exchange_capture_mode;
   Entry<decltype(cuUserObjectCreate)> user_object_create;
   Entry<decltype(cuGraphRetainUserObject)> graph_retain_user_object;
+
+  Entry<decltype(cuModuleGetGlobal)> module_get_global;
 };
 
 }  // namespace flatir

@@ -55,7 +55,8 @@ class Libcuda {
     bind<35>(driver_.exchange_capture_mode, FLATIR_SYMBOL(cuThreadExchangeStreamCaptureMode));
     bind<36>(driver_.user_object_create, FLATIR_SYMBOL(cuUserObjectCreate));
     bind<37>(driver_.graph_retain_user_object, FLATIR_SYMBOL(cuGraphRetainUserObject));
-    static_assert(kEntries == 38, "bind the new entry of Driver here");
+    bind<38>(driver_.module_get_global, FLATIR_SYMBOL(cuModuleGetGlobal));
+    static_assert(kEntries == 39, "bind the new entry of Driver here");
   }
 
   [[nodiscard]] Result<const Driver*> driver() const {

@@ -249,6 +249,19 @@ CUresult module_get_function(Device& device, CUfunction* out, CUmodule handle, c
   return CUDA_SUCCESS;
 }
 
+CUresult module_get_global(Device& device, CUdeviceptr* address, std::size_t* bytes,
+                           CUmodule handle, const char* name) {
+  const auto module = find_module(device, handle);
+  if (module == device.modules.end())
+    return device.refuse(CUDA_ERROR_INVALID_HANDLE, "the module is not loaded");
+  const auto found = module->globals.find(name);
+  if (found == module->globals.end())
+    return device.refuse(CUDA_ERROR_NOT_FOUND, "the module has no variable called `{}`", name);
+  if (address != nullptr) *address = found->second;
+  if (bytes != nullptr) *bytes = module->syntax.variables[name].bytes();
+  return CUDA_SUCCESS;
+}
+
 CUresult function_set_attribute(Device& device, CUfunction handle, CUfunction_attribute attribute,
                                 int value) {
   LoadedFunction* function = device.function_at(handle);
@@ -452,6 +465,7 @@ Driver driver_for(Device& device) {
       .exchange_capture_mode = entry<exchange_capture_mode, Needs::Initialisation>,
       .user_object_create = entry<user_object_create>,
       .graph_retain_user_object = entry<graph_retain_user_object>,
+      .module_get_global = entry<module_get_global>,
   };
 }
 
