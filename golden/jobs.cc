@@ -1,6 +1,7 @@
 // Cases run in child processes. A child is sent the index of a case, and answers with its verdict.
 
 #include <flatir/golden/suite.h>
+#include <flatir/support/wire.h>
 
 #include <poll.h>
 #include <sys/prctl.h>
@@ -19,81 +20,21 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// Serialises or deserialises a verdict. One function does both, so that the two cannot disagree.
-template <class Wire>
 void transfer(Wire& wire, Verdict& verdict) {
-  const auto each = [&](auto& items, const auto& visit, const auto&... blank) {
-    std::size_t count = items.size();
-    wire.scalar(count);
-    items.resize(count, blank...);
-    for (auto& item : items) visit(item);
-  };
-  const auto text = [&](std::string& characters) {
-    each(characters, [&](char& c) { wire.scalar(c); });
-  };
-  const auto if_present = [&]<class T>(std::optional<T>& item, const auto& visit) {
-    bool present = item.has_value();
-    wire.scalar(present);
-    if (present) visit(item ? *item : item.emplace());
-  };
-  const auto diagnostic = [&](Diagnostic& said) {
-    wire.scalar(said.code);
-    wire.scalar(said.severity);
-    for (std::string* field : {&said.message, &said.hint, &said.error_kind}) text(*field);
-    each(said.labels, [&](Label& label) {
-      text(label.location.file);
-      wire.scalar(label.location.span);
-      text(label.text);
-    });
-    each(said.notes, text);
-    if_present(said.finding, [&](FindingTag& finding) {
-      text(finding.kind);
-      text(finding.name);
-      wire.scalar(finding.count);
-    });
-    if_present(said.seed, [&](std::uint64_t& seed) { wire.scalar(seed); });
-  };
-  each(verdict.diagnostics, diagnostic, Diagnostic(Code::Internal, ""));
+  wire.diagnostics(verdict.diagnostics);
   wire.scalar(verdict.skipped);
-  each(verdict.notes, text);
-  each(verdict.runs, text);
-  each(verdict.warnings, text);
-  each(verdict.problems, [&](Problem& problem) {
-    text(problem.text);
-    text(problem.map.legend);
-    each(problem.map.rows, text);
+  for (auto* texts : {&verdict.notes, &verdict.runs, &verdict.warnings}) wire.texts(*texts);
+  wire.each(verdict.problems, [&](Problem& problem) {
+    wire.text(problem.text);
+    wire.text(problem.map.legend);
+    wire.texts(problem.map.rows);
   });
 }
 
-struct Writer {
-  std::string bytes;
-  void scalar(auto& value) { bytes.append(reinterpret_cast<const char*>(&value), sizeof value); }
-};
-
-struct Reader {
-  std::string_view bytes;
-  void scalar(auto& value) {
-    bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&value), sizeof value));
-  }
-};
-
-/// Errors are ignored, because the next read notices that the peer has died.
-void send_all(int socket, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
-    if (count < 0 && errno != EINTR) return;
-    bytes.remove_prefix(std::max<ssize_t>(count, 0));
-  }
-}
-
-/// With its length in front.
 std::string encode(Verdict verdict) {
-  Writer body;
-  transfer(body, verdict);
-  std::size_t size = body.bytes.size();
-  Writer header;
-  header.scalar(size);
-  return header.bytes + body.bytes;
+  Wire wire = Wire::writer();
+  transfer(wire, verdict);
+  return wire.message();
 }
 
 [[noreturn]] void serve(std::span<const CaseFiles> cases, const Options& options, int socket) {
@@ -129,7 +70,7 @@ class Worker {
     std::array<char, 1 << 14> chunk;
     const ssize_t count = ::read(socket_, chunk.data(), chunk.size());
     if (count > 0) received_.append(chunk.data(), count);
-    return count > 0 ? answer().has_value() : count == 0 || errno != EINTR;
+    return count > 0 ? Wire::of_message(received_).has_value() : count == 0 || errno != EINTR;
   }
 
   Verdict finish(const CaseFiles& files, const Options& options, bool ended) {
@@ -137,7 +78,7 @@ class Worker {
                     .path = files.path(),
                     .flags = options.flags(),
                     .seconds = age().count()};
-    if (std::optional<Reader> reader = answer()) {
+    if (std::optional<Wire> reader = Wire::of_message(received_)) {
       transfer(*reader, verdict);
       return verdict;
     }
@@ -152,12 +93,6 @@ class Worker {
   }
 
  private:
-  [[nodiscard]] std::optional<Reader> answer() const {
-    Reader reader{received_};
-    std::size_t size = 0;
-    reader.scalar(size);
-    return received_.size() == sizeof size + size ? std::optional(reader) : std::nullopt;
-  }
   int stop() {
     ::kill(child_, SIGKILL);
     return reap();

@@ -1,3 +1,4 @@
+#include <flatir/support/descriptor.h>
 #include <flatir/support/file.h>
 
 #include <fcntl.h>
@@ -21,21 +22,6 @@ constexpr std::size_t kMaxStreamBytes = std::size_t{1} << 31;
 Diagnostic io_error(std::string_view action, std::string_view path) {
   return error(Code::Io, "cannot {} {}: {}", action, path, std::generic_category().message(errno));
 }
-
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() { close(); }
-
-  [[nodiscard]] int number() const { return number_; }
-  explicit operator bool() const { return number_ >= 0; }
-  bool close() { return number_ < 0 || ::close(std::exchange(number_, -1)) == 0; }
-
- private:
-  int number_;
-};
 
 Result<Bytes> read_stream(int descriptor, std::string_view name) {
   std::string text;
