@@ -52,7 +52,7 @@ configure() {
   install_missing g++ cmake ninja-build python3-pip flatbuffers-compiler libflatbuffers-dev \
     libfmt-dev libexpected-dev libdlpack-dev libxxhash-dev libcli11-dev libtomlplusplus-dev \
     nlohmann-json3-dev libgtest-dev libgmock-dev libbenchmark-dev librapidcheck-dev \
-    python3-flatbuffers
+    libzstd-dev liblz4-dev python3-flatbuffers
   local options
   read -ra options <<<"${CMAKE_ARGS:-}"
   if [[ ! -f $out/build.ninja ]] || $reconfigure || ((${#options[@]})); then

@@ -1,10 +1,14 @@
 flatir_library(cli
   SOURCES console.cc show.cc pack.cc diff.cc opt.cc build.cc run.cc bisect.cc test.cc
-    launch.cc bench.cc stats.cc json.cc
+    launch.cc bench.cc stats.cc json.cc exec/child.cc exec/exec.cc exec/recordings.cc
   PUBLIC flatir::golden flatir_timing
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
+file(RELATIVE_PATH from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/flatir/exec)
+target_compile_definitions(flatir_cli PRIVATE FLATIR_EXEC_FROM_PROGRAMS="${from_programs}")
+
 add_executable(flatir main.cc)
+add_dependencies(flatir flatir_exec)
 flatir_compile_options(flatir)
 # Parsing arguments takes no time, and optimising CLI11 takes half a minute.
 target_compile_options(flatir PRIVATE -O0)

@@ -147,6 +147,20 @@ struct LaunchOptions {
 };
 Answer launch(Console& console, const LaunchOptions& options);
 
+struct ExecOptions {
+  std::vector<std::string> command;
+  std::string arch = "sm_90a";
+  std::string record;
+  std::uint64_t record_mib = 256;
+  std::uint64_t seed = 0;
+  std::optional<std::uint64_t> max_steps;
+  Checking checking;
+  bool check = false;
+  bool deny_warnings = false;
+};
+/// Passes on the program's exit status, through `Console::exit_status`.
+Answer exec(Console& console, const ExecOptions& options);
+
 struct TestOptions {
   std::vector<std::string> paths;
   std::vector<std::string> filters;

@@ -47,6 +47,9 @@ class Console {
   /// A script's line without its indentation, or "" if the line is unknown.
   [[nodiscard]] std::string_view line_at(const Location& location) const;
 
+  /// For a command that fails with another status than 1.
+  std::optional<int> exit_status;
+
  private:
   MessageFormat format_;
   /// The path of each script by its name. Locations hold only the name, so that modules store

@@ -63,14 +63,18 @@ void add_compiling(CLI::App& command, Compiling& compiling, const std::string& c
                    "Let NVRTC fuse, approximate and flush floats");
 }
 
-void add_checking(CLI::App& command, Checking& checking) {
-  constexpr std::uint32_t kMaxSeeds = 1'000'000;
+void add_levels(CLI::App& command, Checking& checking) {
   repeated(command, "--allow", checking.allow, "Leave out the findings of this name or kind")
       ->delimiter(',')
       ->type_name("NAME");
   repeated(command, "--deny", checking.deny, "Make them errors; implies --check")
       ->delimiter(',')
       ->type_name("NAME");
+}
+
+void add_checking(CLI::App& command, Checking& checking) {
+  constexpr std::uint32_t kMaxSeeds = 1'000'000;
+  add_levels(command, checking);
   command.add_option("--seeds", checking.seeds, "Check this many schedules; implies --check")
       ->type_name("N")
       ->check(CLI::Range(1U, kMaxSeeds).description(""));
@@ -178,6 +182,28 @@ void add_launch(CLI::App& command, LaunchOptions& options) {
       ->check(CLI::PositiveNumber);
 }
 
+void add_exec(CLI::App& command, ExecOptions& options) {
+  command.add_option("COMMAND", options.command, "A program and its arguments, after --")
+      ->required();
+  command.positionals_at_end();
+  command.add_option("--arch", options.arch, "The card to simulate; sm_90a, an H100, by default");
+  command.add_flag("--check", options.check, "Check races and ordering, between streams too");
+  add_levels(command, options.checking);
+  command.add_flag("--deny-warnings", options.deny_warnings, "Fail on a warning");
+  command.add_option("--seed", options.seed, "Varies the simulator's order of warps");
+  command
+      .add_option("--max-steps", options.max_steps, "Stop an endless loop after this many steps")
+      ->check(CLI::PositiveNumber);
+  CLI::Option* record =
+      command.add_option("--record", options.record, "Save the launches as golden cases")
+          ->type_name("DIR");
+  command
+      .add_option("--record-limit", options.record_mib, "The most that it writes; 256 by default")
+      ->type_name("MIB")
+      ->check(CLI::Range(1, 1 << 20).description(""))
+      ->needs(record);
+}
+
 void add_test(CLI::App& command, TestOptions& options) {
   add_include_dirs(command, options.include_dirs);
   command.add_option("DIR", options.paths, "Folders of cases, or the files of single ones")
@@ -244,7 +270,7 @@ void add_command(CLI::App& app, Action& chosen, const std::string& name, const s
       [=, &chosen] { chosen = [=](Console& console) { return perform(console, *options); }; });
 }
 
-Status run_program(Console& console, int argc, char** argv) {
+int run_program(Console& console, int argc, char** argv) {
   CLI::App app("flatir stores, lowers, runs and tests GPU kernels written in TIRx.", "flatir");
   app.set_version_flag("--version", "flatir " FLATIR_VERSION);
   app.require_subcommand(0, 1);
@@ -265,6 +291,7 @@ Status run_program(Console& console, int argc, char** argv) {
               bisect);
   add_command(app, chosen, "launch", "Run a kernel from any compiler, given as PTX", add_launch,
               launch);
+  add_command(app, chosen, "exec", "Run a program, with the simulator as its GPU", add_exec, exec);
   add_command(app, chosen, "test", "Run golden cases", add_test, test);
   add_command(app, chosen, "bench", "Time a kernel on a GPU, beside cuBLASLt if it is a GEMM",
               bench::add_options, time_kernels);
@@ -283,9 +310,9 @@ Status run_program(Console& console, int argc, char** argv) {
   }
 
   const Answer answer = chosen(console);
-  if (answer) return *answer ? kSuccess : kFailure;
+  if (answer) return *answer ? kSuccess : console.exit_status.value_or(kFailure);
   console.report(answer.error());
-  return answer.error().code == Code::Usage ? kWrongUsage : kFailure;
+  return console.exit_status.value_or(answer.error().code == Code::Usage ? kWrongUsage : kFailure);
 }
 
 }  // namespace

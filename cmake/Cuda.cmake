@@ -6,7 +6,7 @@ set(FLATIR_CUDA_DOWNLOAD_DIR ${PROJECT_BINARY_DIR}/cuda CACHE PATH
     "Where NVRTC and the CUDA headers go when there is no toolkit")
 
 function(flatir_download_cuda folder)
-  set(packages nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96)
+  set(packages nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88)
   string(SHA1 version "${packages}")
   set(stamp ${folder}/installed-${version})
   if(EXISTS ${stamp})
@@ -53,3 +53,10 @@ else()
   target_link_libraries(flatir::nvrtc INTERFACE ${FLATIR_NVRTC_LIBRARY}
     -Wl,--push-state,--no-as-needed,${FLATIR_DOWNLOADED_BUILTINS},--pop-state)
 endif()
+
+# Sets `out` to the path of one of those headers, or to a false value.
+function(flatir_find_cuda_header out name)
+  get_target_property(folders flatir::cuda_headers INTERFACE_INCLUDE_DIRECTORIES)
+  find_file(flatir_header ${name} PATHS ${folders} NO_DEFAULT_PATH NO_CACHE)
+  set(${out} ${flatir_header} PARENT_SCOPE)
+endfunction()

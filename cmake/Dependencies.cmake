@@ -13,6 +13,18 @@ if(NOT TARGET flatbuffers::flatc)
   set_target_properties(flatbuffers::flatc PROPERTIES IMPORTED_LOCATION ${FLATIR_FLATC})
 endif()
 
+# Fatbins are compressed with these. Distributions ship LZ4 without a CMake package.
+add_library(flatir::compression INTERFACE IMPORTED)
+foreach(name zstd lz4)
+  find_path(FLATIR_${name}_INCLUDE_DIR ${name}.h)
+  find_library(FLATIR_${name}_LIBRARY ${name})
+  if(NOT FLATIR_${name}_INCLUDE_DIR OR NOT FLATIR_${name}_LIBRARY)
+    list(APPEND flatir_missing lib${name}-dev)
+  endif()
+  target_include_directories(flatir::compression INTERFACE ${FLATIR_${name}_INCLUDE_DIR})
+  target_link_libraries(flatir::compression INTERFACE ${FLATIR_${name}_LIBRARY})
+endforeach()
+
 if(FLATIR_PYTHON)
   flatir_find(python3-dev Python 3.10 COMPONENTS Interpreter Development.Module)
 endif()

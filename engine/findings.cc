@@ -69,27 +69,6 @@ std::optional<std::string> shared_element(const Function& kernel, std::int64_t a
   return found;
 }
 
-/// Whether two accesses differ only in their warps, which are neighbours.
-bool is_same_in_next_warp(sim::Access access, const sim::Access& next) {
-  ++access.warp;
-  return access == next;
-}
-
-/// The same access by one or more neighbouring warps.
-std::string describe(std::span<const sim::Access> alike, const Naming& naming) {
-  const sim::Access& access = alike.front();
-  const std::optional<std::string> element =
-      access.space == sim::Space::Tensor
-          ? fmt::format("tensor memory lane {}, column {}", access.address >> 16,
-                        access.address & 0xFFFF)
-          : naming.element(access);
-  const std::string who =
-      alike.size() == 1 ? fmt::format("warp {}, lane {}", access.warp, access.lane)
-                        : fmt::format("each of warps {} to {}", access.warp, alike.back().warp);
-  return fmt::format("block ({}, {}, {}), {}: {}{}", access.block.x, access.block.y, access.block.z,
-                     who, access.what, element ? ", at " + *element : "");
-}
-
 }  // namespace
 
 std::string element_name(std::string_view tensor, std::span<const std::int64_t> shape,
@@ -98,23 +77,6 @@ std::string element_name(std::string_view tensor, std::span<const std::int64_t> 
   for (std::size_t axis = shape.size(); axis-- > 0; position /= shape[axis])
     indices[axis] = position % shape[axis];
   return fmt::format("{}[{}]", tensor, comma_list(indices));
-}
-
-Diagnostic explain(const sim::Finding& finding, const Naming& naming) {
-  Diagnostic diagnostic =
-      error(finding.kind == sim::Kind::Refused ? Code::Launch : Code::Simulation, "{}: {}",
-            to_string(finding.kind), finding.message);
-  diagnostic.severity = finding.severity;
-  diagnostic.finding = {std::string(to_string(finding.kind)), finding.name, finding.count};
-  diagnostic.hint = finding.help;
-  for (std::span left(finding.accesses); !left.empty();) {
-    std::size_t count = 1;
-    while (count < left.size() && is_same_in_next_warp(left[count - 1], left[count])) ++count;
-    diagnostic = Diagnostic(
-        std::move(diagnostic).at(naming.location(left[0]), describe(left.first(count), naming)));
-    left = left.subspan(count);
-  }
-  return diagnostic;
 }
 
 Diagnostic explain(const sim::Finding& finding, const Sites& sites, const LaunchView* launch) {

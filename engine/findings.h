@@ -4,6 +4,7 @@
 
 #include <flatir/engine/program.h>
 #include <flatir/ir/storage/site.h>
+#include <flatir/sim/explain.h>
 
 #include <functional>
 #include <map>
@@ -11,14 +12,8 @@
 
 namespace flatir::engine {
 
-/// Translates an access into the user's source lines and tensor elements.
-struct Naming {
-  std::function<Location(const sim::Access&)> location;
-  /// What lies at its address in global or shared memory, if that is known.
-  std::function<std::optional<std::string>(const sim::Access&)> element;
-};
-
-[[nodiscard]] Diagnostic explain(const sim::Finding& finding, const Naming& naming);
+using sim::explain;
+using sim::Naming;
 
 /// "A[3, 17]", for a row-major position.
 [[nodiscard]] std::string element_name(std::string_view tensor, std::span<const std::int64_t> shape,

@@ -1,11 +1,12 @@
 flatir_library(sim
   PUBLIC_HEADERS launch_ptx.h simulator.h
   SOURCES
-    chips.cc launch_ptx.cc simulator.cc
+    chips.cc explain.cc launch_ptx.cc simulator.cc
     check/annotations.cc check/checker.cc check/clock.cc check/conflict.cc check/flags.cc
     check/ledger.cc check/order.cc check/overlap.cc check/phases.cc check/protocols.cc
-    check/rules.cc check/undefined.cc check/undefined_flow.cc
-    driver/driver.cc driver/launch.cc driver/streams.cc driver/tensor_map.cc
+    check/rules.cc check/timeline.cc check/undefined.cc check/undefined_flow.cc
+    driver/attributes.cc driver/copies.cc driver/device.cc driver/errors.cc driver/launch.cc
+    driver/memory.cc driver/modules.cc driver/streams.cc driver/table.cc driver/tensor_map.cc
     isa/annotation.cc isa/arithmetic.cc isa/assemble.cc isa/assembly.cc isa/async_store.cc
     isa/barrier.cc isa/bitwise.cc isa/bulk_copy.cc isa/collective.cc isa/collector.cc
     isa/comparison.cc isa/control.cc isa/conversion.cc isa/copy.cc isa/copy_plan.cc isa/dataflow.cc
@@ -13,6 +14,7 @@ flatir_library(sim
     isa/matrix.cc isa/matrix_transfer.cc isa/mbarrier.cc isa/memory.cc isa/mma.cc isa/nibble.cc
     isa/reduction.cc isa/requirements.cc isa/tcgen05.cc isa/tcgen05_copy.cc
     isa/tcgen05_descriptors.cc isa/tcgen05_mma.cc isa/tensor_memory.cc isa/tensormap.cc isa/wgmma.cc
+    libraries/session.cc
     machine/access.cc machine/aligned_products.cc machine/cluster.cc machine/exact_products.cc
     machine/fp8_emulation.cc machine/global_memory.cc machine/launch.cc machine/queue.cc
     machine/report.cc machine/tensor_core.cc machine/tensor_map.cc machine/warp.cc
@@ -24,6 +26,8 @@ flatir_library(sim
 # The other options let loops over lanes be vectorized and unrolled, and change no result.
 target_compile_options(flatir_sim PRIVATE -O2 -fopenmp-simd -fno-math-errno -fno-trapping-math
   $<$<CXX_COMPILER_ID:GNU>:-fpeel-loops>)
+
+add_subdirectory(libraries)
 
 flatir_tests(sim
   SOURCES tests/harness.cc tests/rig.cc

@@ -95,7 +95,9 @@ std::vector<LineCounts> Simulator::counters() const {
   return lines;
 }
 
-void Simulator::assume_waited(bool waited) { state_->device.has_waited = waited; }
+void Simulator::assume_waited(bool waited) {
+  for (auto& [handle, stream] : state_->device.streams) stream.has_waited = waited;
+}
 
 void Simulator::clear() {
   state_->device.findings.clear();

@@ -123,6 +123,8 @@ struct Access {
   /// Global: the device address. Shared: bytes from the start of dynamic shared memory, negative
   /// for static variables, which lie before it. Tensor: the lane times 65536, plus the column.
   std::int64_t address = 0;
+  /// False in a race between streams, whose parties are whole kernels and copies.
+  bool names_thread = true;
 
   friend auto operator<=>(const Access&, const Access&) = default;
 };
@@ -170,9 +172,10 @@ struct LineCounts {
 
 /// A CPU implementation of the Driver API calls in `Driver`, which executes PTX.
 ///
-/// A launch runs to its end inside `launch_kernel`. As on a card, a fault in the kernel is returned
-/// by the next `stream_synchronize`; unlike on a card, the context can then be used again. What
-/// only `Options::check` finds does not fail a call, so read `findings()` after a success too.
+/// A launch runs to its end inside `launch_kernel`. As on a card, the next `stream_synchronize`
+/// returns a fault in the kernel, and writes what it printed to standard output; unlike on a card,
+/// the context can then be used again. What only `Options::check` finds does not fail a call, so
+/// read `findings()` after a success too.
 class Simulator {
  public:
   explicit Simulator(DeviceModel model, Options options = {});

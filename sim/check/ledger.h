@@ -67,6 +67,17 @@ class Ledger {
     }
   }
 
+  /// Calls `visit` with the granule, the bytes, the use and the instruction of each access.
+  template <class Visit>
+  void for_each_access(Visit visit) const {
+    heads_.for_each([&](u64 granule, u32 head) {
+      for (u32 at = head; at != 0; at = entries_[at].next) {
+        const Entry& entry = entries_[at];
+        visit(granule, entry.stretch.bytes, entry.use, witnesses_[entry.witness].pc);
+      }
+    });
+  }
+
  private:
   struct Entry {
     u32 next = 0;

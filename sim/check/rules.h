@@ -12,6 +12,8 @@ enum class Rule : u8 {
   DataRace,
   FenceOrder,
   EarlyStart,
+  StreamRace,
+  HostRace,
   StaleLoad,
   SharedBarrier,
   LateExpectation,

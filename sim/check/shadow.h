@@ -45,6 +45,15 @@ class Shadow {
     return &page->values[granule - first];
   }
 
+  /// `visit` gets each granule of the pages in use, and its value.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (std::size_t at = 0; at < index_.size(); ++at) {
+      for (u32 offset = 0; offset < PageSize; ++offset)
+        visit(pages_[at]->first + offset, pages_[at]->values[offset]);
+    }
+  }
+
   /// `reset` gets each granule and its value, by pages in the order of their first use.
   template <class Reset>
   void clear(Reset reset) {

@@ -1,5 +1,9 @@
 #pragma once
 
+// The state of a simulated card. The driver table and the libraries of `flatir exec` are two fronts
+// for it, and share the calls in calls.h.
+
+#include <flatir/sim/check/timeline.h>
 #include <flatir/sim/chips.h>
 #include <flatir/sim/isa/assembly.h>
 #include <flatir/sim/machine/launch.h>
@@ -8,16 +12,33 @@
 
 #include <list>
 #include <map>
-#include <set>
 #include <string>
 #include <utility>
 
 namespace flatir::sim {
 
+using Allocation = GlobalMemory::Allocation;
+using Residence = GlobalMemory::Residence;
+
+struct LoadedModule;
+
+/// What the kernel's compiler has said of a parameter.
+struct ParameterName {
+  std::string name;
+  /// What it points to, such as "float16", or nothing.
+  std::string dtype;
+
+  /// Of an element, which is a byte if the dtype is unknown.
+  [[nodiscard]] u64 element_bytes() const;
+};
+
 struct LoadedFunction {
   Kernel kernel;
+  LoadedModule* module = nullptr;
   u32 max_dynamic_shared_bytes = 0;
   bool allows_large_clusters = false;
+  /// In order. It may end early.
+  std::vector<ParameterName> parameter_names;
 };
 
 struct LoadedModule {
@@ -27,26 +48,50 @@ struct LoadedModule {
   std::map<std::string, LoadedFunction, std::less<>> functions;
 };
 
-/// The state behind the driver table. Handles are the addresses of what they name.
+struct Stream {
+  unsigned flags = CU_STREAM_DEFAULT;
+  int priority = 0;
+  /// Its last piece of work. The default stream's number is 0.
+  Progress::Point last;
+  /// What has ended before its next piece starts.
+  Progress ordered;
+  /// What the next launch overlaps if it starts early, unless the host has waited since.
+  EarlierLaunches running;
+  bool has_waited = false;
+};
+
+struct Event {
+  unsigned flags = 0;
+  /// Nothing until it is recorded.
+  std::optional<Progress> reached;
+};
+
+/// The handle of a module or a function is its address, and that of a stream or an event a number.
 struct Device {
   DeviceModel model;
   Options options;
   GlobalMemory memory;
   std::list<LoadedModule> modules;
+  std::map<CUfunction, LoadedFunction*> functions;
 
-  /// The events that exist. Their handles are numbers, counted from 1.
-  std::set<CUevent> events;
-  std::uintptr_t events_made = 0;
+  std::map<CUstream, Stream> streams{{nullptr, {}}};
+  /// What the streams that have been destroyed had queued, and the blocking ones among them.
+  Progress abandoned;
+  Progress abandoned_blocking;
+  std::map<CUevent, Event> events;
+  u64 streams_made = 0;
+  u64 events_made = 0;
   CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  /// Whether the checker compares the work of different streams. flatir's own runtime uses one.
+  bool checks_streams = false;
+  Timeline timeline;
 
   bool initialised = false;
   u32 context_references = 0;
   u32 context_depth = 0;
-  /// What the next synchronisation returns.
+  /// What the next wait returns, and what it writes to standard output.
   CUresult pending_fault = CUDA_SUCCESS;
-  /// What the next launch overlaps if it starts early, unless the host has waited since.
-  EarlierLaunches running;
-  bool has_waited = false;
+  std::string pending_output;
 
   /// Each with a count of 1, beside how often it was really seen.
   std::map<Finding, u64> findings;
@@ -64,34 +109,23 @@ struct Device {
     const u64 count = std::exchange(finding.count, 1);
     findings[std::move(finding)] += count;
   }
+
+  /// These are null, with a refusal recorded, if the handle names nothing.
+  LoadedModule* module_at(CUmodule handle);
   LoadedFunction* function_at(CUfunction handle);
+  Stream* stream_at(CUstream handle);
+  Event* event_at(CUevent handle);
+
+  /// Puts a piece of work, such as "the memset", at the end of a stream.
+  void enqueue(Stream& stream, std::string_view name, std::vector<Visit> visits = {});
+  /// The host waits. Returns the fault of an earlier kernel, once.
+  CUresult wait_for(const Progress& progress);
+  void release(const Allocation& allocation);
+  /// Frees all that the program has made.
+  void reset();
 };
 
 Driver driver_for(Device& device);
-
-// The entries that have enough rules for a file of their own.
-CUresult launch_kernel(Device& device, const CUlaunchConfig* config, CUfunction handle,
-                       void** parameters, void** extra);
-CUresult encode_tensor_map(Device& device, CUtensorMap* out, CUtensorMapDataType type,
-                           cuuint32_t rank, void* address, const cuuint64_t* extents,
-                           const cuuint64_t* strides, const cuuint32_t* box,
-                           const cuuint32_t* steps, CUtensorMapInterleave interleave,
-                           CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion,
-                           CUtensorMapFloatOOBfill fill);
-
-CUresult event_create(Device& device, CUevent* out, unsigned flags);
-CUresult event_destroy(Device& device, CUevent event);
-CUresult event_record(Device& device, CUevent event, CUstream stream);
-CUresult event_reached(Device& device, CUevent event);
-CUresult stream_wait_event(Device& device, CUstream stream, CUevent event, unsigned flags);
-CUresult stream_get_capture_info(Device& device, CUstream stream, CUstreamCaptureStatus* status,
-                                 cuuint64_t* id, CUgraph* graph, const CUgraphNode** dependencies,
-                                 std::size_t* count);
-CUresult exchange_capture_mode(Device& device, CUstreamCaptureMode* mode);
-CUresult user_object_create(Device& device, CUuserObject* out, void* data, CUhostFn destroy,
-                            unsigned references, unsigned flags);
-CUresult graph_retain_user_object(Device& device, CUgraph graph, CUuserObject object,
-                                  unsigned count, unsigned flags);
 
 inline constexpr Dim3 kMaxGrid{2147483647, 65535, 65535};
 inline constexpr Dim3 kMaxBlock{1024, 1024, 64};

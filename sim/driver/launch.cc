@@ -1,5 +1,6 @@
-#include <flatir/sim/driver/device.h>
-#include <flatir/sim/machine/launch.h>
+#include <flatir/sim/driver/calls.h>
+
+#include <cxxabi.h>
 
 #include <algorithm>
 #include <cstring>
@@ -26,8 +27,7 @@ CUresult check_block(Device& device, const Launch& launch, const LoadedFunction&
     return device.refuse(CUDA_ERROR_INVALID_VALUE, "a block has {} threads, and the limit is {}",
                          threads, device.model.max_block_threads);
   }
-  if (const CUresult status = check_extents(device, "block", launch.block, kMaxBlock))
-    return status;
+  TRY_CALL(check_extents(device, "block", launch.block, kMaxBlock));
   if (kernel.largest_block && threads > kernel.largest_block->volume()) {
     return device.refuse(CUDA_ERROR_INVALID_VALUE,
                          "a block has {} threads, and the kernel's own limit is {}", threads,
@@ -47,36 +47,15 @@ CUresult check_block(Device& device, const Launch& launch, const LoadedFunction&
   return CUDA_SUCCESS;
 }
 
-CUresult apply_attributes(Device& device, const CUlaunchConfig& config,
-                          const LoadedFunction& function, Launch& launch) {
-  std::optional<Dim3> size = launch.kernel.required_cluster;
-  for (const CUlaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
-    if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
-      // CUB asks for it on any card, and those before Hopper start nothing early.
-      if (attribute.value.programmaticStreamSerializationAllowed != 0 && !device.has_waited &&
-          device.model.major >= 9)
-        launch.earlier = device.running;
-      continue;
-    }
-    // The preferred size of a cluster is allowed but not required, and here it is never used.
-    if (attribute.id == CU_LAUNCH_ATTRIBUTE_IGNORE ||
-        attribute.id == CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION) {
-      continue;
-    }
-    if (attribute.id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
-      return device.refuse(
-          CUDA_ERROR_NOT_SUPPORTED, Kind::Unsupported,
-          fmt::format("launch attribute {} is not modelled", static_cast<int>(attribute.id)));
-    }
-    const Dim3 given{attribute.value.clusterDim.x, attribute.value.clusterDim.y,
-                     attribute.value.clusterDim.z};
-    if (size && given != *size) {
-      return device.refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE,
-                           "the cluster is {}, and the kernel requires {}", text_of(given),
-                           text_of(*size));
-    }
-    size = given;
+CUresult set_cluster(Device& device, std::optional<Dim3> size, const LoadedFunction& function,
+                     Launch& launch) {
+  const std::optional<Dim3>& required = launch.kernel.required_cluster;
+  if (size && required && size != required) {
+    return device.refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE,
+                         "the cluster is {}, and the kernel requires {}", text_of(*size),
+                         text_of(*required));
   }
+  if (!size) size = required;
   if (!size) {
     if (!launch.kernel.needs_cluster) return CUDA_SUCCESS;
     return device.refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE, "the kernel needs a cluster size");
@@ -98,6 +77,60 @@ CUresult apply_attributes(Device& device, const CUlaunchConfig& config,
   }
   launch.cluster = *size;
   launch.explicit_cluster = true;
+  return CUDA_SUCCESS;
+}
+
+CUresult apply_attributes(Device& device, const CUlaunchConfig& config, AcceptedLaunch& accepted) {
+  std::optional<Dim3> cluster;
+  for (const auto& [id, padding, value] : std::span(config.attrs, config.numAttrs)) {
+    switch (id) {
+      case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
+        cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
+        break;
+      case CU_LAUNCH_ATTRIBUTE_COOPERATIVE: accepted.is_cooperative = value.cooperative != 0; break;
+      case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
+        // CUB asks for it on any card, and those before Hopper start nothing early.
+        if (value.programmaticStreamSerializationAllowed != 0 && !accepted.stream.has_waited &&
+            device.model.major >= 9)
+          accepted.launch.earlier = accepted.stream.running;
+        break;
+      // These only steer where and when a card runs the blocks.
+      case CU_LAUNCH_ATTRIBUTE_IGNORE:
+      case CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW:
+      case CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
+      case CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION:
+      case CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
+      case CU_LAUNCH_ATTRIBUTE_PRIORITY: break;
+      default:
+        return device.refuse(
+            CUDA_ERROR_NOT_SUPPORTED, Kind::Unsupported,
+            fmt::format("launch attribute {} is not modelled", static_cast<int>(id)));
+    }
+  }
+  return set_cluster(device, cluster, accepted.function, accepted.launch);
+}
+
+/// The arguments come one by one, or in `extra` as one block.
+CUresult pack_arguments(Device& device, void** parameters, void** extra, Launch& launch) {
+  const Kernel& kernel = launch.kernel;
+  if (parameters != nullptr) {
+    for (const auto& [offset, bytes] : kernel.parameters)
+      std::memcpy(&launch.parameters[offset], *parameters++, bytes);
+    return CUDA_SUCCESS;
+  }
+  const void* block = nullptr;
+  std::size_t bytes = 0;
+  for (; extra != nullptr && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) block = extra[1];
+    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) bytes = *static_cast<std::size_t*>(extra[1]);
+  }
+  if (kernel.parameter_bytes == 0) return CUDA_SUCCESS;
+  if (block == nullptr || bytes < kernel.parameter_bytes) {
+    return device.refuse(CUDA_ERROR_INVALID_VALUE,
+                         "the launch has {} bytes of arguments, and the kernel takes {}",
+                         block != nullptr ? bytes : 0, kernel.parameter_bytes);
+  }
+  std::memcpy(launch.parameters.data(), block, kernel.parameter_bytes);
   return CUDA_SUCCESS;
 }
 
@@ -128,46 +161,74 @@ CUresult error_for(Kind fault) {
 
 }  // namespace
 
-CUresult launch_kernel(Device& device, const CUlaunchConfig* config, CUfunction handle,
-                       void** parameters, void** extra) {
-  if (device.pending_fault != CUDA_SUCCESS) return device.pending_fault;
+std::string source_name(std::string_view symbol) {
+  // The demangler would take a plain name such as `f` for a type.
+  if (!symbol.starts_with("_Z")) return std::string(symbol);
+  const std::unique_ptr<char, void (*)(void*)> demangled(
+      abi::__cxa_demangle(std::string(symbol).c_str(), nullptr, nullptr, nullptr), std::free);
+  if (demangled == nullptr) return std::string(symbol);
+  std::string name;
+  int depth = 0;
+  for (const char c : std::string_view(demangled.get())) {
+    depth += c == '<' || c == '(' ? 1 : 0;
+    if (depth == 0) name += c;
+    depth -= c == '>' || c == ')' ? 1 : 0;
+  }
+  return name.substr(name.find_last_of(" :") + 1);
+}
+
+CUresult accept_launch(Device& device, std::optional<AcceptedLaunch>& out,
+                       const CUlaunchConfig* config, CUfunction handle, void** parameters,
+                       void** extra) {
+  TRY_CALL(device.pending_fault);
+  if (config == nullptr)
+    return device.refuse(CUDA_ERROR_INVALID_VALUE, "the launch has no configuration");
   const LoadedFunction* function = device.function_at(handle);
-  if (function == nullptr)
-    return device.refuse(CUDA_ERROR_INVALID_HANDLE, "the function is not loaded");
-  const Kernel& kernel = function->kernel;
-  if (extra != nullptr)
-    return device.refuse(CUDA_ERROR_NOT_SUPPORTED, Kind::Unsupported,
-                         "`extra` arguments are not modelled");
-  if (config == nullptr || (parameters == nullptr && !kernel.parameters.empty())) {
-    return device.refuse(CUDA_ERROR_INVALID_VALUE,
-                         "the launch has no configuration or no arguments");
-  }
+  Stream* stream = device.stream_at(config->hStream);
+  if (function == nullptr || stream == nullptr) return CUDA_ERROR_INVALID_HANDLE;
 
-  Launch launch{.model = device.model,
-                .chip = chip_of(device.model),
-                .options = device.options,
-                .memory = device.memory,
-                .kernel = kernel,
-                .grid{config->gridDimX, config->gridDimY, config->gridDimZ},
-                .block{config->blockDimX, config->blockDimY, config->blockDimZ},
-                .dynamic_shared_bytes = config->sharedMemBytes,
-                .parameters = std::vector<std::byte>(kernel.parameter_bytes)};
+  AcceptedLaunch& accepted = out.emplace(
+      AcceptedLaunch{{.model = device.model,
+                      .chip = chip_of(device.model),
+                      .options = device.options,
+                      .memory = device.memory,
+                      .kernel = function->kernel,
+                      .grid{config->gridDimX, config->gridDimY, config->gridDimZ},
+                      .block{config->blockDimX, config->blockDimY, config->blockDimZ},
+                      .dynamic_shared_bytes = config->sharedMemBytes,
+                      .parameters = std::vector<std::byte>(function->kernel.parameter_bytes)},
+                     *function,
+                     *stream});
+  Launch& launch = accepted.launch;
+  TRY_CALL(pack_arguments(device, parameters, extra, launch));
   count_in_blocks(launch);
-  if (const CUresult status = check_extents(device, "grid", launch.grid, kMaxGrid)) return status;
-  if (const CUresult status = check_block(device, launch, *function)) return status;
-  if (const CUresult status = apply_attributes(device, *config, *function, launch)) return status;
-  for (std::size_t at = 0; at < kernel.parameters.size(); ++at) {
-    std::memcpy(launch.parameters.data() + kernel.parameters[at].offset, parameters[at],
-                kernel.parameters[at].bytes);
+  TRY_CALL(check_extents(device, "grid", launch.grid, kMaxGrid));
+  TRY_CALL(check_block(device, launch, *function));
+  TRY_CALL(apply_attributes(device, *config, accepted));
+  if (accepted.is_cooperative && launch.clusters().volume() > launch.capacity()) {
+    return device.refuse(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE,
+                         "a cooperative launch has {} blocks, and the card holds {} at once",
+                         launch.grid.volume(), launch.capacity() * launch.cluster.volume());
   }
+  return CUDA_SUCCESS;
+}
 
-  device.running.clear();
+CUresult perform_launch(Device& device, AcceptedLaunch& accepted) {
+  auto& [launch, function, stream, is_cooperative] = accepted;
+  stream.running.clear();
   const LaunchResult result = run(launch);
-  device.running = result.running;
-  device.has_waited = false;
+
+  std::vector<Visit> visits;
+  if (device.checks_streams && !result.running.empty()) visits = visits_of(*result.running.back());
+  device.enqueue(stream,
+                 device.checks_streams ? fmt::format("`{}`", source_name(launch.kernel.name)) : "",
+                 std::move(visits));
+  stream.running = result.running;
+  stream.has_waited = false;
   for (const Finding& finding : result.findings) device.record(finding);
   for (std::size_t line = 0; line < result.counts.size(); ++line) {
-    if (result.counts[line] != Counts{}) device.counters[kernel.lines[line]] += result.counts[line];
+    if (result.counts[line] != Counts{})
+      device.counters[launch.kernel.lines[line]] += result.counts[line];
   }
   if (result.fault) device.pending_fault = error_for(*result.fault);
   return CUDA_SUCCESS;

@@ -1,4 +1,4 @@
-#include <flatir/sim/driver/device.h>
+#include <flatir/sim/driver/calls.h>
 #include <flatir/sim/machine/tensor_map.h>
 
 namespace flatir::sim {

@@ -15,7 +15,8 @@ inline constexpr u64 kParameterBase = u64{3} << kSlotShift;
 inline constexpr u64 kTensorBase = u64{4} << kSlotShift;
 /// Functions have addresses from here, with no memory behind them.
 inline constexpr u64 kCodeBase = u64{5} << kSlotShift;
-inline constexpr u64 kFirstGlobalSlot = 16;
+/// Device memory starts above every address of the host, so a pointer shows whose it is.
+inline constexpr u64 kFirstGlobalSlot = 256;
 
 /// As on a card, a shared address has its block's rank in the cluster from this bit up.
 inline constexpr u32 kRankShift = 24;

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <flatir/sim/driver/device.h>
+
+namespace flatir::sim::exec {
+
+/// Finds the host's races with the device. The pages of pinned and managed memory that unfinished
+/// work uses are protected, so the host faults if it comes too early. The first access to a page is
+/// compared with that work, and then the page is left open.
+class HostGuard {
+ public:
+  /// Brings the protection up to date with the device's timeline.
+  void update(const Device& device);
+
+  /// For an access that has faulted. Returns false if the guard did not cause that.
+  bool admit(Device& device, u64 address);
+
+ private:
+  /// The allocations that have protected pages, or had.
+  std::vector<u64> guarded_;
+  u64 changes_seen_ = 0;
+};
+
+}  // namespace flatir::sim::exec

@@ -1,0 +1,69 @@
+#include <flatir/sim/libraries/cuda/reporter.h>
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+
+namespace flatir::sim::exec {
+namespace {
+
+std::string render_with_sources(const Diagnostic& diagnostic) {
+  Sources sources;
+  read_sources(diagnostic, sources);
+  return render(diagnostic, sources);
+}
+
+/// Each delivery has a connection of its own, so forking and closing descriptors do no harm.
+bool deliver(News& news) {
+  const char* folder = std::getenv(kSessionVariable);
+  const Result<sockaddr_un> address = socket_in(folder != nullptr ? folder : "");
+  if (folder == nullptr || !address) return false;
+  const int socket = ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  const bool connected =
+      TEMP_FAILURE_RETRY(
+          ::connect(socket, reinterpret_cast<const sockaddr*>(&*address), sizeof *address)) == 0;
+  char receipt = 0;
+  if (connected) {
+    Wire wire = Wire::writer();
+    transfer(wire, news);
+    send_all(socket, wire.message());
+    TEMP_FAILURE_RETRY(::recv(socket, &receipt, 1, 0));
+  }
+  ::close(socket);
+  return receipt != 0;
+}
+
+}  // namespace
+
+void Reporter::add(Diagnostic diagnostic) {
+  untaken_.try_emplace(identity_of(diagnostic), diagnostic);
+  news.diagnostics.push_back(std::move(diagnostic));
+}
+
+void Reporter::note(std::string text) {
+  if (noted_.insert(text).second) news.notes.push_back(std::move(text));
+}
+
+void Reporter::send() {
+  if (news.empty()) return;
+  News sent = std::exchange(news, {});
+  if (deliver(sent)) return;
+  for (const Diagnostic& diagnostic : sent.diagnostics)
+    std::fputs(render_with_sources(diagnostic).c_str(), stderr);
+}
+
+const char* Reporter::take_findings(int& errors) {
+  taken_.clear();
+  errors = 0;
+  for (const auto& [identity, diagnostic] : std::exchange(untaken_, {})) {
+    const bool is_error = diagnostic.severity == Severity::Error;
+    taken_.insert(is_error ? 0 : taken_.size(), render_with_sources(diagnostic));
+    errors += is_error ? 1 : 0;
+  }
+  return taken_.c_str();
+}
+
+}  // namespace flatir::sim::exec
