@@ -10,9 +10,10 @@ flatir_library(sim
     isa/annotation.cc isa/arithmetic.cc isa/assemble.cc isa/assembly.cc isa/async_store.cc
     isa/barrier.cc isa/bitwise.cc isa/bulk_copy.cc isa/collective.cc isa/collector.cc
     isa/comparison.cc isa/control.cc isa/conversion.cc isa/copy.cc isa/copy_plan.cc isa/dataflow.cc
-    isa/decoder.cc isa/fence.cc isa/floating.cc isa/flow.cc isa/fragments.cc isa/launch_control.cc
-    isa/matrix.cc isa/matrix_transfer.cc isa/mbarrier.cc isa/memory.cc isa/mma.cc isa/nibble.cc
-    isa/reduction.cc isa/requirements.cc isa/tcgen05.cc isa/tcgen05_copy.cc
+    isa/decoder.cc isa/fence.cc isa/floating.cc isa/flow.cc isa/fragments.cc isa/initial_value.cc
+    isa/launch_control.cc isa/matrix.cc isa/matrix_transfer.cc isa/mbarrier.cc isa/memory.cc
+    isa/mma.cc isa/nibble.cc isa/print_format.cc isa/reduction.cc isa/requirements.cc
+    isa/special_registers.cc isa/system_call.cc isa/tcgen05.cc isa/tcgen05_copy.cc
     isa/tcgen05_descriptors.cc isa/tcgen05_mma.cc isa/tensor_memory.cc isa/tensormap.cc isa/wgmma.cc
     libraries/session.cc
     machine/access.cc machine/aligned_products.cc machine/cluster.cc machine/exact_products.cc
@@ -30,11 +31,11 @@ target_compile_options(flatir_sim PRIVATE -O2 -fopenmp-simd -fno-math-errno -fno
 add_subdirectory(libraries)
 
 flatir_tests(sim
-  SOURCES tests/harness.cc tests/rig.cc
+  SOURCES tests/bare.cc tests/harness.cc tests/rig.cc
     tests/checker_test.cc tests/clock_test.cc tests/cluster_test.cc tests/tma_test.cc
     tests/driver_test.cc tests/gemm_test.cc tests/hazard_test.cc tests/instruction_test.cc
     tests/mma_test.cc tests/records_test.cc tests/target_test.cc tests/tcgen05_test.cc
-    tests/tensor_core_test.cc
+    tests/groups_test.cc tests/system_call_test.cc tests/tensor_core_test.cc
   LIBRARIES flatir_workloads flatir::cuda_headers)
 
 if(FLATIR_TESTS)

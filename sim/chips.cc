@@ -10,8 +10,10 @@ namespace {
 
 constexpr u32 kKiB = 1024;
 
-constexpr Features kAda{Feature::Fp8Conversion, Feature::Fp8Mma};
-constexpr Features kHopper = kAda | Features{Feature::Bfloat16Arithmetic,
+constexpr Features kLateAmpere{Feature::XorSign};
+constexpr Features kAda = kLateAmpere | Features{Feature::Fp8Conversion, Feature::Fp8Mma};
+constexpr Features kHopper = kAda | Features{Feature::AggregateSharedSize,
+                                             Feature::Bfloat16Arithmetic,
                                              Feature::Clusters,
                                              Feature::DependentLaunch,
                                              Feature::Elect,
@@ -39,10 +41,10 @@ constexpr Chip kChips[] = {
      .core = kAdaCore},
     {.arch = "sm_86", .card = "RTX 3090", .capability = 86, .sm_count = 82,
      .shared_bytes_per_sm = 100 * kKiB, .threads_per_sm = 1536, .blocks_per_sm = 16,
-     .core = kAdaCore},
+     .core = kAdaCore, .baseline = kLateAmpere},
     {.arch = "sm_87", .card = "Jetson AGX Orin", .capability = 87, .sm_count = 16,
      .shared_bytes_per_sm = 164 * kKiB, .threads_per_sm = 1536, .blocks_per_sm = 16,
-     .core = kAdaCore},
+     .core = kAdaCore, .baseline = kLateAmpere},
     {.arch = "sm_89", .card = "RTX 4090", .capability = 89, .sm_count = 128,
      .shared_bytes_per_sm = 100 * kKiB, .threads_per_sm = 1536, .blocks_per_sm = 24,
      .core = kAdaCore, .baseline = kAda},

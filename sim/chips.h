@@ -13,10 +13,14 @@ namespace flatir::sim {
 
 /// Something that some targets have and others lack. What sm_80 has needs no feature.
 enum class Feature : u8 {
+  /// `min` and `max` with `.xorsign.abs`.
+  XorSign,
   Fp8Conversion,
   /// Arithmetic, comparisons, atomics and conversions on bfloat16, beyond `fma`, `min` and `max`.
   Bfloat16Arithmetic,
   Clusters,
+  /// `%aggr_smem_size`.
+  AggregateSharedSize,
   /// `griddepcontrol`.
   DependentLaunch,
   Elect,

@@ -57,6 +57,11 @@ void Checker::start() {
   exits_.resize(cluster_.blocks.size());
   for (Mailbox& known : exits_) known.sent[Sense::Ordered] = {};
   visitors_.clear();
+  if (!cluster_.launch.kernel.has_group_scratch) return;
+  for (const Block& block : cluster_.blocks) {
+    for (u32 at = 0; at < kGroupScratchBytes; at += kGranule)
+      cell_at(shared_address(block.rank, kGroupScratch + at)).written = Cell::kAllBytes;
+  }
 }
 
 [[gnu::always_inline]] inline bool Checker::is_cleared(Touch& touch, const Record& earlier) const {

@@ -159,6 +159,12 @@ std::optional<Checker::Conflict> Checker::judge_unordered(const Touch& touch, co
     if (this->unknown(touch, senses(Sense::Ordered), of_warp).to_all != kAllLanes)
       return Conflict{Rule::WarpSync, lanes, "bar.warp.sync"};
   }
+  // Only NVIDIA's own code uses reserved shared memory. It lets one lane acquire for its warp, and
+  // relies on the lanes running together.
+  if (space_of(address) == Space::Shared && offset_of(address) < kReservedSharedBytes &&
+      order.unknown(touch.warps[0], touch.warps[0].live, senses(Sense::Ordered), earlier.moment())
+              .to_all == 0)
+    return Conflict{Rule::WarpSync, lanes, "bar.warp.sync"};
   if (is_joint_store(earlier) && some_lane_is_known && !touch.use.writes)
     return Conflict{Rule::SameValue, lanes};
   if (touch.use.on_barrier && rank_of(address) != touch.warps[0].block->rank)

@@ -69,6 +69,11 @@ Undefined::File Undefined::file_of(Warp& warp) {
   return {marks, static_cast<s32>(warp.kernel->presets.size())};
 }
 
+std::pair<std::byte, Undefined::Origin>& Undefined::local_mark(const Warp& warp,
+                                                               const std::byte* data) {
+  return marks_[warp.index_in_cluster].local[data - warp.local_memory.data()];
+}
+
 Undefined::Origin Undefined::add(const Source& source) {
   sources_.push_back(source);
   return static_cast<Origin>(sources_.size() - 1);
@@ -148,8 +153,7 @@ void Undefined::load(Warp& warp, const Transfer& transfer, bool met_unwritten, c
         mark = static_cast<std::byte>(undefined_bits(address));
         if (mark != std::byte{} && !origin) origin = of_memory(warp, lane, address);
       } else if (space_of(address) == Space::Local) {
-        const auto& [bits, from] = marks_[warp.index_in_cluster]
-                                       .local[places.data[lane] + byte - warp.local_memory.data()];
+        const auto& [bits, from] = local_mark(warp, places.data[lane] + byte);
         if ((mark = bits) != std::byte{}) origin = from;
       }
       if (!any) any = origin;
@@ -188,7 +192,7 @@ void Undefined::store(Warp& warp, const Transfer& transfer, const Move& move) {
       const std::byte* const data = places.data[lane] + byte;
       const std::byte mark = marks.data[lane][byte];
       if (space_of(address) == Space::Local) {
-        marks_[warp.index_in_cluster].local[data - warp.local_memory.data()] = {mark, origin};
+        local_mark(warp, data) = {mark, origin};
       } else if (mark != std::byte{} && space_of(address) == Space::Shared) {
         spoil_byte(address, static_cast<u8>(mark), origin);
         warp.checker->cell_at(address).holds_garbage |= !is_of_nan(static_cast<u32>(*data));
@@ -221,6 +225,17 @@ void Undefined::rearrange(Warp& warp, Reg out, Reg in, const std::function<void(
 }
 
 void Undefined::require_written(const Touch& touch) { as_nan(touch, false); }
+
+void Undefined::require_local(const Warp& warp, u32 lane, std::span<const std::byte> bytes) {
+  for (const std::byte& byte : bytes) {
+    if (const auto [bits, origin] = local_mark(warp, &byte); bits != std::byte{})
+      return report(origin, warp.site(lane), "the value is used here");
+  }
+}
+
+void Undefined::define_local(const Warp& warp, std::span<const std::byte> bytes) {
+  for (const std::byte& byte : bytes) local_mark(warp, &byte) = {};
+}
 
 std::optional<Undefined::Origin> Undefined::as_nan(const Touch& touch, bool format_has_nan) {
   if (!touch.unwritten) return std::nullopt;

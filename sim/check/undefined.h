@@ -54,6 +54,9 @@ class Undefined {
 
   /// For an access whose data cannot be followed: it must have read only what is written.
   void require_written(const Touch& touch);
+  /// The same for some of `Warp::local_memory`.
+  void require_local(const Warp& warp, u32 lane, std::span<const std::byte> bytes);
+  void define_local(const Warp& warp, std::span<const std::byte> bytes);
 
   // Poison is NaN, which a tensor core spreads to just the sums that depend on it. So a product's
   // undefined results are its NaNs. These give the origin of what travels that way, and report an
@@ -94,6 +97,7 @@ class Undefined {
   class File;
   File file_of(Warp& warp);
 
+  std::pair<std::byte, Origin>& local_mark(const Warp& warp, const std::byte* data);
   Origin add(const Source& source);
   Origin of_memory(const Warp& warp, u32 lane, u64 address);
   [[nodiscard]] u8 undefined_bits(u64 address) const;

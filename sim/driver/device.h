@@ -81,6 +81,7 @@ struct Device {
   std::map<CUevent, Event> events;
   u64 streams_made = 0;
   u64 events_made = 0;
+  u32 launches = 0;
   CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
   /// Whether the checker compares the work of different streams. flatir's own runtime uses one.
   bool checks_streams = false;

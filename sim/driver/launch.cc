@@ -9,6 +9,8 @@
 namespace flatir::sim {
 namespace {
 
+constexpr std::size_t kGridWorkspaceBytes = 8;
+
 std::string text_of(Dim3 size) { return fmt::format("({}, {}, {})", size.x, size.y, size.z); }
 
 CUresult check_extents(Device& device, std::string_view what, Dim3 size, Dim3 limit) {
@@ -216,6 +218,13 @@ CUresult accept_launch(Device& device, std::optional<AcceptedLaunch>& out,
 CUresult perform_launch(Device& device, AcceptedLaunch& accepted) {
   auto& [launch, function, stream, is_cooperative] = accepted;
   stream.running.clear();
+  launch.number = ++device.launches;
+  if (is_cooperative) {
+    CUdeviceptr workspace = 0;
+    TRY_CALL(mem_alloc(device, &workspace, kGridWorkspaceBytes, Residence::Device));
+    std::memset(device.memory.near(workspace)->data, 0, kGridWorkspaceBytes);
+    launch.grid_workspace = workspace;
+  }
   const LaunchResult result = run(launch);
 
   std::vector<Visit> visits;
@@ -223,6 +232,7 @@ CUresult perform_launch(Device& device, AcceptedLaunch& accepted) {
   device.enqueue(stream,
                  device.checks_streams ? fmt::format("`{}`", source_name(launch.kernel.name)) : "",
                  std::move(visits));
+  if (is_cooperative) device.release(*device.memory.near(launch.grid_workspace));
   stream.running = result.running;
   stream.has_waited = false;
   for (const Finding& finding : result.findings) device.record(finding);
@@ -230,7 +240,9 @@ CUresult perform_launch(Device& device, AcceptedLaunch& accepted) {
     if (result.counts[line] != Counts{})
       device.counters[launch.kernel.lines[line]] += result.counts[line];
   }
-  if (result.fault) device.pending_fault = error_for(*result.fault);
+  device.pending_output += result.printed;
+  if (result.fault)
+    device.pending_fault = result.failed_assertion ? CUDA_ERROR_ASSERT : error_for(*result.fault);
   return CUDA_SUCCESS;
 }
 

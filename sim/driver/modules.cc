@@ -1,7 +1,7 @@
 #include <flatir/sim/driver/calls.h>
+#include <flatir/sim/isa/initial_value.h>
 
 #include <algorithm>
-#include <cstring>
 
 namespace flatir::sim {
 namespace {
@@ -15,28 +15,16 @@ void release_globals(Device& device, const LoadedModule& module) {
 CUresult load_globals(Device& device, LoadedModule& module) {
   for (const auto& [name, variable] : module.syntax.variables) {
     if (variable.storage != ptx::Storage::Global) continue;
-    const std::optional<u64> address = device.memory.allocate(variable.bytes());
+    const std::optional<u64> address = device.memory.allocate(
+        variable.bytes(), variable.is_managed ? Residence::Managed : Residence::Device);
     if (!address) return device.refuse(CUDA_ERROR_OUT_OF_MEMORY, "there is no room for `{}`", name);
     module.globals[name] = *address;
   }
   for (const auto& [name, address] : module.globals) {
-    const ptx::Variable& variable = module.syntax.variables[name];
-    std::byte* data = device.memory.near(address)->data;
-    std::memset(data, 0, variable.bytes());
-    for (const ptx::Term& term : variable.initializer) {
-      const auto variable_named = module.globals.find(term.name);
-      const std::optional<u64> target = variable_named != module.globals.end()
-                                            ? variable_named->second
-                                            : function_address(module.syntax, term.name);
-      if (!term.name.empty() && !target) {
-        return device.refuse(
-            CUDA_ERROR_INVALID_PTX, Kind::Unsupported,
-            fmt::format("the address of `{}` as an initial value is not modelled", term.name));
-      }
-      const u64 bits = target ? *target + term.value : term.bits_as(variable.type);
-      std::memcpy(data, &bits, std::min(variable.element_bytes, 8U));
-      data += variable.element_bytes;
-    }
+    const Result<> done = initialise(module.syntax.variables[name], module.syntax, module.globals,
+                                     device.memory.near(address)->data);
+    if (!done)
+      return device.refuse(CUDA_ERROR_INVALID_PTX, Kind::Unsupported, done.error().message);
   }
   return CUDA_SUCCESS;
 }

@@ -1,5 +1,6 @@
 #include <flatir/sim/isa/decoder.h>
 #include <flatir/sim/isa/requirements.h>
+#include <flatir/sim/isa/system_call.h>
 #include <flatir/support/match.h>
 
 #include <algorithm>
@@ -47,7 +48,10 @@ void decode_by_family(Decoder& decoder) {
       return family.decode(decoder);
     }
   }
-  decoder.reject("the instruction is not modelled");
+  const bool is_for_textures =
+      is_among(decoder.mnemonic(), "tex tld4 txq istypep suld sust sured suq");
+  decoder.reject(is_for_textures ? "textures and surfaces are not simulated"
+                                 : "the instruction is not modelled");
 }
 
 std::optional<Dim3> extents(const ptx::Function& entry, std::string_view directive) {
@@ -113,18 +117,29 @@ class Inliner {
         name = operand.terms[0].name;
       }
     }
-    if (name == "__assertfail") {
-      return decode(caller, scope, {"trap", operation.guard, {}, operation.ptx_line}, line);
-    }
+    const ptx::Operation bare{"call", operation.guard, {}, operation.ptx_line};
     // Such calls are mostly on paths that report an error, so they fail only if they are reached.
     const auto refusal = [&](std::string_view why) {
-      const ptx::Operation bare{"call", operation.guard, {}, operation.ptx_line};
       Decoder decoder(caller, scope, bare, line);
       decoder.emit([name, why](Warp& warp) {
         return warp.fail(Kind::Unsupported, "cannot simulate the call of `{}`: {}", name, why);
       });
       return decoder.finish();
     };
+    for (const SystemCall& known : system_calls()) {
+      if (known.name != name) continue;
+      if (known.variables != actuals.size()) return refusal("the number of arguments is wrong");
+      std::vector<Address> variables;
+      for (const ptx::Term& term : actuals) {
+        const std::optional<Symbol> actual = caller.symbol(scope, term.name);
+        if (!actual || actual->storage != ptx::Storage::Local)
+          return refusal("only arguments in .param variables are modelled");
+        variables.push_back({actual->reg, 0, Window::Local});
+      }
+      Decoder decoder(caller, scope, bare, line);
+      known.decode(decoder, variables);
+      return decoder.finish();
+    }
     const auto found = caller.assembly.module.functions.find(name);
     if (found == caller.assembly.module.functions.end() || !found->second.is_defined ||
         found->second.is_entry) {

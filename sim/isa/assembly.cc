@@ -1,6 +1,7 @@
 #include <flatir/sim/isa/assembly.h>
 #include <flatir/sim/isa/dataflow.h>
 #include <flatir/sim/isa/flow.h>
+#include <flatir/sim/isa/special_registers.h>
 #include <flatir/sim/machine/cluster.h>
 
 #include <algorithm>
@@ -14,59 +15,6 @@ constexpr u64 kMaxLocalBytes = u64{512} * 1024;
 constexpr u64 kMaxStaticSharedBytes = u64{48} * 1024;
 constexpr u64 kMaxParameterBytes = 32764;
 constexpr u32 kMaxRows = 1U << 18;
-
-const Launch& launch_of(const Warp& warp) { return warp.cluster->launch; }
-
-struct Special {
-  std::string_view name;
-  Dim3 (*value)(const Warp& warp, u32 lane);
-  bool per_cluster = false;
-};
-
-/// Those that end in a dot take `x`, `y` or `z`.
-constexpr Special kSpecials[] = {
-    {"%tid.",
-     [](const Warp& w, u32 lane) {
-       return position_in(launch_of(w).block, w.index_in_block * kLanes + lane);
-     }},
-    {"%ntid.", [](const Warp& w, u32) { return launch_of(w).block; }},
-    {"%ctaid.", [](const Warp& w, u32) { return w.block->position; }, true},
-    {"%nctaid.", [](const Warp& w, u32) { return launch_of(w).grid; }},
-    {"%clusterid.",
-     [](const Warp& w, u32) { return position_in(launch_of(w).clusters(), w.cluster->index); },
-     true},
-    {"%nclusterid.", [](const Warp& w, u32) { return launch_of(w).clusters(); }},
-    {"%cluster_ctaid.",
-     [](const Warp& w, u32) { return position_in(launch_of(w).cluster, w.block->rank); }},
-    {"%cluster_nctaid.", [](const Warp& w, u32) { return launch_of(w).cluster; }},
-    {"%cluster_ctarank", [](const Warp& w, u32) { return Dim3{w.block->rank}; }},
-    {"%cluster_nctarank",
-     [](const Warp& w, u32) { return Dim3{static_cast<u32>(w.cluster->blocks.size())}; }},
-    {"%is_explicit_cluster",
-     [](const Warp& w, u32) { return Dim3{launch_of(w).explicit_cluster ? ~0U : 0U}; }},
-    {"%laneid", [](const Warp&, u32 lane) { return Dim3{lane}; }},
-    {"%warpid", [](const Warp& w, u32) { return Dim3{w.index_in_block}; }},
-    {"%lanemask_eq", [](const Warp&, u32 lane) { return Dim3{lane_bit(lane)}; }},
-    {"%lanemask_lt", [](const Warp&, u32 lane) { return Dim3{lane_bit(lane) - 1}; }},
-    {"%lanemask_le", [](const Warp&, u32 lane) { return Dim3{lane_bit(lane) * 2 - 1}; }},
-    {"%lanemask_gt", [](const Warp&, u32 lane) { return Dim3{~(lane_bit(lane) * 2 - 1)}; }},
-    {"%lanemask_ge", [](const Warp&, u32 lane) { return Dim3{~(lane_bit(lane) - 1)}; }},
-    {"%smid",
-     [](const Warp& w, u32) {
-       const u64 block = w.cluster->index * w.cluster->blocks.size() + w.block->rank;
-       return Dim3{static_cast<u32>(block % launch_of(w).model.sm_count)};
-     },
-     true},
-    {"%nsmid",
-     [](const Warp& w, u32) { return Dim3{static_cast<u32>(launch_of(w).model.sm_count)}; }},
-    {"%dynamic_smem_size",
-     [](const Warp& w, u32) { return Dim3{launch_of(w).dynamic_shared_bytes}; }},
-    {"WARP_SZ", [](const Warp&, u32) { return Dim3{kLanes}; }},
-};
-
-u32 Dim3::* axis_named(std::string_view name) {
-  return name == "x" ? &Dim3::x : name == "y" ? &Dim3::y : name == "z" ? &Dim3::z : nullptr;
-}
 
 u64 reserve(u64& used, const ptx::Variable& variable) {
   const u64 offset = round_up(used, variable.alignment);
@@ -113,7 +61,7 @@ std::optional<Reg> Assembly::parameter_word(Reg symbol, u64 offset) {
   if (offset % 4 != 0 || offset / 4 >= parameter_bytes_ / 4) return std::nullopt;
   return preset(1, [offset](const Warp& warp, u32) {
     u32 word = 0;
-    std::memcpy(&word, &launch_of(warp).parameters[offset], sizeof word);
+    std::memcpy(&word, &warp.cluster->launch.parameters[offset], sizeof word);
     return word;
   });
 }
@@ -131,19 +79,11 @@ std::optional<Symbol> Assembly::outer_symbol(std::string_view name) {
   }
   if (const std::optional<u64> address = function_address(module, name))
     return Symbol{ptx::Storage::Global, constant(*address, 2)};
-  for (const Special& special : kSpecials) {
-    if (!name.starts_with(special.name)) continue;
-    const std::string_view rest = name.substr(special.name.size());
-    const auto axis = special.name.ends_with('.') ? axis_named(rest)
-                      : rest.empty()              ? &Dim3::x
-                                                  : nullptr;
-    if (axis == nullptr) continue;
-    const auto value = [&special, axis](const Warp& warp, u32 lane) {
-      return special.value(warp, lane).*axis;
-    };
-    return outer_symbols_[name] = {ptx::Storage::Register, preset(1, value, special.per_cluster)};
-  }
-  return std::nullopt;
+  std::optional<SpecialRegister> special = special_register(name);
+  if (!special) return std::nullopt;
+  kernel.has_group_scratch |= special->opens_scratch;
+  const Reg reg = preset(special->rows, std::move(special->value), special->per_cluster);
+  return outer_symbols_[name] = {ptx::Storage::Register, reg};
 }
 
 Symbol Assembly::place(const ptx::Variable& variable, bool is_kernel_parameter) {

@@ -175,24 +175,41 @@ void make_mask(Decoder& d) {
   });
 }
 
+u32 select_bytes(u32 a, u32 b, u32 selectors) {
+  u32 result = 0;
+  for (u32 at = 0; at < 4; ++at) {
+    const u32 selector = bit_field(selectors, 4 * at, 4);
+    const u32 byte = bit_field(u64{b} << 32 | a, 8 * (selector & 7), 8);
+    result |= (selector < 8 ? byte : (byte >> 7) * 0xFF) << 8 * at;
+  }
+  return result;
+}
+
 void permute_bytes(Decoder& d) {
+  struct Mode {
+    std::string_view name;
+    /// By the two low bits of the third operand.
+    std::array<u16, 4> selectors;
+  };
+  static constexpr Mode kModes[] = {
+      {"f4e", {0x3210, 0x4321, 0x5432, 0x6543}}, {"b4e", {0x5670, 0x6701, 0x7012, 0x0123}},
+      {"rc8", {0x0000, 0x1111, 0x2222, 0x3333}}, {"ecl", {0x3210, 0x3211, 0x3222, 0x3333}},
+      {"ecr", {0x0000, 0x1110, 0x2210, 0x3210}}, {"rc16", {0x1010, 0x3232, 0x1010, 0x3232}},
+  };
   d.require("b32");
-  compute(d, [](u32 a, u32 b, u32 selectors) {
-    u32 result = 0;
-    for (u32 at = 0; at < 4; ++at) {
-      const u32 selector = bit_field(selectors, 4 * at, 4);
-      const u32 byte = bit_field(u64{b} << 32 | a, 8 * (selector & 7), 8);
-      result |= (selector < 8 ? byte : (byte >> 7) * 0xFF) << 8 * at;
-    }
-    return result;
-  });
+  const auto* mode = std::ranges::find_if(kModes, [&](const Mode& it) { return d.take(it.name); });
+  if (mode == std::end(kModes)) {
+    compute(d, [](u32 a, u32 b, u32 selectors) { return select_bytes(a, b, selectors); });
+  } else {
+    compute(d, [mode](u32 a, u32 b, u32 c) { return select_bytes(a, b, mode->selectors[c % 4]); });
+  }
 }
 
 /// There is no time here, so clocks count the cluster's steps.
 void read_clock(Decoder& d, Reg out) {
-  d.operand();
-  d.emit([out](Warp& warp) {
-    for (const u32 lane : Each(warp.active)) warp.set_bits(out, lane, warp.cluster->steps);
+  const u32 low = d.operand().terms[0].name.ends_with("_hi") ? 32 : 0;
+  d.emit([out, low](Warp& warp) {
+    for (const u32 lane : Each(warp.active)) warp.set_bits(out, lane, warp.cluster->steps >> low);
     return Step::Next;
   });
 }
@@ -236,7 +253,8 @@ void move(Decoder& d) {
   if (parts() > 1) return unpack(d, type, part(), parts());
   const Reg out = d.destination(type);
   if (parts() > 1) return pack(d, out, part(), parts());
-  if (is_among(d.peek().terms[0].name, "%clock %clock64 %globaltimer %globaltimer_lo")) {
+  if (is_among(d.peek().terms[0].name,
+               "%clock %clock_hi %clock64 %globaltimer %globaltimer_lo %globaltimer_hi")) {
     return read_clock(d, out);
   }
   d.copy({out}, {d.source(type)});

@@ -46,20 +46,29 @@ const Operation& operation_of(const Decoder& d) {
   return *std::ranges::find(kOperations, d.mnemonic(), &Operation::mnemonic);
 }
 
-/// Halves and approximations go through double, an element at a time.
+/// `.xorsign.abs`: the least or the greatest magnitude, with the sign that a product would have.
+double by_magnitude(const Operation& extremum, double a, double b, double nan_wins) {
+  const double magnitude = extremum.apply(std::abs(a), std::abs(b), nan_wins);
+  return std::signbit(a) != std::signbit(b) ? -magnitude : magnitude;
+}
+
+/// Halves, approximations and rare forms go through double, an element at a time.
 void through_double(Decoder& d, const Type& type, FloatFormat format) {
   const Operation& operation = operation_of(d);
   d.ignore("rn");
   const bool flushes = d.take("ftz");
   const bool saturates = d.take("sat");
   const bool rectifies = d.take("relu");
-  const double nan_wins = is_among(d.mnemonic(), "min max") && d.take("NaN") ? 1 : 0;
+  const bool is_extremum = is_among(d.mnemonic(), "min max");
+  const double nan_wins = is_extremum && d.take("NaN") ? 1 : 0;
+  const bool xors_signs = is_extremum && d.take("xorsign");
+  if (xors_signs) d.require("abs");
   const Reg out = d.destination(type);
   std::vector<Reg> in;
   while (in.size() < operation.arity) in.push_back(d.source(type));
 
   const u32 width = type.bits / type.elements;
-  d.emit([=, apply = operation.apply, bits = type.bits](Warp& warp) {
+  d.emit([=, &operation, bits = type.bits](Warp& warp) {
     for (const u32 lane : Each(warp.active)) {
       u32 packed = 0;
       for (u32 shift = 0; shift < bits; shift += width) {
@@ -68,7 +77,8 @@ void through_double(Decoder& d, const Type& type, FloatFormat format) {
           const u32 element = bit_field(warp.get(in[at], lane), shift, width);
           x[at] = widen(flushes ? flush_subnormal(element, format) : element, format);
         }
-        double value = apply(x[0], x[1], x[2]);
+        double value = xors_signs ? by_magnitude(operation, x[0], x[1], x[2])
+                                  : operation.apply(x[0], x[1], x[2]);
         if (saturates) value = saturate(value);
         if (rectifies && value <= 0) value = 0;
         const u32 element = narrow(value, format);
@@ -228,7 +238,7 @@ void decode_floating(Decoder& d) {
   if (is_among(d.mnemonic(), "rsqrt sin cos lg2 ex2 tanh") && !d.has("approx")) d.require("approx");
   const bool approximates = d.take("approx");
   if (type == "f64" && approximates) return approximate_double(d);
-  if (type.bits / type.elements == 16 || (approximates && type == "f32")) {
+  if (type.bits / type.elements == 16 || (type == "f32" && (approximates || d.has("xorsign")))) {
     return through_double(d, type, format);
   }
   if (approximates || is_among(d.mnemonic(), "rsqrt sin cos lg2 ex2 tanh"))

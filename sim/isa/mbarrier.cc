@@ -9,6 +9,12 @@ namespace {
 
 constexpr u32 kMaxCount = (1U << 20) - 1;
 
+/// What an arrival returns has the phase in its low word. With `.noComplete`, the high word has the
+/// count that was pending before, which is never 0.
+u64 state_of(const MBarrier& barrier, bool with_count) {
+  return barrier.phase | u64{with_count ? barrier.pending : 0} << 32;
+}
+
 std::string describe(const Warp& warp, u64 address) {
   const std::string place =
       fmt::format("the mbarrier at shared offset {}", offset_of(address) - kReservedSharedBytes);
@@ -142,7 +148,7 @@ struct Arrival {
                               more_bytes > 0);
       }
       if (drops) barrier.expected -= std::min(arrivals, barrier.expected);
-      if (state) warp.set<u64>(*state, lane, phase);
+      if (state) warp.set(*state, lane, state_of(barrier, must_not_complete));
       warp.cluster->arrive(barrier, arrivals, more_bytes);
       if (must_not_complete && barrier.phase != phase) {
         return warp.fail(Kind::Misuse, warp.site(lane, at),
@@ -230,10 +236,26 @@ void wait(Decoder& d, std::string_view operation) {
   if (operation == "try_wait" && d.has_operand()) d.operand();
 }
 
+void pending_count(Decoder& d) {
+  const Reg out = d.destination("u32");
+  d.emit([out, state = d.source("b64")](Warp& warp) {
+    for (const u32 lane : Each(warp.active)) {
+      const u32 count = warp.get(state.word(1), lane);
+      if (count == 0 || count > kMaxCount) {
+        return warp.fail(Kind::Misuse, warp.site(lane),
+                         "mbarrier.pending_count needs the result of an arrival with .noComplete");
+      }
+      warp.set(out, lane, count);
+    }
+    return Step::Next;
+  });
+}
+
 void mbarrier(Decoder& d) {
-  const std::string_view operation =
-      d.require("init inval arrive arrive_drop expect_tx complete_tx test_wait try_wait");
+  const std::string_view operation = d.require(
+      "init inval arrive arrive_drop expect_tx complete_tx test_wait try_wait pending_count");
   d.require("b64");
+  if (operation == "pending_count") return pending_count(d);
   if (operation == "init" || operation == "inval") return initialise(d, operation == "init");
   operation.ends_with("wait") ? wait(d, operation) : arrive(d, operation);
 }

@@ -46,6 +46,7 @@ constexpr Requirement kRequirements[] = {
     {"", "cluster shared::cluster", Feature::Clusters},
     {"add sub mul ex2 tanh set setp atom red", "bf16 bf16x2", Feature::Bfloat16Arithmetic},
     {"cvt", "e4m3x2 e5m2x2", Feature::Fp8Conversion},
+    {"min max", "xorsign", Feature::XorSign},
 };
 
 }  // namespace
@@ -60,6 +61,7 @@ void check_requirements(Decoder& d) {
 }
 
 std::optional<Feature> feature_of_special(std::string_view name) {
+  if (name == "%aggr_smem_size") return Feature::AggregateSharedSize;
   const bool of_clusters =
       is_among(name.substr(0, name.find('.')),
                "%clusterid %nclusterid %cluster_ctaid %cluster_nctaid %cluster_ctarank "

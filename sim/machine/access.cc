@@ -27,6 +27,18 @@ struct Region {
   }
 };
 
+[[gnu::always_inline]] inline Region shared_region(Warp& warp, u64 address) {
+  const u32 rank = rank_of(address);
+  if (rank >= warp.cluster->blocks.size()) return {};
+  const auto part = [&](u32 start, u32 end) {
+    return Region{shared_address(rank, start), end - start,
+                  warp.cluster->blocks[rank].shared.data() + start};
+  };
+  if (offset_of(address) < kReservedSharedBytes && warp.kernel->has_group_scratch) [[unlikely]]
+    return part(kGroupScratch, kGroupScratch + kGroupScratchBytes);
+  return part(kReservedSharedBytes, warp.cluster->launch.shared_end());
+}
+
 /// The region that an address could be meant for, or an empty one.
 [[gnu::always_inline]] inline Region region_near(Warp& warp, Window window, u64 address,
                                                  bool writes) {
@@ -38,11 +50,7 @@ struct Region {
       if (allocation == nullptr || (writes && !allocation->writable)) return {};
       return {allocation->address, allocation->bytes, allocation->data};
     }
-    case Space::Shared:
-      if (rank_of(address) >= warp.cluster->blocks.size()) return {};
-      return {shared_address(rank_of(address), kReservedSharedBytes),
-              launch.shared_end() - kReservedSharedBytes,
-              warp.cluster->blocks[rank_of(address)].shared.data() + kReservedSharedBytes};
+    case Space::Shared: return shared_region(warp, address);
     case Space::Local:
       return {kLocalBase, warp.kernel->local_bytes, warp.local_memory.data(),
               warp.kernel->local_bytes};

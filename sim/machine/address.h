@@ -22,6 +22,10 @@ inline constexpr u64 kFirstGlobalSlot = 256;
 inline constexpr u32 kRankShift = 24;
 /// The start of shared memory belongs to the system.
 inline constexpr u32 kReservedSharedBytes = 1024;
+/// The part of that in which cooperative groups synchronise tiles wider than a warp. It lies away
+/// from both ends, so that neither a null pointer nor a small negative index reaches it.
+inline constexpr u32 kGroupScratch = 256;
+inline constexpr u32 kGroupScratchBytes = 288;
 
 constexpr Space space_of(u64 address) {
   switch (address >> kSlotShift << kSlotShift) {

@@ -143,6 +143,8 @@ void Cluster::start(u64& started) {
     block.position = launch.block_at(index, block.rank);
     block.live_warps = launch.block_warps();
     std::fill(block.shared.begin() + kReservedSharedBytes, block.shared.end(), std::byte{kPoison});
+    // Cooperative groups never initialise their barriers there.
+    std::fill_n(block.shared.begin() + kGroupScratch, kGroupScratchBytes, std::byte{});
     for (NamedBarrier& barrier : block.barriers) {
       if (barrier.arrived != 0) barrier = {};
       barrier.last_round.clear();

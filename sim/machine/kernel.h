@@ -167,6 +167,8 @@ struct Kernel {
   bool communicates = false;
   bool cancels_clusters = false;
   bool uses_wgmma = false;
+  /// Whether it asks where `kGroupScratch` is. No other kernel may touch that.
+  bool has_group_scratch = false;
 };
 
 }  // namespace flatir::sim

@@ -66,13 +66,19 @@ class Grid {
       for (std::future<void>& helper : helpers) helper.get();
     }
 
-    if (report_.fault()) return {report_.fault(), report_.findings()};
+    LaunchResult result{.fault = report_.fault(),
+                        .findings = report_.findings(),
+                        .printed = report_.printout.text(),
+                        .failed_assertion = report_.failed_assertion()};
+    if (result.fault) return result;
     for (u64 thread = 1; thread < threads; ++thread) {
       for (std::size_t line = 0; line < counts[0].size(); ++line) {
         counts[0][line] += counts[thread][line];
       }
     }
-    return {std::nullopt, report_.findings(), std::move(counts[0]), still_running()};
+    result.counts = std::move(counts[0]);
+    result.running = still_running();
+    return result;
   }
 
  private:
@@ -186,6 +192,8 @@ class Grid {
         }
         Cluster& cluster = *residents[at].cluster;
         const Status status = take_turn(residents[at], steps_waited);
+        // What a cluster prints after it has waited for another must follow what that one printed.
+        report_.printout.absorb(cluster.report.printout);
         if (status == Status::Spinning && steps_waited > launch_.options.max_steps)
           cluster.give_up();
         if (status != Status::Finished && !cluster.report.fault()) {

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace flatir::sim {
@@ -56,6 +57,10 @@ struct Launch {
   std::vector<std::byte> parameters;
   /// For the checker: those that may still be running when this one starts, oldest first.
   EarlierLaunches earlier;
+  /// For a cooperative launch: the address of eight zeroed bytes, in which the grid synchronises.
+  u64 grid_workspace = 0;
+  /// Of the launch in its context, for `%gridid`.
+  u32 number = 1;
 
   /// How many clusters a card could hold at once, if registers were no limit.
   [[nodiscard]] u64 capacity() const;
@@ -91,6 +96,10 @@ struct LaunchResult {
   std::vector<Counts> counts;
   /// What a launch that starts early after this one would overlap.
   EarlierLaunches running;
+  /// The output of `printf`, up to any fault. If it is cut, its last line says so.
+  std::string printed;
+  /// Whether the fault is the trap of an `assert`.
+  bool failed_assertion = false;
 };
 
 /// Runs every cluster. The outcome is that of running them in turn, however many threads work.

@@ -55,15 +55,25 @@ void Report::fail(Kind kind, std::string message, const std::vector<Party>& part
        {std::move(message), parties});
 }
 
+void Report::fail_assertion(std::string message, const Site& site) {
+  if (!fault_) failed_assertion_ = true;
+  fail(Kind::Trap, std::move(message), {{site}});
+}
+
 void Report::absorb(Report& later) {
   findings_.merge(later.findings_);
   for (const auto& [place, repeated] : later.findings_) {
     std::optional<Finding>& first = findings_[place];
     if (first && repeated) first->count += repeated->count;
   }
-  if (!fault_) fault_ = std::move(later.fault_);
+  printout.absorb(later.printout);
+  if (!fault_) {
+    fault_ = std::move(later.fault_);
+    failed_assertion_ = later.failed_assertion_;
+  }
   later.findings_.clear();
   later.fault_.reset();
+  later.failed_assertion_ = false;
 }
 
 std::vector<Finding> Report::findings() const {

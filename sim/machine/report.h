@@ -2,6 +2,7 @@
 
 #include <flatir/sim/check/rules.h>
 #include <flatir/sim/machine/launch.h>
+#include <flatir/sim/machine/printout.h>
 
 #include <map>
 #include <optional>
@@ -21,7 +22,8 @@ struct Site {
   std::optional<u64> address;
 };
 
-/// Collects findings. Of those that recur on the same lines, it keeps the first and a count.
+/// Collects findings and output. Of findings that recur on the same lines, it keeps the first and a
+/// count.
 class Report {
  public:
   struct Party {
@@ -46,13 +48,17 @@ class Report {
   }
   /// Adds the error that stops the kernel. Only the first counts.
   void fail(Kind kind, std::string message, const std::vector<Party>& parties);
-  /// Moves in the findings of clusters that come after these.
+  void fail_assertion(std::string message, const Site& site);
+  /// Moves in the findings and the output of clusters that come after these.
   void absorb(Report& later);
 
   [[nodiscard]] std::optional<Kind> fault() const {
     return fault_ ? std::optional(fault_->kind) : std::nullopt;
   }
+  [[nodiscard]] bool failed_assertion() const { return failed_assertion_; }
   [[nodiscard]] std::vector<Finding> findings() const;
+
+  Printout printout;
 
  private:
   [[nodiscard]] u64 line_of(u32 pc) const;
@@ -64,6 +70,7 @@ class Report {
   /// Those that the options allow are empty.
   std::map<std::tuple<Rule, u64, u64>, std::optional<Finding>> findings_;
   std::optional<Finding> fault_;
+  bool failed_assertion_ = false;
 };
 
 }  // namespace flatir::sim

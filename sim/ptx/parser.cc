@@ -274,6 +274,8 @@ class Parser {
         if (!std::has_single_bit(alignment)) return unexpected("a power of two before this");
         if (!pointer) variable.alignment = alignment;
       } else if (in_.accept(".attribute")) {
+        TRY(expect("("));
+        variable.is_managed |= in_.accept(".managed");
         TRY(skip_past(")"));
       } else if (in_.peek() == ".ptr" || (pointer && storage_named(in_.peek()))) {
         pointer = true;

@@ -57,6 +57,8 @@ struct Variable {
   /// The N of `%r<N>`, or 0.
   std::uint64_t family = 0;
   std::vector<Term> initializer;
+  /// Whether it has `.attribute(.managed)`, so that the host can address it too.
+  bool is_managed = false;
 
   [[nodiscard]] std::uint64_t bytes() const { return elements * element_bytes; }
 };

@@ -233,18 +233,73 @@ TEST(Instructions, Atomics) {
   });
 }
 
+TEST(Instructions, ExtremaByMagnitude) {
+  expect_all({
+      {"b32", "min.xorsign.abs.f32 d, -3.0, 2.0", 0xC0000000},
+      {"b32", "max.xorsign.abs.f32 d, -3.0, -2.0", 0x40400000},
+      {"b32", "max.xorsign.abs.f32 d, 0fFFC00000, 2.0", 0xC0000000},
+      {"b32", "max.NaN.xorsign.abs.f32 d, 0fFFC00000, 2.0", 0x7FFFFFFF},
+      {"b32", "mov.b32 r, 0xC0003C00; mov.b32 s, 0x3C004200; max.xorsign.abs.f16x2 d, r, s",
+       0xC0004200},
+  });
+}
+
+TEST(Instructions, PermutationModes) {
+  expect_all({
+      {"b32", "prmt.b32.f4e d, 0xA3A2A1A0, 0xA7A6A5A4, 7", 0xA6A5A4A3},
+      {"b32", "prmt.b32.b4e d, 0xA3A2A1A0, 0xA7A6A5A4, 1", 0xA6A7A0A1},
+      {"b32", "prmt.b32.rc8 d, 0xA3A2A1A0, 0xA7A6A5A4, 2", 0xA2A2A2A2},
+      {"b32", "prmt.b32.ecl d, 0xA3A2A1A0, 0xA7A6A5A4, 1", 0xA3A2A1A1},
+      {"b32", "prmt.b32.ecr d, 0xA3A2A1A0, 0xA7A6A5A4, 2", 0xA2A2A1A0},
+      {"b32", "prmt.b32.rc16 d, 0xA3A2A1A0, 0xA7A6A5A4, 3", 0xA3A2A3A2},
+  });
+}
+
+TEST(Instructions, SpecialRegisters) {
+  expect_all({
+      {"b32", "mov.u32 d, %nwarpid", 64},
+      {"b64", "mov.u64 d, %gridid", 1},
+      {"b32", "mov.u32 d, %envreg31", 0},
+      {"b32", "mov.u32 r, %clock_hi; mov.u32 s, %globaltimer_hi; or.b32 d, r, s", 0},
+      // 16 static bytes and 32 KiB of dynamic ones, in units of 128.
+      {"b32", "mov.u32 d, %total_smem_size", 32896},
+      {"b32", "mov.u32 d, %aggr_smem_size", 33920},
+      {"b32", "mov.u32 d, %reserved_smem_offset_cap", 1024},
+  });
+}
+
+TEST(Instructions, OnlyAnArrivalThatCannotCompleteGivesThePendingCount) {
+  expect_all(
+      {{"b32",
+        "mbarrier.init.shared.b64 [cell], 9; mbarrier.arrive.shared.b64 w, [cell]; "
+        "mbarrier.arrive.noComplete.shared.b64 w, [cell], 3; mbarrier.pending_count.b64 d, w",
+        8}});
+  std::vector<u32> words(2);
+  EXPECT_EQ(execute("b32",
+                    "mbarrier.init.shared.b64 [cell], 9; mbarrier.arrive.shared.b64 w, [cell]; "
+                    "mbarrier.pending_count.b64 d, w",
+                    words)
+                .names(),
+            "misuse");
+}
+
 TEST(Instructions, WhatIsNotModelledIsAnErrorThatNamesIt) {
   std::vector<u32> words(2);
   for (const auto& [statements, message] : {
            std::pair("tex.1d.v4.s32.s32 {d, d, d, d}, [at, {r}]",
-                     "`tex.1d.v4.s32.s32`: the instruction is not modelled"),
-           {"prmt.b32.f4e d, 1, 2, 3", "the modifier .f4e is not modelled"},
+                     "`tex.1d.v4.s32.s32`: textures and surfaces are not simulated"),
+           {"sust.b.1d.b32.trap [at, {r}], {d}", "textures and surfaces are not simulated"},
+           {"pmevent 1", "`pmevent`: the instruction is not modelled"},
+           {"fma.rn.oob.f16x2 d, r, r, r", "the modifier .oob is not modelled"},
+           {"min.xorsign.abs.f32 d, r, r", "needs .target sm_86 or later"},
+           {"mov.u32 d, %aggr_smem_size", "needs .target sm_90 or later"},
+           {"mov.u32 d, %envreg32", "`%envreg32` is not declared"},
            {"add.s32 d, 1, 2, 3", "more operands than are modelled"},
            {"add.s32 d, 1", "an operand is missing"},
            {"add.s64 w, r, 1", "`r` is too narrow"},
            {"mov.u32 d, %pm0", "`%pm0` is not declared, or not modelled"},
            {"bra nowhere", "there is no label `nowhere`"},
-           {"call vprintf, ()", "the call of `vprintf`"},
+           {"call malloc, ()", "the call of `malloc`"},
            {"wgmma.fence.sync.aligned", "needs .target sm_90a"},
            {"elect.sync r|p, -1", "needs .target sm_90 or later"},
            {"add.s32 d, 1 2", "PTX line 8: expected `,`, found `2`"},
@@ -341,7 +396,7 @@ TEST(Programs, ACallThatIsNotModelledStopsOnlyAKernelThatReachesIt) {
       struct Shape { __device__ virtual int sides() { return 4; } };
       extern "C" __global__ void other(Shape* room) { Shape made; memcpy(room, &made, sizeof made); }
       extern "C" __global__ void k(u32* out, int path) {
-        if (path == 1) printf("at %d", threadIdx.x);
+        if (path == 1) out = static_cast<u32*>(malloc(4));
         out[0] = path == 2 ? reinterpret_cast<Shape*>(out)->sides() : 7;
       })");
   std::vector<u32> words(2);
@@ -350,7 +405,7 @@ TEST(Programs, ACallThatIsNotModelledStopsOnlyAKernelThatReachesIt) {
     launch.kernel = "k";
     return simulate(launch).text();
   };
-  EXPECT_THAT(run(1), HasSubstr("cannot simulate the call of `vprintf`"));
+  EXPECT_THAT(run(1), HasSubstr("cannot simulate the call of `malloc`"));
   EXPECT_EQ(run(0), "");
   EXPECT_EQ(words[0], 7);
 }
