@@ -50,6 +50,8 @@ void flatirUsePerThreadStream(bool use) { ThreadState::get().uses_own_stream = u
 const char* flatirTakeFindings(int* errors) {
   Process& process = Process::get();
   const std::scoped_lock lock(process.mutex);
+  // The finding has told of it, and the next test should not fail for it too.
+  process.device.pending_fault = CUDA_SUCCESS;
   return process.reporter.take_findings(*errors);
 }
 
