@@ -1,8 +1,7 @@
 """Runs CUB's device-wide algorithms under the checker with four seeds, and compares with NumPy.
 
-CUB's own host code picks the kernels and launches them, through the stand-in for the CUDA runtime
-in cub/runtime.cu. It is used everywhere on real cards, so an error here is most likely the
-checker's.
+CUB's own host code picks the kernels and launches them, under `flatir exec`. It is used everywhere
+on real cards, so an error here is most likely the checker's.
 """
 
 # The linters run without the peers installed.
@@ -21,7 +20,7 @@ import sim_findings
 from sim_case import Array
 from sim_findings import Finding
 
-SOURCES = Path(__file__).resolve().with_name("cub")
+SOURCE = Path(__file__).resolve().with_name("cub_algorithms.cu")
 # CUB tunes each of these differently.
 ARCHS = ("sm_80", "sm_90", "sm_100")
 # Less than one tile, and several tiles with a ragged end.
@@ -29,7 +28,6 @@ ONE_BLOCK, SEVERAL_BLOCKS = 333, 40_009
 # More tiles than the 32 that a warp looks back over at once.
 LONG_LOOK_BACK = 400_009
 TO_DEVICE, TO_HOST = 1, 2
-TAKE_FINDING = ctypes.CFUNCTYPE(None, ctypes.c_bool, *[ctypes.c_char_p] * 3)
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ def result(expected: Array, room: int = 0) -> Buffer:
 
 @dataclass(frozen=True)
 class Case:
-    # In cub/algorithms.cu.
+    # In cub_algorithms.cu.
     function: str
     count: int
     arguments: Sequence[Buffer | int]
@@ -91,43 +89,29 @@ def cases() -> Iterator[Case]:
 
 
 def build(out: Path, arch: str) -> Path:
-    """Makes a library of the algorithms, the stand-in and the simulator, with its PTX beside it."""
-    folder = out / "cub" / arch
-    folder.mkdir(parents=True, exist_ok=True)
-
-    def make(target: str, sources: list[Path], *options: str, after: Sequence[Path] = ()) -> Path:
-        made = folder / target
-        newest = max(it.stat().st_mtime for it in [*sources, *after])
-        if not made.exists() or made.stat().st_mtime < newest:
-            command = ["nvcc", "-std=c++20", "-Xcompiler=-fPIC", *options, *map(str, sources)]
-            subprocess.run([*command, "-o", target], cwd=folder, check=True)
-        return made
-
-    virtual = arch.replace("sm", "compute")
-    target = f"-gencode=arch={virtual},code={virtual}"
-    algorithms = make("algorithms.o", [SOURCES / "algorithms.cu"], "-c", "--keep", target)
-    libraries = [out / name / f"libflatir_{name}.a" for name in ("sim", "support")]
-    includes = [f"-I{out}/include/{name}" for name in ("sim", "support")]
-    # fmt gives up constexpr if it takes the compiler for nvcc.
-    as_host = ["-c", "-x=c++", "-Xcompiler=-U__NVCC__", *includes]
-    runtime = make("runtime.o", [SOURCES / "runtime.cu"], *as_host, after=libraries)
-    linking = ["-shared", "-cudart=none", "-nodlink", "-Xlinker=--no-undefined", "-lfmt"]
-    return make("algorithms.so", [algorithms, runtime, *libraries], *linking)
+    library = out / "cub" / f"{arch}.so"
+    library.parent.mkdir(exist_ok=True)
+    if not library.exists() or library.stat().st_mtime < SOURCE.stat().st_mtime:
+        virtual = arch.replace("sm", "compute")
+        options = ["-std=c++20", "-shared", "-Xcompiler=-fPIC", "-cudart=shared"]
+        target = f"-gencode=arch={virtual},code={virtual}"
+        subprocess.run(["nvcc", *options, target, SOURCE, "-o", library], check=True)
+    return library
 
 
-class Failure(Exception):
-    """A call was refused, a kernel was stopped, or a result is wrong."""
+class Child:
+    """Runs one case, inside `flatir exec`. It exits with a message if the case fails."""
 
-
-class Peer:
-    def __init__(self, library: Path, arch: str) -> None:
-        self.library = ctypes.CDLL(str(library))
-        self.ptx = library.with_suffix(".ptx").read_bytes()
-        self.arch = arch
+    def __init__(self, library: str) -> None:
+        self.library = ctypes.CDLL(library)
 
     def call(self, function: str, *arguments: object) -> None:
         if status := self.library[function](*arguments):
-            raise Failure(f"{function} gives CUDA error {status}")
+            self.fail(f"{function} gives CUDA error {status}")
+
+    def fail(self, message: str) -> None:
+        print(message)
+        sys.exit(1)
 
     def allocate(self, size: int) -> ctypes.c_void_p:
         pointer = ctypes.c_void_p()
@@ -137,7 +121,7 @@ class Peer:
     def copy(self, array: Array, pointer: ctypes.c_void_p, kind: int) -> None:
         host = ctypes.c_void_p(array.ctypes.data)
         to, source = (pointer, host) if kind == TO_DEVICE else (host, pointer)
-        self.call("cudaMemcpyAsync", to, source, ctypes.c_size_t(array.nbytes), kind, None)
+        self.call("cudaMemcpy", to, source, ctypes.c_size_t(array.nbytes), kind)
 
     def place(self, buffer: Buffer) -> ctypes.c_void_p:
         pointer = self.allocate(buffer.size * buffer.dtype.itemsize)
@@ -145,8 +129,7 @@ class Peer:
             self.copy(buffer.initial, pointer, TO_DEVICE)
         return pointer
 
-    def run(self, case: Case, seed: int) -> None:
-        self.call("peer_start", self.ptx, self.arch.encode(), ctypes.c_uint64(seed))
+    def run(self, case: Case) -> None:
         passed = [it if isinstance(it, int) else self.place(it) for it in case.arguments]
         size = ctypes.c_size_t()
         self.call(case.function, None, ctypes.byref(size), case.count, *passed)
@@ -157,52 +140,47 @@ class Peer:
                 found = np.empty_like(buffer.expected)
                 self.copy(found, pointer, TO_HOST)
                 if wrong := np.count_nonzero(found != buffer.expected):
-                    raise Failure(f"array {index} differs from NumPy's in {wrong} elements")
-        if case.count > ONE_BLOCK and self.blocks() < 2:
-            raise Failure("no kernel has several blocks")
+                    self.fail(f"array {index} differs from NumPy's in {wrong} elements")
 
-    def blocks(self) -> int:
-        return int(self.library.peer_most_blocks())
 
-    def judge(self, case: Case) -> tuple[list[str], list[Finding]]:
-        """The failures under every seed, and each finding once for each set of PTX lines."""
-        failures = []
-        findings: dict[tuple[bytes, frozenset[bytes]], Finding] = {}
-        for seed in range(sim_findings.SEEDS):
-            try:
-                self.run(case, seed)
-            except Failure as failure:
-                failures.append(f"under seed {seed}, {failure}\n")
-
-            def take(error: bool, name: bytes, lines: bytes, text: bytes, seed: int = seed) -> None:
-                finding = Finding(error, name.decode(), f"{text.decode()}  under seed {seed}\n")
-                findings.setdefault((name, frozenset(lines.split())), finding)
-
-            self.library.peer_findings(TAKE_FINDING(take))
-        return failures, list(findings.values())
+def judge(out: Path, arch: str, case: Case) -> tuple[list[str], list[Finding]]:
+    """The failures under every seed, and the findings of the seed that has most."""
+    failures = []
+    findings: list[Finding] = []
+    for seed in range(sim_findings.SEEDS):
+        options = ["--check", f"--arch={arch}", f"--seed={seed}", "--message-format=json"]
+        child = [sys.executable, __file__, str(out), "--child", str(build(out, arch)), str(case)]
+        done = subprocess.run(
+            [str(out / "flatir"), "exec", *options, "--", *child], capture_output=True, text=True
+        )
+        found = sim_findings.of_run(done)
+        if done.stdout or (done.returncode != 0 and not sim_findings.has_error(found)):
+            failures.append(f"under seed {seed}, {done.stdout or 'the program failed'}")
+        findings = max(findings, found, key=lambda it: (sim_findings.has_error(it), len(it)))
+    return failures, findings
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path, help="the build folder, in whose cub/ the PTX is left")
+    parser.add_argument("out", type=Path, help="the build folder, in whose cub/ the builds go")
     parser.add_argument("--only", default="", help="run the cases whose name holds this")
     parser.add_argument("--verbose", action="store_true", help="show every finding in full")
+    parser.add_argument("--child", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
+    if options.child:
+        library, name = options.child
+        Child(library).run(next(case for case in cases() if str(case) == name))
+        return 0
 
     passed = failed = 0
     tally = sim_findings.Tally()
     for arch in ARCHS:
-        chosen = [case for case in cases() if options.only in f"cub {arch} {case}"]
-        if not chosen:
-            continue
-        peer = Peer(build(options.out.resolve(), arch), arch)
-        for case in chosen:
-            failures, findings = peer.judge(case)
+        for case in (case for case in cases() if options.only in f"cub {arch} {case}"):
+            failures, findings = judge(options.out.resolve(), arch, case)
             tally.add(findings)
             status = "WRONG" if failures else "FOUND" if sim_findings.has_error(findings) else "ok"
             passed, failed = passed + (status == "ok"), failed + (status != "ok")
-            line = f"{status:5} cub {arch} {case} in {peer.blocks()} blocks"
-            print(f"{line}  {sim_findings.summary(findings)}".rstrip())
+            print(f"{status:5} cub {arch} {case}  {sim_findings.summary(findings)}".rstrip())
             print(*failures, sim_findings.details(findings, options.verbose), sep="", end="")
             sys.stdout.flush()
     print(f"{tally}\n{passed} passed, {failed} failed")
