@@ -10,12 +10,14 @@ usage: ./x COMMAND [ARGUMENT...]
   demo                 run a tensor-core GEMM, on a GPU or else the simulator
   build [TARGET...]    build everything, leaving the program at build/release/flatir
   test [OPTION...]     build and run the tests; options go to ctest
+  clients [OPTION...]  test `flatir exec` with PyTorch and Triton, which take 5 GB; options go to pytest
   bench [OPTION...]    run the benchmarks; options go to Google Benchmark
   gemm [OPTION...]     `flatir bench`: time a suite or a script, or with no GPU inspect it; see --help
   peers [OPTION...]    check against Triton, CUB, TVM and tirx-kernels, and time TVM; needs nvcc.
                        With a card, also time attention beside PyTorch's
   fuzz READER [OPTION...]
-                       fuzz the reader of a module, script, ptx or npy; options go to libFuzzer
+                       fuzz the reader of a module, script, ptx, image (fatbins and cubins) or npy;
+                       options go to libFuzzer
   gpu-bundle           make build/gpu-bundle, to run the tests on a machine with a card
   lint [FILE...]       check format and style; FILEs narrow clang-tidy, the slow part
   fmt                  format the sources
@@ -103,6 +105,13 @@ bench() {
   "$out/flatir_bench" "$@"
 }
 
+clients() {
+  build_with_python flatir_python
+  make_venv build/clients tests/exec/clients/requirements.txt
+  FLATIR=$PWD/$out/flatir PYTHONPATH=$PWD/$out/python \
+    build/clients/bin/python -B -m pytest -p no:cacheprovider tests/exec/test_clients.py "$@"
+}
+
 # newer_peers PYTHON
 newer_peers() {
   make_venv build/tirx bench/peers/tirx_requirements.txt "$1"
@@ -144,7 +153,7 @@ peers() {
 }
 
 fuzz() {
-  local reader=${1:?say which reader: module, script, ptx or npy} preset=fuzz out=build/fuzz
+  local reader=${1:?say which reader: module, script, ptx, image or npy} preset=fuzz out=build/fuzz
   install_missing clang-19 libclang-rt-19-dev
   build "fuzz_$reader"
   mkdir -p "$out/corpus/$reader"
@@ -191,6 +200,7 @@ case $command in
   demo) build flatir_demo; "$out/flatir_demo" "$@" ;;
   build) build "$@" ;;
   test) build_with_python; ctest --preset "$preset" --parallel "$jobs" "$@" ;;
+  clients) clients "$@" ;;
   bench) bench "$@" ;;
   gemm) build flatir_gemm; "$out/flatir_gemm" "$@" ;;
   peers) peers "$@" ;;

@@ -7,6 +7,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include <algorithm>
 #include <csignal>
 #include <functional>
 
@@ -182,10 +183,14 @@ void add_launch(CLI::App& command, LaunchOptions& options) {
       ->check(CLI::PositiveNumber);
 }
 
-void add_exec(CLI::App& command, ExecOptions& options) {
-  command.add_option("COMMAND", options.command, "A program and its arguments, after --")
+/// The parser would read a word such as [1,2] as a list, so the program's words are taken past it.
+void add_exec(CLI::App& command, ExecOptions& options, std::span<char*> words) {
+  const auto dashes = std::ranges::find(words, std::string_view("--"));
+  if (dashes != words.end()) options.command.assign(dashes + 1, words.end());
+  command.add_option("COMMAND", "A program and its arguments, after --")
+      ->expected(1, -1)
+      ->allow_extra_args()
       ->required();
-  command.positionals_at_end();
   command.add_option("--arch", options.arch, "The card to simulate; sm_90a, an H100, by default");
   command.add_flag("--check", options.check, "Check races and ordering, between streams too");
   add_levels(command, options.checking);
@@ -260,7 +265,7 @@ using Action = std::function<Answer(Console&)>;
 /// If the command is the one given, parsing leaves it in `chosen`.
 template <class Options>
 void add_command(CLI::App& app, Action& chosen, const std::string& name, const std::string& summary,
-                 void (*declare)(CLI::App&, Options&),
+                 const std::type_identity_t<std::function<void(CLI::App&, Options&)>>& declare,
                  Answer (*perform)(Console&, const Options&)) {
   const auto options = std::make_shared<Options>();
   CLI::App& command = *app.add_subcommand(name, summary);
@@ -291,7 +296,12 @@ int run_program(Console& console, int argc, char** argv) {
               bisect);
   add_command(app, chosen, "launch", "Run a kernel from any compiler, given as PTX", add_launch,
               launch);
-  add_command(app, chosen, "exec", "Run a program, with the simulator as its GPU", add_exec, exec);
+  add_command(
+      app, chosen, "exec", "Run a program, with the simulator as its GPU",
+      [=](CLI::App& command, ExecOptions& options) {
+        add_exec(command, options, std::span(argv, argc));
+      },
+      exec);
   add_command(app, chosen, "test", "Run golden cases", add_test, test);
   add_command(app, chosen, "bench", "Time a kernel on a GPU, beside cuBLASLt if it is a GEMM",
               bench::add_options, time_kernels);

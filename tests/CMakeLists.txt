@@ -10,6 +10,14 @@ add_test(NAME lint_checks COMMAND Python3::Interpreter -B -m unittest
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/lint)
 set_tests_properties(lint_checks PROPERTIES ENVIRONMENT CMAKE=${CMAKE_COMMAND})
 
+# `./x clients` runs the rest of the folder.
+if(FLATIR_PYTHON AND TARGET flatir_libcuda)
+  add_test(NAME exec COMMAND ${Python_EXECUTABLE} -B -m pytest -p no:cacheprovider
+           test_command.py test_nvcc.py WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/exec)
+  set_tests_properties(exec PROPERTIES ENVIRONMENT
+    "FLATIR=$<TARGET_FILE:flatir>;FLATIR_CACHE=${PROJECT_BINARY_DIR}/cache")
+endif()
+
 add_library(flatir_fuzzing STATIC fuzz/campaign.cc fuzz/generator.cc fuzz/tape.cc)
 flatir_compile_options(flatir_fuzzing)
 flatir_include_root(flatir_fuzzing tests)

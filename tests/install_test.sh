@@ -18,6 +18,10 @@ cmake --install "$2" --prefix installed >/dev/null
 mv installed moved
 test -f moved/share/flatir/tree.fbs
 CUDA_VISIBLE_DEVICES='' moved/bin/flatir bench split-k | grep "simulated: right"
+if [[ -f $2/exec/libcuda.so.1 ]]; then
+  moved/bin/flatir exec -- moved/bin/flatir test "$1/golden/cases" --filter axpy --device cuda -v |
+    grep "ran on Simulated H100"
+fi
 test ! -e moved/include/flatir/ir/storage
 
 cp -r "$1/examples/project" project

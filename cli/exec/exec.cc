@@ -95,6 +95,7 @@ Result<sim::exec::Settings> settings_for(const ExecOptions& options) {
 }  // namespace
 
 Answer exec(Console& console, const ExecOptions& options) {
+  if (options.command.empty()) return error(Code::Usage, "put `--` before the program to run");
   const sim::exec::Settings settings = TRY(settings_for(options));
   if (std::getenv(sim::exec::kSessionVariable) != nullptr)
     return error(Code::Usage, "this already runs under `flatir exec`, which cannot be nested");

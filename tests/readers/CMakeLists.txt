@@ -23,6 +23,7 @@ endfunction()
 
 flatir_fuzz_reader(module flatir_fuzz_checks)
 flatir_fuzz_reader(script flatir_fuzz_checks)
+flatir_fuzz_reader(image flatir_images)
 flatir_fuzz_reader(npy flatir::support)
 flatir_fuzz_reader(ptx flatir::support)
 # The parser stands alone, and instrumenting the rest of the simulator takes minutes.

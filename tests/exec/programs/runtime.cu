@@ -88,6 +88,7 @@ void pitched_copies() {
   OK(cudaMallocPitch(&rows, &pitch, 3, 2));
   OK(cudaMemcpy2D(rows, pitch, "abcdef", 3, 3, 2, cudaMemcpyHostToDevice));
   OK(cudaMemset2D(rows + 1, pitch, '-', 1, 2));
+  scale<<<1, 1>>>(rows + pitch, char{1});
   char text[7] = {};
   OK(cudaMemcpy2D(text, 3, rows, pitch, 3, 2, cudaMemcpyDeviceToHost));
   REQUIRE(std::strcmp(text, "a-cd-f") == 0);
@@ -263,8 +264,9 @@ void many_arguments() {
 void many_launches() {
   int* values = counting(32);
   for (int factor = 2; factor < 22; ++factor) scale<<<1, 32>>>(values, 2 * factor + 1);
-  scale<<<1, 32>>>(upload(std::vector<float>(1 << 19, 1)), 2.0F);
 }
+
+void large_launch() { scale<<<1, 32>>>(counting(1 << 19), 2); }
 
 int main(int argc, char** argv) {
   return run_scenario(
@@ -275,5 +277,5 @@ int main(int argc, char** argv) {
        SCENARIO(race_in_kernel), SCENARIO(past_the_end), SCENARIO(use_after_free),
        SCENARIO(pageable_pointer), SCENARIO(block_too_large), SCENARIO(copy_too_long),
        SCENARIO(copy_the_wrong_way), SCENARIO(textures), SCENARIO(graphs),
-       SCENARIO(many_arguments), SCENARIO(many_launches)});
+       SCENARIO(many_arguments), SCENARIO(many_launches), SCENARIO(large_launch)});
 }

@@ -135,6 +135,7 @@ void host_refills_pinned() {
   REQUIRE(*static_cast<volatile int*>(staging + 5) == 5);
   if (kFixed) OK(cudaStreamQuery(nullptr));
   staging[5] = 0;
+  produce<<<8, 256>>>(a);
 }
 
 void host_reads_managed() {

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # A module, and the function of this package that adapts it.
 ADAPTERS = {
     "torch": ("pytorch", "adapt"),
+    "triton._C.libtriton": ("triton", "adapt_cublas"),
     "triton.compiler.compiler": ("triton", "adapt_compiler"),
     "triton.runtime.autotuner": ("triton", "adapt_autotuner"),
     "triton.testing": ("triton", "adapt_timers"),

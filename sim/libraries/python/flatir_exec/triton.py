@@ -86,3 +86,20 @@ def adapt_timers(module: Any) -> None:
         return [math.inf] if return_mode == "all" else math.inf
 
     module.do_bench = module.do_bench_cudagraph = do_bench
+
+
+class CublasLt:
+    """Triton's tests and tutorials take their reference products from this class."""
+
+    def __init__(self, workspace: Any) -> None:
+        pass
+
+    def matmul(self, a: Any, b: Any, out: Any) -> None:
+        out.copy_(a.float() @ b.float().T)
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"`flatir exec` does not serve cuBLAS's {name}; use PyTorch's product")
+
+
+def adapt_cublas(module: Any) -> None:
+    module.nvidia.cublas.CublasLt = CublasLt
