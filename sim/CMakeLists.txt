@@ -11,8 +11,8 @@ flatir_library(sim
     isa/barrier.cc isa/bitwise.cc isa/bulk_copy.cc isa/collective.cc isa/collector.cc
     isa/comparison.cc isa/control.cc isa/conversion.cc isa/copy.cc isa/copy_plan.cc isa/dataflow.cc
     isa/decoder.cc isa/fence.cc isa/floating.cc isa/flow.cc isa/fragments.cc isa/initial_value.cc
-    isa/launch_control.cc isa/matrix.cc isa/matrix_transfer.cc isa/mbarrier.cc isa/memory.cc
-    isa/mma.cc isa/nibble.cc isa/print_format.cc isa/reduction.cc isa/requirements.cc
+    isa/inliner.cc isa/launch_control.cc isa/matrix.cc isa/matrix_transfer.cc isa/mbarrier.cc
+    isa/memory.cc isa/mma.cc isa/nibble.cc isa/print_format.cc isa/reduction.cc isa/requirements.cc
     isa/special_registers.cc isa/system_call.cc isa/tcgen05.cc isa/tcgen05_copy.cc
     isa/tcgen05_descriptors.cc isa/tcgen05_mma.cc isa/tensor_memory.cc isa/tensormap.cc isa/wgmma.cc
     libraries/session.cc
@@ -35,7 +35,7 @@ flatir_tests(sim
     tests/checker_test.cc tests/clock_test.cc tests/cluster_test.cc tests/tma_test.cc
     tests/driver_test.cc tests/gemm_test.cc tests/hazard_test.cc tests/instruction_test.cc
     tests/mma_test.cc tests/records_test.cc tests/target_test.cc tests/tcgen05_test.cc
-    tests/groups_test.cc tests/system_call_test.cc tests/tensor_core_test.cc
+    tests/call_test.cc tests/groups_test.cc tests/system_call_test.cc tests/tensor_core_test.cc
   LIBRARIES flatir_workloads flatir::cuda_headers)
 
 if(FLATIR_TESTS)

@@ -24,10 +24,11 @@ u64 reserve(u64& used, const ptx::Variable& variable) {
 
 }  // namespace
 
-std::optional<u64> function_address(const ptx::Module& module, std::string_view name) {
-  const auto found = module.functions.find(name);
-  if (found == module.functions.end()) return std::nullopt;
-  return kCodeBase + 16 * static_cast<u64>(std::distance(module.functions.begin(), found));
+u64 function_address(std::string_view name) {
+  // FNV-1a, and then a multiplication that carries its last letters into the top bits.
+  u64 hash = 0xCBF29CE484222325;
+  for (const char letter : name) hash = (hash ^ static_cast<u8>(letter)) * 0x100000001B3;
+  return kCodeBase + (hash * 0x9E3779B97F4A7C15 >> (64 - kSlotShift) & ~u64{15});
 }
 
 Reg Assembly::variable(u32 rows) {
@@ -75,10 +76,10 @@ std::optional<Symbol> Assembly::outer_symbol(std::string_view name) {
   }
   if (const auto declared = module.variables.find(name); declared != module.variables.end()) {
     if (declared->second.storage != ptx::Storage::Shared) return std::nullopt;
-    return outer_symbols_[name] = place(declared->second);
+    return place(declared->second);
   }
-  if (const std::optional<u64> address = function_address(module, name))
-    return Symbol{ptx::Storage::Global, constant(*address, 2)};
+  if (module.functions.contains(name))
+    return Symbol{ptx::Storage::Global, constant(function_address(name), 2)};
   std::optional<SpecialRegister> special = special_register(name);
   if (!special) return std::nullopt;
   kernel.has_group_scratch |= special->opens_scratch;
@@ -93,8 +94,12 @@ Symbol Assembly::place(const ptx::Variable& variable, bool is_kernel_parameter) 
     return {ptx::Storage::Parameter, constant(offset, 2)};
   }
   if (variable.storage != ptx::Storage::Shared) {
-    return {ptx::Storage::Local, constant(reserve(local_bytes_, variable), 2)};
+    return {.storage = ptx::Storage::Local,
+            .reg = constant(reserve(local_bytes_, variable), 2),
+            .bytes = variable.bytes()};
   }
+  if (const auto known = shared_variables_.find(&variable); known != shared_variables_.end())
+    return known->second;
   const bool is_dynamic = variable.elements == 0;
   if (is_dynamic) dynamic_alignment_ = std::max(dynamic_alignment_, variable.alignment);
   const auto offset = is_dynamic ? 0 : static_cast<u32>(reserve(shared_bytes_, variable));
@@ -103,7 +108,7 @@ Symbol Assembly::place(const ptx::Variable& variable, bool is_kernel_parameter) 
     return (warp.block->rank << kRankShift) + start + offset;
   });
   kernel.arrays.push_back({variable.name, symbol, offset, static_cast<u32>(variable.bytes())});
-  return {ptx::Storage::Shared, symbol};
+  return shared_variables_[&variable] = {ptx::Storage::Shared, symbol};
 }
 
 LabelId Assembly::new_label() {

@@ -15,8 +15,9 @@ namespace flatir::sim {
 /// The device addresses of a module's global variables.
 using GlobalAddresses = std::map<std::string_view, u64>;
 
-/// A function's address can be stored and compared, but is not that of any memory.
-std::optional<u64> function_address(const ptx::Module& module, std::string_view name);
+/// A function's address is not that of any memory. It follows from the name alone, so a pointer
+/// that comes from another module does not name some other function here.
+u64 function_address(std::string_view name);
 
 /// Decodes an entry point and all that it calls. Fails on the first instruction that is not
 /// modelled. A call that is not modelled fails only if it is executed.
@@ -31,6 +32,8 @@ struct Symbol {
   bool is_predicate = false;
   /// Of the register.
   u8 bits = 64;
+  /// Of a variable in local memory.
+  u64 bytes = 0;
 };
 
 enum class LabelId : u32 {};
@@ -77,6 +80,8 @@ class Assembly {
   const GlobalAddresses& globals_;
   std::map<std::pair<u64, u32>, Reg> constants_;
   std::map<std::string_view, Symbol> outer_symbols_;
+  /// Every copy of a function has the same shared variables.
+  std::map<const ptx::Variable*, Symbol> shared_variables_;
   std::map<ptx::Position, u32> lines_;
   std::vector<u32> labels_;
   u64 parameter_bytes_ = 0;

@@ -7,17 +7,6 @@
 namespace flatir::sim {
 namespace {
 
-void emit_jump(Decoder& d, LabelId label) {
-  Instruction& jump = d.emit([](Warp& warp) {
-    const u32 target = warp.instruction().targets[0];
-    if (warp.active != warp.present) return warp.branch(warp.active, target);
-    warp.pc = target;
-    return Step::Jumped;
-  });
-  jump.targets = {static_cast<u32>(label)};
-  jump.falls_through = false;
-}
-
 void branch(Decoder& d) {
   d.ignore("uni");
   emit_jump(d, d.label(d.operand().terms[0].name));
@@ -130,6 +119,17 @@ void set_max_registers(Decoder& d) {
 }
 
 }  // namespace
+
+void emit_jump(Decoder& d, LabelId label) {
+  Instruction& jump = d.emit([](Warp& warp) {
+    const u32 target = warp.instruction().targets[0];
+    if (warp.active != warp.present) return warp.branch(warp.active, target);
+    warp.pc = target;
+    return Step::Jumped;
+  });
+  jump.targets = {static_cast<u32>(label)};
+  jump.falls_through = false;
+}
 
 std::span<const Family> control_families() {
   static constexpr Family kFamilies[] = {

@@ -134,6 +134,12 @@ bool is_among(std::string_view word, std::string_view choices);
 /// The registers, as single rows.
 std::vector<Reg> words_of(const std::vector<Reg>& regs);
 
+/// Hands a statement to the family that has its mnemonic.
+void decode_by_family(Decoder& decoder);
+
+/// A branch, under the statement's guard.
+void emit_jump(Decoder& d, LabelId label);
+
 /// For the instruction that follows `annotate.nibble`.
 void decode_nibble_access(Decoder& d, Reg position);
 

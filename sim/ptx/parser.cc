@@ -307,7 +307,8 @@ class Parser {
       TRY(expect("]"));
     }
     if (in_.accept("=")) {
-      variable.initializer = in_.accept("{") ? TRY(terms("}")) : std::vector{TRY(term())};
+      variable.initializer = in_.accept("{") ? TRY(terms("}", &Parser::initial_value))
+                                             : std::vector{TRY(initial_value())};
       variable.elements = std::max<std::uint64_t>(variable.elements, variable.initializer.size());
     }
     return variable;
@@ -351,11 +352,26 @@ class Parser {
     return term;
   }
 
-  Result<std::vector<Term>> terms(std::string_view closer) {
+  /// A term, or one byte of it under a mask.
+  Result<Term> initial_value() {
+    const Term mask = TRY(term());
+    if (!mask.name.empty() || in_.peek() != "(") return mask;
+    const int byte = std::countr_zero(mask.value) / 8 % 8;
+    if (mask.value != std::uint64_t{0xFF} << 8 * byte)
+      return unexpected("the mask of one byte before this");
+    in_.next();
+    Term whole = TRY(term());
+    whole.byte = static_cast<std::uint8_t>(byte);
+    TRY(expect(")"));
+    return whole;
+  }
+
+  Result<std::vector<Term>> terms(std::string_view closer,
+                                  Result<Term> (Parser::*item)() = &Parser::term) {
     std::vector<Term> list;
     while (!in_.accept(closer)) {
       if (!list.empty()) TRY(expect(","));
-      list.push_back(TRY(term()));
+      list.push_back(TRY((this->*item)()));
     }
     return list;
   }
@@ -420,7 +436,7 @@ class Parser {
     if (!operation.guard && in_.accept(":")) {
       Label label{operation.opcode};
       if (in_.accept(".branchtargets")) label.targets = TRY(terms(";"));
-      if (in_.accept(".callprototype")) TRY(skip_past(";"));
+      if (in_.accept(".callprototype") || in_.accept(".calltargets")) TRY(skip_past(";"));
       return Statement{scope, std::move(label)};
     }
     operation.used_bytes = std::exchange(used_bytes_, UINT64_MAX);

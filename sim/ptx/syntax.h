@@ -24,6 +24,8 @@ struct Term {
   Literal literal = Literal::Integer;
   /// `!p`
   bool negated = false;
+  /// In an initial value such as `0xFF00(x)`: which byte of the whole is meant.
+  std::optional<std::uint8_t> byte;
 
   /// A literal as a value of a type such as "f32".
   [[nodiscard]] std::uint64_t bits_as(std::string_view type) const;
