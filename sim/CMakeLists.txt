@@ -15,6 +15,7 @@ flatir_library(sim
     isa/memory.cc isa/mma.cc isa/nibble.cc isa/print_format.cc isa/reduction.cc isa/requirements.cc
     isa/special_registers.cc isa/system_call.cc isa/tcgen05.cc isa/tcgen05_copy.cc
     isa/tcgen05_descriptors.cc isa/tcgen05_mma.cc isa/tensor_memory.cc isa/tensormap.cc isa/wgmma.cc
+    isa/wmma.cc isa/wmma_transfer.cc
     libraries/session.cc
     machine/access.cc machine/aligned_products.cc machine/cluster.cc machine/exact_products.cc
     machine/fp8_emulation.cc machine/global_memory.cc machine/launch.cc machine/queue.cc
@@ -35,7 +36,7 @@ flatir_tests(sim
     tests/checker_test.cc tests/clock_test.cc tests/cluster_test.cc tests/tma_test.cc
     tests/driver_test.cc tests/gemm_test.cc tests/hazard_test.cc tests/instruction_test.cc
     tests/mma_test.cc tests/records_test.cc tests/target_test.cc tests/tcgen05_test.cc
-    tests/call_test.cc tests/groups_test.cc tests/system_call_test.cc tests/tensor_core_test.cc
+    tests/call_test.cc tests/groups_test.cc tests/system_call_test.cc tests/tensor_core_test.cc tests/wmma_test.cc
   LIBRARIES flatir_workloads flatir::cuda_headers)
 
 if(FLATIR_TESTS)

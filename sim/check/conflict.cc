@@ -13,6 +13,14 @@ bool is_joint_store(const Record& record) {
   return record.use.writes && !record.use.collective && !std::has_single_bit(record.lanes);
 }
 
+/// Whether two accesses of one warp are to the same part of one `wmma` accumulator. Whichever lane
+/// holds an element then makes both accesses to it.
+bool is_same_fragment(const Touch& touch, const Record& earlier) {
+  const Warp& warp = touch.warps[0];
+  const std::optional<StoredAccumulator>& mine = warp.instruction().accumulator;
+  return mine && mine == warp.kernel->code[earlier.pc].accumulator && touch.lanes == earlier.lanes;
+}
+
 std::string message_for(Rule rule, std::string_view missing, Use later, Use earlier, Space space,
                         bool across_clusters) {
   switch (rule) {
@@ -59,6 +67,7 @@ Order::Unknown Checker::unknown(const Touch& touch, Senses senses, const Record&
     if (is_own && in_program_order && is_joint_store(earlier) &&
         contains(earlier.lanes, touch.makers()) && (!touch.use.writes || touch.repeats))
       continue;
+    if (is_own && in_program_order && is_same_fragment(touch, earlier)) continue;
     const Order::Unknown here = order.unknown(warp, touch.makers(), senses, moment);
     if (earlier.use.by_each_lane && here.to_all != moment.lanes) continue;
     missed = {missed.to_some | here.to_some, missed.to_all | here.to_all};

@@ -50,6 +50,7 @@ enum class Rule : u8 {
   UnawaitedGrid,
   DivergentWarps,
   MbarrierReused,
+  MatrixStorage,
   DoubleArrival,
   RaggedStore,
   DoubleFree,

@@ -177,7 +177,9 @@ Step Undefined::through_product(Warp& warp, const Instruction& instruction) {
       as_nan(warp, sources, std::ranges::none_of(std::array{"s32", "f64", "e2m", "e3m"}, has));
   const Step step = instruction.run(warp);
   define(warp, results);
-  if (origin) mark_nans(warp, results, !has(".f32"), *origin);
+  // The type of the result comes first.
+  const bool are_halves = instruction.opcode.find(".f16") < instruction.opcode.find(".f32");
+  if (origin) mark_nans(warp, results, are_halves, *origin);
   return step;
 }
 

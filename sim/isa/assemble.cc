@@ -29,6 +29,7 @@ constexpr Chapter kChapters[] = {
     {launch_control_families},
     {mma_families, Flow::Product},
     {matrix_transfer_families},
+    {wmma_families},
     {wgmma_families},
     {tcgen05_families},
     {annotation_families},

@@ -162,6 +162,7 @@ std::span<const Family> tensormap_families();
 std::span<const Family> launch_control_families();
 std::span<const Family> mma_families();
 std::span<const Family> matrix_transfer_families();
+std::span<const Family> wmma_families();
 std::span<const Family> wgmma_families();
 std::span<const Family> tcgen05_families();
 std::span<const Family> annotation_families();

@@ -43,6 +43,25 @@ void count_multiplication(const Warp& warp, u32 elements) {
   if (Counts* counts = warp.line_counts()) ++counts->tensor_core_instructions;
 }
 
+void check_collective_transfer(Warp& warp, const Undefined::Transfer& transfer, bool stores,
+                               const Undefined::Move& move) {
+  Checker& checker = *warp.checker;
+  const auto is_used = [&](Reg reg) { return stores || warp.kernel->used_rows[reg.row]; };
+  if (std::ranges::none_of(transfer.regs, is_used)) return;
+  const Places& places = transfer.places;
+  Touch touch =
+      checker.by(warp, transfer.lanes & ~places.strays, {.writes = stores, .collective = true});
+  if (stores) {
+    Scratch values;
+    move(values);
+    checker.touch_lanes(touch, places.address, transfer.bytes, &values.data);
+    checker.undefined.store(warp, transfer, move);
+  } else {
+    checker.touch_lanes(touch, places.address, transfer.bytes);
+    checker.undefined.load(warp, transfer, touch.unwritten.has_value(), move);
+  }
+}
+
 Chunk Packing::expand(const std::byte* from) const {
   Chunk chunk;
   // Eight elements fill as many bytes as each has bits.

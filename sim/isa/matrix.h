@@ -1,5 +1,6 @@
 #pragma once
 
+#include <flatir/sim/check/undefined.h>
 #include <flatir/sim/isa/decoder.h>
 #include <flatir/sim/machine/tensor_core.h>
 
@@ -21,6 +22,10 @@ Accumulator decode_accumulator(Decoder& d, std::string_view type);
 
 /// Counts an instruction whose result has this many elements, against the step limit too.
 void count_multiplication(const Warp& warp, u32 elements);
+
+/// Shows the checker a load or a store that the warp has made as a whole, and that `move` repeats.
+void check_collective_transfer(Warp& warp, const Undefined::Transfer& transfer, bool stores,
+                               const Undefined::Move& move);
 
 /// Shared memory is read in chunks of this size.
 inline constexpr u32 kChunkBytes = 16;

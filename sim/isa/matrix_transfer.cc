@@ -116,7 +116,10 @@ struct MatrixTransfer {
     }
     move(warp, places);
     count_access(warp, rows, places.address, kChunkBytes, stores);
-    if (warp.checker != nullptr) check(warp, rows, places);
+    if (warp.checker != nullptr) {
+      check_collective_transfer(warp, {rows, places, packing.used_bytes(), regs}, stores,
+                                [this, &warp](const Places& other) { move(warp, other); });
+    }
     return Step::Next;
   }
 
@@ -125,24 +128,6 @@ struct MatrixTransfer {
       stores ? store_bytes(warp, places) : load_bytes(warp, places);
     } else {
       stores ? store(warp, places) : load(warp, places);
-    }
-  }
-
-  void check(Warp& warp, LaneMask rows, const Places& places) const {
-    Checker& checker = *warp.checker;
-    const auto is_used = [&](Reg reg) { return stores || warp.kernel->used_rows[reg.row]; };
-    if (std::ranges::none_of(regs, is_used)) return;
-    const Undefined::Transfer transfer{rows, places, packing.used_bytes(), regs};
-    Touch touch = checker.by(warp, rows & ~places.strays, {.writes = stores, .collective = true});
-    const auto again = [this, &warp](const Places& other) { move(warp, other); };
-    if (stores) {
-      Scratch values;
-      again(values);
-      checker.touch_lanes(touch, places.address, transfer.bytes, &values.data);
-      checker.undefined.store(warp, transfer, again);
-    } else {
-      checker.touch_lanes(touch, places.address, transfer.bytes);
-      checker.undefined.load(warp, transfer, touch.unwritten.has_value(), again);
     }
   }
 

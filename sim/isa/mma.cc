@@ -1,6 +1,7 @@
 #include <flatir/sim/isa/floating.h>
 #include <flatir/sim/isa/fragments.h>
 #include <flatir/sim/isa/matrix.h>
+#include <flatir/sim/isa/mma.h>
 #include <flatir/sim/machine/cluster.h>
 #include <flatir/sim/machine/fp8_emulation.h>
 
@@ -156,16 +157,6 @@ struct DoubleMultiply {
   }
 };
 
-void multiply_doubles(Decoder& d, u32 eights, u32 depth) {
-  if (eights == 2) d.needs(Feature::WideDoubleMma);
-  const Type type = Type::named("f64");
-  const Rounding rounding = rounding_named(d.choose("rn rz rm rp"));
-  const DoubleMultiply multiply{d.destinations(type, std::size_t{2} * eights),
-                                d.sources(type, eights * depth / 4), d.sources(type, depth / 4),
-                                d.sources(type, std::size_t{2} * eights)};
-  set_rounding(d.emit(multiply), rounding);
-}
-
 BlockScaling decode_scaling(Decoder& d, const MmaForm& form) {
   d.require("block_scale");
   const bool has_default = form.scale_sizes.find(' ') == std::string_view::npos;
@@ -223,6 +214,16 @@ void multiply_accumulate(Decoder& d) {
 }
 
 }  // namespace
+
+void multiply_doubles(Decoder& d, u32 eights, u32 depth) {
+  if (eights == 2) d.needs(Feature::WideDoubleMma);
+  const Type type = Type::named("f64");
+  const Rounding rounding = rounding_named(d.choose("rn rz rm rp"));
+  const DoubleMultiply multiply{d.destinations(type, std::size_t{2} * eights),
+                                d.sources(type, eights * depth / 4), d.sources(type, depth / 4),
+                                d.sources(type, std::size_t{2} * eights)};
+  set_rounding(d.emit(multiply), rounding);
+}
 
 std::span<const Family> mma_families() {
   static constexpr Family kFamilies[] = {{"mma", multiply_accumulate}};

@@ -243,6 +243,20 @@ bool locate(Warp& warp, LaneMask lanes, const Address& address, u32 bytes, bool 
   return true;
 }
 
+bool locate(Warp& warp, const Address& address, const PerLane<u64>& offsets, Extent extent,
+            Places& places) {
+  warp.cluster->steps += kLanes;
+  const u64 start = address.of(warp, 0);
+  for (u32 lane = 0; lane < kLanes; ++lane) {
+    places.address[lane] = start + offsets[lane];
+    places.data[lane] = locate(warp, lane, address.window, places.address[lane], extent);
+    if (places.data[lane] == nullptr) return false;
+  }
+  if ((places.array = array_of(warp, address)) != nullptr)
+    find_strays(warp, kAllLanes, static_cast<u32>(extent.bytes), extent.writes, places);
+  return true;
+}
+
 void count_access(const Warp& warp, LaneMask lanes, const PerLane<u64>& addresses, u32 bytes,
                   bool writes) {
   Counts* counts = warp.line_counts();

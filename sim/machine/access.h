@@ -60,6 +60,10 @@ const SharedArray* array_of(const Warp& warp, const Address& address);
 bool locate(Warp& warp, LaneMask lanes, const Address& address, u32 bytes, bool writes,
             Places& places);
 
+/// The same for a whole warp, whose lanes are at offsets from the one address that they all name.
+bool locate(Warp& warp, const Address& address, const PerLane<u64>& offsets, Extent extent,
+            Places& places);
+
 /// Adds an access's global traffic and bank conflicts to its line's counts, if they are kept.
 void count_access(const Warp& warp, LaneMask lanes, const PerLane<u64>& addresses, u32 bytes,
                   bool writes);

@@ -63,8 +63,18 @@ enum class Flow : u8 {
   /// It only computes: element by element, or bit by bit.
   Elementwise,
   Bitwise,
-  /// `mma.sync`.
+  /// `mma.sync` and `wmma.mma`.
   Product,
+};
+
+/// The accumulator that a `wmma` loads or stores. These decide which lane has each element.
+struct StoredAccumulator {
+  u32 rows = 0;
+  u32 columns = 0;
+  u32 element_bits = 0;
+  bool by_rows = true;
+
+  friend bool operator==(StoredAccumulator, StoredAccumulator) = default;
 };
 
 /// A PTX statement decodes to one or a few of these. What each step reads is in one cache line.
@@ -92,6 +102,7 @@ struct alignas(64) Instruction {
   bool polls = false;
   std::optional<StrongAccess> strong;
   std::optional<Fence> fence;
+  std::optional<StoredAccumulator> accumulator;
   /// On a statement's first instruction. Its guard is the first that it reads.
   Flow flow = Flow::Uses;
   std::vector<RegisterUse> reads;
