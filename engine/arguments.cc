@@ -308,11 +308,24 @@ Result<Arguments> Arguments::make(const ir::Function& function, const Inputs& in
     named.value = TRY(with_code(malformed, make_array(inputs.find(named.name)->second, dtype,
                                                       (*shapes)[i], named.name, seed)));
   }
+
+  for (const auto& [symbol, value] : symbols) made.numbers_.emplace(symbol.name(), value);
+  for (std::size_t i = 0; i < known.size(); ++i) {
+    const ir::Var param = function.params()[i];
+    if (const auto* number = std::get_if<Value>(&made.named_[i].value))
+      made.numbers_.emplace(param.name(), *number);
+    for (std::size_t axis = 0; axis < (*shapes)[i].size(); ++axis) {
+      if (const auto symbol = param.tensor_type().shape()[axis].as<ir::Var>())
+        made.numbers_.emplace(symbol->name(),
+                              Value::from_integer(symbol->dtype(), (*shapes)[i][axis]));
+    }
+  }
   return made;
 }
 
 Result<Arguments> Arguments::clone() const {
   Arguments copy;
+  copy.numbers_ = numbers_;
   for (const auto& [name, value, map, owner] : named_) {
     Named& named = copy.named_.emplace_back(Named{name, {}, map, owner});
     if (const auto* array = std::get_if<Array>(&value)) named.value = TRY(array->clone());

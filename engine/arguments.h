@@ -68,6 +68,10 @@ class Arguments {
   Result<runtime::Array*> tensor(std::string_view name);
   /// The names of the tensors, in the function's order.
   [[nodiscard]] std::vector<std::string> tensor_names() const;
+  /// Each scalar parameter, and each symbol that an input gives or that is a tensor's extent.
+  [[nodiscard]] const std::map<std::string, ir::Value, std::less<>>& numbers() const {
+    return numbers_;
+  }
 
  private:
   struct Named {
@@ -84,6 +88,7 @@ class Arguments {
   [[nodiscard]] runtime::Array* array_of(Named& named);
 
   std::vector<Named> named_;
+  std::map<std::string, ir::Value, std::less<>> numbers_;
 };
 
 /// The function of that name, or else the module's only exported function, not counting `others`.

@@ -58,7 +58,11 @@ Diagnostic no_nvrtc_for(const runtime::DeviceInfo& card, const Diagnostic& reaso
 Result<> check_driver(const runtime::DeviceInfo& card, const ir::Module& compiled,
                       ir::Image::Kind kind) {
   const Result<ir::Image> ptx = image_of(compiled, ir::Image::Kind::Ptx);
-  std::optional<CudaVersion> needed = ptx ? compiler_of(ptx->data.view()) : std::nullopt;
+  return ptx ? check_driver(card, ptx->data.view(), kind) : Result<>();
+}
+
+Result<> check_driver(const runtime::DeviceInfo& card, std::string_view ptx, ir::Image::Kind kind) {
+  std::optional<CudaVersion> needed = compiler_of(ptx);
   if (!needed) return {};
   if (kind == ir::Image::Kind::Cubin) needed->minor = 0;
   if (*needed <= version_of(card)) return {};

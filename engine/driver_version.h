@@ -18,5 +18,7 @@ inline constexpr int kOldestCudaMajor = 12;
 /// of the same major version, but PTX only on one that is as new as its compiler.
 Result<> check_driver(const runtime::DeviceInfo& card, const ir::Module& compiled,
                       ir::Image::Kind kind);
+/// The same, for the image of that kind which was compiled together with this PTX.
+Result<> check_driver(const runtime::DeviceInfo& card, std::string_view ptx, ir::Image::Kind kind);
 
 }  // namespace flatir::engine

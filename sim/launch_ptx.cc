@@ -57,38 +57,57 @@ Result<const ptx::Function*> entry_of(const ptx::Module& module, std::string_vie
       .note("it has " + comma_list(names, in_backticks));
 }
 
-Result<> check_arguments(const ptx::Function& entry, const PtxLaunch& launch) {
-  if (entry.parameters.size() != launch.arguments.size()) {
-    return error(Code::Argument, "`{}` takes {} arguments, not {}", entry.name,
-                 entry.parameters.size(), launch.arguments.size());
+std::optional<std::size_t> buffer_of(const Argument& argument) {
+  return std::visit([](const auto& it) -> std::optional<std::size_t> { return it.buffer; },
+                    argument);
+}
+
+/// A driver reads as many arguments as the kernel has, so they are checked here.
+Result<> check_launch(const PtxInterface& wanted, const PtxLaunch& launch) {
+  const auto is_missing = [&](std::optional<std::size_t> buffer) {
+    return buffer >= launch.buffers.size();
+  };
+  if (wanted.parameters.size() != launch.arguments.size()) {
+    return error(Code::Argument, "`{}` takes {} arguments, not {}", wanted.kernel,
+                 wanted.parameters.size(), launch.arguments.size());
   }
-  for (std::size_t at = 0; at < entry.parameters.size(); ++at) {
-    using Needs = std::pair<std::size_t, std::optional<std::size_t>>;
-    const auto [bytes, buffer] = match(
-        launch.arguments[at],
-        [](const Value& value) { return Needs{value.bytes.size(), std::nullopt}; },
-        [](const Pointer& pointer) { return Needs{sizeof(CUdeviceptr), pointer.buffer}; },
-        [](const TensorMapArgument& map) {
-          return Needs{map.by_pointer ? sizeof(CUdeviceptr) : sizeof(CUtensorMap), map.buffer};
-        });
-    if (bytes != entry.parameters[at].bytes()) {
-      return error(Code::Argument, "argument {} has {} bytes, and `{}` has {}", at + 1, bytes,
-                   entry.parameters[at].name, entry.parameters[at].bytes());
-    }
-    if (buffer && *buffer >= launch.buffers.size())
+  for (std::size_t at = 0; at < wanted.parameters.size(); ++at) {
+    if (is_missing(buffer_of(launch.arguments[at])))
       return error(Code::Argument, "argument {} names no buffer", at + 1);
+    const auto& [name, size] = wanted.parameters[at];
+    if (const std::size_t bytes = size_of(launch.arguments[at], launch); bytes != size) {
+      return error(Code::Argument, "argument {} has {} bytes, and `{}` has {}", at + 1, bytes, name,
+                   size);
+    }
+  }
+  for (const auto& [buffer, offset, value] : launch.patches) {
+    if (is_missing(buffer) || is_missing(buffer_of(value)))
+      return error(Code::Argument, "a patch names no buffer");
+    const std::size_t room = launch.buffers[buffer].size();
+    if (offset > room || size_of(value, launch) > room - offset)
+      return error(Code::Argument, "a patch at byte {} does not fit in {} bytes", offset, room);
+  }
+  for (const auto& [name, buffer] : launch.variables) {
+    const auto variable = wanted.variables.find(name);
+    if (is_missing(buffer) || variable == wanted.variables.end() ||
+        variable->second != launch.buffers[buffer].size())
+      return error(Code::Argument, "the PTX has no variable `{}` of its buffer's size", name);
   }
   return {};
 }
 
-/// The address of a copy on the device, which is null if there is nothing to copy.
-Result<CUdeviceptr> upload(Calls& call, std::span<const std::byte> bytes) {
+/// The address is null if the size is 0.
+Result<CUdeviceptr> allocate(Calls& call, std::size_t bytes) {
   CUdeviceptr address = 0;
-  if (bytes.empty()) return address;
-  TRY(call("an allocation", &Driver::mem_alloc, &address, bytes.size()));
+  if (bytes == 0) return address;
+  TRY(call("an allocation", &Driver::mem_alloc, &address, bytes));
   call.defer(&Driver::mem_free, address);
-  TRY(call("a copy to the device", &Driver::copy_to_device, address, bytes.data(), bytes.size()));
   return address;
+}
+
+Result<> upload(const Calls& call, CUdeviceptr address, std::span<const std::byte> bytes) {
+  if (bytes.empty()) return {};
+  return call("a copy to the device", &Driver::copy_to_device, address, bytes.data(), bytes.size());
 }
 
 Result<Value> encode(Calls& call, const TensorMapArgument& map, CUdeviceptr address) {
@@ -127,10 +146,88 @@ Result<Value> encode(Calls& call, const TensorMapArgument& map, CUdeviceptr addr
            map.fills_with_nan ? CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA
                               : CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
   const Value value = Value::of(encoded);
-  return map.by_pointer ? Value::of(TRY(upload(call, value.bytes))) : value;
+  if (!map.by_pointer) return value;
+  const CUdeviceptr copy = TRY(allocate(call, value.bytes.size()));
+  TRY(upload(call, copy, value.bytes));
+  return Value::of(copy);
 }
 
-Result<CUfunction> load(Calls& call, const PtxLaunch& launch, const std::string& name) {
+/// The launch's buffers on the device.
+class Placement {
+ public:
+  Placement(Calls& call, const PtxLaunch& launch) : call_(call), launch_(launch) {}
+
+  Result<> place(CUmodule module) {
+    for (std::size_t at = 0; at < launch_.buffers.size(); ++at) {
+      const auto variable = std::ranges::find(launch_.variables, at, &ModuleVariable::buffer);
+      CUdeviceptr& address = addresses_.emplace_back();
+      if (variable == launch_.variables.end()) {
+        address = TRY(allocate(call_, launch_.buffers[at].size()));
+      } else {
+        TRY(call_("finding a variable", &Driver::module_get_global, &address, nullptr, module,
+                  variable->name.c_str()));
+      }
+    }
+    for (const Patch& patch : launch_.patches) patches_.push_back(TRY(value_of(patch.value)));
+    for (std::size_t at = 0; at < addresses_.size(); ++at)
+      TRY(upload(call_, addresses_[at], patched(at)));
+    return {};
+  }
+
+  [[nodiscard]] const std::vector<CUdeviceptr>& addresses() const { return addresses_; }
+
+  Result<Value> value_of(const Argument& argument) {
+    return match(
+        argument,
+        [&](const Value& value) -> Result<Value> {
+          return value.buffer ? Value{patched(*value.buffer)} : value;
+        },
+        [&](const Pointer& pointer) -> Result<Value> {
+          return Value::of(addresses_[pointer.buffer] + pointer.offset);
+        },
+        [&](const TensorMapArgument& map) { return encode(call_, map, addresses_[map.buffer]); });
+  }
+
+  Result<> copy_back() {
+    for (std::size_t at = 0; at < addresses_.size(); ++at) {
+      const std::span<std::byte> buffer = launch_.buffers[at];
+      if (buffer.empty()) continue;
+      std::vector<std::byte> result(buffer.size());
+      TRY(call_("a copy to the host", &Driver::copy_to_host, result.data(), addresses_[at],
+                result.size()));
+      each_patch(at, [&](std::uint64_t offset, const Value& value) {
+        std::ranges::copy(buffer.subspan(offset, value.bytes.size()), result.begin() + offset);
+      });
+      std::ranges::copy(result, buffer.begin());
+    }
+    return {};
+  }
+
+ private:
+  void each_patch(std::size_t buffer,
+                  const std::function<void(std::uint64_t, const Value&)>& visit) const {
+    for (std::size_t at = 0; at < patches_.size(); ++at) {
+      if (launch_.patches[at].buffer == buffer) visit(launch_.patches[at].offset, patches_[at]);
+    }
+  }
+
+  [[nodiscard]] std::vector<std::byte> patched(std::size_t buffer) const {
+    std::vector bytes(launch_.buffers[buffer].begin(), launch_.buffers[buffer].end());
+    each_patch(buffer, [&](std::uint64_t offset, const Value& value) {
+      std::ranges::copy(value.bytes, bytes.begin() + offset);
+    });
+    return bytes;
+  }
+
+  Calls& call_;
+  const PtxLaunch& launch_;
+  std::vector<CUdeviceptr> addresses_;
+  /// The value of each of the launch's patches.
+  std::vector<Value> patches_;
+};
+
+Result<std::pair<CUmodule, CUfunction>> load(Calls& call, const PtxLaunch& launch,
+                                             const std::string& name) {
   CUdevice device = 0;
   CUcontext context = nullptr;
   TRY(call("starting the driver", &Driver::init, 0U));
@@ -147,19 +244,24 @@ Result<CUfunction> load(Calls& call, const PtxLaunch& launch, const std::string&
   TRY(call("loading the kernel", &Driver::module_get_function, &function, module, name.c_str()));
   TRY(call("asking for shared memory", &Driver::function_set_attribute, function,
            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(launch.shared_bytes)));
-  return function;
+  return std::pair(module, function);
 }
 
 Result<> run(const Calls& call, const PtxLaunch& launch, CUfunction function,
              std::vector<Value>& values) {
   std::vector<void*> pointers;
   for (Value& value : values) pointers.push_back(value.bytes.data());
-  CUlaunchAttribute cluster{.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
-  if (launch.cluster)
-    cluster.value.clusterDim = {launch.cluster->x, launch.cluster->y, launch.cluster->z};
+  std::vector<CUlaunchAttribute> attributes;
+  const auto add = [&](CUlaunchAttributeID id) -> CUlaunchAttributeValue& {
+    return attributes.emplace_back(CUlaunchAttribute{.id = id}).value;
+  };
+  if (const std::optional<Dim3>& size = launch.cluster)
+    add(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {size->x, size->y, size->z};
+  if (launch.cooperative) add(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
+  const auto count = static_cast<unsigned>(attributes.size());
   const CUlaunchConfig config{
-      launch.grid.x,  launch.grid.y,       launch.grid.z, launch.block.x, launch.block.y,
-      launch.block.z, launch.shared_bytes, nullptr,       &cluster,       launch.cluster ? 1U : 0U};
+      launch.grid.x,  launch.grid.y,       launch.grid.z, launch.block.x,    launch.block.y,
+      launch.block.z, launch.shared_bytes, nullptr,       attributes.data(), count};
   TRY(call("the launch", &Driver::launch_kernel, &config, function, pointers.data(), nullptr));
   return call("the kernel", &Driver::stream_synchronize, nullptr);
 }
@@ -175,34 +277,50 @@ Result<std::string> arch_for(std::string ptx) {
                target.name());
 }
 
+Result<bool> card_runs(int capability, std::string ptx) {
+  return runs_on(TRY(ptx::parse(std::move(ptx))).target, capability);
+}
+
+Result<PtxInterface> interface_of(std::string ptx, std::string_view kernel) {
+  const ptx::Module module = TRY(ptx::parse(std::move(ptx)));
+  const ptx::Function& entry = *TRY(entry_of(module, kernel));
+  PtxInterface found{std::string(entry.name)};
+  for (const ptx::Variable& parameter : entry.parameters)
+    found.parameters.emplace_back(parameter.name, parameter.bytes());
+  for (const auto& [name, variable] : module.variables) {
+    if (variable.storage == ptx::Storage::Global) found.variables.emplace(name, variable.bytes());
+  }
+  return found;
+}
+
+std::size_t size_of(const Argument& argument, const PtxLaunch& launch) {
+  return match(
+      argument,
+      [&](const Value& value) {
+        return value.buffer ? launch.buffers[*value.buffer].size() : value.bytes.size();
+      },
+      [](const Pointer&) { return sizeof(CUdeviceptr); },
+      [](const TensorMapArgument& map) {
+        return map.by_pointer ? sizeof(CUdeviceptr) : sizeof(CUtensorMap);
+      });
+}
+
 Result<> launch_ptx(const Driver& driver, const PtxLaunch& launch,
                     std::vector<std::uint64_t>* addresses) {
-  // A driver reads as many arguments as the kernel has, so they are checked here.
-  const ptx::Module module = TRY(ptx::parse(launch.ptx));
-  const ptx::Function& entry = *TRY(entry_of(module, launch.kernel));
-  TRY(check_arguments(entry, launch));
+  const PtxInterface wanted = TRY(interface_of(launch.ptx, launch.kernel));
+  TRY(check_launch(wanted, launch));
 
   Calls call(driver);
-  CUfunction function = TRY(load(call, launch, std::string(entry.name)));
-  std::vector<CUdeviceptr> placed;
-  for (const std::span<std::byte> buffer : launch.buffers)
-    placed.push_back(TRY(upload(call, buffer)));
-  if (addresses != nullptr) addresses->assign(placed.begin(), placed.end());
+  const auto [module, function] = TRY(load(call, launch, wanted.kernel));
+  Placement placement(call, launch);
+  TRY(placement.place(module));
+  if (addresses != nullptr)
+    addresses->assign(placement.addresses().begin(), placement.addresses().end());
   std::vector<Value> values;
-  for (const Argument& argument : launch.arguments) {
-    values.push_back(TRY(match(
-        argument, [](const Value& value) -> Result<Value> { return value; },
-        [&](const Pointer& pointer) -> Result<Value> { return Value::of(placed[pointer.buffer]); },
-        [&](const TensorMapArgument& map) { return encode(call, map, placed[map.buffer]); })));
-  }
+  for (const Argument& argument : launch.arguments)
+    values.push_back(TRY(placement.value_of(argument)));
   TRY(run(call, launch, function, values));
-  for (std::size_t at = 0; at < placed.size(); ++at) {
-    const std::span<std::byte> buffer = launch.buffers[at];
-    if (buffer.empty()) continue;
-    TRY(call("a copy to the host", &Driver::copy_to_host, buffer.data(), placed[at],
-             buffer.size()));
-  }
-  return {};
+  return placement.copy_back();
 }
 
 }  // namespace flatir::sim

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,6 +17,8 @@ namespace flatir::sim {
 /// An argument passed by value.
 struct Value {
   std::vector<std::byte> bytes;
+  /// If set, the bytes are instead those of this one of `PtxLaunch::buffers`, with its patches.
+  std::optional<std::size_t> buffer{};
 
   template <class T>
   static Value of(const T& value) {
@@ -27,6 +30,8 @@ struct Value {
 /// The address of one of `PtxLaunch::buffers`.
 struct Pointer {
   std::size_t buffer = 0;
+  /// In bytes. The address may lie outside the buffer.
+  std::int64_t offset = 0;
 };
 
 /// A tiled tensor map over one of the buffers. Dimension 0 is innermost.
@@ -56,6 +61,21 @@ struct TensorMapArgument {
 
 using Argument = std::variant<Value, Pointer, TensorMapArgument>;
 
+/// An address or a tensor map inside a buffer, as in a struct or a table of pointers. Only the
+/// kernel sees it: the buffer keeps its own bytes there.
+struct Patch {
+  std::size_t buffer = 0;
+  std::uint64_t offset = 0;
+  Argument value;
+};
+
+/// A `__device__` or `__constant__` variable, which holds a buffer of its size in the place of an
+/// allocation.
+struct ModuleVariable {
+  std::string name;
+  std::size_t buffer = 0;
+};
+
 struct PtxLaunch {
   std::string ptx;
   /// May be empty if the module has one kernel.
@@ -67,7 +87,29 @@ struct PtxLaunch {
   /// Copied to the device before the launch, and back after it.
   std::vector<std::span<std::byte>> buffers;
   std::vector<Argument> arguments;
+  /// Whether all blocks run at once, so that they can wait for each other.
+  bool cooperative = false;
+  std::vector<Patch> patches{};
+  std::vector<ModuleVariable> variables{};
 };
+
+/// What a launch has to fit.
+struct PtxInterface {
+  std::string kernel;
+  /// The name of each parameter, and its size in bytes.
+  std::vector<std::pair<std::string, std::uint64_t>> parameters;
+  /// The same for each of the module's variables in global or constant memory.
+  std::map<std::string, std::uint64_t> variables;
+};
+
+/// `kernel` may be empty if the module has one.
+Result<PtxInterface> interface_of(std::string ptx, std::string_view kernel);
+
+/// How many bytes the kernel receives for it. Any buffer that it names must exist.
+[[nodiscard]] std::size_t size_of(const Argument& argument, const PtxLaunch& launch);
+
+/// Whether a card of this compute capability, such as 90, runs the PTX.
+Result<bool> card_runs(int capability, std::string ptx);
 
 /// The oldest architecture that `model_for` knows and that runs this PTX, such as "sm_90a".
 Result<std::string> arch_for(std::string ptx);

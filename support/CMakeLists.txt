@@ -3,7 +3,7 @@ flatir_library(support
   DETAIL_HEADERS match.h
   SOURCES
     diagnostic.cc dynamic_library.cc elf.cc file.cc narrow_float.cc npy.cc shard.cc strings.cc
-    wire.cc
+    subprocess.cc wire.cc
   PUBLIC fmt::fmt tl::expected
   PRIVATE ${CMAKE_DL_LIBS})
 # Under nvcc, fmt 9 turns constexpr off and then fails to compile as C++20.

@@ -55,6 +55,8 @@ class Nvrtc {
   decltype(&nvrtcGetPTX) ptx{};
   decltype(&nvrtcGetCUBINSize) cubin_size{};
   decltype(&nvrtcGetCUBIN) cubin{};
+  decltype(&nvrtcAddNameExpression) add_name{};
+  decltype(&nvrtcGetLoweredName) lowered_name{};
 
  private:
   Result<> load(int cuda_major) {
@@ -69,6 +71,8 @@ class Nvrtc {
     ptx = TRY(FLATIR_FIND(library, nvrtcGetPTX));
     cubin_size = TRY(FLATIR_FIND(library, nvrtcGetCUBINSize));
     cubin = TRY(FLATIR_FIND(library, nvrtcGetCUBIN));
+    add_name = TRY(FLATIR_FIND(library, nvrtcAddNameExpression));
+    lowered_name = TRY(FLATIR_FIND(library, nvrtcGetLoweredName));
 
     // NVRTC opens its built-ins by name, and finds those beside it only if they are loaded already.
     const auto [major, minor] = release();
@@ -93,9 +97,13 @@ std::string without_terminator(const std::string& text) { return text.substr(0, 
 
 int built_cuda_major() { return CUDA_VERSION / 1000; }
 
+std::string target_flag(const NvrtcOptions& options) {
+  return fmt::format("-arch={}_{}", options.cubin ? "sm" : "compute",
+                     to_string(options.arch).substr(3));
+}
+
 std::vector<std::string> nvrtc_flags(const NvrtcOptions& options) {
-  return {fmt::format("-arch={}_{}", options.cubin ? "sm" : "compute",
-                      to_string(options.arch).substr(3)),
+  return {target_flag(options),
           "-std=c++17",
           "-lineinfo",
           "-w",
@@ -115,7 +123,12 @@ Result<std::string> nvrtc_identity(int cuda_major) {
   return fmt::format("{}.{}", major, minor);
 }
 
-Result<DeviceCode> compile_cuda(const std::string& source, const NvrtcOptions& options) {
+Result<std::string> nvrtc_root(int cuda_major) {
+  const fs::path library = TRY(open_library(cuda_major)).path();
+  return (library.parent_path() / "..").string();
+}
+
+Result<NvrtcResult> run_nvrtc(const NvrtcProgram& given, const NvrtcOptions& options) {
   const Nvrtc nvrtc = TRY(Nvrtc::open(options.cuda_major));
   if (const auto [major, minor] = target_of(options.arch).nvrtc;
       nvrtc.release() < std::pair(major, minor)) {
@@ -123,30 +136,52 @@ Result<DeviceCode> compile_cuda(const std::string& source, const NvrtcOptions& o
                  to_string(options.arch), major, minor, nvrtc.release().first,
                  nvrtc.release().second);
   }
+  std::vector<const char*> header_names;
+  std::vector<const char*> header_texts;
+  for (const auto& [name, text] : given.headers) {
+    header_names.push_back(name.c_str());
+    header_texts.push_back(text.c_str());
+  }
   nvrtcProgram program = nullptr;
-  if (nvrtc.create(&program, source.c_str(), "/flatir/prelude.cu", 0, nullptr, nullptr) !=
-      NVRTC_SUCCESS) {
+  if (nvrtc.create(&program, given.source.c_str(), given.name.c_str(),
+                   static_cast<int>(given.headers.size()), header_texts.data(),
+                   header_names.data()) != NVRTC_SUCCESS) {
     return error(Code::Driver, "NVRTC cannot create a program");
   }
   const auto destroy = [&](nvrtcProgram* doomed) { nvrtc.destroy(doomed); };
   const std::unique_ptr<nvrtcProgram, decltype(destroy)> owner(&program, destroy);
+  for (const std::string& name : given.names) nvrtc.add_name(program, name.c_str());
 
-  std::vector<std::string> spelt = nvrtc_flags(options);
-  if (nvrtc.release() >= std::pair(12, 4)) spelt.emplace_back("--minimal");
-  if (source.find("__int128") != std::string::npos) spelt.emplace_back("--device-int128");
+  std::vector<std::string> spelt = given.flags;
+  if (given.minimal && nvrtc.release() >= std::pair(12, 4)) spelt.emplace_back("--minimal");
   // With a driver present, newer releases keep a cache of their own, whose hits have no remarks.
   if (nvrtc.release() >= std::pair(12, 9)) spelt.emplace_back("--no-cache");
   std::vector<const char*> flags(spelt.size());
   std::ranges::transform(spelt, flags.begin(), &std::string::c_str);
-  if (nvrtc.compile(program, static_cast<int>(flags.size()), flags.data()) != NVRTC_SUCCESS) {
-    return error(Code::Internal,
-                 "NVRTC rejected the CUDA that flatir generated, which is a bug in flatir")
-        .note(without_terminator(fetch(program, nvrtc.log_size, nvrtc.log)))
-        .help("please report it, with the output of `flatir build --emit cuda`");
+  NvrtcResult result{nvrtc.compile(program, static_cast<int>(flags.size()), flags.data()) ==
+                     NVRTC_SUCCESS};
+  result.code.remarks = without_terminator(fetch(program, nvrtc.log_size, nvrtc.log));
+  if (!result.accepted) return result;
+  result.code.ptx = without_terminator(fetch(program, nvrtc.ptx_size, nvrtc.ptx));
+  if (options.cubin) result.code.cubin = fetch(program, nvrtc.cubin_size, nvrtc.cubin);
+  for (const std::string& name : given.names) {
+    const char* symbol = nullptr;
+    nvrtc.lowered_name(program, name.c_str(), &symbol);
+    result.symbols.emplace_back(symbol != nullptr ? symbol : name);
   }
-  return DeviceCode{without_terminator(fetch(program, nvrtc.ptx_size, nvrtc.ptx)),
-                    options.cubin ? fetch(program, nvrtc.cubin_size, nvrtc.cubin) : "",
-                    without_terminator(fetch(program, nvrtc.log_size, nvrtc.log))};
+  return result;
+}
+
+Result<DeviceCode> compile_cuda(const std::string& source, const NvrtcOptions& options) {
+  NvrtcProgram program{"/flatir/prelude.cu", source, nvrtc_flags(options)};
+  program.minimal = true;
+  if (source.find("__int128") != std::string::npos) program.flags.emplace_back("--device-int128");
+  NvrtcResult result = TRY(run_nvrtc(program, options));
+  if (result.accepted) return std::move(result.code);
+  return error(Code::Internal,
+               "NVRTC rejected the CUDA that flatir generated, which is a bug in flatir")
+      .note(result.code.remarks)
+      .help("please report it, with the output of `flatir build --emit cuda`");
 }
 
 }  // namespace flatir::codegen
