@@ -1,6 +1,6 @@
 #include <flatir/engine/lint_names.h>
 #include <flatir/golden/bisect.h>
-#include <flatir/golden/loaded_case.h>
+#include <flatir/golden/trial.h>
 
 #include <cmath>
 
@@ -36,12 +36,15 @@ Result<engine::Bisection> bisect_case(const CaseFiles& files, const engine::RunO
                       .allow = options.simulator.allow,
                       .deny = options.simulator.deny};
   const LoadedCase loaded = TRY(LoadedCase::load(files, outer, sources));
+  if (loaded.source)
+    return error(Code::Case, "{} has no script, so no pass applies to it", files.path());
   Result<engine::Bisection> found =
       error(Code::Case, "{} has no run with results to compare", files.path());
   for (const Run& run : loaded.asked.runs) {
     if (run.error) continue;
     engine::RunOptions how = options;
     if (run.setup.arch) how.compile.arch = run.setup.arch;
+    how.compile.fast_math |= run.setup.fast_math;
     how.simulator.check |= run.setup.check;
     run.setup.levels.apply_to(how.simulator);
     how.seeds = std::max(how.seeds, run.setup.seeds);

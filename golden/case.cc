@@ -1,9 +1,10 @@
+#include <flatir/engine/foreign/cuda_file.h>
 #include <flatir/engine/lint_names.h>
 #include <flatir/golden/case.h>
 #include <flatir/golden/snapshot.h>
+#include <flatir/golden/table.h>
 
 #include <fmt/format.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -13,103 +14,6 @@
 
 namespace flatir::golden {
 namespace {
-
-Span span_of(const toml::source_region& region) {
-  return {region.begin.line, region.begin.column, region.end.line, region.end.column};
-}
-
-/// A number, a string or an array as the command line would spell it.
-std::string spelled(const toml::node& node) {
-  if (const auto* text = node.as_string()) return text->get();
-  if (const auto* whole = node.as_integer()) return std::to_string(whole->get());
-  if (const auto* real = node.as_floating_point())
-    return to_string(ir::Value::from_double(ir::float64, real->get()));
-  if (const auto* flag = node.as_boolean()) return flag->get() ? "True" : "False";
-  if (!node.is_array()) return "";
-  std::vector<std::string> items;
-  for (const toml::node& item : *node.as_array()) items.push_back(spelled(item));
-  return fmt::format("[{}]", fmt::join(items, ", "));
-}
-
-/// A table that remembers which keys were asked for, so that it can refuse the others.
-class Table {
- public:
-  Table(const toml::table& table, const std::string& path, std::vector<Diagnostic>& warnings)
-      : table_(table), path_(path), warnings_(warnings) {}
-
-  [[nodiscard]] Location at(const toml::node& node) const {
-    return {path_, span_of(node.source())};
-  }
-  [[nodiscard]] Location location() const { return at(table_); }
-  [[nodiscard]] Table child(const toml::table& table) const { return {table, path_, warnings_}; }
-  /// `..` is left for the operating system to resolve, because after a symbolic link it does not
-  /// cancel the previous component.
-  [[nodiscard]] std::string resolve(const std::string& relative) const {
-    return std::filesystem::path(path_).parent_path() / relative;
-  }
-
-  const toml::node* find(std::string_view key) {
-    known_.push_back(key);
-    return table_.get(key);
-  }
-
-  template <class T>
-  Result<std::optional<T>> get(std::string_view key, std::string_view wanted) {
-    const toml::node* node = find(key);
-    if (node == nullptr) return std::optional<T>();
-    const std::optional<T> value =
-        node->is_boolean() == std::same_as<T, bool> ? node->value<T>() : std::nullopt;
-    if constexpr (std::is_floating_point_v<T>) {
-      if (value && !(*value >= 0)) return wrong(*node, wanted);
-    }
-    if (!value) return wrong(*node, wanted);
-    return value;
-  }
-  Result<std::optional<std::string>> text(std::string_view key) {
-    const std::optional<std::string> value = TRY(get<std::string>(key, "a string"));
-    if (value == "") return wrong(*table_.get(key), "a string that is not empty");
-    return value;
-  }
-
-  /// An empty one if the key is absent.
-  template <class Container>
-  Result<const Container*> nested(std::string_view key, std::string_view wanted) {
-    static const Container kEmpty;
-    const toml::node* node = find(key);
-    if (node == nullptr) return &kEmpty;
-    if (!node->is<Container>()) return wrong(*node, wanted);
-    return node->as<Container>();
-  }
-
-  [[nodiscard]] Diagnostic wrong(const toml::node& node, std::string_view wanted) const {
-    return error(Code::Case, "expected {}", wanted).at(at(node));
-  }
-
-  /// Warns of the key, if the table has it.
-  void has_no_effect(std::string_view key, std::string_view reason) const {
-    const auto found = table_.find(key);
-    if (found == table_.end()) return;
-    warnings_.push_back(case_warning({path_, span_of(found->first.source())},
-                                     fmt::format("`{}` has no effect, since {}", key, reason))
-                            .help("remove it"));
-  }
-
-  [[nodiscard]] Result<> finish() const {
-    for (const auto& [key, value] : table_) {
-      if (std::ranges::count(known_, key.str()) != 0) continue;
-      return error(Code::Case, "unknown key `{}`", key.str())
-          .at({path_, span_of(key.source())})
-          .help(fmt::format("the keys here are {}", fmt::join(known_, ", ")));
-    }
-    return {};
-  }
-
- private:
-  const toml::table& table_;
-  const std::string& path_;
-  std::vector<Diagnostic>& warnings_;
-  std::vector<std::string_view> known_;
-};
 
 Result<engine::Input> read_input(const Table& table, const toml::node& node) {
   Result<engine::Input> input = engine::parse_input(spelled(node));
@@ -134,10 +38,7 @@ Result<std::string> read_definition(const Table& table, const toml::node& node) 
 Result<std::vector<std::string>> read_names(Table& table, std::string_view key) {
   std::vector<std::string> names;
   for (const toml::node& name : *TRY(table.nested<toml::array>(key, "a list"))) {
-    if (Result<> known = check_name(names.emplace_back(spelled(name))); !known) {
-      known.error().code = Code::Case;
-      return std::move(known.error()).at(table.at(name));
-    }
+    TRY(of_the_case(check_name(names.emplace_back(spelled(name))), table.at(name)));
   }
   return names;
 }
@@ -145,8 +46,13 @@ Result<std::vector<std::string>> read_names(Table& table, std::string_view key) 
 Result<Setup> read_setup(Table& table, Setup setup) {
   for (const auto& [name, value] : *TRY(table.nested<toml::table>("define", "a table"))) {
     setup.definitions[std::string(name.str())] = TRY(read_definition(table, value));
+    setup.definition_keys[std::string(name.str())] = table.at(name);
   }
-  setup.function = TRY(table.text("function")).value_or(setup.function);
+  if (const auto function = TRY(table.text("function"))) {
+    setup.function = *function;
+    setup.function_key = table.at(*table.find("function"));
+  }
+  setup.fast_math = TRY(table.get<bool>("fast_math", "true or false")).value_or(setup.fast_math);
   if (const toml::node* arch = table.find("arch")) setup.arch = TRY(read_arch(table, *arch));
   const std::optional<bool> check = TRY(table.get<bool>("check", "true or false"));
   const std::vector<std::string> allow = TRY(read_names(table, "allow"));
@@ -174,10 +80,31 @@ Result<Matmul> read_matmul(const Table& table, const toml::node& node) {
   return product;
 }
 
-Result<Output> read_output(Table table, std::string_view name) {
+Result<PythonFunction> read_python(const Table& table, std::string_view library,
+                                   const toml::node& node) {
+  const std::string text = spelled(node);
+  const std::size_t colon = text.rfind(':');
+  if (colon == std::string::npos || colon == 0 || !is_identifier(text.substr(colon + 1)))
+    return table.wrong(node, R"(a file and a function in it, as in "reference.py:scale")");
+  return PythonFunction{std::string(library), table.resolve(text.substr(0, colon)),
+                        text.substr(colon + 1)};
+}
+
+Result<> read_output(Table table, std::string_view name, Run& run) {
+  if (const toml::node* ignore = table.find("ignore")) {
+    if (ignore->value_exact<bool>() != true) return table.wrong(*ignore, "true");
+    run.ignored.push_back({std::string(name), table.location()});
+    return table.finish();
+  }
   std::vector<Reference> references;
-  if (const toml::node* values = table.find("values"))
-    references.emplace_back(TRY(read_input(table, *values)));
+  for (const std::string_view key : {"values", "recorded"}) {
+    if (const toml::node* values = table.find(key))
+      references.emplace_back(TRY(read_input(table, *values)));
+  }
+  for (const std::string_view library : {"numpy", "torch"}) {
+    if (const toml::node* function = table.find(library))
+      references.emplace_back(TRY(read_python(table, library, *function)));
+  }
   if (const auto function = TRY(table.text("function")))
     references.emplace_back(HostFunction{*function});
   if (const toml::node* factors = table.find("matmul"))
@@ -188,17 +115,17 @@ Result<Output> read_output(Table table, std::string_view name) {
   const auto ulps = TRY(table.get<std::uint32_t>("ulps", "a count"));
   TRY(table.finish());
   if (references.size() != 1) {
-    return error(Code::Case, "an output needs exactly one of `values`, `function` and `matmul`")
+    return error(Code::Case,
+                 "an output needs exactly one of `values`, `function`, `matmul`, `numpy`, `torch`, "
+                 "`recorded` and `ignore`")
         .at(table.location());
   }
   if (ulps && (rtol || atol))
     return error(Code::Case, "give either `ulps`, or `rtol` and `atol`").at(table.location());
-  return Output{table.location(),
-                std::string(name),
-                references[0],
-                rtol,
-                atol,
-                ulps ? std::optional(Ulps{*ulps}) : std::nullopt};
+  run.outputs.push_back({table.location(), std::string(name), references[0], rtol, atol,
+                         ulps ? std::optional(Ulps{*ulps}) : std::nullopt,
+                         table.find("recorded") != nullptr});
+  return {};
 }
 
 /// Replaces each run by one for every value in `choices`.
@@ -235,6 +162,7 @@ Result<std::vector<Run>> read_sweep(Table table, const Run& base) {
     const std::string name(key.str());
     TRY(sweep_over(runs, table, name, choices, [&](Run& run, const toml::node& value) -> Result<> {
       run.setup.definitions[name] = TRY(read_definition(table, value));
+      run.setup.definition_keys[name] = table.at(choices);
       return {};
     }));
   }
@@ -281,6 +209,10 @@ Result<> warn_of_idle_keys(Table table, std::span<const Run> points) {
 }
 
 void warn_of_idle_keys(const Table& table, const Case& read) {
+  if (engine::is_ptx_file(read.source)) {
+    for (const std::string_view key : {"fast_math", "include_dirs"})
+      table.has_no_effect(key, "PTX is compiled already");
+  }
   const auto has_snapshot = [&](std::string_view prefix) {
     return std::ranges::any_of(read.snapshots,
                                [&](const std::string& what) { return what.starts_with(prefix); });
@@ -289,10 +221,12 @@ void warn_of_idle_keys(const Table& table, const Case& read) {
     table.has_no_effect("passes", R"(it applies only to "after-PASS" snapshots)");
   if (!read.runs.empty()) return;
   if (read.setup.check) table.has_no_effect("check", "the case has no run");
-  for (const std::string_view key : {"deny", "seeds"})
+  for (const std::string_view key : {"deny", "seeds", "launch"})
     table.has_no_effect(key, "the case has no run");
-  if (!read.error && !has_snapshot(kAfterPass) && !has_snapshot("cuda"))
+  if (!read.error && !has_snapshot(kAfterPass) && !has_snapshot("cuda") && !has_snapshot("ptx"))
     table.has_no_effect("arch", "the case compiles nothing");
+  if (!read.error && !has_snapshot("ptx"))
+    table.has_no_effect("fast_math", "the case makes no PTX");
 }
 
 Result<std::vector<Run>> read_run(Table table, const Setup& inherited) {
@@ -303,7 +237,7 @@ Result<std::vector<Run>> read_run(Table table, const Setup& inherited) {
   }
   for (const auto& [name, value] : *TRY(table.nested<toml::table>("outputs", "a table"))) {
     if (!value.is_table()) return table.wrong(value, "a table, such as { values = [1, 2] }");
-    run.outputs.push_back(TRY(read_output(table.child(*value.as_table()), name.str())));
+    TRY(read_output(table.child(*value.as_table()), name.str(), run));
   }
   if (const toml::node* returns = table.find("returns")) {
     const engine::Input value = TRY(read_input(table, *returns));
@@ -333,25 +267,91 @@ Result<std::vector<Run>> read_run(Table table, const Setup& inherited) {
   return points;
 }
 
+/// The `.cu` or `.ptx` file of a case that names no script, or nothing if it has a script.
+Result<std::string> read_source(Table& table) {
+  if (const auto source = TRY(table.text("source"))) {
+    if (source->ends_with(".cu") || engine::is_ptx_file(*source)) return table.resolve(*source);
+    return table.wrong(*table.find("source"), "the path of a .cu or .ptx file");
+  }
+  const auto beside = [&](std::string_view extension) -> std::string {
+    const auto path = std::filesystem::path(table.path()).replace_extension(extension);
+    std::error_code missing;
+    return std::filesystem::exists(path, missing) ? path : "";
+  };
+  const toml::node* launch = table.find("launch");
+  if (launch == nullptr && !beside(".py").empty()) return std::string();
+  const std::string cuda = beside(".cu");
+  const std::string ptx = beside(".ptx");
+  if (cuda.empty() != ptx.empty() || (cuda.empty() && launch == nullptr)) return cuda + ptx;
+  return error(Code::Case, "there is {} file of this case's name",
+               cuda.empty() ? "no .cu or .ptx" : "both a .cu and a .ptx")
+      .at(launch != nullptr ? table.at(*launch) : table.location())
+      .help("name the kernel's file with `source`");
+}
+
+/// Reads what the case tests: a script, or a source and its launch.
+Result<> read_subject(Table& table, Case& read) {
+  if (const auto script = TRY(table.text("script"))) {
+    read.script = table.resolve(*script);
+    for (const std::string_view key : {"source", "launch"}) {
+      if (const toml::node* node = table.find(key))
+        return error(Code::Case, "a case with a `script` has no `{}`", key).at(table.at(*node));
+    }
+    return {};
+  }
+  read.source = TRY(read_source(table));
+  if (table.find("launch") != nullptr)
+    read.launch =
+        TRY(read_launch(table.child(*TRY(table.nested<toml::table>("launch", "a table")))));
+  return {};
+}
+
+/// Refuses what only a script can do.
+Result<> check_launched_run(const Run& run, const Case& read) {
+  if (!read.launch)
+    return error(Code::Case, "a run of {} needs a [launch]", read.source).at(run.location);
+  if (run.returns) return error(Code::Case, "a kernel returns nothing").at(run.location);
+  for (const Output& output : run.outputs) {
+    if (!std::holds_alternative<HostFunction>(output.reference)) continue;
+    return error(Code::Case, "this case has no script to take a `function` from")
+        .at(output.location)
+        .help("write the reference with `numpy` or `torch`");
+  }
+  return {};
+}
+
+Result<> read_snapshots(Table& table, Case& read) {
+  const bool is_script = read.source.empty();
+  if (read.error || !is_script) read.snapshots.clear();
+  const toml::node* listed = table.find("snapshots");
+  if (listed == nullptr) return {};
+  if (!listed->is_array()) return table.wrong(*listed, "a list");
+  read.snapshots.clear();
+  for (const toml::node& item : *listed->as_array()) {
+    const std::string& what = read.snapshots.emplace_back(spelled(item));
+    if (!is_script && what != "ptx")
+      return table.wrong(item, R"("ptx", since the case has no script)");
+    if (!is_snapshot_kind(what))
+      return table.wrong(item, R"("tree", "script", "cuda", "ptx" or "after-PASS")");
+  }
+  return {};
+}
+
 Result<Case> read_case(Table table, const Levels& levels) {
   Case read;
-  if (const auto script = TRY(table.text("script"))) read.script = table.resolve(*script);
+  TRY(read_subject(table, read));
+  // The pytest plug-in reads them.
+  for (const toml::node& marker : *TRY(table.nested<toml::array>("markers", "a list"))) {
+    if (!marker.is_string() || !is_identifier(spelled(marker)))
+      return table.wrong(marker, R"(a name, such as "slow")");
+  }
   for (const toml::node& folder : *TRY(table.nested<toml::array>("include_dirs", "a list"))) {
     if (!folder.is_string()) return table.wrong(folder, "the path of a folder");
     read.include_dirs.push_back(table.resolve(spelled(folder)));
   }
   read.setup = TRY(read_setup(table, {.levels = levels}));
   read.error = TRY(table.text("error"));
-  if (read.error) read.snapshots.clear();
-  if (const toml::node* listed = table.find("snapshots")) {
-    if (!listed->is_array()) return table.wrong(*listed, "a list");
-    read.snapshots.clear();
-    for (const toml::node& item : *listed->as_array()) {
-      if (!is_snapshot_kind(read.snapshots.emplace_back(spelled(item)))) {
-        return table.wrong(item, R"("tree", "script", "cuda" or "after-PASS")");
-      }
-    }
-  }
+  TRY(read_snapshots(table, read));
   for (const toml::node& pass : *TRY(table.nested<toml::array>("passes", "a list")))
     read.passes.push_back(spelled(pass));
   for (const toml::node& run : *TRY(table.nested<toml::array>("run", "tables headed [[run]]"))) {
@@ -360,6 +360,9 @@ Result<Case> read_case(Table table, const Levels& levels) {
                       std::back_inserter(read.runs));
   }
   TRY(table.finish());
+  for (const Run& run : read.runs) {
+    if (!read.source.empty()) TRY(check_launched_run(run, read));
+  }
   if (read.snapshots.empty() && read.runs.empty() && !read.error) {
     return error(Code::Case, "this case checks nothing")
         .help("give it `snapshots`, an `error` or a [[run]]");
@@ -394,6 +397,17 @@ void Levels::apply_to(sim::Options& options) const {
 
 bool any_ceiling(std::span<const std::optional<std::int64_t>> ceilings) {
   return std::ranges::any_of(ceilings, &std::optional<std::int64_t>::has_value);
+}
+
+std::set<std::string> Case::python_files() const {
+  std::set<std::string> paths;
+  for (const Run& run : runs) {
+    for (const Output& output : run.outputs) {
+      if (const auto* function = std::get_if<PythonFunction>(&output.reference))
+        paths.insert(function->path);
+    }
+  }
+  return paths;
 }
 
 Diagnostic case_warning(Location location, std::string message) {

@@ -4,6 +4,7 @@
 
 #include <flatir/engine/arguments.h>
 #include <flatir/golden/compare.h>
+#include <flatir/golden/launch/launch.h>
 #include <flatir/ir/script.h>
 #include <flatir/sim/simulator.h>
 
@@ -30,9 +31,11 @@ struct Levels {
   void apply_to(sim::Options& options) const;
 };
 
+using Definitions = decltype(ir::ScriptOptions::definitions);
+
 /// What the script is read and compiled with. A run inherits its case's.
 struct Setup {
-  decltype(ir::ScriptOptions::definitions) definitions;
+  Definitions definitions;
   std::string function;
   std::optional<ir::Arch> arch;
   /// Whether the simulator also looks for races and missing waits.
@@ -40,6 +43,10 @@ struct Setup {
   Levels levels;
   /// As in `engine::RunOptions`.
   std::uint32_t seeds = 0;
+  bool fast_math = false;
+  /// Where the case file has `function`, and each `define`.
+  Location function_key{};
+  std::map<std::string, Location> definition_keys{};
 };
 
 /// A reference that is a host function of the script. Its parameters have the same names as the
@@ -47,7 +54,7 @@ struct Setup {
 struct HostFunction {
   std::string name;
 };
-/// The product of two inputs: exact for integers, and else in float64.
+/// The product of two inputs, which may be batches: exact for integers, and else in float64.
 struct Matmul {
   struct Factor {
     std::string name;
@@ -55,7 +62,14 @@ struct Matmul {
   };
   std::array<Factor, 2> factors;
 };
-using Reference = std::variant<engine::Input, HostFunction, Matmul>;
+/// A function in a Python file, which takes the arguments that it names.
+struct PythonFunction {
+  /// "numpy" or "torch", whose arrays it takes.
+  std::string library;
+  std::string path;
+  std::string name;
+};
+using Reference = std::variant<engine::Input, HostFunction, Matmul, PythonFunction>;
 
 struct Output {
   /// Where the case file has it.
@@ -66,6 +80,8 @@ struct Output {
   std::optional<double> rtol;
   std::optional<double> atol;
   std::optional<Ulps> ulps;
+  /// Whether the values are only what the kernel once gave.
+  bool recorded = false;
 };
 
 /// What `at_most` can bound: the resources of each kernel, and then the simulator's counters.
@@ -85,6 +101,8 @@ struct Run {
   engine::Inputs inputs;
   std::uint64_t seed = 0;
   std::vector<Output> outputs;
+  /// The tensors that the function may change, and that are not compared.
+  std::vector<Written> ignored;
   std::optional<std::vector<ir::Value>> returns;
   /// Text that an error must contain, or the name of a finding; the run must then fail.
   std::optional<std::string> error;
@@ -98,10 +116,13 @@ struct Run {
 struct Case {
   /// Empty for the script beside the case file.
   std::string script;
+  /// A `.cu` or `.ptx` file, which the case then has in the place of a script.
+  std::string source;
+  std::optional<Launch> launch;
   /// Where imports are sought, after the folder of the script.
   std::vector<std::string> include_dirs;
   Setup setup;
-  /// "tree", "script", "cuda", or "after-" and the name of a pass.
+  /// "tree", "script", "cuda", "ptx", or "after-" and the name of a pass.
   std::vector<std::string> snapshots{"tree"};
   /// In place of the standard pipeline, for the snapshots.
   std::vector<std::string> passes;
@@ -111,9 +132,20 @@ struct Case {
   std::vector<Run> runs;
   /// One for each key that has no effect.
   std::vector<Diagnostic> warnings;
+
+  /// The files that its references in Python are in.
+  [[nodiscard]] std::set<std::string> python_files() const;
 };
 
 [[nodiscard]] Diagnostic case_warning(Location location, std::string message);
+
+/// Makes a failure one of the case file, which no `error` key can expect.
+template <class T>
+Result<T> of_the_case(Result<T> result, const Location& location) {
+  if (result) return result;
+  result.error().code = Code::Case;
+  return std::move(result.error()).or_at(location);
+}
 
 /// Refuses unknown keys, and whatever would check nothing. Paths are resolved against `path`.
 /// `levels` are those of the command line.

@@ -104,6 +104,8 @@ Close default_tolerance(ir::DType dtype) {
 
 bool matches(Value actual, Value expected, const Tolerance& tolerance) {
   if (!actual.type.is_float()) return integer_matches(actual, expected, tolerance);
+  // A cast to float8_e5m2 saturates, although the type has infinities.
+  if (std::isinf(expected.to_double())) return actual.to_double() == expected.to_double();
   if (!survives_conversion(expected, actual.type)) return false;
   const Value rounded = expected.type == actual.type ? expected : cast(expected, actual.type);
   const double a = actual.to_double();

@@ -15,10 +15,11 @@ namespace fs = std::filesystem;
 
 bool is_hidden(const fs::path& path) { return path.filename().string().find_first_of("._") == 0; }
 
-/// `a/b.py`, `a/b.toml` and `a/b.tree.snap` all belong to the case `a/b`.
+/// `a/b.py`, `a/b.cu`, `a/b.toml` and `a/b.tree.snap` all belong to the case `a/b`.
 std::optional<fs::path> stem_of(fs::path file) {
   const fs::path extension = file.extension();
-  if (extension != ".py" && extension != ".toml" && extension != ".snap") return std::nullopt;
+  constexpr std::array kExtensions{".py", ".cu", ".ptx", ".toml", ".snap"};
+  if (std::ranges::count(kExtensions, extension.native()) == 0) return std::nullopt;
   if (extension == ".snap" && !file.replace_extension().has_extension()) return std::nullopt;
   return file.replace_extension();
 }
@@ -57,7 +58,8 @@ Diagnostic broken_link(const fs::path& link) {
 
 void add(std::map<std::string, CaseFiles>& cases, const fs::path& file, const fs::path& root) {
   const std::optional<fs::path> stem = stem_of(file);
-  if (!stem) return;
+  // Only a case file makes a case of these.
+  if (!stem || file.extension() == ".cu" || file.extension() == ".ptx") return;
   const bool is_snapshot = file.extension() == ".snap";
   const std::string what = is_snapshot ? file.stem().extension().string().substr(1) : "";
   if (is_snapshot && !is_own_snapshot(file, what)) return;
@@ -74,14 +76,25 @@ void add(std::map<std::string, CaseFiles>& cases, const fs::path& file, const fs
 /// Whether nothing but its script says that it is a case.
 bool is_bare(const CaseFiles& files) { return !files.has_toml && files.snapshots.empty(); }
 
-/// The canonical paths of what a case's script imports. A faulty case is reported when it runs.
+/// The canonical paths of what a case's script imports, and of its references in Python with what
+/// they import. A faulty case is reported when it runs.
 std::set<std::string> imports_of(const CaseFiles& files,
                                  std::span<const std::string> include_dirs) {
   Sources sources;
   const Result<LoadedCase> loaded = LoadedCase::load(
       files, {.include_dirs = {include_dirs.begin(), include_dirs.end()}}, sources);
   if (!loaded) return {};
-  return ir::imported_scripts(loaded->script).value_or(std::set<std::string>());
+  std::set<std::string> paths;
+  const auto add_imports = [&](const ir::ScriptOptions& script) {
+    paths.merge(ir::imported_scripts(script).value_or(std::set<std::string>()));
+  };
+  if (!loaded->source) add_imports(loaded->script);
+  for (const std::string& reference : loaded->asked.python_files()) {
+    std::error_code missing;
+    paths.insert(fs::canonical(reference, missing));
+    add_imports({.path = reference});
+  }
+  return paths;
 }
 
 /// Drops the bare scripts that are there to be imported. Those that only import each other stay,
@@ -160,7 +173,9 @@ Result<std::vector<CaseFiles>> find_cases(const std::string& path,
   drop_helpers(cases, include_dirs);
   if (cases.empty()) {
     return error(Code::Case, "{} holds no case", path)
-        .help("a case is a script NAME.py, and optionally NAME.toml");
+        .help(
+            "a case is a script NAME.py, and optionally NAME.toml; or a NAME.toml with its "
+            "NAME.cu or NAME.ptx");
   }
   std::vector<CaseFiles> found;
   for (auto& [name, files] : cases) {

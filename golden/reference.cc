@@ -1,3 +1,4 @@
+#include <flatir/golden/matmul.h>
 #include <flatir/golden/reference.h>
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/operators/tile_operations.h>
@@ -19,83 +20,6 @@ Value poison_for(Value expected, ir::DType dtype) {
     return Value::from_bits(dtype, cast(expected, dtype).bits ^ 0xA5A5A5A5A5A5A5A5);
   return Value::from_bits(dtype,
                           std::isnan(expected.to_double()) ? 0x5A5A5A5A5A5A5A5A : UINT64_MAX);
-}
-
-/// A matrix with the summed dimension last.
-struct Factor {
-  std::int64_t kept = 0;
-  std::int64_t summed = 0;
-  std::vector<Value> values;
-};
-
-Result<Factor> factor_of(const Matmul& product, std::size_t side, engine::Arguments& initial) {
-  const auto& [name, transposed] = product.factors[side];
-  const Array& matrix = *TRY(initial.tensor(name));
-  if (matrix.shape().size() != 2) return error(Code::Case, "`{}` is not a matrix", name);
-  const bool sums_last = transposed == (side == 1);
-  Factor factor{matrix.shape()[sums_last ? 0 : 1], matrix.shape()[sums_last ? 1 : 0]};
-  for (std::int64_t i = 0; i < factor.kept; ++i) {
-    for (std::int64_t k = 0; k < factor.summed; ++k)
-      factor.values.push_back(matrix[sums_last ? i * factor.summed + k : k * factor.kept + i]);
-  }
-  return factor;
-}
-
-Result<Array> float_product(const Factor& a, const Factor& b) {
-  const auto doubles = [](const Factor& factor) {
-    std::vector<double> numbers(factor.values.size());
-    std::ranges::transform(factor.values, numbers.begin(), &Value::to_double);
-    return numbers;
-  };
-  const std::vector<double> left = doubles(a);
-  const std::vector<double> right = doubles(b);
-  Array result = TRY(Array::zeros(ir::float64, {a.kept, b.kept}));
-  for (std::int64_t i = 0; i < a.kept; ++i) {
-    for (std::int64_t j = 0; j < b.kept; ++j) {
-      double sum = 0;
-      for (std::int64_t k = 0; k < a.summed; ++k)
-        sum += left[i * a.summed + k] * right[j * a.summed + k];
-      result.set(i * b.kept + j, Value::from_double(ir::float64, sum));
-    }
-  }
-  return result;
-}
-
-/// Exact, where float64 would lose the low bits of a large sum.
-Result<Array> integer_product(const Factor& a, const Factor& b, ir::DType dtype) {
-  Array result = TRY(Array::zeros(dtype, {a.kept, b.kept}));
-  for (std::int64_t i = 0; i < a.kept; ++i) {
-    for (std::int64_t j = 0; j < b.kept; ++j) {
-      ir::Wide sum = 0;
-      bool overflows = false;
-      for (std::int64_t k = 0; k < a.summed; ++k) {
-        ir::Wide term = 0;
-        overflows |= __builtin_mul_overflow(a.values[i * a.summed + k].integer(),
-                                            b.values[j * a.summed + k].integer(), &term);
-        overflows |= __builtin_add_overflow(sum, term, &sum);
-      }
-      if (overflows || !fits(sum, dtype)) {
-        return error(Code::Case, "the product at [{}, {}] does not fit in {}", i, j,
-                     to_string(dtype));
-      }
-      result.set(i * b.kept + j, Value::from_integer(dtype, sum));
-    }
-  }
-  return result;
-}
-
-Result<Array> multiply(const Matmul& product, ir::DType output, engine::Arguments& initial) {
-  const Factor a = TRY(factor_of(product, 0, initial));
-  const Factor b = TRY(factor_of(product, 1, initial));
-  if (a.summed != b.summed) {
-    return error(Code::Case, "a matrix of {} columns cannot multiply one of {} rows", a.summed,
-                 b.summed)
-        .help("write NAME.T to transpose a factor");
-  }
-  bool has_floats = output.is_float();
-  for (const Matmul::Factor& factor : product.factors)
-    has_floats |= TRY(initial.tensor(factor.name))->dtype().is_float();
-  return has_floats ? float_product(a, b) : integer_product(a, b, output);
 }
 
 Result<Array> interpret(const HostFunction& reference, const Output& output, const Run& run,
@@ -153,7 +77,7 @@ bool survives_conversion(Value value, ir::DType type) {
 }
 
 Result<Array> expected_value(const Output& output, const Run& run, const ir::Module& module,
-                             engine::Arguments& initial) {
+                             PythonSession& python, engine::Arguments& initial) {
   const Array& like = *TRY(initial.tensor(output.name));
   Array expected = TRY(match(
       output.reference,
@@ -164,10 +88,14 @@ Result<Array> expected_value(const Output& output, const Run& run, const ir::Mod
       [&](const HostFunction& function) {
         return interpret(function, output, run, module, initial);
       },
-      [&](const Matmul& product) { return multiply(product, like.dtype().element(), initial); }));
+      [&](const Matmul& product) { return multiply(product, like.dtype().element(), initial); },
+      [&](const PythonFunction& function) {
+        return of_the_case(python.call(function, output.name, run, initial), output.location);
+      }));
   if (expected.shape() != like.shape() || expected.size() != like.size()) {
     return error(Code::Case, "`{}` has shape {}, but its reference has {}", output.name,
-                 runtime::shape_text(like.shape()), runtime::shape_text(expected.shape()));
+                 runtime::shape_text(like.shape()), runtime::shape_text(expected.shape()))
+        .at(output.location);
   }
   return expected;
 }

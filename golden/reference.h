@@ -3,6 +3,7 @@
 // Internal: what an output should hold. No reference goes through the compiler's passes.
 
 #include <flatir/golden/case.h>
+#include <flatir/golden/python/session.h>
 
 namespace flatir::golden {
 
@@ -11,7 +12,8 @@ inline constexpr std::uint64_t kMaxHostSteps = 200'000'000;
 
 /// `initial` holds the arguments as they are before the call. The result has the output's shape.
 Result<runtime::Array> expected_value(const Output& output, const Run& run,
-                                      const ir::Module& module, engine::Arguments& initial);
+                                      const ir::Module& module, PythonSession& python,
+                                      engine::Arguments& initial);
 
 /// False if converting the value to this float would make it another kind of number: a NaN or an
 /// infinity that becomes finite, or a negative number that loses its sign.

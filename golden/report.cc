@@ -130,6 +130,10 @@ std::string junit_report(std::span<const Verdict> verdicts) {
     if (verdict.status() == Status::Failed)
       cases += fmt::format("<failure>{}</failure>", escape(explain(verdict)));
     if (verdict.status() == Status::Skipped) cases += "<skipped/>";
+    if (!verdict.notes.empty()) {
+      cases += fmt::format("<system-out>{}</system-out>",
+                           escape(fmt::to_string(fmt::join(verdict.notes, "\n"))));
+    }
     if (!verdict.warnings.empty()) {
       cases += fmt::format("<system-err>{}</system-err>",
                            escape(fmt::to_string(fmt::join(verdict.warnings, ""))));

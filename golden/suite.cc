@@ -1,5 +1,8 @@
+#include <flatir/engine/foreign/launch.h>
 #include <flatir/engine/selection.h>
+#include <flatir/golden/launch/signature.h>
 #include <flatir/golden/loaded_case.h>
+#include <flatir/golden/weak.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -10,17 +13,24 @@ namespace {
 
 void check_error(const LoadedCase& loaded, const std::string& expected, const Options& options,
                  Verdict& verdict) {
-  const auto compile = [&]() -> Result<ir::Module> {
-    return engine::compile(TRY(loaded.chosen(loaded.asked.setup)),
-                           {.arch = loaded.asked.setup.arch});
+  const Setup& setup = loaded.asked.setup;
+  const auto compile = [&]() -> Result<> {
+    if (loaded.source) {
+      TRY(sim::arch_for(TRY(loaded.ptx(setup))));
+    } else {
+      TRY(engine::compile(TRY(loaded.chosen(setup)),
+                          {.arch = setup.arch, .fast_math = setup.fast_math}));
+    }
+    return {};
   };
-  const Result<ir::Module> compiled = compile();
+  const Result<> compiled = compile();
   if (!compiled && mentions(compiled.error(), expected))
     return warn(loaded, weak_error(compiled.error(), expected, {}), options, verdict);
   if (!compiled) loaded.record(compiled.error(), verdict);
-  verdict.problems.push_back({fmt::format(
-      "expected an error with \"{}\", but {}", expected,
-      compiled ? "the script compiles" : "got\n" + render(compiled.error(), loaded.sources))});
+  verdict.problems.push_back(
+      {fmt::format("expected an error with \"{}\", but {}", expected,
+                   compiled ? fmt::format("the {} compiles", loaded.source ? "source" : "script")
+                            : "got\n" + render(compiled.error(), loaded.sources))});
 }
 
 void check_case(const CaseFiles& files, const Options& options, Verdict& verdict) {
@@ -67,6 +77,7 @@ bool mentions(const Diagnostic& diagnostic, std::string_view text) {
   Diagnostic placeless = diagnostic;
   placeless.finding.reset();
   placeless.seed.reset();
+  std::erase_if(placeless.notes, engine::names_an_origin);
   for (Label& label : std::exchange(placeless.labels, {}))
     placeless.notes.push_back(std::move(label.text));
   return render(placeless).find(text) != std::string::npos;
@@ -88,8 +99,15 @@ Result<LoadedCase> LoadedCase::load(const CaseFiles& files, const Options& optio
                            .path = path,
                            .include_dirs = asked.include_dirs};
   std::ranges::copy(options.include_dirs, std::back_inserter(script.include_dirs));
+  LoadedCase loaded{std::move(asked), script, sources};
+  if (!loaded.asked.source.empty()) {
+    TRY(loaded.source.emplace(loaded.asked.source, script.include_dirs, sources)
+            .check_definitions(loaded.asked));
+    return loaded;
+  }
   sources[script.file] = TRY(read_file(path)).view();
-  return LoadedCase{std::move(asked), script, sources, {}, {{script.file, path}}};
+  loaded.paths[script.file] = path;
+  return loaded;
 }
 
 void LoadedCase::record(Diagnostic diagnostic, Verdict& verdict) const {
@@ -101,6 +119,7 @@ void LoadedCase::record(Diagnostic diagnostic, Verdict& verdict) const {
 }
 
 Result<ir::Module> LoadedCase::module(const Setup& setup) const {
+  if (source) return ir::Module(TRY(signature_of(asked.launch.value(), setup.definitions)));
   std::vector<ir::ImportedScript> imported;
   ir::ScriptOptions options = script;
   options.definitions = setup.definitions;
@@ -118,6 +137,13 @@ Result<ir::Module> LoadedCase::module(const Setup& setup) const {
 
 Result<ir::Module> LoadedCase::chosen(const Setup& setup) const {
   return engine::narrowed_to(setup.function, TRY(module(setup)));
+}
+
+Result<std::string> LoadedCase::ptx(const Setup& setup) const {
+  if (source) return TRY(source->compiled(asked, setup))->ptx();
+  const ir::Module compiled = TRY(engine::compile(
+      TRY(chosen(setup)), {.arch = setup.arch, .fast_math = setup.fast_math, .assemble = false}));
+  return std::string(TRY(engine::image_of(compiled, ir::Image::Kind::Ptx)).data.view());
 }
 
 std::string Options::flags() const {

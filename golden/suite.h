@@ -1,6 +1,7 @@
 #pragma once
 
 // Golden tests: a folder of scripts, each with optional `NAME.toml` and `NAME.WHAT.snap` files.
+// With a `NAME.toml`, a `.cu` or `.ptx` file may stand in the script's place.
 
 #include <flatir/engine/program.h>
 #include <flatir/golden/compare.h>
@@ -30,9 +31,9 @@ struct CaseFiles {
 };
 
 /// The cases beneath a folder in order of name, or the one that a file belongs to. Names that start
-/// with `.` or `_` are passed over, and so is a script that a case imports, unless it has a case
-/// file or a snapshot. A folder without cases is an error. A broken link, which may have led to
-/// more cases, is added to `warnings`.
+/// with `.` or `_` are passed over, and so is a script that a case imports or takes a reference
+/// from, unless it has a case file or a snapshot. A folder without cases is an error. A broken
+/// link, which may have led to more cases, is added to `warnings`.
 Result<std::vector<CaseFiles>> find_cases(const std::string& path);
 Result<std::vector<CaseFiles>> find_cases(const std::string& path,
                                           std::vector<Diagnostic>& warnings);
@@ -77,7 +78,7 @@ struct Verdict {
   /// What `flatir test` needs, beside the path, to run the case in the same way.
   std::string flags;
   std::vector<Problem> problems;
-  /// What was blessed, pruned or skipped.
+  /// What was blessed, pruned or skipped, and which references are only recordings.
   std::vector<std::string> notes;
   /// What ran where.
   std::vector<std::string> runs;

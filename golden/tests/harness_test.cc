@@ -212,6 +212,44 @@ TEST_F(Harness, MultipliesIntegersExactly) {
   EXPECT_THAT(product("4294967296", "0"), HasSubstr("the product at [0, 0] does not fit in int64"));
 }
 
+TEST_F(Harness, MatmulBroadcastsBatches) {
+  // D is given, so that only the reference computes anything. The values are NumPy's.
+  const auto product = [&](std::string_view factors, std::string_view values) {
+    return problems_of(
+        "@T.function\ndef f(A: T.Tensor((2, 1, 1, 2), T.int32), B: T.Tensor((3, 2, 2), T.int32), "
+        "C: T.Tensor((2, 2, 2), T.int32), D: T.Tensor((2, 3, 1, 2), T.int32)): pass",
+        fmt::format("allow = ['weak-reference']\n[[run]]\noutputs.D.matmul = {}\n"
+                    "inputs = {{ A = [1, 2, 3, 4], B = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12], "
+                    "C = 1, D = {} }}",
+                    factors, values));
+  };
+  constexpr std::string_view kPlain = "[7, 10, 19, 22, 31, 34, 15, 22, 43, 50, 71, 78]";
+  EXPECT_EQ(product("['A', 'B']", kPlain), "");
+  EXPECT_EQ(product("['A', 'B.T']", "[5, 11, 17, 23, 29, 35, 11, 25, 39, 53, 67, 81]"), "");
+  EXPECT_THAT(product("['A', 'B.T']", kPlain), HasSubstr("12 of 12 elements differ"));
+  EXPECT_THAT(product("['B', 'C']", kPlain), HasSubstr("(3,) and (2,) do not broadcast"));
+  EXPECT_THAT(product("['B', 'B']", kPlain), HasSubstr("but its reference has (3, 2, 2)"));
+}
+
+TEST_F(Harness, FastMathIsForARunOrItsCase) {
+  constexpr std::string_view kHalve = R"(
+@T.function
+def halve(X: T.Tensor((1,))):
+    T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=1))
+    X[0] *= 0.5
+)";
+  const std::string run = "[[run]]\ninputs.X = 2e-40\noutputs.X = { values = 1e-40, ulps = 1 }\n";
+  EXPECT_EQ(problems_of(kHalve, run), "");
+  EXPECT_THAT(problems_of(kHalve, run + "fast_math = true"), HasSubstr("is 0.0 instead of"));
+  EXPECT_THAT(problems_of(kHalve, "fast_math = true\n" + run), HasSubstr("is 0.0 instead of"));
+  EXPECT_EQ(problems_of(kHalve, "fast_math = true\n" + run + "fast_math = false"), "");
+
+  folder.write("k.toml", "fast_math = true\nsnapshots = ['ptx']");
+  EXPECT_EQ(problems({.bless = true, .deny_warnings = true}), "");
+  folder.write("k.toml", "snapshots = ['ptx']");
+  EXPECT_THAT(problems(), HasSubstr("mul.ftz.f32"));
+}
+
 TEST_F(Harness, NamesTheFailingPointOfASweep) {
   const std::string text = problems_of("K = 0\n" + script("for i in range(n): B[i] = A[i] * K"),
                                        "[[run]]\ninputs.A = 1\noutputs.B.function = 'plain'\nsweep "

@@ -3,9 +3,16 @@
 import os
 import sys
 
+PROGRAM = os.path.join(os.path.dirname(__file__), "flatir")
+
+
+def environment() -> dict[str, str]:
+    """References in Python run on this interpreter, unless the user has named another."""
+    return os.environ | {"FLATIR_PYTHON": os.environ.get("FLATIR_PYTHON") or sys.executable}
+
 
 def main() -> None:
-    os.execv(os.path.join(os.path.dirname(__file__), "flatir"), ["flatir", *sys.argv[1:]])
+    os.execve(PROGRAM, ["flatir", *sys.argv[1:]], environment())
 
 
 if __name__ == "__main__":
