@@ -125,11 +125,11 @@ struct Program::State {
   }
 
   /// The same code on a new simulator, since a simulator keeps the seed that it was made with.
-  [[nodiscard]] Result<std::unique_ptr<State>> reseeded(std::uint64_t seed) const {
+  [[nodiscard]] Result<std::unique_ptr<State>> reseeded(std::uint64_t seed, bool count) const {
     auto other = std::make_unique<State>();
     other->options = options;
     other->options.simulator.seed = seed;
-    other->options.simulator.count = false;
+    other->options.simulator.count = count;
     TRY(other->load_on_simulator(executable.value().module()));
     return other;
   }
@@ -183,7 +183,7 @@ struct Program::State {
                         options.seeds > 1 ? host_memory_of(arguments) : Schedules::Memory());
     for (bool go_on = true; go_on;) {
       Result<std::unique_ptr<State>> other;
-      if (!schedules.is_first()) other = reseeded(schedules.seed());
+      if (!schedules.is_first()) other = reseeded(schedules.seed(), /*count=*/false);
       if (!other) {
         findings.add_failure(other.error(), schedules.named_seed());
         break;
@@ -230,8 +230,21 @@ Outcome Program::run(std::string_view symbol, std::span<const runtime::Argument>
 
 Outcome Program::run(std::string_view symbol, std::span<const runtime::Argument> arguments,
                      void* stream, std::span<const std::size_t> read_only) {
-  return state_->run(symbol, arguments,
-                     {.stream = on_gpu() ? stream : nullptr, .read_only = read_only}, {});
+  return run_with({stream, read_only}, symbol, arguments);
+}
+
+Outcome Program::run_with(const CallSettings& settings, std::string_view symbol,
+                          std::span<const runtime::Argument> arguments) {
+  const runtime::CallOptions how{.stream = on_gpu() ? settings.stream : nullptr,
+                                 .read_only = settings.read_only};
+  if (!settings.seed && !settings.count) return state_->run(symbol, arguments, how, {});
+  const sim::Options& usual = state_->options.simulator;
+  const Result<std::unique_ptr<State>> other =
+      on_gpu()
+          ? error(Code::Usage, "a seed and counting need the simulator, not a GPU")
+          : state_->reseeded(settings.seed.value_or(usual.seed), settings.count || usual.count);
+  if (!other) return {.diagnostics = {other.error()}};
+  return (*other)->run(symbol, arguments, how, {});
 }
 
 Outcome Program::run_each(std::string_view symbol, std::span<const runtime::Argument> arguments,

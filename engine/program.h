@@ -66,6 +66,18 @@ struct Outcome {
 /// false skips the remaining schedules.
 using AfterSchedule = std::function<bool(std::uint64_t seed, std::span<const ir::Value> returned)>;
 
+/// What may differ from one call of a `Program` to the next.
+struct CallSettings {
+  /// The CUstream to launch on, if the program is on a GPU.
+  void* stream = nullptr;
+  /// The positions of the arguments that must not be written.
+  std::span<const std::size_t> read_only{};
+  /// In the place of `RunOptions::simulator.seed`. This and `count` fail on a GPU.
+  std::optional<std::uint64_t> seed{};
+  /// Fills `Outcome::stats`, even if the program was not loaded to count.
+  bool count = false;
+};
+
 /// A module that is compiled, if it needs to be, and loaded onto a device.
 class Program {
  public:
@@ -87,6 +99,9 @@ class Program {
   /// The same, where the arguments at the positions `read_only` must not be written.
   Outcome run(std::string_view symbol, std::span<const runtime::Argument> arguments, void* stream,
               std::span<const std::size_t> read_only);
+  /// The same, with settings for this call alone.
+  Outcome run_with(const CallSettings& settings, std::string_view symbol,
+                   std::span<const runtime::Argument> arguments);
   /// The same, for callers that judge the results of every schedule.
   Outcome run_each(std::string_view symbol, std::span<const runtime::Argument> arguments,
                    const AfterSchedule& after_schedule);

@@ -30,6 +30,9 @@ using Given = std::variant<bool, std::int64_t, std::uint64_t, double, Exported>;
 using Checking =
     std::tuple<std::vector<std::string>, std::vector<std::string>, std::uint64_t, std::uint32_t>;
 
+/// A file, a line, and what `sim::Counts` has for it, in order.
+using LineCounts = std::tuple<std::string, std::uint32_t, std::vector<std::uint64_t>>;
+
 /// DLPack 1's DLManagedTensorVersioned, which older headers lack.
 struct VersionedTensor {
   static constexpr std::uint64_t kReadOnly = 1;
@@ -90,6 +93,13 @@ Number to_number(ir::Value value) {
   return value.type.is_signed() ? Number(static_cast<std::int64_t>(value.bits)) : value.bits;
 }
 
+LineCounts to_line_counts(const engine::LineStats& line) {
+  const auto& [instructions, read, written, sectors, conflicts, products] = line.counts;
+  return {line.location.file,
+          line.location.span.line,
+          {instructions, read, written, sectors, conflicts, products}};
+}
+
 engine::RunOptions run_options(const std::optional<std::string>& arch, const std::string& device,
                                int ordinal, bool check, bool fast_math, std::uint64_t max_steps,
                                const Checking& checking) {
@@ -147,10 +157,12 @@ class Program {
     return std::string(or_raise(image).data.view());
   }
 
-  /// The returned numbers, and the warnings. `maps` has the options of each tensor map.
-  std::pair<std::vector<Number>, std::vector<std::string>> call(
+  /// The returned numbers, the warnings and the counters. `maps` has the options of each tensor
+  /// map.
+  std::tuple<std::vector<Number>, std::vector<std::string>, std::vector<LineCounts>> call(
       const std::string& symbol, const std::vector<Given>& given,
-      const std::vector<std::string>& maps, std::uintptr_t stream) {
+      const std::vector<std::string>& maps, std::uintptr_t stream,
+      std::optional<std::uint64_t> seed, bool count) {
     std::vector<runtime::Argument> arguments;
     std::vector<std::size_t> read_only;
     std::list<runtime::TensorMapOptions> map_options;
@@ -170,8 +182,8 @@ class Program {
     Loaded& loaded = *loaded_;
     const nb::gil_scoped_release unlocked;
     const std::scoped_lock one_at_a_time(loaded.running);
-    const engine::Outcome outcome =
-        loaded.program.run(symbol, arguments, reinterpret_cast<void*>(stream), read_only);
+    const engine::Outcome outcome = loaded.program.run_with(
+        {reinterpret_cast<void*>(stream), read_only, seed, count}, symbol, arguments);
 
     std::vector<std::string> reports;
     for (Diagnostic& found : engine::abridged(outcome.diagnostics)) {
@@ -185,7 +197,9 @@ class Program {
       throw Failure{outcome.diagnostics.front(), fmt::to_string(fmt::join(reports, ""))};
     std::vector<Number> numbers(outcome.returned.size());
     std::ranges::transform(outcome.returned, numbers.begin(), to_number);
-    return {numbers, reports};
+    std::vector<LineCounts> counters(outcome.stats.size());
+    std::ranges::transform(outcome.stats, counters.begin(), to_line_counts);
+    return {numbers, reports, counters};
   }
 
  private:
@@ -228,7 +242,8 @@ void bind_program(nb::module_& core) {
       .def("exports", &Program::exports)
       .def("parameters", &Program::parameters)
       .def("source", &Program::source)
-      .def("call", &Program::call);
+      .def("call", &Program::call, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::arg());
 }
 
 }  // namespace flatir::python

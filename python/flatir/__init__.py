@@ -6,11 +6,14 @@
 
 from ._arguments import TensorMap
 from ._core import version as __version__
+from ._counters import Counters, Counts
 from ._errors import Error, KernelWarning
 from ._executable import Executable, compile
 from ._module import Function, Module, from_tvm, load, parse, passes
 
 __all__ = [
+    "Counters",
+    "Counts",
     "Error",
     "Executable",
     "Function",

@@ -63,5 +63,7 @@ class Program:
         arguments: Sequence[float | tuple[object, str]],
         maps: Sequence[str],
         stream: int,
+        seed: int | None,
+        count: bool,
         /,
-    ) -> tuple[list[float], list[str]]: ...
+    ) -> tuple[list[float], list[str], list[tuple[str, int, list[int]]]]: ...

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import re
 import warnings
 from collections.abc import Iterable
@@ -9,6 +10,7 @@ from typing import Any, Literal
 
 from . import _core
 from ._arguments import Argument, current_stream, export, gpu_of, map_options, tensor_in
+from ._counters import Counters, Counts
 from ._errors import KernelWarning
 from ._module import Arch, Function, Module
 
@@ -42,17 +44,32 @@ class Executable:
             raise KeyError(symbol)
         return Executable(self._program, self._gpu, [symbol])
 
-    def __call__(self, *arguments: Argument, stream: int | None = None) -> Any:
+    def __call__(self, /, *arguments: Argument, **named: Argument | None) -> Any:
         """Gives None, the returned number, or a tuple of them. Other threads run meanwhile.
 
-        `stream` is a CUDA stream's handle. By default it is PyTorch's current stream if a CUDA
-        tensor of PyTorch is passed, and else CUDA's default stream.
+        Two keywords are options, unless the function has a parameter of that name which is not
+        given by position. `seed` picks the simulator's schedule for this call. `stream` is a CUDA
+        stream's handle: by default PyTorch's current stream if a CUDA tensor of PyTorch is passed,
+        and else CUDA's default stream.
         """
+        return self._call(arguments, named, count=False)[0]
+
+    def count(self, /, *arguments: Argument, **named: Argument | None) -> Counters:
+        """Calls it in the same way, and gives what the simulator counted."""
+        returned, lines = self._call(arguments, named, count=True)
+        totals = {name: sum(vars(it)[name] for it in lines.values()) for name in vars(Counts())}
+        return Counters(**totals, lines=lines, returned=returned)
+
+    def _call(
+        self, positional: tuple[Argument, ...], named: dict[str, Any], *, count: bool
+    ) -> tuple[Any, dict[tuple[str, int], Counts]]:
         if len(self._parameters) != 1:
             raise TypeError(f"pick a function by name: the module exports {list(self._parameters)}")
         ((symbol, names),) = self._parameters.items()
-        if len(arguments) != len(names):
-            raise TypeError(f"{symbol}({', '.join(names)}) is given {len(arguments)} arguments")
+        arguments = _bind(symbol, names, positional, named)
+        stream, seed = named.get("stream"), named.get("seed")
+        if seed is not None:
+            _check_seed(seed)
         values = [tensor_in(argument) for argument in arguments]
         if stream is None:
             stream = current_stream(values)
@@ -65,13 +82,39 @@ class Executable:
             exported.append(export(name, argument, stream))
 
         maps = [map_options(argument) for argument in arguments]
-        returned, found = self._program.call(symbol, exported, maps, stream)
+        numbers, found, counted = self._program.call(symbol, exported, maps, stream, seed, count)
         for text in found:
-            warnings.warn(text.rstrip(), KernelWarning, stacklevel=2)
-        return tuple(returned) if len(returned) > 1 else returned[0] if returned else None
+            warnings.warn(text.rstrip(), KernelWarning, stacklevel=3)
+        returned = tuple(numbers) if len(numbers) > 1 else numbers[0] if numbers else None
+        return returned, {(file, line): Counts(*counts) for file, line, counts in counted}
 
     def __repr__(self) -> str:
         return f"<flatir.Executable {', '.join(self._parameters)} on {self.device}>"
+
+
+def _bind(
+    symbol: str, names: list[str], positional: tuple[Argument, ...], named: dict[str, Any]
+) -> tuple[Argument, ...]:
+    """The arguments in order. It takes them out of `named`, which then has only options."""
+    if len(positional) == len(names) and not named:
+        return positional
+    signature = f"{symbol}({', '.join(names)})"
+    rest = names[len(positional) :]
+    for name in named:
+        if name not in (*rest, "seed", "stream"):
+            problem = "is given two values for" if name in names else "has no parameter"
+            raise TypeError(f"{signature} {problem} `{name}`")
+    missing = [f"`{name}`" for name in rest if name not in named]
+    if missing or len(positional) > len(names):
+        given = len(positional) + len(rest) - len(missing)
+        lack = f", and lacks {', '.join(missing)}" if missing else ""
+        raise TypeError(f"{signature} is given {given} arguments{lack}")
+    return *positional, *(named.pop(name) for name in rest)
+
+
+def _check_seed(seed: int) -> None:
+    if not 0 <= operator.index(seed) < 2**64:
+        raise ValueError(f"seed must be from 0 to 2**64 - 1, not {seed}")
 
 
 def _names(option: str, names: Iterable[str]) -> list[str]:
@@ -107,8 +150,7 @@ def compile(
         raise ValueError(f'a device is "auto", "sim", "cuda" or "cuda:N", not {device!r}')
     if max_steps is not None and not 0 < max_steps < 2**64:
         raise ValueError(f"max_steps must be a positive count, not {max_steps}")
-    if not 0 <= seed < 2**64:
-        raise ValueError(f"seed must be from 0 to 2**64 - 1, not {seed}")
+    _check_seed(seed)
     if seeds is not None and not 0 < seeds < 2**32:
         raise ValueError(f"seeds must be a positive count, not {seeds}")
     denied = _names("deny", deny)

@@ -288,3 +288,59 @@ def add(A: T.Tensor((32,), T.int32), B: T.Tensor((32,), T.int32)) -> T.int32:
             self.assertEqual(_arguments.current_stream([1, OnGpu()]), 0xBEEF)
         self.assertEqual(_arguments.export("A", OnGpu(), 0xBEEF), (0xBEEF, ""))
         self.assertEqual(_arguments.export("A", OnGpu(), 0), (1, ""))
+
+
+TICKETS = """
+@T.function
+def tickets(counter: T.Tensor((1,), T.int32), order: T.Tensor((8,), T.int32)):
+    T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=256))
+    t = T.cuda.thread_idx("x")
+    if t % 32 == 0:
+        order[t // 32] = T.cuda.atomic_add(counter.data, 1)
+
+@T.function
+def own(seed: T.int32, stream: T.int32, self: T.int32) -> T.int32:
+    return 100 * seed + 10 * stream + self
+"""
+
+
+class Keywords(unittest.TestCase):
+    def test_arguments_go_by_name(self) -> None:
+        axpy = flatir.compile(flatir.load(AXPY)["axpy"])
+        x, y = np.ones((2, 3), np.float32)
+        axpy(2, Y=y, X=x)
+        self.assertEqual(y.tolist(), [3, 3, 3])
+        self.assertRaisesRegex(TypeError, "given 2 arguments, and lacks `X`", axpy, 2, Y=y)
+        self.assertRaisesRegex(TypeError, "two values for `a`", axpy, 2, x, y, a=3)
+        self.assertRaisesRegex(TypeError, "no parameter `sed`", axpy, 2, x, y, sed=3)
+        self.assertRaisesRegex(TypeError, "given 4 arguments", axpy, 2, x, y, 0)
+        self.assertRaisesRegex(ValueError, "seed must be", axpy, 2, x, y, seed=-1)
+
+    def test_a_parameter_may_have_the_name_of_an_option(self) -> None:
+        own = flatir.compile(flatir.parse(TICKETS)["own"])
+        self.assertEqual(own(seed=1, stream=2, self=3), 123)
+        self.assertEqual(own(1, 2, 3, seed=7, stream=0), 123)
+        self.assertEqual(own.count(1, seed=7, stream=2, self=3).returned, 123)
+
+    def test_a_seed_lasts_for_one_call(self) -> None:
+        def order(kernel: flatir.Executable, **seed: int) -> tuple[int, ...]:
+            taken = np.zeros(8, np.int32)
+            kernel(np.zeros(1, np.int32), taken, **seed)
+            return tuple(taken)
+
+        module = flatir.parse(TICKETS)["tickets"]
+        usual = flatir.compile(module, device="sim")
+        first = order(usual)
+        orders = [order(usual, seed=seed) for seed in range(4)]
+        self.assertGreater(len(set(orders)), 1)
+        self.assertEqual(orders[3], order(flatir.compile(module, device="sim", seed=3)))
+        self.assertEqual(order(usual), first)
+
+    def test_counters_are_those_of_one_call(self) -> None:
+        axpy = flatir.compile(flatir.load(AXPY)["axpy"], device="sim")
+        x, y = np.ones((2, 100), np.float32)
+        for _ in range(2):
+            counters = axpy.count(1, x, y)
+            self.assertEqual(counters.global_read_bytes, x.nbytes + y.nbytes)
+            self.assertEqual(counters.lines["axpy.py", 13].global_written_bytes, y.nbytes)
+        self.assertEqual(y.tolist(), [3] * 100)
