@@ -23,6 +23,8 @@ PAGES = [
     "command-line",
     "format",
     "golden-tests",
+    "cuda-cases",
+    "pytest",
     "interchange",
     "script",
     "ptx",
@@ -42,7 +44,8 @@ class Manual(unittest.TestCase):
             ran = subprocess.run(
                 ["bash", "-o", "pipefail", "-c", command],
                 # The pages show the simulator, also where a card would be chosen.
-                env=os.environ | {"PATH": path, "CUDA_VISIBLE_DEVICES": ""},
+                env=os.environ
+                | {"PATH": path, "CUDA_VISIBLE_DEVICES": "", "FLATIR_PYTHON": sys.executable},
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 text=True,
