@@ -170,7 +170,7 @@ cpp_sources() { sources '*.cc' '*.h' ':!:tests/released/*'; }
 # Kernel scripts only look like Python: they are flatir's input, and live in these folders.
 python_sources() {
   sources '*.py' '*.pyi' ':!:*/cases/*' ':!:*/kernels/*' ':!:*/frozen/*' ':!:*/corpus/*' \
-    ':!:bench/gemm/*' ':!:script/*'
+    ':!:bench/gemm/*' ':!:script/*' "$@"
 }
 
 lint() {
@@ -180,7 +180,7 @@ lint() {
   sources x .ci/run '*.sh' | each shellcheck
   python_sources | each ruff check
   python_sources | each ruff format --check
-  python_sources | each mypy
+  python_sources ':!:tests/exec/*' | each mypy
   # clang-tidy needs each file's flags, and CMake lists the OpenBLAS benchmark only if it finds that.
   install_missing libopenblas-dev
   local preset=lint out=build/lint

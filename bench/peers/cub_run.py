@@ -151,7 +151,10 @@ def judge(out: Path, arch: str, case: Case) -> tuple[list[str], list[Finding]]:
         options = ["--check", f"--arch={arch}", f"--seed={seed}", "--message-format=json"]
         child = [sys.executable, __file__, str(out), "--child", str(build(out, arch)), str(case)]
         done = subprocess.run(
-            [str(out / "flatir"), "exec", *options, "--", *child], capture_output=True, text=True
+            [str(out / "flatir"), "exec", *options, "--", *child],
+            capture_output=True,
+            text=True,
+            check=False,
         )
         found = sim_findings.of_run(done)
         if done.stdout or (done.returncode != 0 and not sim_findings.has_error(found)):

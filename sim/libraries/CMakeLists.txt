@@ -58,7 +58,7 @@ function(stand_in target name not_supported exports)
   add_dependencies(flatir_exec ${target})
 endfunction()
 
-list_matches(flatir_libcuda/functions.inc "(CUDAAPI +|#define +cu[A-Za-z0-9]+ +[A-Z_]*\\(?)(cu[A-Za-z0-9_]+)"
+list_matches(flatir_libcuda/functions.inc "(CUDAAPI[ \n]+|#define +cu[A-Za-z0-9]+ +[A-Z_]*\\(?)(cu[A-Za-z0-9_]+)"
              "FUNCTION(\\2)" cuda.h)
 list_matches(flatir_libcuda/statuses.inc "\n +(CUDA_SUCCESS|CUDA_ERROR_[A-Z_]+) +=" "STATUS(\\1)" cuda.h)
 list_matches(flatir_libcuda/per_thread.inc "__CUDA_API_(PTDS|PTSZ)\\((cu[A-Za-z0-9_]+)\\)"
@@ -68,7 +68,7 @@ stand_in(flatir_libcuda libcuda.so.1 801 "{ global: cu*; flatir*; local: *; };"
   cuda/lookup.cc cuda/memory.cc cuda/process.cc cuda/recorder.cc cuda/reporter.cc cuda/streams.cc)
 target_link_libraries(flatir_libcuda PRIVATE flatir_images flatir::xxhash)
 
-list_matches(flatir_libcudart/functions.inc "CUDARTAPI +(cuda[A-Za-z0-9_]+) *\\(" "FUNCTION(\\1)"
+list_matches(flatir_libcudart/functions.inc "CUDARTAPI[ \n]+(cuda[A-Za-z0-9_]+) *\\(" "FUNCTION(\\1)"
              cuda_runtime_api.h)
 list_matches(flatir_libcudart/statuses.inc "\n[ ,]+(cudaSuccess|cudaError[A-Za-z]+) +=" "STATUS(\\1)"
              driver_types.h)

@@ -40,6 +40,7 @@ def run_flatir(command, *words, cwd=None, **environment):
         [os.environ["FLATIR"], command, "--message-format=json", *map(str, words)],
         capture_output=True,
         text=True,
+        check=False,
         cwd=cwd,
         env=os.environ | environment,
     )

@@ -61,13 +61,23 @@ def test_keeps_the_users_own_sitecustomize(flatir, tmp_path):
 
 def test_an_error_in_a_grandchild_counts(flatir):
     call = "import ctypes; ctypes.CDLL('libcuda.so.1').cuGraphCreate(None, 0)"
-    outcome = flatir("exec", "--", "sh", "-c", '"$0" -Bc "$1" 2>/dev/null; true', sys.executable, call)
+    outcome = flatir(
+        "exec", "--", "sh", "-c", '"$0" -Bc "$1" 2>/dev/null; true', sys.executable, call
+    )
     assert "`cuGraphCreate`" in outcome.only_error()["message"]
 
 
 def test_flatir_itself_takes_it_for_a_card(flatir):
     cases = os.path.join(os.path.dirname(__file__), "../../golden/cases")
-    command = [os.environ["FLATIR"], "test", cases, "--filter=axpy", "--device=cuda", "--compare", "-v"]
+    command = [
+        os.environ["FLATIR"],
+        "test",
+        cases,
+        "--filter=axpy",
+        "--device=cuda",
+        "--compare",
+        "-v",
+    ]
     outcome = flatir("exec", "--check", "--", *command)
     outcome.assert_clean()
     assert "ran on Simulated H100 (sm_80), compared with the simulator" in outcome.output

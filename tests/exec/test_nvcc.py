@@ -144,7 +144,9 @@ def test_finds_the_ptx_and_the_lines_in_a_cubin(flatir, program, marked_lines):
 
 
 def test_warns_when_a_card_would_run_other_code(flatir, program):
-    small = program("small", f"-cudart=shared -gencode=arch=compute_80,code=compute_80 {ONLY_CUBIN}")
+    small = program(
+        "small", f"-cudart=shared -gencode=arch=compute_80,code=compute_80 {ONLY_CUBIN}"
+    )
     outcome = flatir("exec", "--", small)
     assert outcome.output == "800\n" and outcome.says("machine code for sm_90")
 
@@ -168,7 +170,9 @@ def test_cublas_can_be_set_up_but_not_used(flatir, program):
 
 
 def test_replays_a_recording(flatir, program, tmp_path):
-    recording = flatir("exec", "--check", "--record", tmp_path, "--", program("runtime"), "many_arguments")
+    recording = flatir(
+        "exec", "--check", "--record", tmp_path, "--", program("runtime"), "many_arguments"
+    )
     recording.assert_clean()
     assert recording.says("recorded 4 cases")
     replay = flatir("test", tmp_path, "--deny-warnings", "--device=sim")

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 # A module, and the function of this package that adapts it.
 ADAPTERS = {
+    "cuda.bindings.nvrtc": ("line_info", "adapt_nvrtc"),
+    "cuda.core": ("line_info", "adapt_cuda_core"),
+    "numba.cuda.decorators": ("line_info", "adapt_numba"),
     "torch": ("pytorch", "adapt"),
     "triton._C.libtriton": ("triton", "adapt_cublas"),
     "triton.compiler.compiler": ("triton", "adapt_compiler"),

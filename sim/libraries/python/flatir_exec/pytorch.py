@@ -138,7 +138,9 @@ class Call:
         for given, alias, writes in self.tensors:
             is_copy = given.is_cuda and alias.data_ptr() != driver.host_pointer(given.data_ptr())
             if writes and (is_copy or alias.shape != given.shape):
-                on_cpu(given if alias.shape == given.shape else given.resize_(alias.shape)).copy_(alias)
+                on_cpu(given if alias.shape == given.shape else given.resize_(alias.shape)).copy_(
+                    alias
+                )
         result = tree_map(self.lift, result)
         ranges = [it for given, _, writes in self.tensors for it in dense_range(given, writes)]
         stream = torch._C._cuda_getCurrentRawStream(0)
@@ -169,6 +171,7 @@ def copy(target: torch.Tensor, source: torch.Tensor, non_blocking: bool = False)
     if not isinstance(source, torch.Tensor) or target.is_cuda == source.is_cuda:
         return run_on_cpu("copy_", target, source)
     with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
+
         def is_flat(tensor: torch.Tensor) -> bool:
             return tensor.is_contiguous() and not (tensor.is_conj() or tensor.is_neg())
 
