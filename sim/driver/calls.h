@@ -117,6 +117,8 @@ CUresult accept_launch(Device& device, std::optional<AcceptedLaunch>& out,
                        const CUlaunchConfig* config, CUfunction handle, void** parameters,
                        void** extra);
 CUresult perform_launch(Device& device, AcceptedLaunch& accepted);
+/// "(4, 1, 1)".
+[[nodiscard]] std::string text_of(Dim3 size);
 /// The name of a kernel or a variable as its author wrote it, without scopes or parameters.
 [[nodiscard]] std::string source_name(std::string_view symbol);
 

@@ -11,8 +11,6 @@ namespace {
 
 constexpr std::size_t kGridWorkspaceBytes = 8;
 
-std::string text_of(Dim3 size) { return fmt::format("({}, {}, {})", size.x, size.y, size.z); }
-
 CUresult check_extents(Device& device, std::string_view what, Dim3 size, Dim3 limit) {
   for (const auto& [name, axis] : {std::pair('x', &Dim3::x), {'y', &Dim3::y}, {'z', &Dim3::z}}) {
     if (size.*axis >= 1 && size.*axis <= limit.*axis) continue;
@@ -163,6 +161,8 @@ CUresult error_for(Kind fault) {
 
 }  // namespace
 
+std::string text_of(Dim3 size) { return fmt::format("({}, {}, {})", size.x, size.y, size.z); }
+
 std::string source_name(std::string_view symbol) {
   // The demangler would take a plain name such as `f` for a type.
   if (!symbol.starts_with("_Z")) return std::string(symbol);
@@ -172,9 +172,9 @@ std::string source_name(std::string_view symbol) {
   std::string name;
   int depth = 0;
   for (const char c : std::string_view(demangled.get())) {
-    depth += c == '<' || c == '(' ? 1 : 0;
+    depth += c == '<' || c == '(' || c == '[' ? 1 : 0;
     if (depth == 0) name += c;
-    depth -= c == '>' || c == ')' ? 1 : 0;
+    depth -= c == '>' || c == ')' || c == ']' ? 1 : 0;
   }
   return name.substr(name.find_last_of(" :") + 1);
 }

@@ -104,10 +104,8 @@ Diagnostic explain(const Finding& finding, const Device& device, const AcceptedL
   skip_indentation(diagnostic);
   if (launch == nullptr) return diagnostic;
 
-  const auto& [x, y, z] = launch->launch.grid;
-  diagnostic.notes.push_back(
-      fmt::format("in `{}`, with a grid of ({}, {}, {}) and {} threads in a block", kernel, x, y, z,
-                  launch->launch.block.volume()));
+  diagnostic.notes.push_back(fmt::format("in `{}`, with a grid of {} and blocks of {}", kernel,
+                                         text_of(launch->launch.grid), text_of(launch->launch.block)));
   if (launch->launch.kernel.lines.size() == 1 && !finding.accesses.empty())
     diagnostic.notes.emplace_back("compile with -lineinfo to see the lines of the source");
   return diagnostic;

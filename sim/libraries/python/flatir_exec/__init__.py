@@ -51,9 +51,10 @@ class Finder:
         load = spec.loader.exec_module
 
         def load_and_adapt(module: ModuleType) -> None:
+            # A loader may serve other modules too, and a module may rename itself.
+            is_wanted = module.__name__ == name
             load(module)
-            # A loader may serve other modules too.
-            if module.__name__ == name:
+            if is_wanted:
                 file, function = ADAPTERS[name]
                 getattr(importlib.import_module(f"{__name__}.{file}"), function)(module)
 
