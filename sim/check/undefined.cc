@@ -108,10 +108,19 @@ void Undefined::spoil_byte(u64 address, u8 bits, Origin origin) {
   spoil(address, granule_mask(address, 1), origin).defined_bits[address % kGranule] = ~bits;
 }
 
-void Undefined::replace(LaneMask lanes, const Places& places, u32 bytes) {
-  for (const u32 lane : Each(lanes)) {
-    if (const u64 address = places.address[lane]; space_of(address) == Space::Shared)
-      cluster_.checker->cell_at(address).written |= granule_mask(address, bytes);
+void Undefined::replace(const Warp& warp, u32 lane, u64 address, u32 bytes, u64 bits) {
+  if (space_of(address) != Space::Shared) return;
+  for (u32 at = 0; at < bytes; ++at) {
+    const u8 before = undefined_bits(address + at);
+    const u8 after = before & ~bit_field(bits, 8 * at, 8);
+    if (after == before) continue;
+    Cell& cell = cluster_.checker->cell_at(address + at);
+    if (after == 0) {
+      cell.written |= granule_mask(address + at, 1);
+    } else {
+      spoil_byte(address + at, after, of_memory(warp, lane, address + at));
+      cell.holds_garbage = true;
+    }
   }
 }
 

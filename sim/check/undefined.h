@@ -43,8 +43,8 @@ class Undefined {
   /// Follows a load that has happened. `met_unwritten` is what its touch found.
   void load(Warp& warp, const Transfer& transfer, bool met_unwritten, const Move& move);
   void store(Warp& warp, const Transfer& transfer, const Move& move);
-  /// An exchange has put defined values there, after it read the old ones.
-  void replace(LaneMask lanes, const Places& places, u32 bytes);
+  /// An atomic has read the value there, and has left these bits the same whatever it read.
+  void replace(const Warp& warp, u32 lane, u64 address, u32 bytes, u64 bits);
   /// Follows a copy within the cluster's shared memory, whose read met something unwritten.
   void copy(const Warp& warp, u64 to, u64 from, u32 bytes);
   /// Each active lane gets `in` from the lane that `sources` names, or from none if that is 32.

@@ -64,7 +64,8 @@ Step Undefined::execute(Warp& warp, const Instruction& instruction) {
   return run();
 }
 
-/// An element of the result is undefined if any bit that goes into it is.
+/// An element of the result is undefined if any bit that goes into it is. Nothing goes into a
+/// product of integers that has a factor of zero.
 void Undefined::through_elements(Warp& warp, const Instruction& instruction) {
   const File file = file_of(warp);
   const std::span<const RegisterUse> sources = sources_of(instruction);
@@ -76,12 +77,17 @@ void Undefined::through_elements(Warp& warp, const Instruction& instruction) {
   const bool packs = is_packed && converts && sources.size() == 2;
 
   for (const u32 lane : Each(warp.active)) {
+    const bool product_is_zero = std::ranges::any_of(sources, [&](const RegisterUse& it) {
+      const u64 unused = it.bits < 32 ? ~u64{row_mask(it)} : 0;
+      return it.role == Role::Factor && (warp.get_bits(it.reg, lane) & ~unused) == 0 &&
+             !contains(file.lanes(it.reg), lane_bit(lane));
+    });
     std::array<bool, 2> halves{};
     Origin origin{};
     for (u32 at = 0; at < sources.size(); ++at) {
       const Reg reg = sources[at].reg;
       const u64 bits = reg.rows == 1 ? file.bits(reg)[lane] : get_lane<u64>(&file.bits(reg), lane);
-      if (bits == 0) continue;
+      if (bits == 0 || (product_is_zero && sources[at].role == Role::Factor)) continue;
       origin = file.origin(reg, lane);
       for (const u32 half : {0, 1})
         halves[half] |=

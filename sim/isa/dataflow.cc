@@ -220,10 +220,18 @@ void describe_computation(Instruction& statement) {
       mnemonic == "cvt" && opcode.find_first_not_of(".su0123456789", 3) == std::string_view::npos;
   statement.flow =
       shuffler != std::end(kShufflers) || resizes_integer ? Flow::Bitwise : Flow::Elementwise;
-  if (shuffler == std::end(kShufflers)) return;
-  for (RegisterUse& source :
-       statement.reads | std::views::drop((statement.guard ? 1 : 0) + shuffler->values))
-    source.role = Role::Selector;
+  const auto sources = statement.reads | std::views::drop(statement.guard ? 1 : 0);
+  if (shuffler != std::end(kShufflers)) {
+    for (RegisterUse& source : sources | std::views::drop(shuffler->values))
+      source.role = Role::Selector;
+  }
+  // Only integers have these modes. A float times zero may be NaN, and has a sign.
+  const auto has = [&](std::string_view mode) {
+    return opcode.find(mode) != std::string_view::npos;
+  };
+  if (is_among(mnemonic, "mul mad mul24 mad24") && (has(".lo") || has(".hi") || has(".wide"))) {
+    for (RegisterUse& source : sources | std::views::take(2)) source.role = Role::Factor;
+  }
 }
 
 void analyse_dataflow(Kernel& kernel) {

@@ -244,7 +244,9 @@ void atomic(Decoder& d) {
     Places places;
     if (!locate(warp, warp.active, at, bytes, true, places)) return Step::Fault;
     if (!may_write(warp)) return abandon(warp);
+    PerLane<u64> forced;
     for (const u32 lane : Each(warp.active)) {
+      forced[lane] = reduction.forced_bits(warp.get_bits(operands[0], lane));
       const bool flushes = !keeps_subnormals && space_of(places.address[lane]) == Space::Global;
       for (std::size_t element = 0; element < operands.size(); ++element) {
         const u64 old = reduction.update(places.data[lane] + element * reduction.bytes(),
@@ -262,8 +264,8 @@ void atomic(Decoder& d) {
       const bool met_unwritten = checker->touch_strongly(warp, places.address);
       checker->undefined.load(warp, {warp.active, places, bytes, words}, met_unwritten,
                               [&](const Places& marks) { gather(warp, marks, words); });
-      if (met_unwritten && operation == "exch")
-        checker->undefined.replace(warp.active, places, bytes);
+      for (const u32 lane : Each(met_unwritten && operands.size() == 1 ? warp.active : 0))
+        checker->undefined.replace(warp, lane, places.address[lane], bytes, forced[lane]);
     }
     return Step::Next;
   });

@@ -16,6 +16,15 @@ class Reduction {
   [[nodiscard]] u64 apply(u64 old, u64 operand, u64 second = 0, bool flushes = false) const;
   /// Reduces into memory, and returns what it held.
   u64 update(std::byte* target, u64 operand, u64 second = 0, bool flushes = false) const;
+  /// The bits of the result that do not depend on the old value.
+  [[nodiscard]] u64 forced_bits(u64 operand) const {
+    switch (operation_) {
+      case Operation::Exchange: return ~u64{0};
+      case Operation::And: return ~operand;
+      case Operation::Or: return operand;
+      default: return 0;
+    }
+  }
   [[nodiscard]] u32 bytes() const { return type_.bits / 8; }
 
  private:

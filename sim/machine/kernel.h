@@ -44,6 +44,8 @@ struct RegisterUse {
     Address,
     /// It picks bits from the other operands.
     Selector,
+    /// One of the two factors of an integer product.
+    Factor,
     /// The instruction passes it on, and itself sees to what is undefined in it.
     Carried,
   };

@@ -217,6 +217,13 @@ TEST_F(Guards, UndefinedBitsTravelThroughSharedMemory) {
   EXPECT_EQ(words[0], 1);
 }
 
+TEST_F(Guards, AResultThatCannotDependOnUnwrittenBitsIsDefined) {
+  expect({"forced_bits", 1, 1, std::vector<std::string>(2, "unwritten-value")});
+  EXPECT_EQ(words[0], 15);
+  expect({"times_zero", 1, 1, std::vector<std::string>(4, "unwritten-value")});
+  EXPECT_EQ(words[0], 7);
+}
+
 TEST_F(Guards, OnlyProductsIntoOneAccumulatorRunInOrder) {
   expect({"two_products", 1, 32, {"pipeline-order"}});
 }

@@ -82,6 +82,26 @@ KERNEL(exchanged) {
   data[0] = fault ? old : atomicExch(words(), 2);
 }
 
+// Between them, the two atomics decide every bit.
+KERNEL(forced_bits) {
+  atomicAnd(words(), fault == 1 ? 0x1F : 0xF);
+  fault == 2 ? atomicXor(words(), 0xF) : atomicOr(words(), 0xF);
+  atomicAnd(words() + 1, 0);
+  data[0] = atomicAdd(words(), 0) + atomicAdd(words() + 1, 0);
+}
+
+enum { kByOne = 1, kFloatByZero, kByUnwrittenZero, kPlusUnwritten };
+
+// `data` holds zeros.
+KERNEL(times_zero) {
+  const volatile u32* const unwritten = words();
+  const u32 value = unwritten[0];
+  const u32 factor = fault == kByUnwrittenZero ? ~unwritten[1] : data[1] + (fault == kByOne);
+  data[0] = value * factor + (fault == kPlusUnwritten ? unwritten[2] : 7);
+  data[2] = u64(value) * data[1] >> 20;
+  if (fault == kFloatByZero) data[3] = __uint_as_float(value) * __uint_as_float(data[1]) > 0;
+}
+
 // Every thread also loads past the first array, and discards what it gets there.
 KERNEL(two_arrays) {
   __shared__ u32 first[64], second[64];
