@@ -19,17 +19,22 @@ std::string_view nearest_name(std::string_view written, const std::set<std::stri
   });
 }
 
+bool only_stops(std::string_view name) {
+  return std::ranges::any_of(kKindsThatOnlyStop,
+                             [&](sim::Kind kind) { return to_string(kind) == name; });
+}
+
 }  // namespace
+
+bool is_finding_name(std::string_view name) { return only_stops(name) || check_lint_name(name); }
 
 Result<> check_lint_name(std::string_view name, std::span<const std::string_view> others) {
   std::set<std::string_view> names(others.begin(), others.end());
   for (const sim::Lint& lint : sim::lints()) names.insert({lint.name, to_string(lint.kind)});
   if (names.contains(name)) return {};
 
-  const bool only_stops = std::ranges::any_of(
-      kKindsThatOnlyStop, [&](sim::Kind kind) { return to_string(kind) == name; });
   Diagnostic refusal =
-      only_stops
+      only_stops(name)
           ? error(Code::Usage, "`{}` stops the kernel, so it cannot be allowed or denied", name)
           : error(Code::Usage, "no finding is named `{}`", name);
   return std::move(refusal)

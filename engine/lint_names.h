@@ -7,6 +7,9 @@
 
 namespace flatir::engine {
 
+/// Whether a finding can have this name or this kind, even one that stops the kernel.
+[[nodiscard]] bool is_finding_name(std::string_view name);
+
 /// Fails with Code::Usage unless it names a lint, a kind that has lints, or one of `others`.
 Result<> check_lint_name(std::string_view name, std::span<const std::string_view> others = {});
 /// The same, for all that the options allow or deny.

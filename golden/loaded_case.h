@@ -28,6 +28,11 @@ struct LoadedCase {
   /// Adds it to the verdict's `diagnostics`.
   void record(Diagnostic diagnostic, Verdict& verdict) const;
 
+  /// Whether the diagnostic is a finding of this name, or its own text contains this, not counting
+  /// locations or quoted source. An error in the case file never matches, nor does an internal
+  /// error.
+  [[nodiscard]] bool mentions(const Diagnostic& diagnostic, std::string_view text) const;
+
   /// The script's module, checked. For a `[launch]`, it holds only the signature.
   [[nodiscard]] Result<ir::Module> module(const Setup& setup) const;
   /// The part of the module that the setup's `function` selects.
@@ -48,9 +53,5 @@ void check_snapshots(const LoadedCase& loaded, const CaseFiles& files, const Opt
 /// Reports, or prunes, the snapshots on disk that are not among `wanted`.
 void check_orphans(const CaseFiles& files, std::span<const std::string> wanted,
                    const Options& options, Verdict& verdict);
-
-/// Whether the diagnostic is a finding of this name, or its own text contains this, not counting
-/// locations or quoted source. An error in the case file never matches, nor does an internal error.
-[[nodiscard]] bool mentions(const Diagnostic& diagnostic, std::string_view text);
 
 }  // namespace flatir::golden

@@ -131,7 +131,7 @@ class Attempt {
 
   void check_simulator_warnings(std::span<const Diagnostic> warnings) {
     for (const Diagnostic& warning : warnings) {
-      if (!run_.warning || !mentions(warning, *run_.warning)) found_.push_back(warning);
+      if (!run_.warning || !loaded_.mentions(warning, *run_.warning)) found_.push_back(warning);
     }
     for (const Diagnostic& warning : engine::abridged(found_))
       problems_.push_back({render(warning, loaded_.sources)});
@@ -235,7 +235,7 @@ bool check_run(const LoadedCase& loaded, const Run& run, const Options& options,
   if (!performed && (found.empty() || found.front().severity != Severity::Error))
     found = {&performed.error(), 1};
   const auto is_expected = [&](const Diagnostic& each) {
-    return each.severity == Severity::Error && mentions(each, run.error.value());
+    return each.severity == Severity::Error && loaded.mentions(each, run.error.value());
   };
   const bool as_expected = run.error ? std::ranges::any_of(found, is_expected) ||
                                            std::ranges::any_of(attempt.variants(), is_expected)

@@ -1,4 +1,5 @@
 #include <flatir/engine/foreign/launch.h>
+#include <flatir/engine/lint_names.h>
 #include <flatir/engine/selection.h>
 #include <flatir/golden/launch/signature.h>
 #include <flatir/golden/loaded_case.h>
@@ -24,7 +25,7 @@ void check_error(const LoadedCase& loaded, const std::string& expected, const Op
     return {};
   };
   const Result<> compiled = compile();
-  if (!compiled && mentions(compiled.error(), expected))
+  if (!compiled && loaded.mentions(compiled.error(), expected))
     return warn(loaded, weak_error(compiled.error(), expected, {}), options, verdict);
   if (!compiled) loaded.record(compiled.error(), verdict);
   verdict.problems.push_back(
@@ -37,9 +38,12 @@ void check_case(const CaseFiles& files, const Options& options, Verdict& verdict
   if (files.is_orphan()) return check_orphans(files, {}, options, verdict);
   Sources sources;
   const Result<LoadedCase> loaded = LoadedCase::load(files, options, sources);
-  if (!loaded) {
-    verdict.diagnostics.push_back(loaded.error());
-    return verdict.problems.push_back({render(loaded.error(), sources)});
+  const Result<> sound = !loaded          ? loaded.error()
+                         : loaded->source ? loaded->source->check_definitions(loaded->asked)
+                                          : Result<>();
+  if (!sound) {
+    verdict.diagnostics.push_back(sound.error());
+    return verdict.problems.push_back({render(sound.error(), sources)});
   }
 
   const Case& asked = loaded->asked;
@@ -70,10 +74,13 @@ void warn(const LoadedCase& loaded, std::span<const Diagnostic> warnings, const 
   }
 }
 
-bool mentions(const Diagnostic& diagnostic, std::string_view text) {
+bool LoadedCase::mentions(const Diagnostic& diagnostic, std::string_view text) const {
   constexpr std::array kNotAboutTheScript{Code::Case, Code::Io, Code::Internal};
   if (std::ranges::count(kNotAboutTheScript, diagnostic.code) != 0) return false;
   if (diagnostic.finding && diagnostic.finding->name == text) return true;
+  // Other compilers quote the user's names, so "race" would be met by any complaint about `trace`.
+  if (source && engine::is_finding_name(text))
+    return diagnostic.finding && diagnostic.finding->kind == text;
   Diagnostic placeless = diagnostic;
   placeless.finding.reset();
   placeless.seed.reset();
@@ -101,8 +108,7 @@ Result<LoadedCase> LoadedCase::load(const CaseFiles& files, const Options& optio
   std::ranges::copy(options.include_dirs, std::back_inserter(script.include_dirs));
   LoadedCase loaded{std::move(asked), script, sources};
   if (!loaded.asked.source.empty()) {
-    TRY(loaded.source.emplace(loaded.asked.source, script.include_dirs, sources)
-            .check_definitions(loaded.asked));
+    loaded.source.emplace(loaded.asked.source, script.include_dirs, sources);
     return loaded;
   }
   sources[script.file] = TRY(read_file(path)).view();

@@ -66,6 +66,8 @@ Result<Trial> Trial::prepare(const LoadedCase& loaded, const Run& run) {
   if (loaded.source) initial = of_the_case(std::move(initial), run.location);
   Trial trial(loaded, run, module, TRY(engine::narrowed_to(run.setup.function, module)), function,
               TRY(std::move(initial)));
+  for (const Output& output : run.outputs)
+    TRY(of_the_case(trial.initial_.tensor(output.name), output.location));
   for (const Written& ignored : run.ignored)
     TRY(of_the_case(trial.initial_.tensor(ignored.text), ignored.location));
   for (const std::string& name : trial.poisoned())

@@ -47,7 +47,11 @@ class ForeignKernel final : public Callee {
     if (model_ && !is_empty) {
       Result<engine::Simulated> simulated =
           simulate(launch, *model_, options_.simulator, options_.seeds, after_schedule);
-      return TRY(of_the_case(std::move(simulated), launch_.location)).outcome;
+      engine::Outcome outcome = TRY(of_the_case(std::move(simulated), launch_.location)).outcome;
+      // A launch that the driver refuses has no line in the kernel.
+      for (Diagnostic& found : outcome.diagnostics)
+        found = Diagnostic(std::move(found).or_at(launch_.location));
+      return outcome;
     }
     if (!is_empty) TRY(sim::launch_ptx(*driver_, launch.ptx));
     after_schedule(options_.simulator.seed, {});

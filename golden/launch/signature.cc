@@ -96,7 +96,17 @@ class SignatureBuilder {
     } else if (const auto defined = definitions_.find(name); defined != definitions_.end()) {
       return constant(TRY(defined_number(*defined)));
     }
-    return symbols_.emplace(name, b_.symbol(name, dtype)).first->second;
+    const ir::Var var = b_.symbol(name, dtype);
+    // Only a whole extent binds a symbol. Any other name needs an input, as a scalar does.
+    if (!is_an_extent(name)) b_.param(var);
+    return symbols_.emplace(name, var).first->second;
+  }
+
+  [[nodiscard]] bool is_an_extent(const std::string& name) const {
+    const std::vector<Formula::Step> alone{name};
+    return std::ranges::any_of(launch_.parameters, [&](const Launch::Parameter& parameter) {
+      return parameter.shape && std::ranges::count(*parameter.shape, alone, &Formula::steps) != 0;
+    });
   }
 
   const Launch& launch_;

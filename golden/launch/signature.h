@@ -7,7 +7,7 @@
 namespace flatir::golden {
 
 /// A function with the launch's parameters and no body, from which `engine::Arguments` infers
-/// shapes and makes inputs as it does for a script. A scalar that is in a shape is one of its
+/// shapes and makes inputs as it does for a script. A scalar that is an extent is one of its
 /// symbols.
 Result<ir::Function> signature_of(const Launch& launch, const Definitions& definitions);
 

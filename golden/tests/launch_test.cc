@@ -224,8 +224,26 @@ TEST_F(Launches, FormulasComputeAsPythonDoes) {
 TEST_F(Launches, ThePathOfAnOriginMeetsNoExpectedError) {
   const std::string beyond = "arguments = ['Y + 8']";
   EXPECT_EQ(ptx(beyond, "inputs.Y = 0\nerror = 'out-of-range'"), "");
-  EXPECT_THAT(ptx(beyond, "inputs.Y = 0\nerror = 'race'"),
+  EXPECT_THAT(ptx(beyond, "inputs.Y = 0\nerror = 'home'"),
               AllOf(HasSubstr("k.ptx:10:3"), HasSubstr("compiled from /home/me/race.cu:7")));
+}
+
+TEST_F(Launches, OnlyAFindingMeetsTheNameOfOne) {
+  const std::string run = "[[run]]\ninputs = { X = [1, 2, 3], Y = 0 }\nerror = 'race'";
+  EXPECT_EQ(cuda(kernel("y[0] = i;"), "check = true", run), "");
+  EXPECT_THAT(cuda(kernel("y[0] = trace;"), "check = true", run), HasSubstr("expected an error"));
+}
+
+TEST_F(Launches, ANameInsideAnExtentNeedsAnInput) {
+  const auto with = [&](std::string_view inputs) {
+    return cuda(kernel("y[i] = n * x[i];"), "",
+                fmt::format("[[run]]\ninputs = {{ {} }}\noutputs.Y.values = [2, 4, 6]", inputs),
+                "[launch]\nparameters = ['X: int32[n + k]', 'Y: int32[2 * n - 1]', 'n: int32']\n"
+                "block = 'n + k'");
+  };
+  EXPECT_EQ(with("X = [1, 2, 3], n = 2, k = 1"), "");
+  EXPECT_THAT(with("X = [1, 2, 3], n = 2"), HasSubstr("needs a value for `k`"));
+  EXPECT_THAT(with("X = [1, 2, 3], n = 2, k = 2"), HasSubstr("has shape (3,), but must have (4,)"));
 }
 
 TEST_F(Launches, ARecordingPassesWithANote) {

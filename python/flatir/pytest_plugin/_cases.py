@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import glob
 import os
 import subprocess
 import sys
@@ -111,8 +112,13 @@ class Cases:
     def _files(self) -> set[Path]:
         """The file that stands for each case. Python's own tests may share a folder with them."""
         patterns = ["conftest.py", *self._config.getini("python_files")]
+
+        def is_python(path: Path) -> bool:
+            snapshots = path.parent.glob(f"{glob.escape(path.stem)}.*.snap")
+            return any(map(path.match, patterns)) and not any(snapshots)
+
         listed = (path for folder in self._options.folders for path in self._listed(folder))
-        return {path for path in listed if not any(map(path.match, patterns))}
+        return {path for path in listed if path.suffix != ".py" or not is_python(path)}
 
     @functools.cached_property
     def _ways(self) -> set[Path]:
