@@ -95,6 +95,9 @@ class Cases:
     """The hooks of a project that has folders of cases."""
 
     def __init__(self, config: pytest.Config, options: Options) -> None:
+        # Older ones apply `norecursedirs` where no plug-in can step in, and would hide cases.
+        if int(pytest.__version__.partition(".")[0]) < 8:
+            raise pytest.UsageError("golden cases need pytest 8 or newer")
         self._config = config
         self._options = options
 
