@@ -4,6 +4,7 @@
 #include <flatir/engine/foreign/launch.h>
 #include <flatir/engine/lint_names.h>
 #include <flatir/runtime/device.h>
+#include <flatir/sim/explain.h>
 #include <flatir/support/npy.h>
 #include <flatir/support/strings.h>
 
@@ -147,7 +148,7 @@ Answer launch(Console& console, const LaunchOptions& options) {
   }
   console.sources()[options.path] = ptx.ptx = TRY(read_file(options.path)).view();
   launch.locate = [&](const sim::Access& access) {
-    return engine::start_of_line(options.path, access.ptx_line, console.sources());
+    return sim::start_of_line(options.path, access.ptx_line, console.sources());
   };
 
   if (!on_gpu) return simulate(console, options, launch, arguments.files, outputs);

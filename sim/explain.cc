@@ -1,5 +1,10 @@
 #include <flatir/sim/explain.h>
 
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <cstdlib>
+
 namespace flatir::sim {
 namespace {
 
@@ -41,6 +46,35 @@ Diagnostic explain(const Finding& finding, const Naming& naming) {
     left = left.subspan(count);
   }
   return diagnostic;
+}
+
+std::string shared_place(const Access& access) {
+  if (access.address >= 0) return fmt::format("byte {} of dynamic shared memory", access.address);
+  if (access.variable.empty())
+    return fmt::format("{} bytes before dynamic shared memory", -access.address);
+  return fmt::format("byte {} of {}", access.variable_offset, source_name(access.variable));
+}
+
+Location start_of_line(const std::string& file, std::uint32_t line, const Sources& sources) {
+  const std::string_view text = source_line(sources, {file, {line}}).value_or("");
+  const auto start = std::max(static_cast<std::uint32_t>(text.find_first_not_of(" \t") + 1), 1U);
+  return {file, {line, start, line, start}};
+}
+
+std::string source_name(std::string_view symbol) {
+  // The demangler would take a plain name such as `f` for a type.
+  if (!symbol.starts_with("_Z")) return std::string(symbol);
+  const std::unique_ptr<char, void (*)(void*)> demangled(
+      abi::__cxa_demangle(std::string(symbol).c_str(), nullptr, nullptr, nullptr), std::free);
+  if (demangled == nullptr) return std::string(symbol);
+  std::string name;
+  int depth = 0;
+  for (const char c : std::string_view(demangled.get())) {
+    depth += c == '<' || c == '(' || c == '[' ? 1 : 0;
+    if (depth == 0) name += c;
+    depth -= c == '>' || c == ')' || c == ']' ? 1 : 0;
+  }
+  return name.substr(name.find_last_of(" :") + 1);
 }
 
 }  // namespace flatir::sim

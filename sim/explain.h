@@ -17,4 +17,14 @@ struct Naming {
 
 [[nodiscard]] Diagnostic explain(const Finding& finding, const Naming& naming);
 
+/// "byte 16 of tile", for an access to shared memory by a kernel that is known only as PTX.
+[[nodiscard]] std::string shared_place(const Access& access);
+
+/// Where the text of a line starts, for a compiler that gives no column.
+[[nodiscard]] Location start_of_line(const std::string& file, std::uint32_t line,
+                                     const Sources& sources);
+
+/// The name of a kernel or a variable as its author wrote it, without scopes or parameters.
+[[nodiscard]] std::string source_name(std::string_view symbol);
+
 }  // namespace flatir::sim

@@ -125,6 +125,9 @@ struct Access {
   std::int64_t address = 0;
   /// False in a race between streams, whose parties are whole kernels and copies.
   bool names_thread = true;
+  /// The symbol of the static shared variable that holds the address, if one does, and where.
+  std::string variable{};
+  std::uint32_t variable_offset = 0;
 
   friend auto operator<=>(const Access&, const Access&) = default;
 };

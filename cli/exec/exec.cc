@@ -4,6 +4,8 @@
 #include <flatir/cli/exec/child.h>
 #include <flatir/cli/exec/recordings.h>
 #include <flatir/engine/lint_names.h>
+#include <flatir/ir/arch.h>
+#include <flatir/sim/chips.h>
 
 #include <sys/wait.h>
 
@@ -76,10 +78,14 @@ class Listener {
 };
 
 Result<sim::exec::Settings> settings_for(const ExecOptions& options) {
-  if (!sim::model_for(options.arch)) {
+  const std::optional<sim::DeviceModel> model = sim::model_for(options.arch);
+  if (!model) {
     return error(Code::Usage, "the simulator has no card for `{}`", options.arch)
         .help("name a target such as sm_80, sm_90 or sm_100");
   }
+  if (!options.record.empty() && !ir::parse_arch(sim::chip_of(*model).arch))
+    return error(Code::Usage, "a golden case cannot name {}, so it cannot be recorded",
+                 options.arch);
   sim::exec::Settings settings{
       .arch = options.arch,
       .options{.check = options.check || options.checking.implies_check(),

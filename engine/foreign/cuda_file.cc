@@ -3,6 +3,7 @@
 #include <flatir/engine/foreign/cuda_file.h>
 #include <flatir/engine/foreign/launch.h>
 #include <flatir/engine/rejection.h>
+#include <flatir/sim/explain.h>
 
 #include <algorithm>
 
@@ -85,7 +86,7 @@ Location CudaFile::locate(const sim::SourceLine& line) const {
   if (line.line != 0 && !sources_->contains(file)) {
     if (const Result<Bytes> header = read_file(file)) (*sources_)[file] = header->view();
   }
-  return start_of_line(file, line.line, *sources_);
+  return sim::start_of_line(file, line.line, *sources_);
 }
 
 Location CudaFile::locate(const sim::Access& access) const {

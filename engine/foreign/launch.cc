@@ -11,11 +11,7 @@ constexpr std::string_view kOrigin = " was compiled from ";
 
 std::optional<std::string> element_of(const sim::Access& access, std::span<const Buffer> buffers,
                                       std::span<const std::uint64_t> addresses) {
-  if (access.space == sim::Space::Shared) {
-    return access.address >= 0
-               ? fmt::format("byte {} of dynamic shared memory", access.address)
-               : fmt::format("{} bytes before dynamic shared memory", -access.address);
-  }
+  if (access.space == sim::Space::Shared) return sim::shared_place(access);
   for (std::size_t at = 0; access.space == sim::Space::Global && at < addresses.size(); ++at) {
     const Buffer& buffer = buffers[at];
     const std::uint64_t offset = static_cast<std::uint64_t>(access.address) - addresses[at];
@@ -38,12 +34,6 @@ Diagnostic with_origins(Diagnostic diagnostic, const sim::Finding& finding) {
 }
 
 }  // namespace
-
-Location start_of_line(const std::string& file, std::uint32_t line, const Sources& sources) {
-  const std::string_view text = source_line(sources, {file, {line}}).value_or("");
-  const auto start = std::max(static_cast<std::uint32_t>(text.find_first_not_of(" \t") + 1), 1U);
-  return {file, {line, start, line, start}};
-}
 
 bool names_an_origin(std::string_view note) {
   return note.starts_with("line ") && note.find(kOrigin) != std::string_view::npos;

@@ -17,10 +17,6 @@ struct ForeignLaunch {
   bool shows_ptx = true;
 };
 
-/// Where the text of a line starts, for a compiler that gives no column.
-[[nodiscard]] Location start_of_line(const std::string& file, std::uint32_t line,
-                                     const Sources& sources);
-
 /// Whether a note of a finding only says where a line of PTX came from.
 [[nodiscard]] bool names_an_origin(std::string_view note);
 

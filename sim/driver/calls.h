@@ -4,6 +4,7 @@
 // it is named after. A refusal is recorded as a finding, unless programs make the call to ask.
 
 #include <flatir/sim/driver/device.h>
+#include <flatir/sim/explain.h>
 
 namespace flatir::sim {
 
@@ -119,8 +120,6 @@ CUresult accept_launch(Device& device, std::optional<AcceptedLaunch>& out,
 CUresult perform_launch(Device& device, AcceptedLaunch& accepted);
 /// "(4, 1, 1)".
 [[nodiscard]] std::string text_of(Dim3 size);
-/// The name of a kernel or a variable as its author wrote it, without scopes or parameters.
-[[nodiscard]] std::string source_name(std::string_view symbol);
 
 // tensor_map.cc
 

@@ -1,7 +1,5 @@
 #include <flatir/sim/driver/calls.h>
 
-#include <cxxabi.h>
-
 #include <algorithm>
 #include <cstring>
 #include <span>
@@ -162,22 +160,6 @@ CUresult error_for(Kind fault) {
 }  // namespace
 
 std::string text_of(Dim3 size) { return fmt::format("({}, {}, {})", size.x, size.y, size.z); }
-
-std::string source_name(std::string_view symbol) {
-  // The demangler would take a plain name such as `f` for a type.
-  if (!symbol.starts_with("_Z")) return std::string(symbol);
-  const std::unique_ptr<char, void (*)(void*)> demangled(
-      abi::__cxa_demangle(std::string(symbol).c_str(), nullptr, nullptr, nullptr), std::free);
-  if (demangled == nullptr) return std::string(symbol);
-  std::string name;
-  int depth = 0;
-  for (const char c : std::string_view(demangled.get())) {
-    depth += c == '<' || c == '(' || c == '[' ? 1 : 0;
-    if (depth == 0) name += c;
-    depth -= c == '>' || c == ')' || c == ']' ? 1 : 0;
-  }
-  return name.substr(name.find_last_of(" :") + 1);
-}
 
 CUresult accept_launch(Device& device, std::optional<AcceptedLaunch>& out,
                        const CUlaunchConfig* config, CUfunction handle, void** parameters,

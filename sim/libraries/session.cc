@@ -54,14 +54,15 @@ std::string identity_of(const Diagnostic& diagnostic) {
   return identity;
 }
 
+void read_source(const std::string& path, Sources& sources) {
+  // Line information may name anything, such as standard input.
+  std::error_code missing;
+  if (sources.contains(path) || !std::filesystem::is_regular_file(path, missing)) return;
+  if (const Result<Bytes> text = read_file(path)) sources[path] = text->view();
+}
+
 void read_sources(const Diagnostic& diagnostic, Sources& sources) {
-  for (const Label& label : diagnostic.labels) {
-    const std::string& path = label.location.file;
-    // Line information may name anything, such as standard input.
-    std::error_code missing;
-    if (sources.contains(path) || !std::filesystem::is_regular_file(path, missing)) continue;
-    if (const Result<Bytes> text = read_file(path)) sources[path] = text->view();
-  }
+  for (const Label& label : diagnostic.labels) read_source(label.location.file, sources);
 }
 
 }  // namespace flatir::sim::exec

@@ -59,7 +59,8 @@ void transfer(Wire& wire, News& news);
 /// The same for a finding that recurs on the same lines.
 [[nodiscard]] std::string identity_of(const Diagnostic& diagnostic);
 
-/// Adds the files that a diagnostic points into, as far as they can be read.
+/// These add a file, or those that a diagnostic points into, as far as they can be read.
+void read_source(const std::string& path, Sources& sources);
 void read_sources(const Diagnostic& diagnostic, Sources& sources);
 
 }  // namespace flatir::sim::exec

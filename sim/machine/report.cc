@@ -18,8 +18,15 @@ Access describe(const Launch& launch, const Report::Party& party) {
     access.space = space_of(*site.address);
     access.address = access.space == Space::Global ? static_cast<s64>(*site.address)
                                                    : s64{offset_of(*site.address)};
-    if (access.space == Space::Shared) access.address -= launch.kernel.dynamic_shared_start;
   }
+  if (access.space != Space::Shared) return access;
+  for (const SharedArray& array : launch.kernel.arrays) {
+    const s64 offset = access.address - kReservedSharedBytes - array.offset;
+    if (offset < 0 || offset >= array.bytes) continue;
+    access.variable = array.name;
+    access.variable_offset = static_cast<u32>(offset);
+  }
+  access.address -= launch.kernel.dynamic_shared_start;
   return access;
 }
 

@@ -18,6 +18,8 @@ install --strip "$build"/*/{cli,engine,golden,runtime,whole}_tests "$bundle/test
 find . -path ./build -prune -o -type f \
   \( -path '*/cases/*' -o -path '*/kernels/*' -o -path '*/frozen/*' -o -path './bench/gemm/*' \) -print0 |
   xargs -0 cp --parents --target-directory "$bundle/source"
+# These take their references from NumPy, which the other machine need not have.
+rm -r "$bundle/source/golden/cases/python"
 ln -s source/bench/gemm "$bundle/suite"
 
 # Every shared library but the C library's own, and NVIDIA's.

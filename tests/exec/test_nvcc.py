@@ -83,6 +83,7 @@ def test_reports_a_race_once_and_as_asked(flatir, program, marked_lines):
     flatir("exec", *command).assert_clean()
     flatir("exec", "--check", "--allow=data-race", *command).assert_clean()
     error = flatir("exec", "--check", *command).only_error()
+    assert error["labels"][0]["text"].endswith(" of tile")
     assert marked_lines(error) == {"reverse writes", "reverse reads"}
 
 

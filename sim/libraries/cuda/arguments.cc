@@ -1,4 +1,3 @@
-#include <flatir/sim/explain.h>
 #include <flatir/sim/libraries/cuda/arguments.h>
 #include <flatir/sim/libraries/session.h>
 
@@ -47,27 +46,6 @@ std::optional<std::string> global_place(u64 address, const Device& device,
   return fmt::format("byte {} of an allocation of {} bytes", offset, allocation->bytes);
 }
 
-std::optional<std::string> shared_place(s64 address, const Kernel& kernel) {
-  if (address >= 0) return fmt::format("byte {} of dynamic shared memory", address);
-  for (const SharedArray& array : kernel.arrays) {
-    const s64 offset = address + kernel.dynamic_shared_start - kReservedSharedBytes - array.offset;
-    if (offset >= 0 && offset < array.bytes)
-      return fmt::format("byte {} of {}", offset, source_name(array.name));
-  }
-  return std::nullopt;
-}
-
-/// Line information has no columns that help, so each label points at the start of its line's text.
-void skip_indentation(Diagnostic& diagnostic) {
-  Sources sources;
-  read_sources(diagnostic, sources);
-  for (Label& label : diagnostic.labels) {
-    const std::string_view text = source_line(sources, label.location).value_or("");
-    Span& span = label.location.span;
-    span.column = span.end_column = std::max<u32>(text.find_first_not_of(" \t") + 1, 1);
-  }
-}
-
 }  // namespace
 
 std::vector<FoundPointer> pointers_among(std::span<const std::byte> bytes,
@@ -89,23 +67,25 @@ std::span<const std::byte> argument_of(const Launch& launch, std::size_t index) 
 
 Diagnostic explain(const Finding& finding, const Device& device, const AcceptedLaunch* launch) {
   const std::string kernel = launch != nullptr ? source_name(launch->launch.kernel.name) : "";
+  Sources sources;
   const auto location = [&](const Access& access) {
     const SourceLine place = access.source.line != 0
                                  ? access.source
                                  : SourceLine{fmt::format("<PTX of {}>", kernel), access.ptx_line};
-    return Location{place.file, {place.line, 1, place.line, 1}};
+    read_source(place.file, sources);
+    return start_of_line(place.file, place.line, sources);
   };
   const auto element = [&](const Access& access) -> std::optional<std::string> {
     if (access.space == Space::Global) return global_place(access.address, device, launch);
-    if (access.space != Space::Shared || launch == nullptr) return std::nullopt;
-    return shared_place(access.address, launch->launch.kernel);
+    if (access.space == Space::Shared) return shared_place(access);
+    return std::nullopt;
   };
   Diagnostic diagnostic = explain(finding, Naming{location, element});
-  skip_indentation(diagnostic);
   if (launch == nullptr) return diagnostic;
 
   diagnostic.notes.push_back(fmt::format("in `{}`, with a grid of {} and blocks of {}", kernel,
-                                         text_of(launch->launch.grid), text_of(launch->launch.block)));
+                                         text_of(launch->launch.grid),
+                                         text_of(launch->launch.block)));
   if (launch->launch.kernel.lines.size() == 1 && !finding.accesses.empty())
     diagnostic.notes.emplace_back("compile with -lineinfo to see the lines of the source");
   return diagnostic;

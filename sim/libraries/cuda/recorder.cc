@@ -86,7 +86,7 @@ Recorder::Recorder(const AcceptedLaunch& accepted) : accepted_(accepted) {
   for (std::size_t at = 0; at < tensors_.size(); ++at) find_pointers(at);
 
   heading_ =
-      fmt::format("source = \"{}\"\nfunction = \"{}\"\narch = \"{}\"\nsnapshots = []\n{}\n{}",
+      fmt::format("source = \"{}\"\nfunction = \"{}\"\narch = \"{}\"\n{}\n{}",
                   ptx_path(*accepted.function.module), launch.kernel.name, launch.chip.arch,
                   launch.options.check ? "check = true\n" : "", launch_table(arguments, variables));
   recording_.kernel = source_name(launch.kernel.name);

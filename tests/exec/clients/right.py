@@ -61,6 +61,7 @@ def test_training_matches_the_cpu():
         lambda x: x.to(torch.float8_e4m3fn).float(),
         lambda x: torch.nn.functional.scaled_dot_product_attention(*[x[None, None]] * 3),
         lambda x: torch.arange(5, device=x.device) + torch.tensor(2),
+        lambda x: (x.int() & 1) << 2,
         lambda x: x[:0].sum(0),
         lambda x: x.new_zeros(3, 4).index_put_((x.new_ones(2).long(),), x[:2], accumulate=True),
     ],

@@ -80,7 +80,7 @@ class Call:
     """One call of an operator, with its CUDA tensors replaced by CPU ones."""
 
     def __init__(self, op: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
-        self.op = op
+        self.op = self.callee = op
         self.name: str = op.overloadpacket.__name__
         # Each tensor that was given, what stands for it, and whether it is written.
         self.tensors: list[tuple[torch.Tensor, torch.Tensor, bool]] = []
@@ -98,6 +98,9 @@ class Call:
         if isinstance(value, torch.device):
             return torch.device("cpu")
         if not isinstance(value, torch.Tensor):
+            # A number that stood for a tensor is a number again, which suits another overload.
+            if isinstance(formal.type, torch.TensorType):
+                self.callee = self.op.overloadpacket
             return value
         if not value.is_cuda and value.dim() != 0 and self.name not in MIXED:
             raise RuntimeError(
@@ -130,7 +133,7 @@ class Call:
             and self.op is self.op.overloadpacket.default
         )
         if not widens:
-            return self.op(*self.arguments, **self.keywords)
+            return self.callee(*self.arguments, **self.keywords)
         return self.op(*(it.float() for it in self.arguments), **self.keywords).to(dtype)
 
     def perform(self) -> Any:
