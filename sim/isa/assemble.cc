@@ -91,6 +91,8 @@ Result<Kernel> assemble(const ptx::Module& module, const GlobalAddresses& global
 
   Frame frame(assembly, entry);
   for (const ptx::Variable& parameter : entry.parameters) {
+    if (parameter.bytes() == 0)
+      return error(Code::Simulation, "the parameter `{}` has no size", parameter.name);
     frame.define(0, parameter.name, assembly.place(parameter, true));
   }
   Inliner inliner;

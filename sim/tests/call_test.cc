@@ -81,6 +81,12 @@ TEST(Calls, AGuardPicksTheLanesAndEveryCopyHasTheSameSharedVariable) {
   EXPECT_THAT(words, ElementsAre(0, 0, 11, 0));
 }
 
+TEST(Calls, AKernelsParameterNeedsASize) {
+  const Trial trial = simulate({.ptx = ".version 9.0 .target sm_80 .entry k(.param .b8 none[0]) {}",
+                                .arguments = {Value{}}});
+  EXPECT_THAT(trial.text(), HasSubstr("the parameter `none` has no size"));
+}
+
 TEST(InitialValues, APackedStructHoldsAddressesByteByByte) {
   const std::string ptx = cuda(R"(
       __device__ u32 numbers[2] = {3, 5};
