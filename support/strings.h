@@ -24,7 +24,7 @@ template <class Range, class Describe = std::identity>
   std::string text;
   std::string_view separator;
   for (const auto& item : items) {
-    fmt::format_to(std::back_inserter(text), "{}{}", separator, std::invoke(describe, item));
+    text += fmt::format("{}{}", separator, std::invoke(describe, item));
     separator = ", ";
   }
   return text;
