@@ -2,8 +2,8 @@ flatir_library(sim
   PUBLIC_HEADERS launch_ptx.h simulator.h
   SOURCES
     chips.cc explain.cc launch_ptx.cc simulator.cc
-    check/annotations.cc check/checker.cc check/clock.cc check/conflict.cc check/flags.cc
-    check/ledger.cc check/order.cc check/overlap.cc check/phases.cc check/protocols.cc
+    check/annotations.cc check/bystanders.cc check/checker.cc check/clock.cc check/conflict.cc
+    check/flags.cc check/ledger.cc check/order.cc check/overlap.cc check/phases.cc check/protocols.cc
     check/rules.cc check/timeline.cc check/undefined.cc check/undefined_flow.cc
     driver/attributes.cc driver/copies.cc driver/device.cc driver/errors.cc driver/launch.cc
     driver/memory.cc driver/modules.cc driver/streams.cc driver/table.cc driver/tensor_map.cc

@@ -44,7 +44,9 @@ struct Use {
 
   Scope scope = Scope::Device;
   /// The size of each location if the access is strong, or else 0.
-  u8 strong_bytes = 0;
+  u8 strong_bytes : 7 = 0;
+  /// A load whose instruction may excuse a race, so that no other read can stand for it.
+  bool excusable : 1 = false;
 
   [[nodiscard]] bool overlaps(Use other) const { return (spared_half | other.spared_half) != 3; }
   /// The manual's "morally strong", for accesses whose threads share no narrower scope than this.
@@ -66,6 +68,10 @@ struct Record {
   u32 pc = 0;
   Use use;
 
+  /// Whether one gets the verdicts that the other would get in its place.
+  [[nodiscard]] bool is_alike(const Record& other) const {
+    return use == other.use && (!use.excusable || pc == other.pc);
+  }
   [[nodiscard]] Moment moment() const {
     return {cluster, agent, time, use.collective ? kAllLanes : lanes};
   }
@@ -98,7 +104,7 @@ class Cell {
     read_sorts_ |= sort_of(read.use);
     for (Record* earlier = records_.data() + records_.size();
          earlier != records_.data() + writes_ && (--earlier)->cluster == read.cluster;) {
-      if (earlier->agent != read.agent || earlier->bytes != read.bytes || earlier->use != read.use)
+      if (earlier->agent != read.agent || earlier->bytes != read.bytes || !earlier->is_alike(read))
         continue;
       if (read.use.collective || contains(read.lanes, earlier->lanes)) return void(*earlier = read);
       if (earlier->time == read.time && earlier->pc == read.pc)
@@ -117,7 +123,7 @@ class Cell {
     if (!row.use.writes) read_sorts_ |= kOtherSort;
     for (Record& earlier : std::views::reverse(records_)) {
       if (earlier.cluster != row.cluster) break;
-      if (earlier.agent != row.agent || earlier.lanes != row.lanes || earlier.use != row.use)
+      if (earlier.agent != row.agent || earlier.lanes != row.lanes || !earlier.is_alike(row))
         continue;
       earlier = row;
       return true;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <flatir/sim/check/bystanders.h>
 #include <flatir/sim/check/cell.h>
 #include <flatir/sim/check/flags.h>
 #include <flatir/sim/check/order.h>
@@ -136,6 +137,8 @@ class Checker {
   /// The current instruction reads a register before any wait for the work that produces it.
   void used_early(const Warp& warp, const Producer& producer);
   void exit(const Warp& warp);
+  /// A barrier for the whole block has waited for every thread to arrive or to exit.
+  void count_exits(u32 rank, NamedBarrier& barrier);
   void finish();
 
   [[nodiscard]] Report::Party party(const Record& record, u64 address) const;
@@ -189,6 +192,7 @@ class Checker {
   [[nodiscard]] LaneMask uncaused(const Touch& touch, const Record& earlier, u64 address,
                                   Senses causal = kCausal) const;
   void report(const Touch& touch, const Record& earlier, u64 address, const Conflict& conflict);
+  void note_bystanders(const Touch& touch, const Record& earlier, LaneMask unordered);
 
   void visit(const Touch& touch, u64 address);
   void trample_barrier(const Touch& touch, u16 bytes, Cell& cell, u64 granule);
@@ -196,6 +200,7 @@ class Checker {
   void finish_register_changes();
 
   Cluster& cluster_;
+  Bystanders bystanders_;
   History<256> on_chip_;
   /// By block: what its threads knew when they exited.
   std::vector<Mailbox> exits_;

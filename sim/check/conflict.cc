@@ -21,6 +21,10 @@ bool is_same_fragment(const Touch& touch, const Record& earlier) {
   return mine && mine == warp.kernel->code[earlier.pc].accumulator && touch.lanes == earlier.lanes;
 }
 
+bool is_guess_at(const Instruction& load, const Instruction& swap) {
+  return load.guesses && swap.strong && swap.strong->compares;
+}
+
 std::string message_for(Rule rule, std::string_view missing, Use later, Use earlier, Space space,
                         bool across_clusters) {
   switch (rule) {
@@ -36,6 +40,9 @@ std::string message_for(Rule rule, std::string_view missing, Use later, Use earl
                          name_of(space));
     case Rule::VolatileData:
       return fmt::format("nothing orders two volatile accesses to {} memory", name_of(space));
+    case Rule::SwapGuess:
+      return "an ordinary load takes the first guess for a compare-and-swap that others may be "
+             "making";
     case Rule::StaleLoad:
       return "ld.global.nc reads what the kernel has written, and its cache may hold the old value";
     case Rule::ReadOnlyWritten: return "the kernel writes what it has read with ld.global.nc";
@@ -213,6 +220,10 @@ bool Checker::compare(Touch& touch, const Record& earlier, Cell& cell, u64 addre
     touch.cleared_like(earlier) = {earlier, !conflict && space_of(address) != Space::Tensor};
   if (!conflict) return false;
 
+  const Instruction& first = cluster_.launch.kernel.code[earlier.pc];
+  const Instruction& second = touch.warps[0].instruction();
+  if (is_guess_at(first, second) || is_guess_at(second, first)) conflict->rule = Rule::SwapGuess;
+
   // Whichever of two stores of one value a read sees, it gets the same.
   const auto is_known_twin = [&](const Record& other) {
     return other.use.has_twin && (other.bytes >> address % kGranule & 1) != 0 &&
@@ -226,7 +237,21 @@ bool Checker::compare(Touch& touch, const Record& earlier, Cell& cell, u64 addre
        std::ranges::any_of(cell.writes(), is_known_twin)))
     conflict->rule = Rule::SameValue;
   report(touch, earlier, address, *conflict);
+  if (conflict->rule == Rule::DataRace) note_bystanders(touch, earlier, conflict->lanes);
   return are_twins;
+}
+
+/// `unordered` has the lanes of the earlier access that race.
+void Checker::note_bystanders(const Touch& touch, const Record& earlier, LaneMask unordered) {
+  const Record mine = record_of(touch, 0);
+  const auto& [read, write] = mine.use.writes ? std::tie(earlier, mine) : std::tie(mine, earlier);
+  if (earlier.cluster != mine.cluster || !cluster_.launch.kernel.code[read.pc].is_conditional)
+    return;
+  LaneMask lanes = mine.use.writes ? unordered : mine.lanes;
+  // A lane that reads its own store takes no part.
+  if (read.agent == write.agent && !write.use.collective && std::has_single_bit(write.lanes))
+    lanes &= ~write.lanes;
+  bystanders_.note({commons.agents.warp_of(read.agent), lanes, read.pc, write.pc});
 }
 
 void Checker::report(const Touch& touch, const Record& earlier, u64 address,

@@ -103,6 +103,11 @@ void Checker::used_early(const Warp& warp, const Producer& producer) {
 
 void Checker::exit(const Warp& warp) { order.exit(warp, exits_[warp.block->rank]); }
 
+/// The manual orders memory only for those that arrive, so an exit counts as a relaxed signal.
+void Checker::count_exits(u32 rank, NamedBarrier& barrier) {
+  barrier.gathered.sent[Sense::Ordered].join(exits_[rank].sent[Sense::Ordered]);
+}
+
 void Checker::finish_register_changes() {
   const std::vector<Instruction>& code = cluster_.launch.kernel.code;
   for (const Warp& warp : cluster_.warps) {
@@ -125,6 +130,7 @@ void Checker::finish_register_changes() {
 }
 
 void Checker::finish() {
+  bystanders_.acquit();
   for (const auto& [where, visit] : visitors_) {
     const auto& [record, address] = visit;
     if (exits_[std::get<0>(where)].sent[Sense::Ordered].knows(record.moment())) continue;

@@ -30,6 +30,7 @@ enum class Rule : u8 {
 
   SameValue,
   VolatileData,
+  SwapGuess,
   ReadOnlyWritten,
   MissedPhase,
   SkippedPhase,

@@ -141,7 +141,11 @@ struct BlockBarrier {
     };
     const u32 needed = count > all ? count : std::min(count, threads_of(able));
     const u32 present = threads_of(barrier.arrived);
-    if (present >= needed) complete(block, barrier);
+    if (present >= needed) {
+      if (warp.checker != nullptr && count == all && barrier.repeats == 0)
+        warp.checker->count_exits(block.rank, barrier);
+      complete(block, barrier);
+    }
     return warp.hold(gate.pass(warp.active), [&] {
       return fmt::format("waits at barrier {}, where {} of {} threads have arrived", number,
                          present, needed);

@@ -38,11 +38,12 @@ class RowSet {
       return std::find(first, first + result.reg.rows, true) != first + result.reg.rows;
     });
   }
-  /// Adds the values that those in the set are made of.
-  void close(const Kernel& kernel) {
+  /// Adds the values that those in the set are made of, by any instructions or by those of one
+  /// flow.
+  void close(const Kernel& kernel, std::optional<Flow> only = {}) {
     for (bool grew = true; std::exchange(grew, false);) {
       for (const Instruction& instruction : std::views::reverse(kernel.code)) {
-        if (!has_result_of(instruction)) continue;
+        if (!has_result_of(instruction) || (only && instruction.flow != *only)) continue;
         for (const RegisterUse& source : instruction.reads)
           grew |= source.role != Role::Address && add(source.reg);
       }
@@ -52,14 +53,45 @@ class RowSet {
   std::vector<bool> rows;
 };
 
-RowSet used_rows(const Kernel& kernel) {
+/// The rows that can have an effect in a thread that executes only some guarded instructions.
+RowSet used_rows(const Kernel& kernel, const auto& ran) {
   RowSet used(kernel);
-  for (const Instruction& instruction : kernel.code) {
+  for (u32 pc = 0; pc < kernel.code.size(); ++pc) {
+    const Instruction& instruction = kernel.code[pc];
     if (is_pure(instruction)) continue;
-    for (const RegisterUse& source : instruction.reads) used.add(source.reg);
+    const bool is_skipped = instruction.guard && !ran(pc);
+    for (const RegisterUse& source : instruction.reads) {
+      if (!is_skipped || source.role == Role::Guard) used.add(source.reg);
+    }
   }
   used.close(kernel);
   return used;
+}
+
+/// The instruction that lists the operands of another's statement.
+const Instruction& statement_of(const Instruction& instruction) {
+  const Instruction* first = &instruction;
+  while (!first->starts_statement) --first;
+  return *first;
+}
+
+/// Finds the loads that race in working kernels, because a stale value does no harm.
+void find_excusable_loads(Kernel& kernel) {
+  const RowSet always_used = used_rows(kernel, [](u32) { return false; });
+  RowSet compared(kernel);
+  for (const Instruction& instruction : kernel.code) {
+    if (!instruction.strong || !instruction.strong->compares) continue;
+    const std::vector<RegisterUse>& operands = statement_of(instruction).reads;
+    compared.add(std::ranges::find(operands, Role::Value, &RegisterUse::role)->reg);
+  }
+  compared.close(kernel, Flow::Bitwise);
+
+  for (Instruction& load : kernel.code) {
+    if (!load.is_weak_load) continue;
+    load.guesses = compared.has_result_of(statement_of(load));
+    load.is_conditional = !always_used.has_result_of(statement_of(load));
+    kernel.has_conditional_loads |= load.is_conditional;
+  }
 }
 
 /// Whether an instruction has the same address on every turn of its loop.
@@ -235,11 +267,21 @@ void describe_computation(Instruction& statement) {
 }
 
 void analyse_dataflow(Kernel& kernel) {
-  RowSet used = used_rows(kernel);
+  RowSet used = used_rows(kernel, [](u32) { return true; });
   kernel.synchronisation = summarise(kernel, used);
   kernel.used_rows = std::move(used.rows);
   find_polls(kernel);
+  find_excusable_loads(kernel);
   find_arrays(kernel);
+}
+
+std::vector<bool> loads_acted_on(const Kernel& kernel, const std::function<bool(u32)>& ran) {
+  const RowSet used = used_rows(kernel, ran);
+  std::vector<bool> loads;
+  loads.reserve(kernel.code.size());
+  for (const Instruction& it : kernel.code)
+    loads.push_back(it.is_weak_load && used.has_result_of(statement_of(it)));
+  return loads;
 }
 
 }  // namespace flatir::sim

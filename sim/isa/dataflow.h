@@ -12,4 +12,9 @@ void describe_computation(Instruction& statement);
 /// little where, as in a compiler's output, each register has one purpose.
 void analyse_dataflow(Kernel& kernel);
 
+/// By instruction: whether it is a weak load that can have an effect in a thread. `ran` tells which
+/// of the instructions with a guard that thread has executed.
+[[nodiscard]] std::vector<bool> loads_acted_on(const Kernel& kernel,
+                                               const std::function<bool(u32)>& ran);
+
 }  // namespace flatir::sim

@@ -136,6 +136,8 @@ struct Load {
   void check(Warp& warp, const Places& places) const {
     Checker& checker = *warp.checker;
     const u32 used = used_bytes(*warp.kernel);
+    const Instruction& load = warp.instruction();
+    const Use use{.non_coherent = non_coherent, .excusable = load.is_conditional || load.guesses};
     bool met_unwritten = strong && checker.touch_strongly(warp, places.address);
     for (u32 left = strong ? 0 : used; left != 0;) {
       const u32 offset = first_lane(left);
@@ -143,7 +145,7 @@ struct Load {
       left &= ~bit_field(~0U, 0, offset + length);
       PerLane<u64> starts = places.address;
       for (u64& start : starts) start += offset;
-      Touch touch = checker.by(warp, warp.active & ~places.strays, {.non_coherent = non_coherent});
+      Touch touch = checker.by(warp, warp.active & ~places.strays, use);
       checker.touch_lanes(touch, starts, length);
       met_unwritten |= touch.unwritten.has_value();
     }
@@ -172,6 +174,7 @@ void load(Decoder& d) {
                   : type.bits == 16 ? (type.is_signed() ? gather_words<s16> : gather_words<u16>)
                                     : (type.is_signed() ? gather_words<s8> : gather_words<u8>);
     Instruction& access = d.emit(load);
+    access.is_weak_load = !load.strong && !load.non_coherent;
     if (load.strong) access.strong = form.strongly(type, {.reads = true, .returns = true});
     form.finish(d, access, load.bytes);
   }
@@ -269,7 +272,8 @@ void atomic(Decoder& d) {
     }
     return Step::Next;
   });
-  access.strong = form.strongly(type, {.reads = true, .writes = true, .returns = returns});
+  access.strong = form.strongly(
+      type, {.reads = true, .writes = true, .returns = returns, .compares = operation == "cas"});
   form.finish(d, access, bytes);
 }
 

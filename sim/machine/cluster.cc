@@ -60,8 +60,10 @@ std::optional<u32> resume(Warp& warp, bool out_of_order) {
 
 [[gnu::always_inline]] inline Step execute(Warp& warp, const Instruction& instruction) {
   warp.active = warp.present;
-  if (instruction.guard)
+  if (instruction.guard) {
     warp.active &= true_lanes(*warp[*instruction.guard]) ^ instruction.guard_flip;
+    if (warp.predicated != nullptr) warp.predicated[warp.pc] |= warp.active;
+  }
   if (warp.tracks_registers || warp.holds_undefined) [[unlikely]] {
     if (warp.tracks_registers && warp.active != 0) warp.settle_operands();
     if (warp.holds_undefined) return warp.checker->undefined.execute(warp, instruction);

@@ -29,6 +29,8 @@ struct StrongAccess {
   bool writes = false;
   /// Whether the thread gets what was read. `red` does not, and so cannot acquire.
   bool returns = false;
+  /// `atom.cas`.
+  bool compares = false;
   bool acquires = false;
   bool releases = false;
   bool is_volatile = false;

@@ -102,6 +102,11 @@ struct alignas(64) Instruction {
   u32 loop = 0;
   /// A volatile load that waits for a flag.
   bool polls = false;
+  bool is_weak_load = false;
+  /// A weak load whose value only predicated instructions can act on.
+  bool is_conditional = false;
+  /// A weak load whose value an `atom.cas` compares.
+  bool guesses = false;
   std::optional<StrongAccess> strong;
   std::optional<Fence> fence;
   std::optional<StoredAccumulator> accumulator;
@@ -180,6 +185,7 @@ struct Kernel {
   bool communicates = false;
   bool cancels_clusters = false;
   bool uses_wgmma = false;
+  bool has_conditional_loads = false;
   /// Whether it asks where `kGroupScratch` is. No other kernel may touch that.
   bool has_group_scratch = false;
 };

@@ -50,6 +50,12 @@ Finding* Report::count(Rule rule, u64 line, u64 other_line) {
                                   .help = std::string(lint_of(rule).help)});
 }
 
+void Report::withdraw(Rule rule, u32 pc, u32 other_pc, u64 times) {
+  const auto [first, second] = std::minmax({line_of(pc), line_of(other_pc)});
+  const auto entry = findings_.find({rule, first, second});
+  if (entry->second && (entry->second->count -= times) == 0) findings_.erase(entry);
+}
+
 void Report::fill(Finding& finding, Account account) const {
   finding.message = std::move(account.message);
   for (const Party& party : account.parties)

@@ -46,6 +46,8 @@ class Report {
   void add(Rule rule, u32 pc, u32 other_pc, Tell tell) {
     if (Finding* finding = count(rule, line_of(pc), line_of(other_pc))) fill(*finding, tell());
   }
+  /// Takes back that many of what `add` has counted.
+  void withdraw(Rule rule, u32 pc, u32 other_pc, u64 times);
   /// Adds the error that stops the kernel. Only the first counts.
   void fail(Kind kind, std::string message, const std::vector<Party>& parties);
   void fail_assertion(std::string message, const Site& site);

@@ -111,6 +111,9 @@ struct Warp : WarpProgress {
   const Kernel* kernel = nullptr;
   /// Null unless the options ask for them. Counts are by line.
   Checker* checker = nullptr;
+  /// By instruction, for those with a guard: the lanes that have executed it. Null unless the
+  /// checker wants to know.
+  LaneMask* predicated = nullptr;
   Counts* counts = nullptr;
   u32 index_in_block = 0;
   u32 index_in_cluster = 0;

@@ -85,6 +85,24 @@ TEST_F(Ordering, LanesMeetOnlyThoseWithTheSameMask) {
   EXPECT_EQ(words[0], 9);
 }
 
+TEST_F(Ordering, ALoadRacesOnlyInLanesThatActOnIt) {
+  expect({"update_by_one", 1, 64, {"data-race", "data-race", "data-race", "data-race"}});
+  EXPECT_THAT(std::span(words).first(4), ElementsAre(3, 0, 3, 0));
+}
+
+TEST_F(Ordering, TheFirstGuessOfASwapMayBeStale) {
+  expect({"swap_loop",
+          2,
+          64,
+          {"swap-guess", "data-race release-acquire swap-guess", "data-race swap-guess"}});
+  EXPECT_EQ(words[0], 256);
+}
+
+TEST_F(Ordering, AnExitIsARelaxedArrival) {
+  expect({"leave_early", 1, 64, {"release-acquire", "data-race"}});
+  EXPECT_EQ(words[31], 7);
+}
+
 TEST_F(Ordering, VolatileOrdersNothing) {
   expect({"volatile_tree", 1, 64, {"volatile-data"}});
   EXPECT_EQ(words[0], 2016);

@@ -190,3 +190,48 @@ CLUSTER_KERNEL(remote_signal) {
   fault ? wait(barrier, 0) : wait_in_cluster(barrier, 0);
   data[blockIdx.x * 64 + threadIdx.x] = words()[threadIdx.x];
 }
+
+// Every thread loads a word and thread 0 replaces it, as in Triton's update of a scalar. The faults
+// let another thread act on what it loaded.
+KERNEL(update_by_one) {
+  const auto store_if = [](bool chosen, u32* to, u32 value) {
+    PTX("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.u32 [%1], %2; }", "r"(u32{chosen}),
+        "l"(to), "r"(value));
+  };
+  const auto load = [](const u32* from) {
+    u32 value;
+    asm volatile("ld.global.u32 %0, [%1];" : "=r"(value) : "l"(from) : "memory");
+    return value;
+  };
+  const u32 first = load(data);
+  const u32 second = load(data);
+  store_if(fault == 1 && threadIdx.x == 5, data + 1, first);
+  store_if(threadIdx.x == 0, data, second + 3);
+  store_if(fault == 2 && threadIdx.x == 40, data + 1, second * 2);
+  const u32 third = load(data);
+  store_if(threadIdx.x == (fault == 3 ? 1 : 0), data + 2, third);
+  if (fault == 4) store_if(load(data) == 77, data + 3, 1);
+}
+
+// Each thread adds 2. Fault 1 guesses with an ordinary load, fault 2 also uses
+// another such load, and with fault 3 an ordinary store meets the guess.
+KERNEL(swap_loop) {
+  u32 guess = 0;
+  if (fault != 0) asm volatile("ld.global.u32 %0, [%1];" : "=r"(guess) : "l"(data) : "memory");
+  if (fault == 2) data[1 + blockIdx.x * 64 + threadIdx.x] = data[0];
+  if (fault == 3 && blockIdx.x + threadIdx.x == 0) data[0] = 0;
+  for (u32 seen; (seen = atomicCAS(data, guess, guess + 2)) != guess;) guess = seen;
+}
+
+// The second warp writes and then leaves, with fault 1 before the barrier. With fault 2 the barrier
+// is for the first warp alone, and does not wait for that.
+KERNEL(leave_early) {
+  if (threadIdx.x >= 32) data[threadIdx.x] = 7;
+  if (threadIdx.x >= 32 && fault != 0) return;
+  if (fault == 2) {
+    PTX("bar.sync 1, 32;");
+  } else {
+    __syncthreads();
+  }
+  if (threadIdx.x < 32) data[threadIdx.x] = data[threadIdx.x + 32];
+}

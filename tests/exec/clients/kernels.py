@@ -12,6 +12,12 @@ def add(x_ptr, y_ptr, out_ptr, n, BLOCK: tl.constexpr):
 
 
 @triton.jit
+def double(x_ptr, COUNT: tl.constexpr):
+    at = x_ptr + tl.arange(0, COUNT)
+    tl.store(at, 2 * tl.load(at))
+
+
+@triton.jit
 def unmasked(out_ptr, BLOCK: tl.constexpr):
     tl.store(out_ptr + tl.arange(0, BLOCK), 1.0)  # past the end
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 import triton
-from kernels import add, matmul
+from kernels import add, double, matmul
 
 
 def test_triton_adds_into_a_slice():
@@ -15,6 +15,13 @@ def test_triton_adds_into_a_slice():
     out = torch.zeros(1004, device="cuda")
     add[(4,)](torch.tensor(x, device="cuda"), torch.from_numpy(y).cuda(), out[4:], 1000, BLOCK=256)
     np.testing.assert_array_equal(out.cpu().numpy(), np.concatenate([np.zeros(4), x + y]))
+
+
+@pytest.mark.parametrize("count", [1, 8, 64])
+def test_a_tensor_smaller_than_the_block_is_updated_in_place(count):
+    x = torch.arange(1, count + 1, device="cuda")
+    double[(1,)](x, count)
+    assert x.tolist() == list(range(2, 2 * count + 1, 2))
 
 
 def test_autotuning_takes_the_first_configuration_that_fits():
