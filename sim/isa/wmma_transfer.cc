@@ -46,8 +46,8 @@ std::vector<PieceByte> map_fragment(const WmmaStorage& storage, Lines lines) {
   std::vector<PieceByte> in_memory(std::size_t{lines.count} * lines.bytes);
   for (u8 piece = 0; piece < kLanes; ++piece) {
     const auto [line, offset] = lines.start_of(piece, piece_bytes);
-    for (u8 byte = 0; byte < piece_bytes; ++byte)
-      in_memory[line * lines.bytes + offset + byte] = {piece, byte};
+    for (u32 byte = 0; byte < piece_bytes; ++byte)
+      in_memory[line * lines.bytes + offset + byte] = {piece, static_cast<u8>(byte)};
   }
 
   std::vector<PieceByte> in_registers;

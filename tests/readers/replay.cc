@@ -6,6 +6,8 @@
 
 #include "target.h"
 
+std::size_t LLVMFuzzerMutate(char*, std::size_t size, std::size_t) { return size; }
+
 int main(int argc, char** argv) {
   using flatir::fuzz::require;
   require(argc == 2 && !std::filesystem::is_empty(argv[1]), "the argument is a folder of inputs");

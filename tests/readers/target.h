@@ -8,6 +8,8 @@
 #include <cstdlib>
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size);
+/// libFuzzer's own mutation, for a target that adds to it.
+extern "C" std::size_t LLVMFuzzerMutate(char* data, std::size_t size, std::size_t max_size);
 
 namespace flatir::fuzz {
 
