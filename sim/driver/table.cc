@@ -89,8 +89,10 @@ CUresult queue_set_words(Device& device, CUdeviceptr to, unsigned word, std::siz
 
 CUresult launch_kernel(Device& device, const CUlaunchConfig* config, CUfunction handle,
                        void** parameters, void** extra) {
+  CUlaunchConfig in_one_stream = *config;
+  in_one_stream.hStream = nullptr;
   std::optional<AcceptedLaunch> accepted;
-  TRY_CALL(accept_launch(device, accepted, config, handle, parameters, extra));
+  TRY_CALL(accept_launch(device, accepted, &in_one_stream, handle, parameters, extra));
   return perform_launch(device, accepted.value());
 }
 
@@ -98,6 +100,10 @@ template <class... Args>
 CUresult refuse_graphs(Device& device, Args...) {
   return device.refuse(CUDA_ERROR_NOT_SUPPORTED, Kind::Unsupported, "graphs are not modelled");
 }
+
+/// The table makes no streams, so any that its caller names is the default one.
+CUstream in_default_stream(CUstream) { return nullptr; }
+auto in_default_stream(auto argument) { return argument; }
 
 template <auto Function, Needs Need = Needs::Context, class... Args>
 CUresult entry(void* context, Args... args) {
@@ -109,7 +115,7 @@ CUresult entry(void* context, Args... args) {
     if (Need == Needs::Context && (device.context_depth == 0 || device.context_references == 0)) {
       return device.refuse(CUDA_ERROR_INVALID_CONTEXT, "no context is current");
     }
-    return Function(device, args...);
+    return Function(device, in_default_stream(args)...);
   } catch (const std::bad_alloc&) {
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
