@@ -44,13 +44,13 @@ Checker::Checker(Cluster& cluster, Commons* shared)
       commons(shared != nullptr ? *shared : *own_commons_),
       order(commons.agents, commons.fence_order),
       undefined(cluster),
-      cluster_(cluster),
-      bystanders_(cluster) {}
+      bystanders(cluster),
+      cluster_(cluster) {}
 
 void Checker::start() {
   order.start(static_cast<u32>(cluster_.index), cluster_.warps);
   undefined.start();
-  bystanders_.start();
+  bystanders.start();
   on_chip_.clear();
   if (own_commons_ != nullptr) {
     commons.memory.clear();

@@ -154,6 +154,7 @@ class Checker {
   Commons& commons;
   Order order;
   Undefined undefined;
+  Bystanders bystanders;
 
  private:
   /// Why two accesses do not go together, and the lanes of the earlier that are at fault.
@@ -200,7 +201,6 @@ class Checker {
   void finish_register_changes();
 
   Cluster& cluster_;
-  Bystanders bystanders_;
   History<256> on_chip_;
   /// By block: what its threads knew when they exited.
   std::vector<Mailbox> exits_;

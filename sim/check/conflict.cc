@@ -251,7 +251,7 @@ void Checker::note_bystanders(const Touch& touch, const Record& earlier, LaneMas
   // A lane that reads its own store takes no part.
   if (read.agent == write.agent && !write.use.collective && std::has_single_bit(write.lanes))
     lanes &= ~write.lanes;
-  bystanders_.note({commons.agents.warp_of(read.agent), lanes, read.pc, write.pc});
+  bystanders.note({commons.agents.warp_of(read.agent), lanes, read.pc, write.pc});
 }
 
 void Checker::report(const Touch& touch, const Record& earlier, u64 address,

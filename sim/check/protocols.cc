@@ -130,7 +130,7 @@ void Checker::finish_register_changes() {
 }
 
 void Checker::finish() {
-  bystanders_.acquit();
+  bystanders.acquit();
   for (const auto& [where, visit] : visitors_) {
     const auto& [record, address] = visit;
     if (exits_[std::get<0>(where)].sent[Sense::Ordered].knows(record.moment())) continue;

@@ -142,6 +142,7 @@ void shuffle(Decoder& d) {
     }
     warp.write(it.out, values);
     warp.write(it.predicate_out, valid);
+    if (warp.predicated != nullptr) warp.checker->bystanders.note_shuffle(warp, sources);
     if (warp.checker != nullptr && (any_absent || warp.holds_undefined)) {
       warp.checker->undefined.shuffle(warp, it.out, it.value, sources);
       warp.checker->undefined.define(warp, {&it.predicate_out, 1}, warp.active);

@@ -38,34 +38,61 @@ class RowSet {
       return std::find(first, first + result.reg.rows, true) != first + result.reg.rows;
     });
   }
-  /// Adds the values that those in the set are made of, by any instructions or by those of one
-  /// flow.
-  void close(const Kernel& kernel, std::optional<Flow> only = {}) {
+  /// Adds the values that those in the set are made of, by the instructions that `counts` accepts.
+  void close(const Kernel& kernel, const auto& counts) {
     for (bool grew = true; std::exchange(grew, false);) {
       for (const Instruction& instruction : std::views::reverse(kernel.code)) {
-        if (!has_result_of(instruction) || (only && instruction.flow != *only)) continue;
+        if (!has_result_of(instruction) || !counts(instruction)) continue;
         for (const RegisterUse& source : instruction.reads)
           grew |= source.role != Role::Address && add(source.reg);
       }
     }
   }
+  void close(const Kernel& kernel) {
+    close(kernel, [](const Instruction&) { return true; });
+  }
 
   std::vector<bool> rows;
 };
 
-/// The rows that can have an effect in a thread that executes only some guarded instructions.
+bool is_shuffle(const Instruction& instruction) { return mnemonic_of(instruction) == "shfl"; }
+
+/// The rows that can have an effect in threads that execute only some of the guarded instructions,
+/// and that shuffle with no others.
 RowSet used_rows(const Kernel& kernel, const auto& ran) {
   RowSet used(kernel);
+  std::vector<const Instruction*> shuffles;
   for (u32 pc = 0; pc < kernel.code.size(); ++pc) {
     const Instruction& instruction = kernel.code[pc];
     if (is_pure(instruction)) continue;
     const bool is_skipped = instruction.guard && !ran(pc);
+    const bool only_passes_on = is_shuffle(instruction);
+    if (only_passes_on) shuffles.push_back(&instruction);
     for (const RegisterUse& source : instruction.reads) {
+      if (only_passes_on && source.role == Role::Carried) continue;
       if (!is_skipped || source.role == Role::Guard) used.add(source.reg);
     }
   }
   used.close(kernel);
+  // Lanes that have diverged may meet at different shuffles.
+  if (std::ranges::any_of(shuffles, [&](const auto* it) { return used.has_result_of(*it); })) {
+    for (const Instruction* shuffle : shuffles) {
+      for (const RegisterUse& source : shuffle->reads) used.add(source.reg);
+    }
+    used.close(kernel);
+  }
   return used;
+}
+
+/// The rows that decide a branch, or only one that leaves a loop.
+RowSet deciding_rows(const Kernel& kernel, bool only_of_loops) {
+  RowSet deciding(kernel);
+  for (const Instruction& it : kernel.code) {
+    if (it.guard && !it.falls_through && (it.leaves_loop || !only_of_loops))
+      deciding.add(*it.guard);
+  }
+  deciding.close(kernel);
+  return deciding;
 }
 
 /// The instruction that lists the operands of another's statement.
@@ -75,22 +102,56 @@ const Instruction& statement_of(const Instruction& instruction) {
   return *first;
 }
 
-/// Finds the loads that race in working kernels, because a stale value does no harm.
-void find_excusable_loads(Kernel& kernel) {
+void find_conditional_loads(Kernel& kernel) {
   const RowSet always_used = used_rows(kernel, [](u32) { return false; });
-  RowSet compared(kernel);
-  for (const Instruction& instruction : kernel.code) {
-    if (!instruction.strong || !instruction.strong->compares) continue;
-    const std::vector<RegisterUse>& operands = statement_of(instruction).reads;
-    compared.add(std::ranges::find(operands, Role::Value, &RegisterUse::role)->reg);
-  }
-  compared.close(kernel, Flow::Bitwise);
-
   for (Instruction& load : kernel.code) {
-    if (!load.is_weak_load) continue;
-    load.guesses = compared.has_result_of(statement_of(load));
-    load.is_conditional = !always_used.has_result_of(statement_of(load));
+    load.is_conditional = load.is_weak_load && !always_used.has_result_of(statement_of(load));
     kernel.has_conditional_loads |= load.is_conditional;
+  }
+}
+
+/// The rows that hold a value until it is replaced, and that something other than a swap or a
+/// branch acts on. A register with several writers is a loop's, and may hold a swap's result.
+RowSet kept_rows(const Kernel& kernel) {
+  RowSet written(kernel);
+  RowSet rewritten(kernel);
+  RowSet kept(kernel);
+  for (const Instruction& it : kernel.code) {
+    for (const RegisterUse& result : it.writes) {
+      if (!written.add(result.reg)) rewritten.add(result.reg);
+    }
+    if (is_pure(it) || mnemonic_of(it) == "bra" || it.opcode.find(".cas") != std::string_view::npos)
+      continue;
+    for (const RegisterUse& source : it.reads) kept.add(source.reg);
+  }
+  kept.close(kernel,
+             [&](const Instruction& it) { return is_pure(it) && !rewritten.has_result_of(it); });
+  for (std::size_t row = 0; row < kept.rows.size(); ++row)
+    kept.rows[row] = kept.rows[row] && !rewritten.rows[row];
+  return kept;
+}
+
+/// A load guesses if it only starts a loop that swaps until it succeeds. A compiler may put a copy
+/// of the swap in front of the loop.
+void find_guesses(Kernel& kernel) {
+  const auto is_swap = [](const Instruction& it) { return it.strong && it.strong->compares; };
+  if (std::ranges::none_of(kernel.code, is_swap)) return;
+  const RowSet ends_loop = deciding_rows(kernel, true);
+  RowSet compared(kernel);
+  for (const bool in_loop : {true, false}) {
+    for (const Instruction& access : kernel.code | std::views::filter(is_swap)) {
+      const Instruction& swap = statement_of(access);
+      const bool is_retried =
+          in_loop ? swap.loop != 0 && ends_loop.has_result_of(swap) : compared.has_result_of(swap);
+      if (is_retried)
+        compared.add(std::ranges::find(swap.reads, Role::Value, &RegisterUse::role)->reg);
+    }
+    compared.close(kernel, [](const Instruction& it) { return it.flow == Flow::Bitwise; });
+  }
+  const RowSet kept = kept_rows(kernel);
+  for (Instruction& load : kernel.code) {
+    load.guesses = load.is_weak_load && compared.has_result_of(statement_of(load)) &&
+                   !kept.has_result_of(statement_of(load));
   }
 }
 
@@ -124,15 +185,8 @@ void find_polls(Kernel& kernel) {
   };
   auto loads = kernel.code | std::views::filter(is_volatile_load);
   if (loads.empty()) return;
-  RowSet ends_loop(kernel);
-  RowSet branches(kernel);
-  for (const Instruction& instruction : kernel.code) {
-    if (!instruction.guard || instruction.falls_through) continue;
-    branches.add(*instruction.guard);
-    if (instruction.leaves_loop) ends_loop.add(*instruction.guard);
-  }
-  ends_loop.close(kernel);
-  branches.close(kernel);
+  const RowSet ends_loop = deciding_rows(kernel, true);
+  const RowSet branches = deciding_rows(kernel, false);
 
   std::set<s32> addresses;
   std::set<u32> lines;
@@ -271,7 +325,8 @@ void analyse_dataflow(Kernel& kernel) {
   kernel.synchronisation = summarise(kernel, used);
   kernel.used_rows = std::move(used.rows);
   find_polls(kernel);
-  find_excusable_loads(kernel);
+  find_conditional_loads(kernel);
+  find_guesses(kernel);
   find_arrays(kernel);
 }
 

@@ -12,8 +12,8 @@ void describe_computation(Instruction& statement);
 /// little where, as in a compiler's output, each register has one purpose.
 void analyse_dataflow(Kernel& kernel);
 
-/// By instruction: whether it is a weak load that can have an effect in a thread. `ran` tells which
-/// of the instructions with a guard that thread has executed.
+/// By instruction: whether it is a weak load that can have an effect in some threads, which
+/// shuffle with no others. `ran` tells which of the instructions with a guard they have executed.
 [[nodiscard]] std::vector<bool> loads_acted_on(const Kernel& kernel,
                                                const std::function<bool(u32)>& ran);
 

@@ -105,7 +105,7 @@ struct alignas(64) Instruction {
   bool is_weak_load = false;
   /// A weak load whose value only predicated instructions can act on.
   bool is_conditional = false;
-  /// A weak load whose value an `atom.cas` compares.
+  /// A weak load that takes the first guess of a compare-and-swap loop.
   bool guesses = false;
   std::optional<StrongAccess> strong;
   std::optional<Fence> fence;

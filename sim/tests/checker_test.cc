@@ -88,6 +88,7 @@ TEST_F(Ordering, LanesMeetOnlyThoseWithTheSameMask) {
 TEST_F(Ordering, ALoadRacesOnlyInLanesThatActOnIt) {
   expect({"update_by_one", 1, 64, {"data-race", "data-race", "data-race", "data-race"}});
   EXPECT_THAT(std::span(words).first(4), ElementsAre(3, 0, 3, 0));
+  expect({"sum_in_place", 1, 64, {"data-race"}});
 }
 
 TEST_F(Ordering, TheFirstGuessOfASwapMayBeStale) {
@@ -96,6 +97,7 @@ TEST_F(Ordering, TheFirstGuessOfASwapMayBeStale) {
           64,
           {"swap-guess", "data-race release-acquire swap-guess", "data-race swap-guess"}});
   EXPECT_EQ(words[0], 256);
+  expect({"stale_swap", 1, 64, {"data-race", "data-race release-acquire"}});
 }
 
 TEST_F(Ordering, AnExitIsARelaxedArrival) {

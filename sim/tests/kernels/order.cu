@@ -191,18 +191,20 @@ CLUSTER_KERNEL(remote_signal) {
   data[blockIdx.x * 64 + threadIdx.x] = words()[threadIdx.x];
 }
 
+__device__ void store_if(bool chosen, u32* to, u32 value) {
+  PTX("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.u32 [%1], %2; }", "r"(u32{chosen}),
+      "l"(to), "r"(value));
+}
+
+__device__ u32 load(const u32* from) {
+  u32 value;
+  asm volatile("ld.global.u32 %0, [%1];" : "=r"(value) : "l"(from) : "memory");
+  return value;
+}
+
 // Every thread loads a word and thread 0 replaces it, as in Triton's update of a scalar. The faults
 // let another thread act on what it loaded.
 KERNEL(update_by_one) {
-  const auto store_if = [](bool chosen, u32* to, u32 value) {
-    PTX("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.u32 [%1], %2; }", "r"(u32{chosen}),
-        "l"(to), "r"(value));
-  };
-  const auto load = [](const u32* from) {
-    u32 value;
-    asm volatile("ld.global.u32 %0, [%1];" : "=r"(value) : "l"(from) : "memory");
-    return value;
-  };
   const u32 first = load(data);
   const u32 second = load(data);
   store_if(fault == 1 && threadIdx.x == 5, data + 1, first);
@@ -213,14 +215,35 @@ KERNEL(update_by_one) {
   if (fault == 4) store_if(load(data) == 77, data + 3, 1);
 }
 
-// Each thread adds 2. Fault 1 guesses with an ordinary load, fault 2 also uses
-// another such load, and with fault 3 an ordinary store meets the guess.
+// Each four threads load the same four words and sum them, and the first four store. With the
+// fault, those take in what the next four loaded.
+KERNEL(sum_in_place) {
+  u32 sum = load(data + threadIdx.x % 4) + 1;
+  for (u32 step = fault ? 4 : 2; step != 0; step /= 2) sum += __shfl_xor_sync(~0u, sum, step);
+  store_if(threadIdx.x < 4, data + threadIdx.x, sum);
+}
+
+// Each thread adds 2. Fault 1 guesses with an ordinary load, fault 2 also uses another such load,
+// and with fault 3 an ordinary store meets the guess.
 KERNEL(swap_loop) {
-  u32 guess = 0;
-  if (fault != 0) asm volatile("ld.global.u32 %0, [%1];" : "=r"(guess) : "l"(data) : "memory");
+  u32 guess = fault != 0 ? load(data) : 0;
   if (fault == 2) data[1 + blockIdx.x * 64 + threadIdx.x] = data[0];
   if (fault == 3 && blockIdx.x + threadIdx.x == 0) data[0] = 0;
   for (u32 seen; (seen = atomicCAS(data, guess, guess + 2)) != guess;) guess = seen;
+  if (blockIdx.x == 0) data[192 + threadIdx.x] = guess;
+}
+
+// Fault 1 never tries again, and fault 2 keeps what it first loaded.
+KERNEL(stale_swap) {
+  if (fault == 1) {
+    const u32 old = load(data);
+    atomicCAS(data, old, old + 1);
+  } else if (fault == 2) {
+    const u32 first = load(data);
+    for (u32 guess = first, seen; (seen = atomicCAS(data, guess, guess + 1)) != guess;)
+      guess = seen;
+    data[1 + threadIdx.x] = first;
+  }
 }
 
 // The second warp writes and then leaves, with fault 1 before the barrier. With fault 2 the barrier
