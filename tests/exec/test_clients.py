@@ -60,6 +60,8 @@ def test_a_finding_fails_its_own_test_on_either_worker(run_tests, marked_lines, 
         in failures["test_stream_is_not_awaited"]
     )
     assert "`host-race`" in failures["test_copy_is_not_awaited"]
+    assert "`host-race`" in failures["test_conversion_is_not_awaited"]
+    assert "`stream-race`" in failures["test_statistics_are_not_awaited"]
     assert failures["test_innocent"] == ""
     assert outcome.status == 1
     assert {"past the end", "every block stores"} < set().union(*map(marked_lines, outcome.errors))

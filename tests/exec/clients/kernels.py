@@ -12,9 +12,10 @@ def add(x_ptr, y_ptr, out_ptr, n, BLOCK: tl.constexpr):
 
 
 @triton.jit
-def double(x_ptr, COUNT: tl.constexpr):
+def add_total(x_ptr, COUNT: tl.constexpr):
     at = x_ptr + tl.arange(0, COUNT)
-    tl.store(at, 2 * tl.load(at))
+    x = tl.load(at)
+    tl.store(at, x + tl.sum(x))
 
 
 @triton.jit

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 import triton
-from kernels import add, double, matmul
+from kernels import add, add_total, matmul
 
 
 def test_triton_adds_into_a_slice():
@@ -17,11 +17,12 @@ def test_triton_adds_into_a_slice():
     np.testing.assert_array_equal(out.cpu().numpy(), np.concatenate([np.zeros(4), x + y]))
 
 
-@pytest.mark.parametrize("count", [1, 8, 64])
+@pytest.mark.parametrize("count", [1, 8, 32])
 def test_a_tensor_smaller_than_the_block_is_updated_in_place(count):
-    x = torch.arange(1, count + 1, device="cuda")
-    double[(1,)](x, count)
-    assert x.tolist() == list(range(2, 2 * count + 1, 2))
+    numbers = range(1, count + 1)
+    x = torch.tensor(numbers, dtype=torch.float32, device="cuda")
+    add_total[(1,)](x, count)
+    assert x.tolist() == [it + sum(numbers) for it in numbers]
 
 
 def test_autotuning_takes_the_first_configuration_that_fits():
@@ -55,6 +56,11 @@ def test_training_matches_the_cpu():
     torch.testing.assert_close(train("cuda"), train("cpu"))
 
 
+def gradient(function, x):
+    x = x.clone().requires_grad_()
+    return torch.autograd.grad(function(x)[:, 0].sum(), x)[0]
+
+
 @pytest.mark.parametrize(
     "compute",
     [
@@ -70,6 +76,9 @@ def test_training_matches_the_cpu():
         lambda x: torch.arange(5, device=x.device) + torch.tensor(2),
         lambda x: (x.int() & 1) << 2,
         lambda x: x[:0].sum(0),
+        lambda x: x.half().softmax(1, dtype=torch.float32),
+        lambda x: gradient(lambda y: y.log_softmax(1, dtype=torch.float32), x.half()),
+        lambda x: gradient(lambda y: torch.rms_norm(y, [4], x[0]), x),
         lambda x: x.new_zeros(3, 4).index_put_((x.new_ones(2).long(),), x[:2], accumulate=True),
     ],
 )
@@ -111,3 +120,25 @@ def test_streams_that_wait():
     pinned = torch.empty(256, pin_memory=True).copy_(out, non_blocking=True)
     torch.cuda.synchronize()
     assert pinned.sum().item() == 512
+
+
+@pytest.mark.parametrize("waits", [torch.nonzero, lambda x: x[x > 0], lambda x: x.equal(x)])
+def test_operators_that_hold_the_host(waits):
+    with torch.cuda.stream(torch.cuda.Stream()):
+        x = torch.ones(8, device="cuda")
+        waits(x)
+    assert x.sum().item() == 8
+
+
+def test_copies_that_convert_follow_each_other():
+    pinned = torch.empty(4, dtype=torch.float64, pin_memory=True)
+    for value in (1.0, 2.0):
+        pinned.copy_(torch.full((4,), value, device="cuda"), non_blocking=True)
+    torch.cuda.synchronize()
+    assert pinned.tolist() == [2] * 4
+
+
+def test_an_overlapping_copy_is_refused():
+    x = torch.zeros(8, device="cuda")
+    with pytest.raises(RuntimeError, match="single memory location"):
+        x[1:].copy_(x[:-1])

@@ -29,5 +29,17 @@ def test_copy_is_not_awaited():
     assert pinned[0].item() == 1
 
 
+def test_conversion_is_not_awaited():
+    assert torch.ones(4, device="cuda").to("cpu", torch.float64, non_blocking=True)[0].item() == 1
+
+
+def test_statistics_are_not_awaited():
+    norm, x = torch.nn.BatchNorm1d(2).cuda(), torch.ones(4, 2, device="cuda")
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        norm(x)
+    assert norm.running_mean.sum().item() > 0
+
+
 def test_innocent():
     assert torch.ones(3, device="cuda").sum().item() == 3

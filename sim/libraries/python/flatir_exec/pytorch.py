@@ -36,10 +36,20 @@ COMPOSITE = {"convolution", "convolution_backward", "copy_"}
 MIXED = {"copy_", "index", "_index_put_impl_", "_foreach_copy_"}
 # A card sums these in float32, and rounds once.
 PRODUCTS = {"mm", "addmm", "bmm", "baddbmm"}
+# The CPU lacks them, or their mixed precision, so PyTorch's definitions in Python stand in.
+DECOMPOSED = {
+    "_fused_rms_norm_backward",
+    "_log_softmax",
+    "_log_softmax_backward_data",
+    "_softmax",
+    "_softmax_backward_data",
+}
+WAITING = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 
 
-def on_cpu(tensor: torch.Tensor) -> torch.Tensor:
-    """The same elements, as a CPU tensor."""
+def on_cpu(tensor: torch.Tensor, storages: dict[int, Any] | None = None) -> torch.Tensor:
+    """The same elements, as a CPU tensor. It takes its storage from `storages` or adds it there,
+    so that PyTorch sees which tensors overlap."""
     storage = tensor.untyped_storage()
     host = driver.host_pointer(storage.data_ptr())
     alias = torch.empty(0, dtype=tensor.dtype, device="cpu")
@@ -48,6 +58,8 @@ def on_cpu(tensor: torch.Tensor) -> torch.Tensor:
     if tensor.numel() == 0:
         return alias.resize_(tensor.shape)
     bytes_ = torch._C._construct_storage_from_data_pointer(host, alias.device, storage.nbytes())
+    if storages is not None:
+        bytes_ = storages.setdefault(host, bytes_)
     alias.set_(bytes_, tensor.storage_offset(), tensor.shape, tensor.stride())
     torch._C._set_conj(alias, tensor.is_conj())
     torch._C._set_neg(alias, tensor.is_neg())
@@ -72,7 +84,7 @@ def dense_range(tensor: torch.Tensor, writes: bool) -> Iterator[tuple[int, int, 
     """Nothing for a tensor with gaps, where another stream may be at work."""
     axes = zip(tensor.shape, tensor.stride(), strict=True)
     span = 1 + sum((size - 1) * stride for size, stride in axes)
-    if tensor.is_cuda and 0 < span <= tensor.numel():
+    if 0 < span <= tensor.numel():
         yield tensor.data_ptr(), span * tensor.element_size(), writes
 
 
@@ -84,6 +96,9 @@ class Call:
         self.name: str = op.overloadpacket.__name__
         # Each tensor that was given, what stands for it, and whether it is written.
         self.tensors: list[tuple[torch.Tensor, torch.Tensor, bool]] = []
+        self.storages: dict[int, Any] = {}
+        # Its schema does not say that it updates the running statistics.
+        self.trains = self.name == "native_batch_norm" and arguments[5]
         formals = {formal.name: formal for formal in op._schema.arguments}
         self.arguments = [self.lower(*it) for it in zip(formals.values(), arguments, strict=False)]
         self.keywords = {name: self.lower(formals[name], it) for name, it in keywords.items()}
@@ -107,11 +122,14 @@ class Call:
                 "Expected all tensors to be on the same device, but found at least two devices, "
                 f"cuda:0 and {value.device}, in {self.op}"
             )
-        alias = on_cpu(value) if value.is_cuda else value
+        # The card reaches pinned memory too.
+        is_reached = value.is_cuda or driver.host_pointer(value.untyped_storage().data_ptr()) != 0
+        alias = on_cpu(value, self.storages) if is_reached else value
         # The operator may resize its `out`, which the simulator's memory does not allow.
         if formal.is_out:
             alias = alias.clone()
         writes = formal.alias_info is not None and formal.alias_info.is_write
+        writes |= self.trains and formal.name.startswith("running_")
         self.tensors.append((value, alias, writes))
         return alias
 
@@ -124,7 +142,18 @@ class Call:
         self.tensors.append((on_device(result), result, True))
         return self.tensors[-1][0]
 
+    def holds_the_host(self) -> bool:
+        """Whether the host needs its values, for the result or for the result's shape."""
+        if self.name == "index":
+            return any(it is not None and it.dtype == torch.bool for it in self.arguments[1])
+        return not WAITING.isdisjoint(self.op.tags) and self.keywords.get("output_size") is None
+
     def compute(self) -> Any:
+        if self.name in DECOMPOSED and self.op is self.op.overloadpacket.default:
+            # Most programs never need it, so they do not pay for the import.
+            from torch._decomp import decomposition_table
+
+            return decomposition_table[self.op](*self.arguments, **self.keywords)
         dtype = self.tensors[0][1].dtype if self.tensors else None
         widens = (
             self.name in PRODUCTS
@@ -148,6 +177,8 @@ class Call:
         ranges = [it for given, _, writes in self.tensors for it in dense_range(given, writes)]
         stream = torch._C._cuda_getCurrentRawStream(0)
         driver.queue_work(f"PyTorch's `{self.name}`", stream, ranges)
+        if self.holds_the_host():
+            driver.synchronize(stream)
         return result
 
 
