@@ -31,9 +31,10 @@ Result<> Recordings::add(const sim::exec::Recording& recording) {
     if (!exists(path) && files.emplace(path, contents).second) bytes += contents.size();
   }
 
+  std::size_t& cases = cases_by_kernel_[{recording.kernel, recording.has_failed}];
   const std::string reason =
       exists(recording.case_file.path) ? "the folder has their cases already"
-      : cases_by_kernel_[recording.kernel] == kMaxCasesOfKernel
+      : cases == kMaxCasesOfKernel
           ? fmt::format("a kernel gets at most {} cases", kMaxCasesOfKernel)
       : recording.data.empty() || written_bytes_ + bytes > max_bytes_
           ? fmt::format("they would pass the --record-limit of {} MiB", max_bytes_ >> 20)
@@ -45,7 +46,7 @@ Result<> Recordings::add(const sim::exec::Recording& recording) {
   for (const auto& [path, contents] : files) TRY(write_file(folder_ + '/' + path, contents));
   TRY(write_file(folder_ + '/' + recording.case_file.path, recording.case_file.bytes));
   written_bytes_ += bytes;
-  ++cases_by_kernel_[recording.kernel];
+  ++cases;
   return {};
 }
 

@@ -24,7 +24,8 @@ class Recordings {
   std::uint64_t max_bytes_;
   std::uint64_t written_bytes_ = 0;
   std::set<std::string> offered_;
-  std::map<std::string, std::size_t> cases_by_kernel_;
+  /// Those that fail are counted apart, so that there is always room for the first.
+  std::map<std::pair<std::string, bool>, std::size_t> cases_by_kernel_;
   /// By reason, the kernel of each launch.
   std::map<std::string, std::multiset<std::string>> left_out_;
 };

@@ -74,6 +74,10 @@ constexpr RuleRow kRows[] = {
     {SwapGuess,
      {"swap-guess", Kind::Race, Warning,
       "take the first guess with a relaxed load, as cuda::atomic_ref does, or a volatile one"}},
+    {HostSignal,
+     {"host-signal", Kind::Race, Warning,
+      "this is right only if the host has waited for a signal from the host function behind the "
+      "earlier work; an event would show that"}},
     {ReadOnlyWritten,
      {"read-only-written", Kind::Race, Warning,
       "use an ordinary load, without __ldg or const __restrict__, for what the kernel writes"}},

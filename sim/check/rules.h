@@ -31,6 +31,7 @@ enum class Rule : u8 {
   SameValue,
   VolatileData,
   SwapGuess,
+  HostSignal,
   ReadOnlyWritten,
   MissedPhase,
   SkippedPhase,

@@ -17,7 +17,7 @@ void extend(std::vector<Interval>& intervals, Interval next) {
 
 /// The first address at which two visits conflict.
 std::optional<u64> conflict_between(const Visit& a, const Visit& b) {
-  if ((!a.writes && !b.writes) || (a.is_strong && b.is_strong)) return std::nullopt;
+  if (!a.writes && !b.writes) return std::nullopt;
   for (const Interval mine : a.intervals) {
     const auto theirs = std::ranges::upper_bound(b.intervals, mine.start, {}, &Interval::end);
     if (theirs != b.intervals.end() && theirs->start < mine.end)
@@ -26,13 +26,20 @@ std::optional<u64> conflict_between(const Visit& a, const Visit& b) {
   return std::nullopt;
 }
 
-std::optional<Finding> race_between(Rule rule, const Timeline::Entry& later,
-                                    const Timeline::Entry& earlier, const Options& options) {
+}  // namespace
+
+std::optional<Finding> Timeline::race_between(Rule rule, const Entry& later, const Entry& earlier,
+                                              const Options& options) const {
+  if (later.visit.is_strong && earlier.visit.is_strong) {
+    if (!later.visit.volatile_data || !earlier.visit.volatile_data) return std::nullopt;
+    rule = Rule::VolatileData;
+  }
+  if (signalled_.has_passed(earlier.work->point)) rule = Rule::HostSignal;
   const std::optional<Severity> level = level_of(rule, options);
   const std::optional<u64> address = conflict_between(later.visit, earlier.visit);
   if (!level || !address) return std::nullopt;
   // The place is named once, in the terms of the later work.
-  const auto party = [&](const Timeline::Entry& entry) {
+  const auto party = [&](const Entry& entry) {
     return Access{
         .what = fmt::format("{} by {}", entry.visit.writes ? "write" : "read", entry.work->name),
         .source = entry.visit.source,
@@ -49,18 +56,16 @@ std::optional<Finding> race_between(Rule rule, const Timeline::Entry& later,
       .help = std::string(lint_of(rule).help)};
 }
 
-}  // namespace
-
 std::vector<Visit> visits_of(const EarlierLaunch& launch) {
   const Kernel& kernel = launch.launch.kernel;
-  // The allocation, the line, and whether the access writes and is strong.
-  using Key = std::tuple<u64, u32, bool, bool>;
+  // The allocation, the line, and whether the access writes, is strong and is volatile.
+  using Key = std::tuple<u64, u32, bool, bool, bool>;
   std::map<Key, std::vector<Interval>> touched;
   launch.accesses.for_each_access([&](u64 granule, u32 bytes, Use use, u32 pc) {
     const u64 base = granule * kGranule;
-    std::vector<Interval>& intervals =
-        touched[{launch.launch.memory.near(base + first_lane(bytes))->address, kernel.code[pc].line,
-                 bool{use.writes}, use.is_strong_with(use, Scope::Device)}];
+    std::vector<Interval>& intervals = touched[{
+        launch.launch.memory.near(base + first_lane(bytes))->address, kernel.code[pc].line,
+        bool{use.writes}, use.is_strong_with(use, Scope::Device), bool{use.volatile_data}}];
     while (bytes != 0) {
       const u32 start = first_lane(bytes);
       const u32 end = start + std::countr_one(bytes >> start);
@@ -71,8 +76,8 @@ std::vector<Visit> visits_of(const EarlierLaunch& launch) {
 
   std::vector<Visit> visits;
   for (auto& [key, intervals] : touched) {
-    const auto [allocation, line, writes, is_strong] = key;
-    visits.push_back({allocation, writes, is_strong, {}, kernel.lines[line]});
+    const auto [allocation, line, writes, is_strong, volatile_data] = key;
+    visits.push_back({allocation, writes, is_strong, {}, kernel.lines[line], volatile_data});
     std::ranges::sort(intervals);
     for (const Interval interval : intervals) extend(visits.back().intervals, interval);
   }
@@ -98,8 +103,9 @@ std::vector<Finding> Timeline::add(Work work, const Progress& ordered, std::vect
     // waits does not fill the host's memory.
     std::erase_if(entries, [&](const Entry& it) {
       return ordered.has_passed(it.work->point) && it.visit.writes == entry.visit.writes &&
-             it.visit.is_strong == entry.visit.is_strong && it.signals_host == signals_host &&
-             it.visit.intervals == entry.visit.intervals;
+             it.visit.is_strong == entry.visit.is_strong &&
+             it.visit.volatile_data == entry.visit.volatile_data &&
+             it.signals_host == signals_host && it.visit.intervals == entry.visit.intervals;
     });
     entries.push_back(std::move(entry));
     ++changes_;
@@ -108,13 +114,15 @@ std::vector<Finding> Timeline::add(Work work, const Progress& ordered, std::vect
 }
 
 std::optional<Finding> Timeline::host_access(u64 allocation, u64 address, bool writes,
+                                             const Progress& ordered,
                                              const Options& options) const {
   const auto found = unfinished_.find(allocation);
   if (found == unfinished_.end()) return std::nullopt;
   const Entry host{{.writes = writes, .intervals = {{address, address + 1}}},
                    std::make_shared<const Work>(Work{"the host"})};
   for (const Entry& earlier : found->second) {
-    if (earlier.signals_host || earlier.visit.is_strong) continue;
+    if (earlier.signals_host || earlier.visit.is_strong || ordered.has_passed(earlier.work->point))
+      continue;
     if (auto race = race_between(Rule::HostRace, host, earlier, options)) return race;
   }
   return std::nullopt;
@@ -122,6 +130,7 @@ std::optional<Finding> Timeline::host_access(u64 allocation, u64 address, bool w
 
 void Timeline::wait_for(const Progress& progress) {
   awaited_.join(progress);
+  signalled_.drop_known(awaited_);
   for (auto& [allocation, entries] : unfinished_) {
     changes_ += std::erase_if(entries,
                               [&](const Entry& it) { return progress.has_passed(it.work->point); });

@@ -54,6 +54,8 @@ struct Visit {
   /// In order, and apart.
   std::vector<Interval> intervals;
   SourceLine source;
+  /// Volatile, and not a load that polls.
+  bool volatile_data = false;
 };
 
 /// Those of a launch that has been checked.
@@ -77,11 +79,14 @@ class Timeline {
   /// races with earlier work.
   std::vector<Finding> add(Work work, const Progress& ordered, std::vector<Visit> visits,
                            const GlobalMemory& memory, const Options& options);
-  /// The race of a load or a store by the host, if it has one.
+  /// The race of a load or a store by the host that comes after `ordered`, if it has one.
   [[nodiscard]] std::optional<Finding> host_access(u64 allocation, u64 address, bool writes,
+                                                   const Progress& ordered,
                                                    const Options& options) const;
 
   void wait_for(const Progress& progress);
+  /// A host function has run behind this work, and may or may not have told the host's threads.
+  void signal(const Progress& progress) { signalled_.join(progress); }
   void forget(u64 allocation) { changes_ += unfinished_.erase(allocation); }
 
   /// What the host has waited for. Its threads count as one, since their locks cannot be seen.
@@ -92,7 +97,12 @@ class Timeline {
   [[nodiscard]] u64 changes() const { return changes_; }
 
  private:
+  [[nodiscard]] std::optional<Finding> race_between(Rule rule, const Entry& later,
+                                                    const Entry& earlier,
+                                                    const Options& options) const;
+
   Progress awaited_;
+  Progress signalled_;
   std::map<u64, std::vector<Entry>> unfinished_;
   u64 changes_ = 0;
 };

@@ -128,7 +128,9 @@ Result<std::optional<std::string>> ptx_in_cubin(std::string_view cubin) {
 Diagnostic no_ptx() {
   return error(Code::Simulation,
                "the image holds machine code but no PTX, which the simulator needs")
-      .help("compile with -lineinfo, which keeps the PTX, or give nvcc -arch=sm_90a or the like");
+      .help(
+          "compile with -lineinfo, which keeps the PTX, or give nvcc -arch=sm_90a or the like, "
+          "without -rdc");
 }
 
 Result<ChosenPtx> ptx_in_fatbin(std::string_view fatbin, int capability) {

@@ -38,6 +38,7 @@ void transfer(Wire& wire, News& news) {
   wire.texts(news.notes);
   wire.if_present(news.recording, [&](Recording& recording) {
     wire.text(recording.kernel);
+    wire.scalar(recording.has_failed);
     file(recording.case_file);
     wire.each(recording.data, file);
   });

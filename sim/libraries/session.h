@@ -34,6 +34,7 @@ struct Recording {
   };
 
   std::string kernel;
+  bool has_failed = false;
   /// Its path follows from the kernel and the shape of the launch.
   File case_file;
   /// Empty if they are too large.

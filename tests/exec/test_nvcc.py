@@ -111,6 +111,18 @@ def test_finds_a_missing_wait(flatir, program, marked_lines, scenario, name, lin
     flatir(*command, FIX="1").assert_clean()
 
 
+@pytest.mark.parametrize(
+    ("scenario", "names"),
+    [("behind_host_function", ["host-signal"] * 2), ("volatile_stores", ["volatile-data"])],
+)
+def test_warns_of_a_wait_that_it_cannot_see(flatir, program, scenario, names):
+    command = ["--", program("streams"), scenario]
+    assert flatir("exec", "--check", *command).status == 0
+    denied = flatir("exec", "--check", "--deny=race", *command)
+    assert [error["name"] for error in denied.errors] == names
+    flatir("exec", "--check", *command, FIX="1").assert_clean()
+
+
 def test_a_default_stream_for_each_thread(flatir, program):
     flatir("exec", "--check", "--", program("streams"), "own_default_stream").assert_clean()
     own = program("streams", f"{USUAL} --default-stream=per-thread")
@@ -192,6 +204,11 @@ def test_replays_a_recording(flatir, program, tmp_path):
 def test_a_recorded_race_fails_again(flatir, program, tmp_path):
     flatir("exec", "--check", "--record", tmp_path, "--", program("runtime"), "race_in_kernel")
     assert "data-race" in {it.get("name") for it in flatir("test", tmp_path).errors}
+
+
+def test_records_a_repeat_that_fails(flatir, program, tmp_path):
+    flatir("exec", "--record", tmp_path, "--", program("runtime"), "bad_data_later")
+    assert "1 passed, 1 failed" in flatir("test", tmp_path).output
 
 
 def test_bounds_a_recording_and_replaces_nothing(flatir, program, tmp_path):

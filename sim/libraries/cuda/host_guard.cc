@@ -52,6 +52,7 @@ void catch_faults() {
 }  // namespace
 
 void HostGuard::update(const Device& device) {
+  if (!level_of(Rule::HostRace, device.options)) return;
   if (std::exchange(changes_seen_, device.timeline.changes()) == device.timeline.changes()) return;
   for (const u64 address : std::exchange(guarded_, {})) {
     const Allocation* allocation = device.memory.holding(address);
@@ -65,6 +66,7 @@ void HostGuard::update(const Device& device) {
       for (const Timeline::Entry& entry : entries) {
         // The host may use atomics of its own, and those cannot be told from other accesses.
         if (entry.visit.writes != writes || entry.visit.is_strong || entry.signals_host) continue;
+        if (excused_.has_passed(entry.work->point)) continue;
         for (const Interval interval : entry.visit.intervals)
           protect(interval, writes ? PROT_NONE : PROT_READ);
       }
@@ -78,10 +80,10 @@ bool HostGuard::admit(Device& device, u64 address) {
 
   // The access is first taken for a read. If it faults again once it may read, it is a write.
   thread_local std::pair<u64, u64> last_fault;
-  const bool writes =
-      std::exchange(last_fault, {address, changes_seen_}) == std::pair(address, changes_seen_);
+  const std::pair fault(address, device.timeline.changes());
+  const bool writes = std::exchange(last_fault, fault) == fault;
   const std::optional<Finding> race =
-      device.timeline.host_access(allocation->address, address, writes, device.options);
+      device.timeline.host_access(allocation->address, address, writes, excused_, device.options);
   if (race) {
     device.record(*race);
     open_up(*allocation);

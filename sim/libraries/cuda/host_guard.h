@@ -12,13 +12,20 @@ class HostGuard {
   /// Brings the protection up to date with the device's timeline.
   void update(const Device& device);
 
+  /// Leaves this work out until the next such call, for a host function that runs behind it.
+  void excuse(Progress ended) {
+    excused_ = std::move(ended);
+    changes_seen_.reset();
+  }
+
   /// For an access that has faulted. Returns false if the guard did not cause that.
   bool admit(Device& device, u64 address);
 
  private:
   /// The allocations that have protected pages, or had.
   std::vector<u64> guarded_;
-  u64 changes_seen_ = 0;
+  Progress excused_;
+  std::optional<u64> changes_seen_;
 };
 
 }  // namespace flatir::sim::exec

@@ -33,6 +33,25 @@ CUresult load_image(Process& process, CUmodule* out, std::string_view image) {
   return CUDA_SUCCESS;
 }
 
+/// Makes a case of the launch that has just run, unless one like it has a case.
+void record(Process& process, Recorder& recorder) {
+  // A race between streams takes more than one launch.
+  const bool has_failed = std::ranges::any_of(process.device.findings, [](const auto& it) {
+    return it.first.severity == flatir::Severity::Error &&
+           it.first.name != lint_of(Rule::StreamRace).name;
+  });
+  const std::string path = recorder.path(has_failed);
+  if (process.recorded.contains(path)) return;
+  process.reporter.news.recording = recorder.finish(has_failed);
+  if (process.reporter.news.recording) {
+    process.recorded.insert(path);
+  } else {
+    process.reporter.note(fmt::format(
+        "a launch of `{}` makes no case, because it changes no numbers that its arguments point to",
+        recorder.kernel()));
+  }
+}
+
 CUresult launch(Process& process, CUlaunchConfig config, CUfunction function, void** parameters,
                 void** extra) {
   Device& device = process.device;
@@ -46,20 +65,12 @@ CUresult launch(Process& process, CUlaunchConfig config, CUfunction function, vo
 
   std::optional<Recorder> recorder;
   if (process.settings.record_bytes != 0) {
-    recorder.emplace(accepted);
-    if (process.recorded.contains(recorder->path())) recorder.reset();
+    // Even a repeat may turn out to fail, and is then worth a case.
+    recorder.emplace(accepted).save_inputs(process.settings.record_bytes);
   }
-  if (recorder) recorder->save_inputs(process.settings.record_bytes);
-
   const CUresult status = perform_launch(device, accepted);
-  News& news = process.reporter.news;
-  if (recorder) {
-    news.recording = recorder->finish(std::ranges::any_of(device.findings, [](const auto& it) {
-      return it.first.severity == flatir::Severity::Error;
-    }));
-    if (news.recording) process.recorded.insert(news.recording->case_file.path);
-  }
-  news.has_launched = !std::exchange(process.has_launched, true);
+  if (recorder) record(process, *recorder);
+  process.reporter.news.has_launched = !std::exchange(process.has_launched, true);
   process.finish_call(status, &accepted);
   return status;
 }

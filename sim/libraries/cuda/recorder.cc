@@ -92,11 +92,12 @@ Recorder::Recorder(const AcceptedLaunch& accepted) : accepted_(accepted) {
   recording_.kernel = source_name(launch.kernel.name);
 }
 
-std::string Recorder::path() const {
+std::string Recorder::path(bool has_failed) const {
   // The harness passes over a name that starts with an underscore.
   const std::string_view kernel = recording_.kernel;
   const std::size_t start = std::min(kernel.find_first_not_of('_'), kernel.size());
-  return fmt::format("{}-{}.toml", kernel.substr(start, 80), digest_of(heading_).substr(0, 8));
+  return fmt::format("{}-{}{}.toml", kernel.substr(start, 80), digest_of(heading_).substr(0, 8),
+                     has_failed ? "-failed" : "");
 }
 
 std::size_t Recorder::tensor_for(const Allocation& allocation, ParameterName suggestion) {
@@ -197,7 +198,8 @@ std::string Recorder::store(const Tensor& tensor, const std::string& contents) {
 }
 
 std::optional<Recording> Recorder::finish(bool has_failed) {
-  recording_.case_file.path = path();
+  recording_.case_file.path = path(has_failed);
+  recording_.has_failed = has_failed;
   if (!has_inputs_) return std::move(recording_);
 
   std::string inputs;

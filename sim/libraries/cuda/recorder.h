@@ -9,11 +9,12 @@ namespace flatir::sim::exec {
 /// and each address a reference to one, so the case runs wherever its tensors are put.
 class Recorder {
  public:
-  /// Before the launch. It only looks, so it is cheap for a launch that turns out to be a repeat.
+  /// Before the launch.
   explicit Recorder(const AcceptedLaunch& accepted);
 
-  /// The same for launches of one kernel with the same sizes and numbers.
-  [[nodiscard]] std::string path() const;
+  [[nodiscard]] const std::string& kernel() const { return recording_.kernel; }
+  /// The same for launches of one kernel with the same sizes, numbers and outcome.
+  [[nodiscard]] std::string path(bool has_failed) const;
   /// Also before the launch. It saves nothing if the tensors are larger than this together.
   void save_inputs(u64 max_bytes);
   /// After it. A launch that changed no tensor and has no error makes no case.

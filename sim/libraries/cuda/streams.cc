@@ -2,6 +2,7 @@
 
 #include <flatir/sim/libraries/cuda/process.h>
 
+#include <functional>
 #include <limits>
 
 using namespace flatir::sim;
@@ -14,6 +15,26 @@ CUresult on_stream(CUstream handle, Body body) {
   return serve<Needs::Initialisation>([&](Process& process) {
     const Stream* stream = process.device.stream_at(process.stream_for(handle));
     return stream != nullptr ? body(*stream) : CUDA_ERROR_INVALID_HANDLE;
+  });
+}
+
+/// A function of the host runs at once, on the thread that queues it, and gets the stream's status.
+CUresult run_on_host(CUstream handle, const std::function<void(CUresult)>& function) {
+  CUresult status = CUDA_SUCCESS;
+  TRY_CALL(serve<Needs::Initialisation>([&](Process& process) {
+    Device& device = process.device;
+    Stream* const stream = device.stream_at(process.stream_for(handle));
+    if (stream == nullptr) return CUDA_ERROR_INVALID_HANDLE;
+    device.enqueue(*stream, "the host function");
+    device.timeline.signal(stream->ordered);
+    process.guard.excuse(stream->ordered);
+    status = device.wait_for({});
+    return CUDA_SUCCESS;
+  }));
+  function(status);
+  return serve<Needs::Nothing>([&](Process& process) {
+    process.guard.excuse({});
+    return status;
   });
 }
 
@@ -74,18 +95,14 @@ CUresult cuStreamSetAttribute(CUstream stream, CUstreamAttrID, const CUstreamAtt
   return on_stream(stream, [](const Stream&) { return CUDA_SUCCESS; });
 }
 
-// A function of the host runs at once, on the thread that queues it. It may tell the other threads
-// that the stream has come this far, so it counts as a wait.
-
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
-  TRY_CALL(cuStreamSynchronize(stream));
-  function(data);
-  return CUDA_SUCCESS;
+  return run_on_host(stream, [&](CUresult status) {
+    if (status == CUDA_SUCCESS) function(data);
+  });
 }
 
 CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void* data, unsigned) {
-  callback(stream, cuStreamSynchronize(stream), data);
-  return CUDA_SUCCESS;
+  return run_on_host(stream, [&](CUresult status) { callback(stream, status, data); });
 }
 
 CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* out) {

@@ -41,6 +41,8 @@ __global__ void scale(T* values, T factor) {
   values[blockIdx.x * blockDim.x + threadIdx.x] *= factor;  // scale writes
 }
 
+__global__ void leap(int* indices) { indices[indices[0]] = 1000; }
+
 __global__ void weigh(int* values) {
   values[threadIdx.x] *= weights[threadIdx.x % 4];
   if (threadIdx.x == 0) shared_with_host += ++calls;
@@ -128,7 +130,8 @@ __global__ void rotate(int* values) {
 void cooperative() {
   int* values = counting(20 * 32);
   void* arguments[] = {&values};
-  for (int round = 0; round < 2; ++round) OK(cudaLaunchCooperativeKernel(rotate, 20, 32, arguments));
+  for (int round = 0; round < 2; ++round)
+    OK(cudaLaunchCooperativeKernel(rotate, 20, 32, arguments));
   REQUIRE(element(values) == 64 && element(values + 19 * 32) == 32);
 }
 
@@ -266,16 +269,39 @@ void many_launches() {
   for (int factor = 2; factor < 22; ++factor) scale<<<1, 32>>>(values, 2 * factor + 1);
 }
 
+// The same launch twice, and only the second is given an index out of range.
+void bad_data_later() {
+  int* indices = counting(32);
+  leap<<<1, 1>>>(indices);
+  leap<<<1, 1>>>(indices);
+}
+
 void large_launch() { scale<<<1, 32>>>(counting(1 << 19), 2); }
 
 int main(int argc, char** argv) {
-  return run_scenario(
-      argc, argv,
-      {SCENARIO(symbols), SCENARIO(host_memory), SCENARIO(pitched_copies), SCENARIO(threads),
-       SCENARIO(after_a_reset), SCENARIO(cooperative), SCENARIO(cooperative_too_large),
-       SCENARIO(printing), SCENARIO(assertion), SCENARIO(timing), SCENARIO(card),
-       SCENARIO(race_in_kernel), SCENARIO(past_the_end), SCENARIO(use_after_free),
-       SCENARIO(pageable_pointer), SCENARIO(block_too_large), SCENARIO(copy_too_long),
-       SCENARIO(copy_the_wrong_way), SCENARIO(textures), SCENARIO(graphs),
-       SCENARIO(many_arguments), SCENARIO(many_launches), SCENARIO(large_launch)});
+  return run_scenario(argc, argv,
+                      {SCENARIO(symbols),
+                       SCENARIO(host_memory),
+                       SCENARIO(pitched_copies),
+                       SCENARIO(threads),
+                       SCENARIO(after_a_reset),
+                       SCENARIO(cooperative),
+                       SCENARIO(cooperative_too_large),
+                       SCENARIO(printing),
+                       SCENARIO(assertion),
+                       SCENARIO(timing),
+                       SCENARIO(card),
+                       SCENARIO(race_in_kernel),
+                       SCENARIO(past_the_end),
+                       SCENARIO(use_after_free),
+                       SCENARIO(pageable_pointer),
+                       SCENARIO(block_too_large),
+                       SCENARIO(copy_too_long),
+                       SCENARIO(copy_the_wrong_way),
+                       SCENARIO(textures),
+                       SCENARIO(graphs),
+                       SCENARIO(many_arguments),
+                       SCENARIO(many_launches),
+                       SCENARIO(bad_data_later),
+                       SCENARIO(large_launch)});
 }

@@ -22,6 +22,8 @@ __global__ void consume(int* out, const int* in) {
 
 __global__ void count(int* total) { atomicAdd(total, 1); }
 
+__global__ void mark(volatile int* out, int value) { out[threadIdx.x] = value; }
+
 int* on_device() {
   int* memory = nullptr;
   OK(cudaMalloc(&memory, kBytes));
@@ -148,6 +150,24 @@ void host_reads_managed() {
   REQUIRE(a[31] == 31);
 }
 
+// The function may read what lies before it in its stream, but the host has not waited.
+void behind_host_function() {
+  int *a = pinned(), *b = on_device();
+  const cudaStream_t first = stream(), second = stream();
+  produce<<<8, 256, 0, first>>>(a);
+  OK(cudaLaunchHostFunc(first, [](void* a) { REQUIRE(static_cast<int*>(a)[9] == 9); }, a));
+  if (kFixed) OK(cudaStreamSynchronize(first));
+  consume<<<8, 256, 0, second>>>(b, a);
+  REQUIRE(a[9] == 9);
+}
+
+void volatile_stores() {
+  int* a = on_device();
+  const cudaStream_t first = stream();
+  mark<<<1, 32, 0, first>>>(a, 1);
+  mark<<<1, 32, 0, kFixed ? first : stream()>>>(a, 2);
+}
+
 // For a build with `--default-stream per-thread`, where the null stream waits for no other.
 void own_default_stream() {
   int *a = on_device(), *b = on_device();
@@ -162,5 +182,5 @@ int main(int argc, char** argv) {
        SCENARIO(destroyed_stream), SCENARIO(copy_does_not_wait), SCENARIO(memset_does_not_block),
        SCENARIO(halves_overlap), SCENARIO(atomics_and_a_copy), SCENARIO(freed_too_early),
        SCENARIO(host_reads_pinned), SCENARIO(host_refills_pinned), SCENARIO(host_reads_managed),
-       SCENARIO(own_default_stream)});
+       SCENARIO(behind_host_function), SCENARIO(volatile_stores), SCENARIO(own_default_stream)});
 }
