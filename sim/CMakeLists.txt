@@ -3,8 +3,9 @@ flatir_library(sim
   SOURCES
     chips.cc explain.cc launch_ptx.cc simulator.cc
     check/annotations.cc check/bystanders.cc check/checker.cc check/clock.cc check/conflict.cc
-    check/flags.cc check/ledger.cc check/order.cc check/overlap.cc check/phases.cc check/protocols.cc
-    check/rules.cc check/timeline.cc check/undefined.cc check/undefined_flow.cc
+    check/flags.cc check/fresh_memory.cc check/ledger.cc check/order.cc check/overlap.cc
+    check/phases.cc check/protocols.cc check/rules.cc check/timeline.cc check/undefined.cc
+    check/undefined_flow.cc
     driver/attributes.cc driver/copies.cc driver/device.cc driver/errors.cc driver/launch.cc
     driver/memory.cc driver/modules.cc driver/streams.cc driver/table.cc driver/tensor_map.cc
     isa/annotation.cc isa/arithmetic.cc isa/assemble.cc isa/assembly.cc isa/async_store.cc

@@ -98,6 +98,9 @@ constexpr RuleRow kRows[] = {
      {"exit-in-flight", Kind::Race, Warning,
       "end the kernel with a cluster barrier for a signal, or cp.async.bulk.wait_group for a "
       "store"}},
+    {UnwrittenGlobal,
+     {"unwritten-global", Kind::Uninitialized, Warning,
+      "clear the memory first; on a card it holds whatever was there before"}},
     {ReleaseAcquire,
      {"release-acquire", Kind::MissingFence, Warning,
       "release and acquire the flag or the mbarrier, or fence on both sides, with a scope that "

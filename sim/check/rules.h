@@ -39,6 +39,7 @@ enum class Rule : u8 {
   PipelineOrder,
   PeerAssumed,
   ExitInFlight,
+  UnwrittenGlobal,
   ReleaseAcquire,
   WarpSync,
   ProxyFence,

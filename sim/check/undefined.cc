@@ -143,7 +143,7 @@ void Undefined::load(Warp& warp, const Transfer& transfer, bool met_unwritten, c
   const Places& places = transfer.places;
   const bool from_local = warp.holds_undefined && transfer.lanes != 0 &&
                           space_of(places.address[first_lane(transfer.lanes)]) == Space::Local;
-  if (!met_unwritten && places.strays == 0 && !from_local) return;
+  if (!met_unwritten && places.strays == 0 && !from_local && !transfer.fresh) return;
 
   const File file = file_of(warp);
   Scratch marks;
@@ -164,6 +164,9 @@ void Undefined::load(Warp& warp, const Transfer& transfer, bool met_unwritten, c
       } else if (space_of(address) == Space::Local) {
         const auto& [bits, from] = local_mark(warp, places.data[lane] + byte);
         if ((mark = bits) != std::byte{}) origin = from;
+      } else if (transfer.fresh && ((*transfer.fresh)[lane] >> byte & 1) != 0) {
+        mark = ~mark;
+        if (!origin) origin = add({Rule::UnwrittenGlobal, warp.site(lane, address)});
       }
       if (!any) any = origin;
     }

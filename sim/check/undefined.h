@@ -39,6 +39,8 @@ class Undefined {
     std::span<const Reg> regs;
     /// A bit for each of those bytes that is used.
     u32 used = ~0U;
+    /// For each lane, a bit for each byte of global memory that nothing has written.
+    std::optional<PerLane<u32>> fresh;
   };
   /// Follows a load that has happened. `met_unwritten` is what its touch found.
   void load(Warp& warp, const Transfer& transfer, bool met_unwritten, const Move& move);

@@ -67,6 +67,10 @@ void Device::enqueue(Stream& stream, std::string_view name, std::vector<Visit> v
   ++stream.last.work;
   stream.ordered.pass(stream.last);
   if (!checks_streams) return;
+  for (const Visit& visit : visits) {
+    if (!visit.writes) continue;
+    for (const Interval interval : visit.intervals) fresh.remove(interval);
+  }
   Timeline::Work work{stream.last.stream == 0
                           ? fmt::format("{} on the default stream", name)
                           : fmt::format("{} on stream {}", name, stream.last.stream),
@@ -95,6 +99,7 @@ void Device::release(const Allocation& allocation) {
     for (auto& [handle, stream] : streams) stream.running.clear();
   }
   timeline.forget(allocation.address);
+  fresh.remove({allocation.address, allocation.address + allocation.bytes});
   memory.release(allocation);
 }
 

@@ -3,6 +3,7 @@
 // The state of a simulated card. The driver table and the libraries of `flatir exec` are two fronts
 // for it, and share the calls in calls.h.
 
+#include <flatir/sim/check/fresh_memory.h>
 #include <flatir/sim/check/timeline.h>
 #include <flatir/sim/chips.h>
 #include <flatir/sim/isa/assembly.h>
@@ -86,6 +87,7 @@ struct Device {
   /// Whether the checker compares the work of different streams. flatir's own runtime uses one.
   bool checks_streams = false;
   Timeline timeline;
+  FreshMemory fresh;
 
   bool initialised = false;
   u32 context_references = 0;

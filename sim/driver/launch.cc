@@ -201,6 +201,7 @@ CUresult perform_launch(Device& device, AcceptedLaunch& accepted) {
   auto& [launch, function, stream, is_cooperative] = accepted;
   stream.running.clear();
   launch.number = ++device.launches;
+  if (device.checks_streams) launch.fresh = &device.fresh;
   if (is_cooperative) {
     CUdeviceptr workspace = 0;
     TRY_CALL(mem_alloc(device, &workspace, kGridWorkspaceBytes, Residence::Device));

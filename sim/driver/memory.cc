@@ -32,12 +32,17 @@ CUresult mem_alloc(Device& device, CUdeviceptr* out, std::size_t bytes, Residenc
   if (!address)
     return device.refuse(CUDA_ERROR_OUT_OF_MEMORY, "there is no room for {} bytes", bytes);
   *out = *address;
+  // What the host writes to other memory cannot be seen.
+  if (residence == Residence::Device) device.fresh.add({*out, *out + bytes});
   return CUDA_SUCCESS;
 }
 
 CUresult mem_alloc_async(Device& device, CUdeviceptr* out, std::size_t bytes, CUstream stream) {
   TRY_CALL(mem_alloc(device, out, bytes, Residence::Device));
-  return change_owner(device, *device.memory.near(*out), stream, "the allocation");
+  TRY_CALL(change_owner(device, *device.memory.near(*out), stream, "the allocation"));
+  // That counts as a write, but only for its order.
+  device.fresh.add({*out, *out + bytes});
+  return CUDA_SUCCESS;
 }
 
 CUresult mem_free(Device& device, CUdeviceptr address, std::optional<CUstream> stream) {

@@ -1,4 +1,5 @@
 #include <flatir/sim/check/checker.h>
+#include <flatir/sim/check/fresh_memory.h>
 #include <flatir/sim/isa/reduction.h>
 #include <flatir/sim/machine/cluster.h>
 
@@ -104,6 +105,12 @@ void load_parameter(Decoder& d, const Address& from, const std::vector<Reg>& out
   d.copy(out, words);
 }
 
+std::optional<PerLane<u32>> fresh_bytes(const Warp& warp, const Places& places, u32 bytes,
+                                        u32 element_bytes) {
+  const FreshMemory* fresh = warp.cluster->launch.fresh;
+  return fresh != nullptr ? fresh->met_by(warp, places, bytes, element_bytes) : std::nullopt;
+}
+
 struct Load {
   Address from;
   u32 bytes = 0;
@@ -149,7 +156,8 @@ struct Load {
       checker.touch_lanes(touch, starts, length);
       met_unwritten |= touch.unwritten.has_value();
     }
-    checker.undefined.load(warp, {warp.active, places, bytes, words, used}, met_unwritten,
+    const auto fresh = fresh_bytes(warp, places, bytes, static_cast<u32>(bytes / words.size()));
+    checker.undefined.load(warp, {warp.active, places, bytes, words, used, fresh}, met_unwritten,
                            [this, &warp](const Places& marks) { gather(warp, marks, words); });
   }
 };
@@ -226,6 +234,16 @@ void store(Decoder& d) {
   form.finish(d, access, store.bytes);
 }
 
+/// Before an atomic that computes with what it finds.
+void require_written(const Warp& warp, const Places& places, u32 bytes, u32 element_bytes) {
+  const auto fresh = fresh_bytes(warp, places, bytes, element_bytes);
+  for (const u32 lane : Each(fresh ? warp.active : 0)) {
+    if (fresh.value()[lane] == 0) continue;
+    return warp.report(Rule::UnwrittenGlobal, warp.site(lane, places.address[lane]),
+                       "an atomic updates global memory that nothing has written");
+  }
+}
+
 /// `atom` and `red`. Lanes go in order.
 void atomic(Decoder& d) {
   const Addressing form(d);
@@ -242,11 +260,13 @@ void atomic(Decoder& d) {
   const u32 bytes = reduction->bytes() * form.count;
   const std::vector<Reg> words = words_of(out);
   const auto gather = type.bits >= 32 ? gather_words<u32> : gather_words<u16>;
+  const bool computes = !is_among(operation, "exch and or");
 
   Instruction& access = d.emit([=, reduction = *reduction](Warp& warp) {
     Places places;
     if (!locate(warp, warp.active, at, bytes, true, places)) return Step::Fault;
     if (!may_write(warp)) return abandon(warp);
+    if (computes) require_written(warp, places, bytes, reduction.bytes());
     PerLane<u64> forced;
     for (const u32 lane : Each(warp.active)) {
       forced[lane] = reduction.forced_bits(warp.get_bits(operands[0], lane));

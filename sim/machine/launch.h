@@ -12,6 +12,8 @@
 
 namespace flatir::sim {
 
+class FreshMemory;
+
 /// The position of item `index` in a box whose x varies fastest.
 constexpr Dim3 position_in(Dim3 box, u64 index) {
   return {static_cast<u32>(index % box.x), static_cast<u32>(index / box.x % box.y),
@@ -61,6 +63,8 @@ struct Launch {
   u64 grid_workspace = 0;
   /// Of the launch in its context, for `%gridid`.
   u32 number = 1;
+  /// For the checker, if the launch is part of a whole program.
+  const FreshMemory* fresh = nullptr;
 
   /// How many clusters a card could hold at once, if registers were no limit.
   [[nodiscard]] u64 capacity() const;

@@ -27,7 +27,15 @@ def program(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "scenario",
-    ["symbols", "host_memory", "pitched_copies", "threads", "after_a_reset", "cooperative"],
+    [
+        "symbols",
+        "host_memory",
+        "pitched_copies",
+        "threads",
+        "after_a_reset",
+        "cooperative",
+        "written_ones",
+    ],
 )
 def test_serves(flatir, program, scenario):
     outcome = flatir("exec", "--check", "--", program("runtime"), scenario)
@@ -76,6 +84,17 @@ def test_names_the_line_and_the_argument(flatir, program, marked_lines):
     error = flatir("exec", "--", program("runtime"), "past_the_end").only_error()
     assert marked_lines(error) == {"scale writes"}
     assert error["labels"][0]["text"].endswith("at byte 128 of argument 1")
+
+
+@pytest.mark.parametrize(
+    ("scenario", "line", "byte"),
+    [("unwritten_input", "scale writes", 124), ("unwritten_total", "sum_up adds", 0)],
+)
+def test_finds_unwritten_memory(flatir, program, marked_lines, scenario, line, byte):
+    options = ["--check", "--deny=unwritten-global"]
+    error = flatir("exec", *options, "--", program("runtime"), scenario).only_error()
+    assert (error["name"], marked_lines(error)) == ("unwritten-global", {line})
+    assert f"at byte {byte} of" in error["labels"][0]["text"]
 
 
 def test_reports_a_race_once_and_as_asked(flatir, program, marked_lines):

@@ -43,6 +43,13 @@ __global__ void scale(T* values, T factor) {
 
 __global__ void leap(int* indices) { indices[indices[0]] = 1000; }
 
+__global__ void sum_up(int* total, int* terms, bool clears) {
+  terms[threadIdx.x] = -1;
+  if (clears && threadIdx.x == 0) *total = -1;
+  __syncthreads();
+  atomicAdd(total, terms[threadIdx.x ^ 1]);  // sum_up adds
+}
+
 __global__ void weigh(int* values) {
   values[threadIdx.x] *= weights[threadIdx.x % 4];
   if (threadIdx.x == 0) shared_with_host += ++calls;
@@ -276,6 +283,30 @@ void bad_data_later() {
   leap<<<1, 1>>>(indices);
 }
 
+// All ones is what fresh memory holds, but here it is written, by a memset and by the kernel
+// itself.
+void written_ones() {
+  int* values = nullptr;
+  OK(cudaMalloc(&values, 96 * sizeof(int)));
+  OK(cudaMemset(values, 0xFF, 32 * sizeof(int)));
+  scale<<<1, 32>>>(values, 1);
+  sum_up<<<1, 32>>>(values + 64, values + 32, true);
+  scale<<<1, 32>>>(values + 32, 1);
+}
+
+void unwritten_input() {
+  int* values = nullptr;
+  OK(cudaMallocAsync(&values, 32 * sizeof(int), nullptr));
+  OK(cudaMemset(values, 0, 31 * sizeof(int)));
+  scale<<<1, 32>>>(values, 1);
+}
+
+void unwritten_total() {
+  int* values = nullptr;
+  OK(cudaMalloc(&values, 33 * sizeof(int)));
+  sum_up<<<1, 32>>>(values + 32, values, false);
+}
+
 void large_launch() { scale<<<1, 32>>>(counting(1 << 19), 2); }
 
 int main(int argc, char** argv) {
@@ -303,5 +334,8 @@ int main(int argc, char** argv) {
                        SCENARIO(many_arguments),
                        SCENARIO(many_launches),
                        SCENARIO(bad_data_later),
-                       SCENARIO(large_launch)});
+                       SCENARIO(large_launch),
+                       SCENARIO(written_ones),
+                       SCENARIO(unwritten_input),
+                       SCENARIO(unwritten_total)});
 }
