@@ -47,7 +47,7 @@ void clear_attribute(CUpointer_attribute attribute, void* out) {
 /// `stream` is absent for a call whose name does not end in Async.
 CUresult queue_copy(Rows to, Rows from, Area area, std::optional<CUstream> stream = std::nullopt) {
   return forward<copy_rows, Needs::Initialisation>(to, from, area, stream.value_or(nullptr),
-                            Asynchronous{stream.has_value()});
+                                                   Asynchronous{stream.has_value()});
 }
 
 CUresult queue_copy(const CUDA_MEMCPY2D& copy, std::optional<CUstream> stream) {

@@ -6,12 +6,12 @@
 #include <cstring>
 #include <initializer_list>
 
-#define REQUIRE(condition)                                                     \
-  do {                                                                         \
-    if (!(condition)) {                                                        \
-      std::fprintf(stderr, "line %d: %s is false\n", __LINE__, #condition);    \
-      std::exit(3);                                                            \
-    }                                                                          \
+#define REQUIRE(condition)                                                  \
+  do {                                                                      \
+    if (!(condition)) {                                                     \
+      std::fprintf(stderr, "line %d: %s is false\n", __LINE__, #condition); \
+      std::exit(3);                                                         \
+    }                                                                       \
   } while (false)
 
 #define OK(call) REQUIRE((call) == 0)
@@ -21,7 +21,8 @@ struct Scenario {
   void (*run)();
 };
 
-#define SCENARIO(name) Scenario{#name, name}
+#define SCENARIO(name) \
+  Scenario { #name, name }
 
 inline int run_scenario(int argc, char** argv, std::initializer_list<Scenario> scenarios) {
   for (const Scenario& scenario : scenarios) {
