@@ -25,7 +25,7 @@ struct PerThread<Function> {
 /// An indirect function gives the symbol an instance of the template, whatever its signature.
 #define PER_THREAD(function, variant)                             \
   extern "C" {                                                    \
-  static decltype(&function) resolve_##variant() {                \
+  [[gnu::used]] static decltype(&function) resolve_##variant() {  \
     return flatir::sim::exec::PerThread<function>::call;          \
   }                                                               \
   [[gnu::ifunc("resolve_" #variant)]] decltype(function) variant; \
