@@ -115,7 +115,7 @@ struct AcceptedLaunch {
 };
 
 CUresult accept_launch(Device& device, std::optional<AcceptedLaunch>& out,
-                       const CUlaunchConfig* config, CUfunction handle, void** parameters,
+                       const CUlaunchConfig& config, CUfunction handle, void** parameters,
                        void** extra);
 CUresult perform_launch(Device& device, AcceptedLaunch& accepted);
 /// "(4, 1, 1)".

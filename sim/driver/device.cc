@@ -38,10 +38,8 @@ LoadedFunction* Device::function_at(CUfunction handle) {
 }
 
 Stream* Device::stream_at(CUstream handle) {
-  // The libraries give each thread a stream of its own. The table is for one thread at a time.
-  const bool is_default = handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
-  Stream* const stream =
-      find_or_refuse(*this, streams, is_default ? nullptr : handle, "there is no such stream");
+  Stream* const stream = find_or_refuse(
+      *this, streams, handle == CU_STREAM_LEGACY ? nullptr : handle, "there is no such stream");
   if (stream == nullptr) return nullptr;
 
   // Whatever is done in the default stream waits for the blocking streams, and they wait for it.

@@ -162,13 +162,11 @@ CUresult error_for(Kind fault) {
 std::string text_of(Dim3 size) { return fmt::format("({}, {}, {})", size.x, size.y, size.z); }
 
 CUresult accept_launch(Device& device, std::optional<AcceptedLaunch>& out,
-                       const CUlaunchConfig* config, CUfunction handle, void** parameters,
+                       const CUlaunchConfig& config, CUfunction handle, void** parameters,
                        void** extra) {
   TRY_CALL(device.pending_fault);
-  if (config == nullptr)
-    return device.refuse(CUDA_ERROR_INVALID_VALUE, "the launch has no configuration");
   const LoadedFunction* function = device.function_at(handle);
-  Stream* stream = device.stream_at(config->hStream);
+  Stream* stream = device.stream_at(config.hStream);
   if (function == nullptr || stream == nullptr) return CUDA_ERROR_INVALID_HANDLE;
 
   AcceptedLaunch& accepted = out.emplace(
@@ -177,9 +175,9 @@ CUresult accept_launch(Device& device, std::optional<AcceptedLaunch>& out,
                       .options = device.options,
                       .memory = device.memory,
                       .kernel = function->kernel,
-                      .grid{config->gridDimX, config->gridDimY, config->gridDimZ},
-                      .block{config->blockDimX, config->blockDimY, config->blockDimZ},
-                      .dynamic_shared_bytes = config->sharedMemBytes,
+                      .grid{config.gridDimX, config.gridDimY, config.gridDimZ},
+                      .block{config.blockDimX, config.blockDimY, config.blockDimZ},
+                      .dynamic_shared_bytes = config.sharedMemBytes,
                       .parameters = std::vector<std::byte>(function->kernel.parameter_bytes)},
                      *function,
                      *stream});
@@ -188,7 +186,7 @@ CUresult accept_launch(Device& device, std::optional<AcceptedLaunch>& out,
   count_in_blocks(launch);
   TRY_CALL(check_extents(device, "grid", launch.grid, kMaxGrid));
   TRY_CALL(check_block(device, launch, *function));
-  TRY_CALL(apply_attributes(device, *config, accepted));
+  TRY_CALL(apply_attributes(device, config, accepted));
   if (accepted.is_cooperative && launch.clusters().volume() > launch.capacity()) {
     return device.refuse(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE,
                          "a cooperative launch has {} blocks, and the card holds {} at once",

@@ -89,10 +89,12 @@ CUresult queue_set_words(Device& device, CUdeviceptr to, unsigned word, std::siz
 
 CUresult launch_kernel(Device& device, const CUlaunchConfig* config, CUfunction handle,
                        void** parameters, void** extra) {
+  if (config == nullptr)
+    return device.refuse(CUDA_ERROR_INVALID_VALUE, "the launch has no configuration");
   CUlaunchConfig in_one_stream = *config;
   in_one_stream.hStream = nullptr;
   std::optional<AcceptedLaunch> accepted;
-  TRY_CALL(accept_launch(device, accepted, &in_one_stream, handle, parameters, extra));
+  TRY_CALL(accept_launch(device, accepted, in_one_stream, handle, parameters, extra));
   return perform_launch(device, accepted.value());
 }
 

@@ -86,6 +86,11 @@ class DriverTable : public ::testing::Test {
   CUfunction function = nullptr;
 };
 
+TEST_F(DriverTable, ALaunchNeedsAConfiguration) {
+  EXPECT_EQ(call(&Driver::launch_kernel, nullptr, function, nullptr, nullptr),
+            CUDA_ERROR_INVALID_VALUE);
+}
+
 TEST_F(DriverTable, RefusesLaunchesPastALimitAndNamesIt) {
   EXPECT_EQ(launch({1, 70000, 1, 1, 1, 1}, 0), CUDA_ERROR_INVALID_VALUE);
   EXPECT_THAT(said(), HasSubstr("grid y is 70000, and the limit is 1 to 65535"));

@@ -57,7 +57,7 @@ CUresult launch(Process& process, CUlaunchConfig config, CUfunction function, vo
   Device& device = process.device;
   config.hStream = process.stream_for(config.hStream);
   std::optional<AcceptedLaunch> out;
-  if (const CUresult refusal = accept_launch(device, out, &config, function, parameters, extra)) {
+  if (const CUresult refusal = accept_launch(device, out, config, function, parameters, extra)) {
     process.finish_call(refusal, out ? &*out : nullptr);
     return refusal;
   }
