@@ -1,9 +1,11 @@
 #include <flatir/sim/explain.h>
+#include <flatir/support/file.h>
 
 #include <cxxabi.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 
 namespace flatir::sim {
 namespace {
@@ -53,6 +55,13 @@ std::string shared_place(const Access& access) {
   if (access.variable.empty())
     return fmt::format("{} bytes before dynamic shared memory", -access.address);
   return fmt::format("byte {} of {}", access.variable_offset, source_name(access.variable));
+}
+
+void read_source(const std::string& path, Sources& sources) {
+  // Line information may name anything, such as standard input.
+  std::error_code missing;
+  if (sources.contains(path) || !std::filesystem::is_regular_file(path, missing)) return;
+  if (const Result<Bytes> text = read_file(path)) sources[path] = text->view();
 }
 
 Location start_of_line(const std::string& file, std::uint32_t line, const Sources& sources) {

@@ -20,6 +20,9 @@ struct Naming {
 /// "byte 16 of tile", for an access to shared memory by a kernel that is known only as PTX.
 [[nodiscard]] std::string shared_place(const Access& access);
 
+/// Adds a file that line information names, if it can be read.
+void read_source(const std::string& path, Sources& sources);
+
 /// Where the text of a line starts, for a compiler that gives no column.
 [[nodiscard]] Location start_of_line(const std::string& file, std::uint32_t line,
                                      const Sources& sources);

@@ -1,4 +1,5 @@
 #include <flatir/support/subprocess.h>
+#include <flatir/support/wire.h>
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -58,13 +59,7 @@ Subprocess::~Subprocess() {
   ::close(output_);
 }
 
-void Subprocess::send(std::string_view bytes) const {
-  while (!bytes.empty()) {
-    const ssize_t count = ::send(channel_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
-    if (count < 0 && errno != EINTR) return;
-    bytes.remove_prefix(std::max<ssize_t>(count, 0));
-  }
-}
+void Subprocess::send(std::string_view bytes) const { send_all(channel_, bytes); }
 
 std::optional<std::string> Subprocess::receive(std::size_t bytes) const {
   std::string received;

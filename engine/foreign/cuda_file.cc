@@ -83,9 +83,7 @@ std::string CudaFile::symbol(const std::string& name) const {
 
 Location CudaFile::locate(const sim::SourceLine& line) const {
   const std::string& file = line.file == alias_ ? path_ : line.file;
-  if (line.line != 0 && !sources_->contains(file)) {
-    if (const Result<Bytes> header = read_file(file)) (*sources_)[file] = header->view();
-  }
+  if (line.line != 0) sim::read_source(file, *sources_);
   return sim::start_of_line(file, line.line, *sources_);
 }
 

@@ -177,4 +177,14 @@ std::optional<Severity> level_of(Rule rule, const Options& options) {
   return lint.severity;
 }
 
+std::optional<Finding> finding_of(Rule rule, const Options& options) {
+  const std::optional<Severity> level = level_of(rule, options);
+  if (!level) return std::nullopt;
+  const Lint& lint = lint_of(rule);
+  return Finding{.severity = *level,
+                 .kind = lint.kind,
+                 .name = std::string(lint.name),
+                 .help = std::string(lint.help)};
+}
+
 }  // namespace flatir::sim

@@ -64,5 +64,7 @@ enum class Rule : u8 {
 
 /// How the options have a rule reported, or `std::nullopt` if they allow it.
 [[nodiscard]] std::optional<Severity> level_of(Rule rule, const Options& options);
+/// A finding of the rule at that level, which still lacks its message and its accesses.
+[[nodiscard]] std::optional<Finding> finding_of(Rule rule, const Options& options);
 
 }  // namespace flatir::sim

@@ -35,9 +35,10 @@ std::optional<Finding> Timeline::race_between(Rule rule, const Entry& later, con
     rule = Rule::VolatileData;
   }
   if (signalled_.has_passed(earlier.work->point)) rule = Rule::HostSignal;
-  const std::optional<Severity> level = level_of(rule, options);
   const std::optional<u64> address = conflict_between(later.visit, earlier.visit);
-  if (!level || !address) return std::nullopt;
+  if (!address) return std::nullopt;
+  std::optional<Finding> race = finding_of(rule, options);
+  if (!race) return std::nullopt;
   // The place is named once, in the terms of the later work.
   const auto party = [&](const Entry& entry) {
     return Access{
@@ -47,13 +48,9 @@ std::optional<Finding> Timeline::race_between(Rule rule, const Entry& later, con
         .address = static_cast<s64>(*address),
         .names_thread = false};
   };
-  return Finding{
-      .severity = *level,
-      .kind = lint_of(rule).kind,
-      .message = fmt::format("{} does not wait for {}", later.work->name, earlier.work->name),
-      .accesses = {party(later), party(earlier)},
-      .name = std::string(lint_of(rule).name),
-      .help = std::string(lint_of(rule).help)};
+  race->message = fmt::format("{} does not wait for {}", later.work->name, earlier.work->name);
+  race->accesses = {party(later), party(earlier)};
+  return race;
 }
 
 std::vector<Visit> visits_of(const EarlierLaunch& launch) {
@@ -121,8 +118,7 @@ std::optional<Finding> Timeline::host_access(u64 allocation, u64 address, bool w
   const Entry host{{.writes = writes, .intervals = {{address, address + 1}}},
                    std::make_shared<const Work>(Work{"the host"})};
   for (const Entry& earlier : found->second) {
-    if (earlier.signals_host || earlier.visit.is_strong || ordered.has_passed(earlier.work->point))
-      continue;
+    if (!earlier.can_race_with_host(ordered)) continue;
     if (auto race = race_between(Rule::HostRace, host, earlier, options)) return race;
   }
   return std::nullopt;

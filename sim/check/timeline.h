@@ -73,6 +73,12 @@ class Timeline {
     std::shared_ptr<const Work> work;
     /// Whether the work sets a flag that the host can poll, and so may be awaited unseen.
     bool signals_host = false;
+
+    /// Whether an access by the host that comes after `ordered` is held against it. The host may
+    /// use atomics of its own, and those cannot be told from other accesses.
+    [[nodiscard]] bool can_race_with_host(const Progress& ordered) const {
+      return !signals_host && !visit.is_strong && !ordered.has_passed(work->point);
+    }
   };
 
   /// Adds work that starts after `ordered` and after all that the host has waited for. Returns its

@@ -4,13 +4,10 @@
 // it is named after. A refusal is recorded as a finding, unless programs make the call to ask.
 
 #include <flatir/sim/driver/device.h>
+#include <flatir/sim/driver/try_call.h>
 #include <flatir/sim/explain.h>
 
 namespace flatir::sim {
-
-/// As TRY, for a status.
-#define TRY_CALL(...) \
-  if (const CUresult flatir_status = (__VA_ARGS__)) return flatir_status
 
 /// What a call needs to have happened first.
 enum class Needs : u8 { Nothing, Initialisation, Context };

@@ -16,8 +16,7 @@ struct Side {
   const Allocation* allocation = nullptr;
 
   [[nodiscard]] bool is_on_device() const {
-    return allocation != nullptr && (allocation->residence == Residence::Device ||
-                                     allocation->residence == Residence::Managed);
+    return allocation != nullptr && allocation->is_on_device();
   }
 };
 

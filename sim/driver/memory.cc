@@ -48,8 +48,7 @@ CUresult mem_alloc_async(Device& device, CUdeviceptr* out, std::size_t bytes, CU
 CUresult mem_free(Device& device, CUdeviceptr address, std::optional<CUstream> stream) {
   if (address == 0) return CUDA_SUCCESS;
   const Allocation* allocation = device.memory.near(address);
-  if (allocation == nullptr || allocation->address != address ||
-      (allocation->residence != Residence::Device && allocation->residence != Residence::Managed)) {
+  if (allocation == nullptr || allocation->address != address || !allocation->is_on_device()) {
     return device.refuse(CUDA_ERROR_INVALID_VALUE, "no allocation starts at {:#x}", address);
   }
   if (!stream) return release_when_idle(device, *allocation);

@@ -1,9 +1,8 @@
+#include <flatir/sim/explain.h>
 #include <flatir/sim/libraries/session.h>
-#include <flatir/support/file.h>
 
 #include <sys/socket.h>
 
-#include <filesystem>
 #include <set>
 
 namespace flatir::sim::exec {
@@ -53,13 +52,6 @@ std::string identity_of(const Diagnostic& diagnostic) {
       lines.empty() || !diagnostic.finding ? diagnostic.message : diagnostic.finding->name;
   for (const auto& [file, line] : lines) identity += fmt::format("\n{}:{}", file, line);
   return identity;
-}
-
-void read_source(const std::string& path, Sources& sources) {
-  // Line information may name anything, such as standard input.
-  std::error_code missing;
-  if (sources.contains(path) || !std::filesystem::is_regular_file(path, missing)) return;
-  if (const Result<Bytes> text = read_file(path)) sources[path] = text->view();
 }
 
 void read_sources(const Diagnostic& diagnostic, Sources& sources) {

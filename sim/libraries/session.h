@@ -60,8 +60,7 @@ void transfer(Wire& wire, News& news);
 /// The same for a finding that recurs on the same lines.
 [[nodiscard]] std::string identity_of(const Diagnostic& diagnostic);
 
-/// These add a file, or those that a diagnostic points into, as far as they can be read.
-void read_source(const std::string& path, Sources& sources);
+/// Adds the files that a diagnostic points into, as far as they can be read.
 void read_sources(const Diagnostic& diagnostic, Sources& sources);
 
 }  // namespace flatir::sim::exec

@@ -1,4 +1,5 @@
 #include <flatir/sim/machine/global_memory.h>
+#include <flatir/support/descriptor.h>
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -27,15 +28,13 @@ bool map_twice(GlobalMemory::Allocation& allocation) {
   allocation.address = reinterpret_cast<std::uintptr_t>(start);
   allocation.data = static_cast<std::byte*>(start) + half;
 
-  const int file = ::memfd_create("flatir", MFD_CLOEXEC);
+  const Descriptor file(::memfd_create("flatir", MFD_CLOEXEC));
   const auto map_at = [&](void* place) {
-    return ::mmap(place, allocation.bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file,
-                  0) == place;
+    return ::mmap(place, allocation.bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                  file.number(), 0) == place;
   };
-  const bool mapped = ::ftruncate(file, static_cast<off_t>(allocation.bytes)) == 0 &&
-                      map_at(start) && map_at(allocation.data);
-  ::close(file);
-  return mapped;
+  return ::ftruncate(file.number(), static_cast<off_t>(allocation.bytes)) == 0 && map_at(start) &&
+         map_at(allocation.data);
 }
 
 }  // namespace

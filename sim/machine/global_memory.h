@@ -38,6 +38,9 @@ class GlobalMemory {
       return start - address <= bytes && size <= bytes - (start - address);
     }
     [[nodiscard]] std::byte* at(u64 start) const { return data + (start - address); }
+    [[nodiscard]] bool is_on_device() const {
+      return residence == Residence::Device || residence == Residence::Managed;
+    }
     [[nodiscard]] bool is_mapped_twice() const {
       return residence == Residence::Pinned || residence == Residence::Managed;
     }

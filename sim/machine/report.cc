@@ -42,12 +42,9 @@ Finding* Report::count(Rule rule, u64 line, u64 other_line) {
       findings_.try_emplace({rule, std::min(line, other_line), std::max(line, other_line)});
   std::optional<Finding>& finding = entry->second;
   if (finding) ++finding->count;
-  const std::optional<Severity> level = is_new ? level_of(rule, launch_->options) : std::nullopt;
-  if (!level) return nullptr;
-  return &finding.emplace(Finding{.severity = *level,
-                                  .kind = lint_of(rule).kind,
-                                  .name = std::string(lint_of(rule).name),
-                                  .help = std::string(lint_of(rule).help)});
+  if (!is_new) return nullptr;
+  finding = finding_of(rule, launch_->options);
+  return finding ? &*finding : nullptr;
 }
 
 void Report::withdraw(Rule rule, u32 pc, u32 other_pc, u64 times) {

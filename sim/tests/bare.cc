@@ -32,10 +32,6 @@ LaunchResult BareLaunch::run() {
                 .parameters = std::vector<std::byte>(sizeof buffer + sizeof number)};
   std::memcpy(launch.parameters.data(), &buffer, sizeof buffer);
   std::memcpy(&launch.parameters[sizeof buffer], &number, sizeof number);
-  if (is_cooperative) {
-    launch.grid_workspace = memory.allocate(8).value();
-    std::memset(data_at(launch.grid_workspace), 0, 8);
-  }
   LaunchResult result = sim::run(launch);
   result.running.clear();
   std::memcpy(words.data(), data_at(buffer), bytes);

@@ -11,8 +11,6 @@ struct BareLaunch {
   u32 threads = 1;
   int number = 0;
   u32 blocks = 1;
-  /// Whether the grid gets a workspace to synchronise in.
-  bool is_cooperative = false;
   Options options{.check = true};
   std::vector<u32> words = std::vector<u32>(256);
 

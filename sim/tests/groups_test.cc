@@ -6,7 +6,7 @@ namespace flatir::sim {
 namespace {
 
 TEST(Groups, AGridSynchronisesOnlyInACooperativeLaunch) {
-  BareLaunch launch{.ptx = cuda(R"(
+  const std::string ptx = cuda(R"(
       extern "C" __global__ void k(u32* out, int) {
         u32 high, low;
         asm("mov.u32 %0, %%envreg1; mov.u32 %1, %%envreg2;" : "=r"(high), "=r"(low));
@@ -18,13 +18,14 @@ TEST(Groups, AGridSynchronisesOnlyInACooperativeLaunch) {
         while (atomicAdd(workspace + 1, 0) != gridDim.x) {}
         __threadfence();
         out[32 + blockIdx.x] = out[19 - blockIdx.x];
-      })"),
-                    .blocks = 20,
-                    .is_cooperative = true};
-  EXPECT_EQ(text_of(launch.run()), "");
-  for (u32 block = 0; block < 20; ++block) EXPECT_EQ(launch.words[32 + block], (19 - block) * 3);
-  launch.is_cooperative = false;
-  EXPECT_EQ(launch.run().fault, Kind::Trap);
+      })");
+  std::vector<u32> words(256);
+  PtxLaunch launch = launch_on(ptx, words, 1, 0, 20);
+  launch.cooperative = true;
+  EXPECT_EQ(simulate(launch).text(), "");
+  for (u32 block = 0; block < 20; ++block) EXPECT_EQ(words[32 + block], (19 - block) * 3);
+  launch.cooperative = false;
+  EXPECT_EQ(simulate(launch).names(), "trap");
 }
 
 TEST(Groups, EachBlockHasZeroedScratchAndNoMoreOfTheReservedMemory) {

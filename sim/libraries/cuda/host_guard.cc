@@ -64,9 +64,7 @@ void HostGuard::update(const Device& device) {
     guarded_.push_back(address);
     for (const bool writes : {false, true}) {
       for (const Timeline::Entry& entry : entries) {
-        // The host may use atomics of its own, and those cannot be told from other accesses.
-        if (entry.visit.writes != writes || entry.visit.is_strong || entry.signals_host) continue;
-        if (excused_.has_passed(entry.work->point)) continue;
+        if (entry.visit.writes != writes || !entry.can_race_with_host(excused_)) continue;
         for (const Interval interval : entry.visit.intervals)
           protect(interval, writes ? PROT_NONE : PROT_READ);
       }

@@ -13,11 +13,10 @@ CUresult pointer_attribute(const Allocation& allocation, CUdeviceptr address,
                            CUpointer_attribute attribute, void* out) {
   const auto give = [out]<class T>(T value) { return answer(static_cast<T*>(out), value); };
   const bool is_managed = allocation.residence == Residence::Managed;
-  const bool is_on_device = is_managed || allocation.residence == Residence::Device;
   switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT: return give(primary_context());
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-      return give(is_on_device ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST);
+      return give(allocation.is_on_device() ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST);
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return give(address);
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
       give(allocation.host_address() != 0 ? address : 0);

@@ -1,4 +1,5 @@
 #include <flatir/sim/libraries/cuda/reporter.h>
+#include <flatir/support/descriptor.h>
 
 #include <sys/socket.h>
 #include <unistd.h>
@@ -21,19 +22,14 @@ bool deliver(News& news) {
   const char* folder = std::getenv(kSessionVariable);
   const Result<sockaddr_un> address = socket_in(folder != nullptr ? folder : "");
   if (folder == nullptr || !address) return false;
-  const int socket = ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  const bool connected =
-      TEMP_FAILURE_RETRY(
-          ::connect(socket, reinterpret_cast<const sockaddr*>(&*address), sizeof *address)) == 0;
+  const Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const auto* const place = reinterpret_cast<const sockaddr*>(&*address);
+  if (TEMP_FAILURE_RETRY(::connect(socket.number(), place, sizeof *address)) != 0) return false;
+  Wire wire = Wire::writer();
+  transfer(wire, news);
+  send_all(socket.number(), wire.message());
   char receipt = 0;
-  if (connected) {
-    Wire wire = Wire::writer();
-    transfer(wire, news);
-    send_all(socket, wire.message());
-    TEMP_FAILURE_RETRY(::recv(socket, &receipt, 1, 0));
-  }
-  ::close(socket);
-  return receipt != 0;
+  return TEMP_FAILURE_RETRY(::recv(socket.number(), &receipt, 1, 0)) == 1;
 }
 
 }  // namespace

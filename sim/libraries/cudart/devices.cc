@@ -78,8 +78,8 @@ cudaError_t remember(cudaError_t status) {
 CUresult enter_context() {
   CUcontext context = nullptr;
   if (cuCtxGetCurrent(&context) == CUDA_SUCCESS && context != nullptr) return CUDA_SUCCESS;
-  TRY_DRIVER(cuInit(0));
-  TRY_DRIVER(cuDevicePrimaryCtxRetain(&context, 0));
+  TRY_CALL(cuInit(0));
+  TRY_CALL(cuDevicePrimaryCtxRetain(&context, 0));
   return cuCtxSetCurrent(context);
 }
 

@@ -45,9 +45,9 @@ struct Registry {
 
   CUresult load(Fatbin& fatbin) {
     if (fatbin.module != nullptr) return CUDA_SUCCESS;
-    TRY_DRIVER(cuModuleLoadData(&fatbin.module, fatbin.image));
+    TRY_CALL(cuModuleLoadData(&fatbin.module, fatbin.image));
     for (const auto& [pointer, name] : fatbin.managed) {
-      TRY_DRIVER(
+      TRY_CALL(
           cuModuleGetGlobal(reinterpret_cast<CUdeviceptr*>(pointer), nullptr, fatbin.module, name));
       symbols[fatbin.shadows.emplace_back(*pointer)] = {&fatbin, name};
     }
@@ -69,8 +69,8 @@ cudaError_t with_function(const void* stub, Body body) {
     std::unique_lock lock(registry.mutex);
     if (const auto found = registry.symbols.find(stub); found != registry.symbols.end()) {
       const auto [fatbin, name] = found->second;
-      TRY_DRIVER(registry.load(*fatbin));
-      TRY_DRIVER(cuModuleGetFunction(&function, fatbin->module, name));
+      TRY_CALL(registry.load(*fatbin));
+      TRY_CALL(cuModuleGetFunction(&function, fatbin->module, name));
     }
     lock.unlock();
     return body(function);
@@ -111,7 +111,7 @@ CUresult find_variable(const void* shadow, CUdeviceptr* address, std::size_t* by
   const auto found = registry.symbols.find(shadow);
   if (found == registry.symbols.end()) return static_cast<CUresult>(cudaErrorInvalidSymbol);
   const auto [fatbin, name] = found->second;
-  TRY_DRIVER(registry.load(*fatbin));
+  TRY_CALL(registry.load(*fatbin));
   return cuModuleGetGlobal(address, bytes, fatbin->module, name);
 }
 
@@ -244,7 +244,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* out, const void* stub) {
       return status;
     };
     *out = {};
-    TRY_DRIVER(get(out->sharedSizeBytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
+    TRY_CALL(get(out->sharedSizeBytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
     get(out->localSizeBytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
     get(out->maxThreadsPerBlock, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
     get(out->numRegs, CU_FUNC_ATTRIBUTE_NUM_REGS);

@@ -3,6 +3,8 @@
 // libcudart is a client of libcuda like any other. The two number their errors, attributes and
 // flags alike, and share their handles for streams and events.
 
+#include <flatir/sim/driver/try_call.h>
+
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
@@ -35,6 +37,3 @@ CUresult find_variable(const void* shadow, CUdeviceptr* address, std::size_t* by
 void forget_modules();
 
 }  // namespace flatir::sim::exec
-
-#define TRY_DRIVER(...) \
-  if (const CUresult flatir_status = (__VA_ARGS__)) return flatir_status
