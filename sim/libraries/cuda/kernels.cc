@@ -66,7 +66,7 @@ CUresult launch(Process& process, CUlaunchConfig config, CUfunction function, vo
   std::optional<Recorder> recorder;
   if (process.settings.record_bytes != 0) {
     // Even a repeat may turn out to fail, and is then worth a case.
-    recorder.emplace(accepted).save_inputs(process.settings.record_bytes);
+    recorder.emplace(accepted, process.settings.record_bytes);
   }
   const CUresult status = perform_launch(device, accepted);
   if (recorder) record(process, *recorder);

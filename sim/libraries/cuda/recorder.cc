@@ -63,7 +63,7 @@ std::string Recorder::Tensor::contents() const {
   return copy;
 }
 
-Recorder::Recorder(const AcceptedLaunch& accepted) : accepted_(accepted) {
+Recorder::Recorder(const AcceptedLaunch& accepted, u64 max_bytes) : accepted_(accepted) {
   const std::vector<ParameterName>& names = accepted.function.parameter_names;
   const Launch& launch = accepted.launch;
   std::string arguments;
@@ -90,6 +90,7 @@ Recorder::Recorder(const AcceptedLaunch& accepted) : accepted_(accepted) {
                   ptx_path(*accepted.function.module), launch.kernel.name, launch.chip.arch,
                   launch.options.check ? "check = true\n" : "", launch_table(arguments, variables));
   recording_.kernel = source_name(launch.kernel.name);
+  save_inputs(max_bytes);
 }
 
 std::string Recorder::path(bool has_failed) const {

@@ -9,15 +9,13 @@ namespace flatir::sim::exec {
 /// and each address a reference to one, so the case runs wherever its tensors are put.
 class Recorder {
  public:
-  /// Before the launch.
-  explicit Recorder(const AcceptedLaunch& accepted);
+  /// Before the launch. It saves no inputs if the tensors are larger than `max_bytes` together.
+  Recorder(const AcceptedLaunch& accepted, u64 max_bytes);
 
   [[nodiscard]] const std::string& kernel() const { return recording_.kernel; }
   /// The same for launches of one kernel with the same sizes, numbers and outcome.
   [[nodiscard]] std::string path(bool has_failed) const;
-  /// Also before the launch. It saves nothing if the tensors are larger than this together.
-  void save_inputs(u64 max_bytes);
-  /// After it. A launch that changed no tensor and has no error makes no case.
+  /// After the launch. One that changed no tensor and has no error makes no case.
   std::optional<Recording> finish(bool has_failed);
 
  private:
@@ -46,6 +44,7 @@ class Recorder {
   void find_pointers(std::size_t tensor);
   [[nodiscard]] std::string launch_table(std::string_view arguments,
                                          std::string_view variables) const;
+  void save_inputs(u64 max_bytes);
   std::string store(const Tensor& tensor, const std::string& contents);
 
   const AcceptedLaunch& accepted_;

@@ -1,6 +1,6 @@
 """Adapts Python's GPU libraries to the simulator, each just after the program has imported it.
 
-It needs no flatir package, and imports nothing by itself, so that Python starts as fast as before.
+It needs no flatir package, and imports nothing by itself, so that it adds little to Python's start.
 """
 
 from __future__ import annotations
