@@ -9,8 +9,11 @@ on real cards, so an error here is most likely the checker's.
 
 import argparse
 import ctypes
+import re
 import subprocess
 import sys
+import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -143,24 +146,36 @@ class Child:
                     self.fail(f"array {index} differs from NumPy's in {wrong} elements")
 
 
+def run_once(out: Path, arch: str, case: Case, seed: int) -> tuple[str, list[Finding]]:
+    """Why the case fails under a seed, if it does, and what the checker finds."""
+    options = ["--check", f"--arch={arch}", f"--seed={seed}", "--message-format=json"]
+    child = [sys.executable, __file__, str(out), "--child", str(build(out, arch)), str(case)]
+    # Only a recording shows the grids that CUB has chosen.
+    with tempfile.TemporaryDirectory() as folder:
+        command = [str(out / "flatir"), "exec", *options, f"--record={folder}", "--", *child]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        recorded = "".join(it.read_text() for it in Path(folder).glob("*.toml"))
+    found = sim_findings.of_run(done)
+    if done.stdout or (done.returncode != 0 and not sim_findings.has_error(found)):
+        return done.stdout or "the program failed\n", found
+    if case.count > ONE_BLOCK and set(re.findall(r"(?m)^grid = (.*)", recorded)) <= {"[1, 1, 1]"}:
+        return "no kernel has several blocks\n", found
+    return "", found
+
+
 def judge(out: Path, arch: str, case: Case) -> tuple[list[str], list[Finding]]:
-    """The failures under every seed, and the findings of the seed that has most."""
+    """The failures under every seed, and each finding as often as the seed that has it most."""
     failures = []
-    findings: list[Finding] = []
+    findings: dict[tuple[str, int], Finding] = {}
     for seed in range(sim_findings.SEEDS):
-        options = ["--check", f"--arch={arch}", f"--seed={seed}", "--message-format=json"]
-        child = [sys.executable, __file__, str(out), "--child", str(build(out, arch)), str(case)]
-        done = subprocess.run(
-            [str(out / "flatir"), "exec", *options, "--", *child],
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        found = sim_findings.of_run(done)
-        if done.stdout or (done.returncode != 0 and not sim_findings.has_error(found)):
-            failures.append(f"under seed {seed}, {done.stdout or 'the program failed'}")
-        findings = max(findings, found, key=lambda it: (sim_findings.has_error(it), len(it)))
-    return failures, findings
+        failure, found = run_once(out, arch, case, seed)
+        if failure:
+            failures.append(f"under seed {seed}, {failure}")
+        seen: Counter[str] = Counter()
+        for finding in found:
+            seen[finding.name] += 1
+            findings.setdefault((finding.name, seen[finding.name]), finding)
+    return failures, list(findings.values())
 
 
 def main() -> int:
