@@ -6,8 +6,9 @@ flatir_library(ir
     arch.cc dtype.cc equality.cc layout.cc node.cc value.cc views.cc
     assembly/asm.cc assembly/families.cc assembly/instruction.cc assembly/opcode.cc
     build/builder.cc build/expressions.cc build/interner.cc build/launch.cc build/statements.cc
+    host/guards.cc host/launch_needs.cc host/tensor_maps.cc
     operators/atomics.cc operators/checks.cc operators/conventions.cc operators/copies.cc
-    operators/core.cc
+    operators/core.cc operators/output.cc
     operators/cuda.cc operators/elementwise.cc operators/math.cc operators/mma.cc operators/ptx.cc
     operators/registry.cc operators/snippet.cc operators/tensor_cores.cc operators/threads.cc
     operators/tile.cc operators/tile_slices.cc

@@ -3,9 +3,9 @@ flatir_library(runtime
   SOURCES
     array.cc device.cc executable.cc
     driver/calls.cc driver/launch.cc driver/libcuda.cc driver/stream.cc driver/tensor_map.cc
-    host/arguments.cc host/interpreter.cc host/memory.cc host/numbers.cc host/replay.cc
+    host/arguments.cc host/guard.cc host/interpreter.cc host/memory.cc host/numbers.cc host/replay.cc
     host/tensor_map.cc
-    launch/assertions.cc launch/launcher.cc launch/loaded_image.cc launch/ready_launch.cc
+    launch/launcher.cc launch/loaded_image.cc launch/ready_launch.cc launch/reports.cc
     launch/staging.cc launch/tensor_map.cc launch/workspace.cc
   PUBLIC flatir::ir dlpack::dlpack
   PRIVATE flatir::cuda_headers)

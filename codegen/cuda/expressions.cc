@@ -1,8 +1,10 @@
+#include <flatir/codegen/c_text.h>
 #include <flatir/codegen/cuda/function_emitter.h>
 #include <flatir/codegen/cuda/pairs.h>
 #include <flatir/codegen/cuda/prelude.h>
 #include <flatir/ir/operators/checks.h>
 #include <flatir/ir/operators/conventions.h>
+#include <flatir/ir/operators/output.h>
 #include <flatir/support/strings.h>
 
 #include <algorithm>
@@ -293,6 +295,7 @@ Text FunctionEmitter::call(Call node) {
         fmt::format("ramp<{}>", node.dtype().lanes),
         std::array{expression(args[0]), constant_text(Value::from_integer(args[0].dtype(), 1))});
   }
+  if (name == op::kPrint) return print(node);
   if (name == op::kAssume) return call_text("void", std::array{expression(args[0])});
   if (can_fail(node)) {
     // The prelude has a function of the same name. The message is left out, since the host reports
@@ -307,6 +310,25 @@ Text FunctionEmitter::call(Call node) {
     });
   }
   return call_operator(node);
+}
+
+Text FunctionEmitter::print(Call node) {
+  const Result<Format> format = Format::of(node);
+  if (!format) return fail(format.error(), node);
+  if (format->numbers.size() > kMaxPrintedNumbers) {
+    return fail(error(Code::Limit, "a kernel prints at most {} numbers on a line, and this has {}",
+                      kMaxPrintedNumbers, format->numbers.size()),
+                node);
+  }
+  return in_order(format->numbers, [&](Texts numbers) {
+    std::vector<Text> args{{string_literal(format->text)}};
+    for (std::size_t i = 0; i < numbers.size(); ++i) {
+      const DType type = format->numbers[i].dtype();
+      args.push_back(type.is_bool() ? conditional_text(numbers[i], {R"("True")"}, {R"("False")"})
+                                    : cast_text(type, Conversion::of(type).passed_as, numbers[i]));
+    }
+    return call_text("void", std::array{call_text("printf", args)});
+  });
 }
 
 /// The operators whose rows hold their code.

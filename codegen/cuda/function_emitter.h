@@ -79,6 +79,7 @@ class FunctionEmitter {
   Text shuffle(ir::Shuffle node);
   Text call(ir::Call node);
   Text call_function(ir::Call node);
+  Text print(ir::Call node);
   Text call_operator(ir::Call node);
   [[nodiscard]] bool has_effects(ir::Node node) const { return effects_[node.id()]; }
 

@@ -9,8 +9,8 @@
 namespace flatir::codegen {
 namespace {
 
-/// C++'s keywords, and the macros, variables and functions that generated code could mean.
-constexpr std::string_view kReserved =
+/// C++'s keywords, and the names that C gives a meaning everywhere.
+constexpr std::string_view kKeywords =
     "alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t"
     " char32_t class compl concept const consteval constexpr constinit const_cast continue co_await"
     " co_return co_yield decltype default delete do double dynamic_cast else enum explicit export"
@@ -19,13 +19,17 @@ constexpr std::string_view kReserved =
     " restrict return short signed sizeof static static_assert static_cast struct switch template"
     " this thread_local throw true try typedef typeid typename typeof union unsigned using virtual"
     " void volatile wchar_t while xor xor_eq"
-    " NULL assert offsetof va_arg va_copy va_end va_start linux unix main"
-    " threadIdx blockIdx blockDim gridDim warpSize min max memcpy snippets"
+    " NULL assert offsetof va_arg va_copy va_end va_start linux unix main";
+
+/// The variables and functions that generated CUDA could mean.
+constexpr std::string_view kOfCuda =
+    "threadIdx blockIdx blockDim gridDim warpSize min max memcpy printf snippets"
     " sqrt floor ceil trunc rint exp exp2 log log2 sin cos tanh erf rsqrt pow";
 
 bool is_reserved(std::string_view name) {
   static const auto reserved = [] {
-    const std::vector<std::string_view> words = split(kReserved, ' ');
+    std::vector<std::string_view> words = split(kKeywords, ' ');
+    std::ranges::copy(split(kOfCuda, ' '), std::back_inserter(words));
     return std::unordered_set(words.begin(), words.end());
   }();
   return reserved.contains(name) || is_prelude_name(name);
@@ -48,6 +52,10 @@ std::string identifier(std::string_view hint) {
 }
 
 }  // namespace
+
+bool is_keyword(std::string_view name) {
+  return std::ranges::count(split(kKeywords, ' '), name) != 0;
+}
 
 bool is_usable_name(std::string_view name) { return is_c_name(name) && !is_reserved(name); }
 

@@ -10,7 +10,9 @@
 
 namespace flatir::codegen {
 
-/// Whether the text can be declared as it is.
+/// Whether C or C++ keeps the word for itself.
+[[nodiscard]] bool is_keyword(std::string_view name);
+/// Whether generated CUDA can declare the text as it is.
 [[nodiscard]] bool is_usable_name(std::string_view name);
 
 class Names {

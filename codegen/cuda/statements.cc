@@ -1,3 +1,4 @@
+#include <flatir/codegen/c_text.h>
 #include <flatir/codegen/cuda/function_emitter.h>
 #include <flatir/ir/launch.h>
 #include <flatir/ir/operators/conventions.h>
@@ -13,14 +14,6 @@ namespace {
 
 /// What a thread may keep in local memory.
 constexpr std::int64_t kMaxLocalBytes = std::int64_t{512} * 1024;
-
-/// Text that stays within one line of a comment.
-std::string comment(std::string_view text) {
-  std::string safe;
-  for (const char letter : text.substr(0, 100))
-    safe += letter >= ' ' && letter <= '~' && letter != '\\' ? letter : ' ';
-  return "  // " + safe.substr(0, safe.find_last_not_of(' ') + 1);
-}
 
 bool is_scalar(Var tensor) {
   const TensorType type = tensor.tensor_type();
@@ -170,9 +163,9 @@ void FunctionEmitter::statement(Stmt stmt) {
       [&](If node) { branch(node); }, [&](Break) { line("break;"); },
       [&](Continue) { line("continue;"); },
       [&](AssertStmt node) {
-        line(fmt::format("if ({}) fail_at({}, __LINE__);{}",
+        line(fmt::format("if ({}) fail_at({}, __LINE__);  // {}",
                          unary_text(boolean, expression(node.condition())).code, failure_name_,
-                         comment(node.failure().message)));
+                         within_comment(node.failure().message.substr(0, 100))));
       },
       [&](Return node) {
         const bool nothing = node.value().is<Tuple>() && node.value().type().is_void();

@@ -1,6 +1,6 @@
 #include <flatir/golden/launch/binding.h>
 #include <flatir/golden/launch/signature.h>
-#include <flatir/runtime/launch/tensor_map.h>
+#include <flatir/ir/host/tensor_maps.h>
 #include <flatir/support/strings.h>
 
 #include <algorithm>
@@ -23,7 +23,7 @@ class LaunchBinder {
     for (const std::string& name : given_.tensor_names()) {
       runtime::Array& tensor = *TRY(given_.tensor(name));
       bound_.buffers.push_back({name, tensor.bytes(), tensor.shape(), tensor.dtype().total_bits(),
-                                runtime::map_type_of(tensor.dtype())});
+                                ir::map_type_of(tensor.dtype())});
       bound_.ptx.buffers.push_back(tensor.bytes());
     }
     bound_.ptx.kernel = kernel_.kernel;

@@ -1,5 +1,6 @@
 #include <flatir/ir/equality.h>
 #include <flatir/ir/operators/cuda.h>
+#include <flatir/ir/operators/output.h>
 #include <flatir/ir/operators/rows.h>
 #include <flatir/ir/verify/verifier.h>
 #include <flatir/support/strings.h>
@@ -160,7 +161,7 @@ const Registry& Registry::builtin() {
   static const Registry registry = [] {
     Registry all;
     for (const auto rows : {core_rows, check_rows, math_rows, thread_rows, atomic_rows, tile_rows,
-                            ptx_rows, copy_rows, tensor_core_rows, cuda_rows}) {
+                            ptx_rows, copy_rows, tensor_core_rows, cuda_rows, output_rows}) {
       for (Operator& row : rows()) static_cast<void>(all.add(std::move(row)));
     }
     return all;

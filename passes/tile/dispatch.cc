@@ -1,5 +1,7 @@
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/launch.h>
+#include <flatir/ir/operators/output.h>
+#include <flatir/passes/analysis/divergence.h>
 #include <flatir/passes/analysis/uses.h>
 #include <flatir/passes/passes.h>
 #include <flatir/passes/rewriter.h>
@@ -91,9 +93,14 @@ Call with_stable_operands(Rewriter& rewriter, Call call) {
   return out.remake(call, call.type(), stabilize).to<Call>();
 }
 
+bool is_compound_print(Call call) {
+  return call.op_name() == op::kPrint && !std::ranges::all_of(call.args(), is_text_or_scalar);
+}
+
 Result<Function> lower_tiles(const Function& function, const Context& context, bool checks) {
   const auto in_tmem = [](TensorType type) { return type.scope() == MemoryScope::Tmem; };
-  if (!uses_operator(function, op::kTilePrefix) && !function.has<TensorType>(in_tmem))
+  const bool prints = function.has<Call>(is_compound_print);
+  if (!uses_operator(function, op::kTilePrefix) && !function.has<TensorType>(in_tmem) && !prints)
     return function;
   for (std::size_t id = 0; id < function.tree().size(); ++id) {
     const Node node = function.tree()[id];
@@ -163,6 +170,20 @@ Result<Function> lower_tiles(const Function& function, const Context& context, b
     Result<> lowered =
         dispatch({out, facts, with_stable_operands(rewriter, *call), kernel}, context);
     if (!lowered) out.fail(std::move(lowered).error());
+    return Outcome::Replaced;
+  });
+  const std::vector<bool> by_whole_block =
+      prints ? reached_by_whole_block(function, *context.operators) : std::vector<bool>();
+  rewriter.on([&](Rewriter&, Evaluate statement) {
+    const auto call = statement.value().as<Call>();
+    if (!call || !is_compound_print(*call)) return Outcome::Keep;
+    const bool in_kernel = kernel.host_tensors != nullptr || function.is_kernel();
+    Tile tile(rewriter.out(), facts, with_stable_operands(rewriter, rewriter.rebuild(*call)),
+              kernel);
+    Result<> lowered = lower_print(tile, !in_kernel                       ? Printers::Alone
+                                         : by_whole_block[statement.id()] ? Printers::WholeBlock
+                                                                          : Printers::SomeThreads);
+    if (!lowered) rewriter.out().fail(std::move(lowered).error());
     return Outcome::Replaced;
   });
   rewriter.start();

@@ -76,6 +76,12 @@ Result<> enforce_rules(Tile& tile);
 [[nodiscard]] std::map<std::uint32_t, std::int64_t> needed_alignments(
     const ir::Function& function, const ir::Registry& operators);
 
+/// Who reaches a `T.print`. The host is alone, and so is a thread in a function that is not
+/// inlined.
+enum class Printers : std::uint8_t { Alone, WholeBlock, SomeThreads };
+/// For a print that has a tile or a vector among its operands.
+Result<> lower_print(Tile& tile, Printers printers);
+
 // The built-in lowerings, which lowerings.cc lists.
 Result<> lower_by_threads(Tile& tile);
 Result<> lower_by_fragments(Tile& tile);

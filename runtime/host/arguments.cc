@@ -2,6 +2,7 @@
 #include <flatir/ir/equality.h>
 #include <flatir/runtime/array.h>
 #include <flatir/runtime/host/arguments.h>
+#include <flatir/runtime/host/guard.h>
 #include <flatir/runtime/host/numbers.h>
 
 #include <algorithm>
@@ -140,19 +141,16 @@ class Binder {
     return {};
   }
 
+  /// A kernel's guard is run by its launch. A host function has one only if it was vectorized.
   [[nodiscard]] Result<> check_overlap() const {
-    if (!callee_.function().attrs().flag(attr::kNoPartialOverlap)) return {};
-    for (const Given& first : tensors_) {
-      for (const Given& second : tensors_) {
-        const TensorRef& a = callee_[first.param].value().tensor();
-        const TensorRef& b = callee_[second.param].value().tensor();
-        const std::ptrdiff_t distance = b.data.address() - a.data.address();
-        if (distance <= 0 || distance >= a.bytes || b.bytes == 0) continue;
-        return refuse(second.param, fmt::format("starts inside `{}`", first.param.name()))
-            .note("a vectorized loop needs its tensors to be apart, or to start at one address");
-      }
-    }
-    return {};
+    const Function& function = callee_.function();
+    const auto tensors = std::ranges::count_if(function.params(), &Var::is_tensor);
+    if (function.is_kernel() || std::ssize(tensors_) != tensors) return {};
+    const std::optional<Function> guard = TRY(tensor_guard(function));
+    if (!guard) return {};
+    Fields arguments;
+    for (const Given& tensor : tensors_) arguments.push_back(callee_[tensor.param].value());
+    return check_tensors(guard, arguments);
   }
 
   static Diagnostic refuse(Var param, const std::string& problem) {

@@ -1,6 +1,7 @@
 #include <flatir/ir/builtins.h>
 #include <flatir/ir/launch.h>
 #include <flatir/ir/operators/cuda.h>
+#include <flatir/ir/operators/output.h>
 #include <flatir/ir/operators/tile_operations.h>
 #include <flatir/runtime/array.h>
 #include <flatir/runtime/host/arguments.h>
@@ -327,6 +328,7 @@ Result<Datum> Frame::evaluate_call(Call call) {
   if (name == op::kLaunch) return launch(call);
   if (name == op::kAllocTensor || name == op::kDeclTensor) return make_tensor(call);
   if (name == op::kReinterpret) return reinterpret(call);
+  if (name == op::kPrint || name == op::kRefuse) return output(call);
   if (name == op::kTensorMap) {
     const TensorRef tensor = TRY(evaluate(args[0])).tensor();
     return Datum(std::make_shared<TensorMap>(TensorMap{
@@ -479,6 +481,16 @@ Result<Datum> Frame::make_tensor(Call call) {
     tensor.data.offset = static_cast<std::int64_t>(offset);
   }
   return Datum(std::make_shared<const TensorRef>(std::move(tensor)));
+}
+
+Result<Datum> Frame::output(Call call) {
+  const std::string text = TRY(
+      text_of(call, [&](Expr number) -> Result<Value> { return TRY(evaluate(number)).number(); }));
+  if (call.op_name() == op::kRefuse)
+    return Diagnostic(call.attrs().flag(attr::kOfLaunch) ? Code::Launch : Code::Argument, text);
+  if (machine_.launcher != nullptr) machine_.launcher->stop_recording();
+  TRY(write_file("-", text));
+  return Datum(Fields());
 }
 
 Result<Datum> Frame::reinterpret(Call call) {

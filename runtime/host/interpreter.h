@@ -56,6 +56,7 @@ class Frame {
   Result<Datum> launch(ir::Call call);
   Result<Datum> make_tensor(ir::Call call);
   Result<Datum> reinterpret(ir::Call call);
+  Result<Datum> output(ir::Call call);
   Result<Datum> encode_tensor_map(ir::Call call);
 
   enum class Access : std::uint8_t { Read, Write };

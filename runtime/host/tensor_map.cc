@@ -1,10 +1,9 @@
 // A host function's own call of the driver's encoder. It only fills in the options, because the
 // tensor may not be on the device yet.
 
+#include <flatir/ir/host/tensor_maps.h>
 #include <flatir/ir/operators/cuda.h>
-#include <flatir/runtime/driver/tensor_map.h>
 #include <flatir/runtime/host/interpreter.h>
-#include <flatir/runtime/launch/tensor_map.h>
 
 namespace flatir::runtime {
 
@@ -13,15 +12,15 @@ Result<Datum> Frame::encode_tensor_map(ir::Call call) {
   const auto map = std::get<std::shared_ptr<TensorMap>>(TRY(evaluate(encoding.map)));
   const auto data = std::get<Pointer>(TRY(evaluate(encoding.data)));
 
-  const auto [swizzle, atom] = kMapSwizzles.at(encoding.swizzle);
+  const auto [swizzle, atom] = ir::kMapSwizzles.at(encoding.swizzle);
   TensorMapOptions options{.swizzle = swizzle,
                            .swizzle_atom = atom,
                            .type = encoding.element < 0
-                                       ? map_type_of(encoding.dtype)
-                                       : std::string(kMapElements.at(encoding.element).name),
+                                       ? ir::map_type_of(encoding.dtype)
+                                       : std::string(ir::kMapElements.at(encoding.element).name),
                            .fills_with_nan = encoding.oob_fill != 0,
-                           .interleave = kMapInterleaves.at(encoding.interleave),
-                           .l2_promotion = kMapPromotions.at(encoding.l2_promotion)};
+                           .interleave = ir::kMapInterleaves.at(encoding.interleave),
+                           .l2_promotion = ir::kMapPromotions.at(encoding.l2_promotion)};
   for (const auto& [list, innermost_first] : {std::pair(&options.shape, &encoding.extents),
                                               {&options.strides, &encoding.strides},
                                               {&options.box, &encoding.box},

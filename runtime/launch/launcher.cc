@@ -1,6 +1,7 @@
-#include <flatir/ir/builtins.h>
+#include <flatir/runtime/host/guard.h>
 #include <flatir/runtime/launch/launcher.h>
 #include <flatir/runtime/launch/staging.h>
+#include <flatir/runtime/launch/tensor_map.h>
 
 #include <algorithm>
 
@@ -14,12 +15,14 @@ constexpr std::size_t kMaxRecordedLaunches = 64;
 constexpr std::int64_t kMaxStoredBytes = 64;
 constexpr std::int64_t kWordBytes = sizeof(ReadyLaunch::Store::word);
 
-Result<> check_alignment(ir::Var param, const TensorRef& tensor, std::int64_t needed) {
-  const auto address = reinterpret_cast<std::uintptr_t>(tensor.data.address());
-  if (tensor.bytes == 0 || needed < 2 || address % needed == 0) return {};
-  return error(Code::Argument, "`{}` is aligned to {} bytes, but the kernel's accesses need {}",
-               param.name(), address & -address, needed)
-      .at(param.location());
+Result<> check_limits(const Launch& launch, const DeviceInfo& device) {
+  const auto& [grid, block, cluster] =
+      std::array{launch.grid, launch.block, launch.cluster.value_or(Launch::Extents{1, 1, 1})};
+  TRY(run_guard(ir::launch_guard(),
+                std::to_array<std::int64_t>({grid[0], grid[1], grid[2], block[0], block[1],
+                                             block[2], cluster[0], cluster[1], cluster[2],
+                                             launch.shared_bytes, device.max_shared_bytes})));
+  return {};
 }
 
 std::vector<PlacedTensor> placed_tensors(const ir::Function& kernel,
@@ -130,16 +133,14 @@ Relative Launcher::address_of(const TensorRef& tensor, const Staging& staging) {
 
 Result<> Launcher::launch(const ir::Function& kernel, Launch launch,
                           std::span<const Datum> arguments) {
-  // NVRTC may widen the load of a tensor's last elements to 16 bytes.
-  const std::int64_t needed = kernel.attrs().integer(ir::attr::kSharedBytes).value_or(0);
-  launch.shared_bytes = std::max(launch.shared_bytes, needed + (-needed & 15));
+  LoadedKernel& loaded = image_.kernel(kernel);
+  launch.shared_bytes = std::max(launch.shared_bytes, loaded.needs.shared_bytes);
   TRY(check_limits(launch, device()));
   if (std::ranges::count(launch.grid, 0) != 0) return {};
+  TRY(check_tensors(loaded.tensor_guard, arguments));
 
-  ReadyLaunch ready{&image_.kernel(kernel), launch};
+  ReadyLaunch ready{&loaded, launch};
   Staging staging(stream_, device().integrated);
-  const std::vector<std::int64_t> only_read = kernel.attrs().integers(ir::attr::kReadOnly);
-  const std::vector<std::int64_t> alignments = kernel.attrs().integers(ir::attr::kAlignments);
   std::vector<Memory*> overwritten;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const ir::Var param = kernel.params()[i];
@@ -148,9 +149,8 @@ Result<> Launcher::launch(const ir::Function& kernel, Launch launch,
       return error(Code::Unsupported, "a kernel cannot take {}", describe(param.type()));
     if (tensor == nullptr || tensor->bytes == 0) continue;
     Memory& memory = *tensor->data.memory;
-    const bool written = std::ranges::count(only_read, i) == 0;
+    const bool written = loaded.needs.writes[i];
     if (written) TRY(memory.check_writable());
-    if (i < alignments.size()) TRY(check_alignment(param, *tensor, alignments[i]));
     if (memory.kind == Memory::Kind::Allocation) {
       TRY(bring_to_device(param, tensor->data.memory, ready.stores));
       if (written) overwritten.push_back(&memory);
@@ -181,11 +181,10 @@ Result<> Launcher::stage_and_run(const ir::Function& kernel, std::span<const Dat
     } else if (param.dtype()) {
       ready.parameters.emplace_back(arguments[i].to_bytes());
     } else {
-      TensorMap map = arguments[i].tensor_map();
+      const TensorMap& map = arguments[i].tensor_map();
       const Relative address = address_of(map.tensor, staging);
-      // A recording must not keep the memory alive.
-      map.tensor.data = {};
-      ready.parameters.emplace_back(ReadyLaunch::Mapped{address, std::move(map), param});
+      ready.parameters.emplace_back(
+          ReadyLaunch::Mapped{address, TRY(describe_map(map, bases_.resolve(address), param))});
     }
   }
   const Result<> ran = run(ready, !staging.empty() || options_.after_launch);
@@ -196,15 +195,18 @@ Result<> Launcher::stage_and_run(const ir::Function& kernel, std::span<const Dat
 
 Result<> Launcher::run(const ReadyLaunch& ready, bool waits) {
   TRY(image_.allow_shared_bytes(*ready.kernel, ready.launch.shared_bytes));
+  using ir::Assertions;
+  const ir::LaunchNeeds& needs = ready.kernel->needs;
   // Nobody reads the report of a launch in a graph, so there a failure has to trap.
-  const Assertions assertions = stream_.capture() ? Assertions::None : ready.kernel->assertions;
+  const Assertions assertions = stream_.capture() ? Assertions::None : needs.assertions;
+  waits = waits || assertions != Assertions::None || (needs.prints && !stream_.capture());
   Reports* reports = image_.reports();
   const bool exits = assertions == Assertions::Exit && !options_.after_launch;
   const std::size_t report = exits ? reports->claim() : Reports::kTrapping;
 
   Result<> outcome =
       enqueue(ready, bases_, reports != nullptr ? reports->address(report) : 0, stream_);
-  idle_ = outcome && (waits || assertions != Assertions::None);
+  idle_ = outcome && waits;
   if (idle_) outcome = stream_.wait();
   if (reports == nullptr || (outcome && report == Reports::kTrapping)) return outcome;
   return explain(std::move(outcome), reports->collect(report));

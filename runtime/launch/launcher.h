@@ -49,7 +49,7 @@ class Launcher {
   Result<> stage_and_run(const ir::Function& kernel, std::span<const Datum> arguments,
                          ReadyLaunch& ready, Staging& staging);
   /// Queues the launch. It waits for the kernel if `waits` is set, or if the kernel has assertions
-  /// to report.
+  /// to report or text to show.
   Result<> run(const ReadyLaunch& ready, bool waits);
   /// The failure of the assertion at `site`, or the driver's `outcome` if there is none.
   [[nodiscard]] Result<> explain(Result<> outcome, std::uint64_t site) const;

@@ -1,3 +1,4 @@
+#include <flatir/ir/host/guards.h>
 #include <flatir/runtime/launch/loaded_image.h>
 
 namespace flatir::runtime {
@@ -19,8 +20,9 @@ Result<std::unique_ptr<LoadedImage>> LoadedImage::load(Device device, const ir::
     LoadedKernel& kernel = loaded->kernels_[function.name()];
     TRY(call<&Driver::module_get_function>(driver, "find a kernel", &kernel.function,
                                            loaded->module_, function.name().c_str()));
-    kernel.assertions = TRY(assertions_of(function, module, operators));
-    asserts = asserts || kernel.assertions != Assertions::None;
+    kernel.needs = TRY(ir::LaunchNeeds::of(function, module, operators));
+    kernel.tensor_guard = TRY(ir::tensor_guard(function));
+    asserts = asserts || kernel.needs.assertions != ir::Assertions::None;
   }
   if (asserts) {
     loaded->reports_ = std::make_unique<Reports>();

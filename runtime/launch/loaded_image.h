@@ -2,8 +2,10 @@
 
 // Internal: one image on one device, with all that its calls share.
 
+#include <flatir/ir/host/launch_needs.h>
+#include <flatir/ir/storage/site.h>
 #include <flatir/runtime/device_state.h>
-#include <flatir/runtime/launch/assertions.h>
+#include <flatir/runtime/launch/reports.h>
 #include <flatir/runtime/launch/workspace.h>
 
 #include <map>
@@ -12,7 +14,8 @@ namespace flatir::runtime {
 
 struct LoadedKernel {
   CUfunction function = nullptr;
-  Assertions assertions = Assertions::None;
+  ir::LaunchNeeds needs;
+  std::optional<ir::Function> tensor_guard;
   /// The dynamic shared memory that a launch may ask for. A kernel starts with 48 KiB.
   std::atomic<std::int64_t> shared_limit = std::int64_t{48} * 1024;
 };

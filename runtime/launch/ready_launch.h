@@ -3,12 +3,11 @@
 // Internal: a launch as data, which a later call can repeat at its own addresses.
 
 #include <flatir/runtime/driver/launch.h>
+#include <flatir/runtime/driver/tensor_map.h>
 #include <flatir/runtime/host/memory.h>
 #include <flatir/runtime/launch/loaded_image.h>
 
 namespace flatir::runtime {
-
-Result<> check_limits(const Launch& launch, const DeviceInfo& device);
 
 /// A device address as an offset from an argument or a workspace block, so that a replay can
 /// relocate it.
@@ -33,8 +32,8 @@ struct Bases {
 struct ReadyLaunch {
   struct Mapped {
     Relative address;
-    TensorMap map;
-    ir::Var param;
+    /// Absent for an empty tensor, which the driver would refuse. Its map is left blank.
+    std::optional<TiledTensor> tiled;
   };
   using Parameter = std::variant<std::vector<std::byte>, Relative, Mapped>;
 

@@ -1,12 +1,11 @@
-#include <flatir/runtime/driver/tensor_map.h>
+#include <flatir/ir/host/tensor_maps.h>
+#include <flatir/runtime/host/guard.h>
 #include <flatir/runtime/launch/tensor_map.h>
 
 #include <algorithm>
 
 namespace flatir::runtime {
 namespace {
-
-constexpr std::int64_t kTmaAlignment = 16;
 
 /// Whether the layout is a stride for each dimension, and 1 for the last.
 bool has_plain_rows(const ir::Layout& layout, std::span<const std::int64_t> shape) {
@@ -28,29 +27,36 @@ Result<Enum> choice_of(const Values& values, const Value& value, std::string_vie
 /// In bytes, for each dimension but the last.
 Result<std::vector<std::int64_t>> row_strides(const TensorMap& map, int element_bits) {
   const auto& [tensor, options] = map;
-  if (!options.strides.empty()) return options.strides;
+  const auto checked = [](std::int64_t axis, std::int64_t extent, std::int64_t stride,
+                          std::int64_t bits, std::int64_t inner_bytes) {
+    return run_guard(ir::map_stride_guard(), std::array{axis, extent, stride, bits, inner_bytes});
+  };
+  std::vector<std::int64_t> strides = options.strides;
+  for (std::int64_t axis = 0; axis < std::ssize(strides); ++axis)
+    TRY(checked(axis, 0, strides[axis], 8, 0));
+  if (!strides.empty()) return strides;
+
   const bool is_own = options.shape.empty();
   const std::vector<std::int64_t>& shape = is_own ? tensor.shape : options.shape;
   const ir::Layout layout = is_own && tensor.layout ? *tensor.layout : ir::Layout::row_major(shape);
   if (layout.shard.empty() || !has_plain_rows(layout, shape))
     return cannot_copy("its rows must be adjacent elements of 1, 2, 4 or 8 bytes");
-  std::vector<std::int64_t> strides(shape.size() - 1);
-  ir::Wide inner = element_bits;
-  for (std::size_t axis = strides.size(); axis-- > 0;) {
-    // No address depends on the stride of an axis of one element, so any that TMA takes will do.
-    const ir::Wide padded = (inner * shape[axis + 1] + 127) / 128 * 128;
-    inner = shape[axis] == 1 ? padded : ir::Wide{layout.shard[axis].stride} * element_bits;
-    inner = std::min<ir::Wide>(inner, INT64_MAX);
-    strides[axis] = static_cast<std::int64_t>(inner / 8);
+  strides.resize(shape.size() - 1);
+  ir::Wide inner_bytes = (ir::Wide{shape.back()} * element_bits + 7) / 8;
+  for (auto axis = std::ssize(strides); axis-- > 0;) {
+    strides[axis] =
+        TRY(checked(axis, shape[axis], layout.shard[axis].stride, element_bits,
+                    static_cast<std::int64_t>(std::min<ir::Wide>(inner_bytes, INT64_MAX))));
+    inner_bytes = ir::Wide{strides[axis]} * shape[axis];
   }
   return strides;
 }
 
 Result<TiledTensor> tiled(const TensorMap& map, CUdeviceptr address) {
   const auto& [tensor, options] = map;
-  const std::string type = options.type.empty() ? map_type_of(tensor.dtype) : options.type;
-  const auto* element = std::ranges::find(kMapElements, type, &MapElement::name);
-  if (element == kMapElements.end()) {
+  const std::string type = options.type.empty() ? ir::map_type_of(tensor.dtype) : options.type;
+  const auto* element = std::ranges::find(ir::kMapElements, type, &ir::MapElement::name);
+  if (element == ir::kMapElements.end()) {
     return cannot_copy(options.type.empty()
                            ? "its rows must be adjacent elements of 1, 2, 4 or 8 bytes"
                            : fmt::format("there is no type `{}`", type));
@@ -67,23 +73,21 @@ Result<TiledTensor> tiled(const TensorMap& map, CUdeviceptr address) {
   }
   if (options.offset < 0 || options.offset >= tensor.bytes)
     return cannot_copy(fmt::format("it has no byte {}", options.offset));
-  address += options.offset;
-  if (address % kTmaAlignment != 0) {
-    return cannot_copy(
-        fmt::format("it is aligned to {} bytes, not {}", address & -address, kTmaAlignment));
-  }
+  TRY(run_guard(ir::map_start_guard(),
+                std::array{static_cast<std::int64_t>(address + options.offset)}));
 
-  TiledTensor described{.address = address,
-                        .element = static_cast<CUtensorMapDataType>(element - kMapElements.begin()),
-                        .rank = rank,
-                        .fill = static_cast<CUtensorMapFloatOOBfill>(options.fills_with_nan)};
+  TiledTensor described{
+      .offset = static_cast<std::uint64_t>(options.offset),
+      .element = static_cast<CUtensorMapDataType>(element - ir::kMapElements.begin()),
+      .rank = rank,
+      .fill = static_cast<CUtensorMapFloatOOBfill>(options.fills_with_nan)};
   described.swizzle = TRY(choice_of<CUtensorMapSwizzle>(
-      kMapSwizzles, std::pair(options.swizzle, options.swizzle_atom),
+      ir::kMapSwizzles, std::pair(options.swizzle, options.swizzle_atom),
       "a swizzle is 0, 32, 64 or 128 bytes, and only the last has atoms of 32 or 64"));
   described.interleave = TRY(choice_of<CUtensorMapInterleave>(
-      kMapInterleaves, options.interleave, "an interleave is 0, 16 or 32 bytes"));
+      ir::kMapInterleaves, options.interleave, "an interleave is 0, 16 or 32 bytes"));
   described.l2_promotion = TRY(choice_of<CUtensorMapL2promotion>(
-      kMapPromotions, options.l2_promotion, "an L2 promotion is 0, 64, 128 or 256 bytes"));
+      ir::kMapPromotions, options.l2_promotion, "an L2 promotion is 0, 64, 128 or 256 bytes"));
   // The driver refuses what is out of range, as long as it does not wrap on the way there.
   const auto word = [](std::int64_t number) {
     return std::clamp<std::int64_t>(number, 0, UINT32_MAX);
@@ -93,37 +97,18 @@ Result<TiledTensor> tiled(const TensorMap& map, CUdeviceptr address) {
     described.extents[inner] = shape[axis];
     described.box[inner] = word(options.box[axis]);
     if (!options.steps.empty()) described.steps[inner] = word(options.steps[axis]);
-    if (inner == 0) continue;
-    if (strides[axis] % kTmaAlignment != 0) {
-      return cannot_copy(
-          fmt::format("the stride of its axis {} is {} bytes, which is no multiple of {}", axis,
-                      strides[axis], kTmaAlignment));
-    }
-    described.strides[inner] = strides[axis];
+    if (inner > 0) described.strides[inner] = strides[axis];
   }
   return described;
 }
 
 }  // namespace
 
-std::string map_type_of(ir::DType dtype) {
-  const int bits = dtype.total_bits();
-  // Sixteen 4-bit elements take 16 bytes of shared memory, as Apache TVM has it.
-  if (bits == 4) return "b4x16_p64";
-  if (dtype == ir::bfloat16) return "bf16";
-  const bool is_own_kind = dtype.is_scalar() && bits >= (dtype.is_float() ? 16 : 32);
-  return fmt::format("{}{}",
-                     !is_own_kind || dtype.is_unsigned() ? 'u'
-                     : dtype.is_float()                  ? 'f'
-                                                         : 's',
-                     bits);
-}
-
-Result<CUtensorMap> encode(const Driver& driver, const TensorMap& map, CUdeviceptr address,
-                           ir::Var param) {
-  if (map.tensor.bytes == 0) return CUtensorMap{};
+Result<std::optional<TiledTensor>> describe_map(const TensorMap& map, CUdeviceptr address,
+                                                ir::Var param) {
+  if (map.tensor.bytes == 0) return std::nullopt;
   const Result<TiledTensor> described = tiled(map, address);
-  if (described) return encode(driver, *described);
+  if (described) return *described;
   return error(Code::Argument, "TMA cannot copy `{}`: {}", param.name(), described.error().message)
       .at(param.location());
 }

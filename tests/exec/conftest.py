@@ -37,7 +37,7 @@ class Outcome:
 
 def run_flatir(command, *words, cwd=None, **environment):
     done = subprocess.run(
-        [os.environ["FLATIR"], command, "--message-format=json", *map(str, words)],
+        [run_flatir.path, command, "--message-format=json", *map(str, words)],
         capture_output=True,
         text=True,
         check=False,
@@ -48,6 +48,9 @@ def run_flatir(command, *words, cwd=None, **environment):
     messages = [json.loads(line) for line in lines if line.startswith('{"severity"')]
     others = "".join(f"{line}\n" for line in lines if not line.startswith('{"severity"'))
     return Outcome(done.returncode, done.stdout + others, messages)
+
+
+run_flatir.path = os.environ["FLATIR"]
 
 
 @pytest.fixture(scope="session")

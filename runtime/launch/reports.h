@@ -2,26 +2,12 @@
 
 // Internal: how the host learns that an assertion in a kernel has failed.
 
-#include <flatir/ir/module.h>
-#include <flatir/ir/storage/site.h>
 #include <flatir/runtime/driver/calls.h>
 
+#include <array>
 #include <atomic>
 
 namespace flatir::runtime {
-
-/// What a kernel's assertions and bounds checks, and those of its callees, mean for its launch.
-enum class Assertions : std::uint8_t {
-  None,
-  /// No thread waits for another, so one that fails can just exit.
-  Exit,
-  /// The other threads might wait for ever for one that exited, so it traps. On a card, a trap
-  /// loses the context.
-  Trap,
-};
-
-Result<Assertions> assertions_of(const ir::Function& kernel, const ir::Module& module,
-                                 const ir::Registry& operators);
 
 /// Where kernels report a failed assertion. It is host memory, because device memory cannot be read
 /// after a trap. It fills a page of its own, because the driver registers whole pages.

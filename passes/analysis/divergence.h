@@ -1,0 +1,14 @@
+#pragma once
+
+// Internal: which statements of a kernel all threads of a block reach together.
+
+#include <flatir/ir/module.h>
+
+namespace flatir::passes {
+
+/// By node id: whether every thread of a block reaches the statement equally often, as far as its
+/// text shows. A condition that reads memory counts as differing between threads.
+[[nodiscard]] std::vector<bool> reached_by_whole_block(const ir::Function& function,
+                                                       const ir::Registry& operators);
+
+}  // namespace flatir::passes
