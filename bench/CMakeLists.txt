@@ -52,13 +52,22 @@ add_test(NAME gemm_benchmark COMMAND flatir_gemm --shape 256)
 set_tests_properties(gemm_cases gemm_benchmark PROPERTIES
   ENVIRONMENT FLATIR_CACHE=${PROJECT_BINARY_DIR}/cache)
 
+enable_language(C)
+foreach(script golden/cases/simt/axpy bench/gemm/sm_90a)
+  cmake_path(GET script FILENAME name)
+  add_custom_command(OUTPUT ${name}.c ${name}.h DEPENDS flatir DEPFILE ${name}.d VERBATIM
+    COMMAND ${CMAKE_COMMAND} -E env FLATIR_CACHE=${PROJECT_BINARY_DIR}/cache $<TARGET_FILE:flatir>
+            build ${PROJECT_SOURCE_DIR}/${script}.py --arch sm_90a --emit c -o ${name}.c --depfile ${name}.d)
+endforeach()
+
 flatir_program(flatir_bench
-  SOURCES micro/call_bench.cc micro/compiler_bench.cc micro/format_bench.cc micro/golden_bench.cc
-    micro/heap.cc micro/sim_bench.cc
+  SOURCES micro/call_bench.cc micro/compiler_bench.cc micro/export_bench.cc micro/format_bench.cc
+    micro/golden_bench.cc micro/heap.cc micro/idle_libcuda.cc micro/sim_bench.cc axpy.c sm_90a.c
   LIBRARIES flatir::golden flatir_workloads flatir::cuda_headers benchmark::benchmark_main)
 # Nothing is timed here. It shows that the benchmarks can still read their scripts.
 add_test(NAME script_benchmarks
-         COMMAND flatir_bench --benchmark_filter=ScriptToCuda --benchmark_min_time=0)
+         COMMAND flatir_bench --benchmark_filter=ScriptToCuda|Exported --benchmark_min_time=0)
+set_tests_properties(script_benchmarks PROPERTIES FAIL_REGULAR_EXPRESSION "ERROR OCCURRED")
 target_compile_definitions(flatir_bench PRIVATE
   FLATIR_GEMM_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/gemm"
   FLATIR_DEMO_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/kernels/blackwell_tile.py"

@@ -96,6 +96,8 @@ struct BuildOptions {
   Compiling compiling;
   std::string emit = "cuda";
   std::string output = "-";
+  std::string prefix;
+  std::string depfile;
 };
 Answer build(Console& console, const BuildOptions& options);
 

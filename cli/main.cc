@@ -146,8 +146,14 @@ void add_build(CLI::App& command, BuildOptions& options) {
   add_source(command, options.source);
   add_compiling(command, options.compiling, "Check at run time each rule that cannot be proved");
   command.add_option("--emit", options.emit, "What to write; cuda by default")
-      ->check(CLI::IsMember(std::vector<std::string>{"cuda", "ptx", "cubin", "module"}));
+      ->check(CLI::IsMember(std::vector<std::string>{"cuda", "ptx", "cubin", "module", "c"}));
   command.add_option("-o", options.output, "The file to write")->type_name("OUT");
+  command.add_option("--prefix", options.prefix,
+                     "With --emit c, what each function's name starts with");
+  command
+      .add_option("--depfile", options.depfile,
+                  "Also list the files that were read, for Make or Ninja")
+      ->type_name("FILE");
 }
 
 void add_run(CLI::App& command, RunOptions& options) {

@@ -15,6 +15,9 @@ install(FILES schema/tree.fbs schema/module.fbs DESTINATION ${CMAKE_INSTALL_DATA
 
 write_basic_package_version_file(flatirConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(EXPORT flatirTargets NAMESPACE flatir:: DESTINATION ${package_folder})
-install(FILES cmake/flatirConfig.cmake cmake/Libraries.cmake
+set(suite_folder ${CMAKE_INSTALL_DATADIR}/flatir/suite)
+configure_package_config_file(cmake/flatirConfig.cmake.in flatirConfig.cmake
+  INSTALL_DESTINATION ${package_folder} PATH_VARS suite_folder)
+install(FILES ${PROJECT_BINARY_DIR}/flatirConfig.cmake cmake/Libraries.cmake
               ${PROJECT_BINARY_DIR}/flatirConfigVersion.cmake
         DESTINATION ${package_folder})

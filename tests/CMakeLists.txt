@@ -13,9 +13,12 @@ set_tests_properties(lint_checks PROPERTIES ENVIRONMENT CMAKE=${CMAKE_COMMAND})
 # `./x clients` runs the rest of the folder.
 if(FLATIR_PYTHON AND TARGET flatir_libcuda)
   add_test(NAME exec COMMAND ${Python_EXECUTABLE} -B -m pytest -p no:cacheprovider
-           test_command.py test_nvcc.py WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/exec)
-  set_tests_properties(exec PROPERTIES ENVIRONMENT
-    "FLATIR=$<TARGET_FILE:flatir>;FLATIR_CACHE=${PROJECT_BINARY_DIR}/cache")
+           test_command.py test_nvcc.py test_print.py
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/exec)
+  add_test(NAME export COMMAND flatir exec --check -- ${Python_EXECUTABLE} -B -m pytest
+           -p no:cacheprovider test_export.py WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/exec)
+  set_tests_properties(exec export PROPERTIES ENVIRONMENT
+    "FLATIR=$<TARGET_FILE:flatir>;FLATIR_CACHE=${PROJECT_BINARY_DIR}/cache;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
 endif()
 
 add_library(flatir_fuzzing STATIC fuzz/campaign.cc fuzz/generator.cc fuzz/tape.cc)

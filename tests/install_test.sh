@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # install_test.sh SOURCE_FOLDER BUILD_FOLDER [CMAKE_OPTION...]: installs flatir, and builds and tests
-# two projects against that, away from the checkout: the manual's example, and the programs in
+# projects against that, away from the checkout: the manual's examples, and the programs in
 # released/, which were written for an earlier release.
 set -euo pipefail
 options=("${@:3}")
@@ -27,6 +27,12 @@ test ! -e moved/include/flatir/ir/storage
 cp -r "$1/examples/project" project
 cp -r "$1/golden/cases/tvm" project/kernels
 build_and_test project
+
+if [[ -f $2/exec/libcuda.so.1 ]] && command -v nvcc >/dev/null; then
+  cp -r "$1/examples/deploy" deploy
+  build_and_test deploy
+  if readelf --dynamic deploy/build/multiply | grep NEEDED | grep -Ev 'lib(cuda|c|m)\.so'; then exit 1; fi
+fi
 
 cp -r "$1/tests/released" released
 mkdir released/project/kernels
