@@ -151,6 +151,9 @@ struct Operator {
   /// What a call needs of its target beyond `archs`, if that depends on its operands.
   std::function<Feature(Call)> needs;
 
+  /// What it does, in a sentence or two. Editors show it, and so does the manual's reference.
+  std::string summary;
+
   /// Where this call of it is available.
   [[nodiscard]] Archs archs_for(Call call) const {
     const Feature more = needs ? needs(call) : Feature::None;

@@ -147,7 +147,8 @@ Operator asm_row() {
           .parameters = {{"text", Accepts::Text}, {"constraints", Accepts::Text}},
           .rest = Accepts::Any,
           .place = Place::Device,
-          .check = check_asm};
+          .check = check_asm,
+          .summary = "Inline PTX, with operands as in CUDA's `asm`."};
 }
 
 }  // namespace flatir::ir

@@ -188,6 +188,13 @@ std::string trailing_operands(const Opcode& opcode) {
   return pattern;
 }
 
+std::vector<std::string_view> family_names() {
+  std::vector<std::string_view> names;
+  for (const auto& [name, syntaxes] : families()) names.push_back(name);
+  std::ranges::sort(names);
+  return names;
+}
+
 std::optional<std::string_view> family_named(std::string_view name) {
   std::string dotted(name);
   if (const std::size_t joint = name.find('_'); joint != std::string_view::npos)

@@ -40,6 +40,9 @@ struct PtxSyntax {
 /// The operands that modifiers add to the end of any pattern.
 [[nodiscard]] std::string trailing_operands(const Opcode& opcode);
 
+/// In order of name.
+[[nodiscard]] std::vector<std::string_view> family_names();
+
 /// Upstream joins the words of a family by `_`, as in "shfl_sync". This gives the family that such
 /// a name or a plain one stands for.
 [[nodiscard]] std::optional<std::string_view> family_named(std::string_view name);

@@ -51,13 +51,15 @@ Result<> check_whole_words(Call call, DType type) {
 
 std::vector<Operator> atomic_rows() {
   std::vector<Operator> rows;
-  const auto add = [&](std::string_view name, std::vector<Parameter> parameters, TypeRule result,
+  const auto add = [&](std::string_view name, std::string summary,
+                       std::vector<Parameter> parameters, TypeRule result,
                        Result<> (*check)(Node)) -> Operator& {
     return rows.emplace_back(Operator{.name = "tirx.cuda." + std::string(name),
                                       .parameters = std::move(parameters),
                                       .result = std::move(result),
                                       .place = Place::Device,
-                                      .check = check});
+                                      .check = check,
+                                      .summary = std::move(summary)});
   };
   const Parameter word{.name = "pointer", .accepts = Pointer, .types_literals = true};
   const Parameter value{"value", Number};
@@ -67,32 +69,43 @@ std::vector<Operator> atomic_rows() {
   const returns::LikeOperand old{1};
 
   // These two are upstream's, and have no order or scope.
-  add("atomic_add", {word, value}, old, check_update).cuda = "atomic_add($pointer, $value)";
-  add("atomic_cas", {word, expected, value}, old, check_update).cuda =
-      "atomic_cas($pointer, $expected, $value)";
+  add("atomic_add", "CUDA's `atomicAdd`: a relaxed atomic addition, which gives the old value.",
+      {word, value}, old, check_update)
+      .cuda = "atomic_add($pointer, $value)";
+  add("atomic_cas",
+      "CUDA's `atomicCAS`: stores `value` if the word is `expected`, and gives the old value.",
+      {word, expected, value}, old, check_update)
+      .cuda = "atomic_cas($pointer, $expected, $value)";
 
   const std::size_t first_ordered = rows.size();
-  const auto add_update = [&](std::string_view name, std::string_view operation, auto check) {
-    add(name, {word, value, order, scope}, old, check).ptx =
-        fmt::format("atom.$order.$scope.{} $result, [$pointer], $value;", operation);
+  const auto add_update = [&](std::string_view name, std::string_view action,
+                              std::string_view operation, auto check) {
+    add(name, fmt::format("Atomically {}, and gives the old value.", action),
+        {word, value, order, scope}, old, check)
+        .ptx = fmt::format("atom.$order.$scope.{} $result, [$pointer], $value;", operation);
   };
-  add_update("fetch_add", "add.${value.unsigned_type}", check_update);
-  add_update("fetch_min", "min.${value.type}", check_integer_update);
-  add_update("fetch_max", "max.${value.type}", check_integer_update);
-  add_update("fetch_and", "and.b${value.bits}", check_integer_update);
-  add_update("fetch_or", "or.b${value.bits}", check_integer_update);
-  add_update("fetch_xor", "xor.b${value.bits}", check_integer_update);
-  add_update("exchange", "exch.b${value.bits}", check_update);
-  add("compare_exchange", {word, expected, value, order, scope}, old, check_update).ptx =
-      "atom.$order.$scope.cas.b${value.bits} $result, [$pointer], $expected, $value;";
+  add_update("fetch_add", "adds `value`", "add.${value.unsigned_type}", check_update);
+  add_update("fetch_min", "keeps the smaller integer", "min.${value.type}", check_integer_update);
+  add_update("fetch_max", "keeps the larger integer", "max.${value.type}", check_integer_update);
+  add_update("fetch_and", "applies a bitwise and", "and.b${value.bits}", check_integer_update);
+  add_update("fetch_or", "applies a bitwise or", "or.b${value.bits}", check_integer_update);
+  add_update("fetch_xor", "applies a bitwise xor", "xor.b${value.bits}", check_integer_update);
+  add_update("exchange", "stores `value`", "exch.b${value.bits}", check_update);
+  add("compare_exchange",
+      "Atomically stores `value` if the word is `expected`, and gives the old value.",
+      {word, expected, value, order, scope}, old, check_update)
+      .ptx = "atom.$order.$scope.cas.b${value.bits} $result, [$pointer], $expected, $value;";
 
-  add("load_acquire", {{.name = "pointer", .accepts = Pointer, .read_only = true}, scope},
-      returns::TypeArgument{},
+  add("load_acquire", "Loads a word, and makes visible what its writer released.",
+      {{.name = "pointer", .accepts = Pointer, .read_only = true}, scope}, returns::TypeArgument{},
       [](Node node) { return check_access(node.to<Call>(), node.to<Call>().dtype()); })
       .ptx = "ld.acquire.$scope.b${result.bits} $result, [$pointer];";
-  add("store_release", {word, value, scope}, returns::Nothing{}, check_update).ptx =
-      "st.release.$scope.b${value.bits} [$pointer], $value;";
-  add("fence", {{"order", Text, "acq_rel", {"acq_rel", "sc"}}, scope}, returns::Nothing{}, nullptr)
+  add("store_release",
+      "Stores a word, and releases this thread's earlier accesses to whoever acquires it.",
+      {word, value, scope}, returns::Nothing{}, check_update)
+      .ptx = "st.release.$scope.b${value.bits} [$pointer], $value;";
+  add("fence", "Orders this thread's memory accesses for the threads of `scope`.",
+      {{"order", Text, "acq_rel", {"acq_rel", "sc"}}, scope}, returns::Nothing{}, nullptr)
       .ptx = "fence.$order.$scope;";
   for (Operator& row : std::span(rows).subspan(first_ordered)) {
     row.needs = [](Call call) {

@@ -22,49 +22,59 @@ Result<> check_signed(Node node) {
 }
 
 void add_failing(std::vector<Operator>& rows) {
-  // The index, if it is at least 0 and below the extent.
   rows.push_back({.name = string(op::kCheckedIndex),
                   .parameters = {{"index", Number}, {"extent", Number}, {"tensor", Text}},
                   .result = returns::LikeOperand{0},
                   .effect = Effect::Declares,
-                  .check = check_integer});
-  // The value, if the condition holds. `fault` says what is wrong if it does not.
+                  .check = check_integer,
+                  .summary = "The index, if it is at least 0 and below the extent, and else a "
+                             "fault. `--check` adds it."});
   rows.push_back({.name = string(op::kCheckedThat),
                   .parameters = {{"condition", Bool}, {"fault", Text}, {"value", Number, 0}},
                   .result = returns::LikeOperand{2},
-                  .effect = Effect::Declares});
+                  .effect = Effect::Declares,
+                  .summary = "The value, if the condition holds, and else the fault that `fault` "
+                             "describes. `--check` adds it."});
   for (const CheckedArithmetic& checked : kCheckedArithmetic) {
     rows.push_back({.name = string(checked.name),
                     .parameters = {{"a", Number}, {"b", Number}},
                     .result = returns::LikeOperand{0},
                     .effect = Effect::Declares,
                     .check = check_signed,
-                    .evaluate = [op = checked.op](std::span<const Value> operands) {
-                      return evaluate(op, operands[0], operands[1]);
-                    }});
+                    .evaluate =
+                        [op = checked.op](std::span<const Value> operands) {
+                          return evaluate(op, operands[0], operands[1]);
+                        },
+                    .summary = fmt::format("The {}, or a fault if it overflows. `--check` adds it.",
+                                           checked.result)});
   }
 }
 
 /// `flags` has a bit for each byte of a local tensor. Nothing else of the kernel reads it.
 void add_written_flags(std::vector<Operator>& rows) {
   const std::vector<Parameter> bytes{{"flags", Pointer}, {"first", Integer}, {"count", Constant}};
-  rows.push_back({.name = string(op::kMarkWritten),
-                  .parameters = bytes,
-                  .effect = Effect::Declares,
-                  .place = Place::Device,
-                  .cuda = "mark_written<$count>($flags, $first)"});
-  rows.push_back({.name = string(op::kIsWritten),
-                  .parameters = bytes,
-                  .result = boolean,
-                  .effect = Effect::Declares,
-                  .place = Place::Device,
-                  .cuda = "is_written<$count>($flags, $first)"});
+  rows.push_back(
+      {.name = string(op::kMarkWritten),
+       .parameters = bytes,
+       .effect = Effect::Declares,
+       .place = Place::Device,
+       .cuda = "mark_written<$count>($flags, $first)",
+       .summary = "Notes that these bytes of a local tensor are written. `--check` adds it."});
+  rows.push_back(
+      {.name = string(op::kIsWritten),
+       .parameters = bytes,
+       .result = boolean,
+       .effect = Effect::Declares,
+       .place = Place::Device,
+       .cuda = "is_written<$count>($flags, $first)",
+       .summary = "Whether these bytes of a local tensor are written. `--check` adds it."});
 }
 
 /// A card sees only comments, and the simulator acts on them. Checking these rules with real
 /// instructions would synchronise the threads, and so hide their races.
 void add_annotations(std::vector<Operator>& rows) {
-  const auto add = [&](std::string_view name, std::vector<Parameter> parameters) {
+  const auto add = [&](std::string_view name, const string& summary,
+                       std::vector<Parameter> parameters) {
     string text = "//flatir annotate" + string(name.substr(name.rfind('.')));
     for (const Parameter& parameter : parameters)
       text += (&parameter == parameters.data() ? " $" : ", $") + parameter.name;
@@ -72,14 +82,21 @@ void add_annotations(std::vector<Operator>& rows) {
                     .parameters = std::move(parameters),
                     .effect = Effect::Declares,
                     .place = Place::Device,
-                    .ptx = text + ';'});
+                    .ptx = text + ';',
+                    .summary = summary});
   };
-  // Each group of so many threads passes this mark equally often, and with the same values.
-  add(op::kAnnotateUniform, {{"threads", Integer}, {"mark", Integer}, {"value", Integer64}});
-  // Until `done`, no source that this thread names may overlap a destination that it has named.
-  add(op::kAnnotateDestination, {{"address", Integer64}, {"bytes", Integer}});
-  add(op::kAnnotateSource, {{"address", Integer64}, {"bytes", Integer}});
-  add(op::kAnnotateDone, {});
+  add(op::kAnnotateUniform,
+      "Promises the checker that each group of so many threads passes this mark equally often, and "
+      "with the same values.",
+      {{"threads", Integer}, {"mark", Integer}, {"value", Integer64}});
+  add(op::kAnnotateDestination,
+      "Tells the checker of bytes that this thread writes, which no source may overlap until "
+      "`done`.",
+      {{"address", Integer64}, {"bytes", Integer}});
+  add(op::kAnnotateSource,
+      "Promises the checker that these bytes overlap no destination that this thread has named.",
+      {{"address", Integer64}, {"bytes", Integer}});
+  add(op::kAnnotateDone, "Makes the checker forget this thread's destinations.", {});
 }
 
 }  // namespace

@@ -11,8 +11,8 @@ namespace {
 
 using Values = std::span<const Value>;
 
-Operator unary(const std::string& name, const std::string& cuda, double (*function)(double),
-               bool exact) {
+Operator unary(const std::string& name, const std::string& summary, const std::string& cuda,
+               double (*function)(double), bool exact) {
   return {.name = "tirx." + name,
           .parameters = {{"x", Accepts::Float}},
           .result = returns::LikeOperand{0},
@@ -21,15 +21,18 @@ Operator unary(const std::string& name, const std::string& cuda, double (*functi
             return Value::from_double(x[0].type, function(x[0].to_double()));
           },
           .exact = exact,
-          .cuda = cuda + "($x)"};
+          .cuda = cuda + "($x)",
+          .summary = summary};
 }
 
-Operator exact(const std::string& name, const std::string& cuda, double (*function)(double)) {
-  return unary(name, cuda, function, true);
+Operator exact(const std::string& name, const std::string& summary, const std::string& cuda,
+               double (*function)(double)) {
+  return unary(name, summary, cuda, function, true);
 }
 
-Operator approximate(const std::string& name, double (*function)(double)) {
-  return unary(name, name, function, false);
+Operator approximate(const std::string& name, const std::string& summary,
+                     double (*function)(double)) {
+  return unary(name, summary, name, function, false);
 }
 
 Result<Value> absolute(Values x) {
@@ -53,21 +56,22 @@ Result<> check_arithmetic_type(Node call) {
 std::vector<Operator> math_rows() {
   using enum Accepts;
   return {
-      exact("sqrt", "sqrt", std::sqrt),
-      exact("floor", "floor", std::floor),
-      exact("ceil", "ceil", std::ceil),
-      exact("trunc", "trunc", std::trunc),
-      // Ties go to even.
-      exact("round", "rint", std::nearbyint),
-      approximate("exp", std::exp),
-      approximate("exp2", std::exp2),
-      approximate("log", std::log),
-      approximate("log2", std::log2),
-      approximate("sin", std::sin),
-      approximate("cos", std::cos),
-      approximate("tanh", std::tanh),
-      approximate("erf", std::erf),
-      approximate("rsqrt", [](double x) { return 1 / std::sqrt(x); }),
+      exact("sqrt", "The square root, correctly rounded.", "sqrt", std::sqrt),
+      exact("floor", "Rounds down to a whole number.", "floor", std::floor),
+      exact("ceil", "Rounds up to a whole number.", "ceil", std::ceil),
+      exact("trunc", "Rounds toward zero to a whole number.", "trunc", std::trunc),
+      exact("round", "Rounds to the nearest whole number. Ties go to even.", "rint",
+            std::nearbyint),
+      approximate("exp", "e to the power of `x`.", std::exp),
+      approximate("exp2", "2 to the power of `x`.", std::exp2),
+      approximate("log", "The natural logarithm.", std::log),
+      approximate("log2", "The logarithm to base 2.", std::log2),
+      approximate("sin", "The sine of an angle in radians.", std::sin),
+      approximate("cos", "The cosine of an angle in radians.", std::cos),
+      approximate("tanh", "The hyperbolic tangent.", std::tanh),
+      approximate("erf", "The error function.", std::erf),
+      approximate("rsqrt", "1 divided by the square root.",
+                  [](double x) { return 1 / std::sqrt(x); }),
       {.name = "tirx.pow",
        .parameters = {{"x", Float}, {"y", Float}},
        .result = returns::LikeOperand{0},
@@ -75,21 +79,24 @@ std::vector<Operator> math_rows() {
        .evaluate = [](Values x) -> Result<Value> {
          return Value::from_double(x[0].type, std::pow(x[0].to_double(), x[1].to_double()));
        },
-       .cuda = "pow($x, $y)"},
+       .cuda = "pow($x, $y)",
+       .summary = "`x` to the power of `y`."},
       {.name = "tirx.fma",
        .parameters = {{"a", Float}, {"b", Float}, {"c", Float}},
        .result = returns::LikeOperand{0},
        .effect = Effect::Pure,
        .evaluate = [](Values x) -> Result<Value> { return fused_multiply_add(x[0], x[1], x[2]); },
        .exact = true,
-       .cuda = "fused_multiply_add($a, $b, $c)"},
+       .cuda = "fused_multiply_add($a, $b, $c)",
+       .summary = "`a * b + c`, rounded once."},
       {.name = "tirx.popcount",
        .parameters = {{"x", Integer}},
        .result = returns::LikeOperand{0},
        .effect = Effect::Pure,
        .evaluate = count_ones,
        .exact = true,
-       .cuda = "count_ones($x)"},
+       .cuda = "count_ones($x)",
+       .summary = "How many bits are 1."},
       {.name = "tirx.abs",
        .parameters = {{"x", Number}},
        .result = returns::LikeOperand{0},
@@ -97,7 +104,8 @@ std::vector<Operator> math_rows() {
        .check = check_arithmetic_type,
        .evaluate = absolute,
        .exact = true,
-       .cuda = "absolute($x)"},
+       .cuda = "absolute($x)",
+       .summary = "The absolute value."},
   };
 }
 

@@ -21,8 +21,9 @@ namespace flatir::ir {
 
 /// The row of `tirx.ptx.NAME`. The simulator decodes PTX on its own, so a wrong row cannot confirm
 /// itself.
-Operator ptx(const std::string& name, Feature needs, std::vector<Parameter> parameters,
-             std::string text, TypeRule result = returns::Nothing{});
+Operator ptx(const std::string& name, std::string summary, Feature needs,
+             std::vector<Parameter> parameters, std::string text,
+             TypeRule result = returns::Nothing{});
 
 /// For the type that a shuffle or an atomic moves.
 Result<> check_whole_words(Call call, DType type);

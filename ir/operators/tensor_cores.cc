@@ -21,23 +21,32 @@ std::string_view add_input_types(std::vector<Parameter>& parameters, const MmaAt
   return "$type.$b_type";
 }
 
+/// "float16 or bfloat16".
+std::string inputs_of(const MmaAtom& atom) {
+  std::string names;
+  for (const MmaType& input : atom.inputs)
+    names += (names.empty() ? "" : " or ") + to_string(input.dtype);
+  return names;
+}
+
 std::int64_t registers_for(const MmaFragment& fragment, const MmaType& type) {
   return fragment.elements() * type.dtype.bits() / kRegisterBits;
 }
 
-/// Adds the product of `a` and `b` to `d`.
 Operator mma_sync_row(const MmaAtom& atom) {
   std::vector<Parameter> parameters{
       registers("d", RegistersInOut, registers_for(atom.c, atom.accumulator)),
       registers("a", RegistersIn, registers_for(atom.a, atom.inputs[0])),
       registers("b", RegistersIn, registers_for(atom.b, atom.inputs[0]))};
   const std::string_view types = add_input_types(parameters, atom);
-  return ptx(std::string(atom.name), atom.needs, std::move(parameters),
+  return ptx(std::string(atom.name),
+             fmt::format("A warp's `mma.sync` on {}: adds the product of `a` and `b` to `d`.",
+                         inputs_of(atom)),
+             atom.needs, std::move(parameters),
              fmt::format("mma.sync.aligned.m{0}n{1}k{2}.row.col.{3}.{4}.{3} $d, $a, $b, $d;",
                          atom.shape.m, atom.shape.n, atom.shape.k, atom.accumulator.ptx, types));
 }
 
-/// An operand that is not in registers is the descriptor of a matrix in shared memory.
 Operator wgmma_row(const MmaAtom& atom, bool a_in_registers) {
   Parameter columns{"n", Constant};
   for (std::int64_t n = atom.shape.n; n <= atom.max_n; n += atom.shape.n) {
@@ -59,22 +68,30 @@ Operator wgmma_row(const MmaAtom& atom, bool a_in_registers) {
   };
   if (atom.transposes && !a_in_registers) add_order("a_mn_major");
   if (atom.transposes) add_order("b_mn_major");
-  Operator row = ptx(std::string(atom.name).append(a_in_registers ? kFromRegisters : ""),
-                     atom.needs, std::move(parameters),
-                     fmt::format(".reg .pred accumulate;\nsetp.ne.u32 accumulate, $accum, 0;\n"
-                                 "wgmma.mma_async.sync.aligned.m{}n${{n}}k{}.{}.{}\n"
-                                 "$d,\n$a, $b, accumulate{};",
-                                 atom.shape.m, atom.shape.k, atom.accumulator.ptx, types, flags));
+  Operator row =
+      ptx(std::string(atom.name).append(a_in_registers ? kFromRegisters : ""),
+          fmt::format("Starts a warpgroup's product of {} into `d`. {} in shared memory.",
+                      inputs_of(atom),
+                      a_in_registers ? "`a` is in registers, and `b` describes a matrix"
+                                     : "`a` and `b` describe matrices"),
+          atom.needs, std::move(parameters),
+          fmt::format(".reg .pred accumulate;\nsetp.ne.u32 accumulate, $accum, 0;\n"
+                      "wgmma.mma_async.sync.aligned.m{}n${{n}}k{}.{}.{}\n"
+                      "$d,\n$a, $b, accumulate{};",
+                      atom.shape.m, atom.shape.k, atom.accumulator.ptx, types, flags));
   row.writes_late = {.wait = "tirx.ptx.wgmma.wait_group", .fence = "tirx.ptx.wgmma.fence"};
   return row;
 }
 
 Parameter cta_group() { return {"cta_group", Constant, 1, {1, 2}}; }
 
-/// `shape` is the instruction descriptor, which also gives the types.
 Operator tcgen05_mma(const MmaAtom& atom) {
   return ptx(
-      std::string(atom.name), atom.needs,
+      std::string(atom.name),
+      fmt::format("Starts a product of {} into tensor memory. `shape` is the instruction "
+                  "descriptor, which also gives the types.",
+                  inputs_of(atom)),
+      atom.needs,
       {{"d", Integer},
        {"a", Integer64},
        {"b", Integer64},
@@ -98,39 +115,49 @@ void add_product(std::vector<Operator>& rows, const MmaAtom& atom) {
 }
 
 void add_wgmma(std::vector<Operator>& rows) {
-  const auto add = [&](const std::string& name, std::vector<Parameter> parameters,
-                       std::string text) {
-    rows.push_back(ptx("wgmma." + name, Feature::Wgmma, std::move(parameters), std::move(text)));
+  const auto add = [&](const std::string& name, const std::string& summary,
+                       std::vector<Parameter> parameters, std::string text) {
+    rows.push_back(
+        ptx("wgmma." + name, summary, Feature::Wgmma, std::move(parameters), std::move(text)));
   };
-  add("fence", {}, "wgmma.fence.sync.aligned;");
-  add("commit_group", {}, "wgmma.commit_group.sync.aligned;");
-  add("wait_group", {{"n", Constant, 0}}, "wgmma.wait_group.sync.aligned $n;");
+  add("fence", "Orders earlier accesses to registers before the `wgmma` that follows.", {},
+      "wgmma.fence.sync.aligned;");
+  add("commit_group", "Makes a group of the warpgroup's products since the last one.", {},
+      "wgmma.commit_group.sync.aligned;");
+  add("wait_group", "Waits until at most `n` groups of products are pending.", {{"n", Constant, 0}},
+      "wgmma.wait_group.sync.aligned $n;");
 }
 
 void add_tcgen05(std::vector<Operator>& rows) {
-  const auto add = [&](const std::string& name, std::vector<Parameter> parameters,
-                       std::string text) {
+  const auto add = [&](const std::string& name, const std::string& summary,
+                       std::vector<Parameter> parameters, std::string text) {
     rows.push_back(
-        ptx("tcgen05." + name, Feature::Tcgen05, std::move(parameters), std::move(text)));
+        ptx("tcgen05." + name, summary, Feature::Tcgen05, std::move(parameters), std::move(text)));
   };
   const Parameter group = cta_group();
   const Parameter columns{"n_cols", Integer};
   const Parameter address{"address", Integer};
   const Parameter repeat{"num", Constant, {}, {1, 2, 4, 8, 16, 32, 64, 128}};
 
-  add("alloc", {{"dst", SharedPointer}, columns, group},
+  add("alloc", "A warp allocates columns of tensor memory, and writes their address to `dst`.",
+      {{"dst", SharedPointer}, columns, group},
       "tcgen05.alloc.cta_group::$cta_group.sync.aligned.shared::cta.b32 [$dst], $n_cols;");
-  add("dealloc", {address, columns, group},
+  add("dealloc", "A warp frees columns of tensor memory.", {address, columns, group},
       "tcgen05.dealloc.cta_group::$cta_group.sync.aligned.b32 $address, $n_cols;");
-  add("relinquish_alloc_permit", {group},
-      "tcgen05.relinquish_alloc_permit.cta_group::$cta_group.sync.aligned;");
-  add("commit", {{"bar", SharedPointer}, group, {"cta_mask", Integer16, 0}},
+  add("relinquish_alloc_permit", "Promises that this block will allocate no more tensor memory.",
+      {group}, "tcgen05.relinquish_alloc_permit.cta_group::$cta_group.sync.aligned;");
+  add("commit",
+      "Makes an mbarrier get an arrival once this thread's earlier tcgen05 products and copies "
+      "have ended.",
+      {{"bar", SharedPointer}, group, {"cta_mask", Integer16, 0}},
       "tcgen05.commit.cta_group::$cta_group.mbarrier::arrive::one.shared::cluster"
       "?cta_mask(.multicast::cluster).b64 [$bar]?cta_mask(, $cta_mask);");
-  add("ld", {counted_registers("dst", RegistersOut, 2), address, repeat},
+  add("ld", "Starts a load of `num` columns of tensor memory, with one lane for each thread.",
+      {counted_registers("dst", RegistersOut, 2), address, repeat},
       "tcgen05.ld.sync.aligned.32x32b.x$num.b32 $dst, [$address];");
   rows.back().writes_late = {.wait = "tirx.ptx.tcgen05.wait.ld"};
-  add("st", {address, counted_registers("src", RegistersIn, 2), repeat},
+  add("st", "Starts a store of `num` columns of tensor memory, with one lane for each thread.",
+      {address, counted_registers("src", RegistersIn, 2), repeat},
       "tcgen05.st.sync.aligned.32x32b.x$num.b32 [$address], $src;");
   // Each thread has one word of every 64 bits in a row of the shape.
   const Parameter shape{"shape", Text, {}, {"16x64b", "16x128b", "16x256b"}};
@@ -142,15 +169,24 @@ void add_tcgen05(std::vector<Operator>& rows) {
                                                                                     : 1);
                      }};
   };
-  add("ld_16_lanes", {words("dst", RegistersOut), address, repeat, shape},
+  add("ld_16_lanes",
+      "Starts a load from 16 lanes of tensor memory, in the pattern that `shape` names.",
+      {words("dst", RegistersOut), address, repeat, shape},
       "tcgen05.ld.sync.aligned.$shape.x$num.b32 $dst, [$address];");
   rows.back().writes_late = {.wait = "tirx.ptx.tcgen05.wait.ld"};
-  add("st_16_lanes", {address, words("src", RegistersIn), repeat, shape},
+  add("st_16_lanes",
+      "Starts a store to 16 lanes of tensor memory, in the pattern that `shape` names.",
+      {address, words("src", RegistersIn), repeat, shape},
       "tcgen05.st.sync.aligned.$shape.x$num.b32 [$address], $src;");
-  add("wait.ld", {}, "tcgen05.wait::ld.sync.aligned;");
-  add("wait.st", {}, "tcgen05.wait::st.sync.aligned;");
-  add("fence.before_thread_sync", {}, "tcgen05.fence::before_thread_sync;");
-  add("fence.after_thread_sync", {}, "tcgen05.fence::after_thread_sync;");
+  add("wait.ld", "Waits for this thread's loads from tensor memory.", {},
+      "tcgen05.wait::ld.sync.aligned;");
+  add("wait.st", "Waits for this thread's stores to tensor memory.", {},
+      "tcgen05.wait::st.sync.aligned;");
+  add("fence.before_thread_sync",
+      "Orders earlier tcgen05 work before the barrier or signal that follows.", {},
+      "tcgen05.fence::before_thread_sync;");
+  add("fence.after_thread_sync", "Orders later tcgen05 work after the barrier or wait before it.",
+      {}, "tcgen05.fence::after_thread_sync;");
 }
 
 }  // namespace
@@ -160,13 +196,16 @@ std::vector<Operator> tensor_core_rows() {
   for (const MmaAtom& atom : mma_atoms()) {
     if (!atom.name.empty()) add_product(rows, atom);
   }
-  // These emit nothing, but the CUDA compiler moves no use of the registers across them. The first
-  // is for an instruction's results, and the second for what it only reads.
-  for (const std::string name : {"pin_registers", "pin_words"}) {
-    rows.push_back({.name = "tirx.cuda." + name,
-                    .parameters = {{"registers", RegistersInOut}, {"count", Constant}},
-                    .place = Place::Device,
-                    .cuda = name + "<$count>($registers)"});
+  for (const auto& [name, use] : {std::pair<std::string, std::string>("pin_registers", "writes"),
+                                  {"pin_words", "only reads"}}) {
+    rows.push_back(
+        {.name = "tirx.cuda." + name,
+         .parameters = {{"registers", RegistersInOut}, {"count", Constant}},
+         .place = Place::Device,
+         .cuda = name + "<$count>($registers)",
+         .summary = fmt::format("Emits nothing, but the CUDA compiler moves no use of these "
+                                "registers across it. It is for those that an instruction {}.",
+                                use)});
   }
   add_wgmma(rows);
   add_tcgen05(rows);

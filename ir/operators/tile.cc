@@ -46,13 +46,14 @@ Result<> check_map(Node node) {
   return error(Code::Type, "the function must give one number for one element");
 }
 
-Operator tile(std::string_view name, std::vector<Parameter> parameters) {
+Operator tile(std::string_view name, std::string_view summary, std::vector<Parameter> parameters) {
   return {.name = std::string(name),
           .parameters = std::move(parameters),
           .has_attrs = true,
           .place = Place::Device,
           .check = check_tile,
-          .element_attrs = {std::string(attr::kPadding)}};
+          .element_attrs = {std::string(attr::kPadding)},
+          .summary = std::string(summary)};
 }
 
 std::vector<Parameter> parameters_for(ElementwiseOperation::Sources sources) {
@@ -77,9 +78,9 @@ bool is_set(Expr flag) { return flag.as_int() != 0; }
 
 std::span<const ReductionOperation> reduction_operations() {
   static constexpr auto kRows = std::to_array<ReductionOperation>({
-      {"tirx.tile.sum", BinaryOp::Add},
-      {"tirx.tile.max", BinaryOp::Max},
-      {"tirx.tile.min", BinaryOp::Min},
+      {"tirx.tile.sum", BinaryOp::Add, "sum"},
+      {"tirx.tile.max", BinaryOp::Max, "largest element"},
+      {"tirx.tile.min", BinaryOp::Min, "smallest element"},
   });
   return kRows;
 }
@@ -108,39 +109,59 @@ std::vector<Operator> tile_rows() {
   const Parameter dst{"dst", Region};
   const Parameter src{"src", Region};
   std::vector<Operator> rows{
-      tile(op::kTileCopyAsync, {dst, src}),
-      tile(kTilePermuteLayout, {dst, src}),
-      tile(op::kTileGemm, {{"D", Region},
-                           {"A", Region},
-                           {"B", Region},
-                           {"C", Region},
-                           {"transpose_A", Constant, false},
-                           {"transpose_B", Constant, false},
-                           {"alpha", Any, 1},
-                           {"beta", Any, 0}}),
-      tile(op::kTileGemmAsync, {{"C", Region},
-                                {"A", Region},
-                                {"B", Region},
-                                {"transA", Constant, false},
-                                {"transB", Constant, false},
-                                {"accum", Any, false}}),
-      tile(kTileScaledGemmAsync, {{"C", Region},
-                                  {"A", Region},
-                                  {"B", Region},
-                                  {"SFA", Region},
-                                  {"SFB", Region},
-                                  {"transA", Constant, false},
-                                  {"transB", Constant, false},
-                                  {"accum", Any, false}}),
+      tile(op::kTileCopyAsync,
+           "Starts a copy by `cp.async`, by TMA, or to or from tensor memory. The script must wait "
+           "for it.",
+           {dst, src}),
+      tile(kTilePermuteLayout,
+           "A copy whose slices may share memory. All threads read, wait at a barrier, write, and "
+           "wait again.",
+           {dst, src}),
+      tile(op::kTileGemm,
+           "`D = alpha * A @ B + beta * C`, by `mma.sync` on fragments. Untransposed, A is (M, K) "
+           "and B is (K, N).",
+           {{"D", Region},
+            {"A", Region},
+            {"B", Region},
+            {"C", Region},
+            {"transpose_A", Constant, false},
+            {"transpose_B", Constant, false},
+            {"alpha", Any, 1},
+            {"beta", Any, 0}}),
+      tile(op::kTileGemmAsync,
+           "Starts `C = A @ B.T`, plus C if `accum`, by `wgmma` or `tcgen05`. Untransposed, A is "
+           "(M, K) and B is (N, K).",
+           {{"C", Region},
+            {"A", Region},
+            {"B", Region},
+            {"transA", Constant, false},
+            {"transB", Constant, false},
+            {"accum", Any, false}}),
+      tile(kTileScaledGemmAsync,
+           "Like `gemm_async`, but first multiplies each block of a row by its scale in `SFA` or "
+           "`SFB`.",
+           {{"C", Region},
+            {"A", Region},
+            {"B", Region},
+            {"SFA", Region},
+            {"SFB", Region},
+            {"transA", Constant, false},
+            {"transB", Constant, false},
+            {"accum", Any, false}}),
   };
   for (const ElementwiseOperation& operation : elementwise_operations()) {
-    rows.push_back(tile(operation.name, parameters_for(operation.sources)));
+    rows.push_back(tile(operation.name, operation.summary, parameters_for(operation.sources)));
     if (operation.sources != ElementwiseOperation::Sources::Function) continue;
     rows.back().rest = Any;
     rows.back().check = check_map;
   }
-  for (const ReductionOperation& operation : reduction_operations())
-    rows.push_back(tile(operation.name, {dst, src, {"axes", Any, -1}, {"accum", Constant, false}}));
+  for (const ReductionOperation& operation : reduction_operations()) {
+    const std::string summary = fmt::format(
+        "The {} of each row, which runs along `axes`. With `accum`, what `dst` holds counts too.",
+        operation.result);
+    rows.push_back(
+        tile(operation.name, summary, {dst, src, {"axes", Any, -1}, {"accum", Constant, false}}));
+  }
   return rows;
 }
 

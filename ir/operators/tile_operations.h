@@ -31,6 +31,7 @@ struct ElementwiseOperation {
   };
 
   std::string_view name;
+  std::string_view summary;
   Sources sources;
   /// The operands have the working dtype. With no sources, there is one operand, which is zero.
   Expr (*formula)(std::span<const Expr> operands);
@@ -54,6 +55,8 @@ struct ReductionOperation {
   std::string_view name;
   /// Add, Max or Min.
   BinaryOp combine;
+  /// What it gives for a row, such as "sum".
+  std::string_view result;
 };
 
 [[nodiscard]] std::span<const ElementwiseOperation> elementwise_operations();

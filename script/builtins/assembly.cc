@@ -62,11 +62,12 @@ Result<Object> func_call(Evaluator& script, const Arguments& args) {
 std::vector<Builtin> assembly_builtins() {
   using enum Tagged::Kind;
   return {
-      {"T.asm", "text outputs? inputs? updates?", assembly},
-      {"T.ptx.pred", "value", tag<Predicate>},
-      {"T.ptx.imm", "value", tag<Immediate>},
-      {"T.ptx.addr", "base byte_offset", tag<Address>},
-      {"T.cuda.func_call", "name * source_code return_type?", func_call},
+      {"T.asm", "text outputs? inputs? updates?", assembly, "", Gives::Nothing},
+      {"T.ptx.pred", "value", tag<Predicate>, "Marks an operand of an instruction as a predicate."},
+      {"T.ptx.imm", "value", tag<Immediate>, "Marks an operand of an instruction as an immediate."},
+      {"T.ptx.addr", "base byte_offset", tag<Address>,
+       "An address with a constant offset, as an operand of an instruction."},
+      {"T.cuda.func_call", "name * source_code return_type?", func_call, "", Gives::Value},
   };
 }
 

@@ -13,8 +13,9 @@ namespace {
 
 constexpr auto kTileScopes = std::to_array<Text>({"warp", "warpgroup", "cta", "cluster"});
 
-/// Sorted by name.
-const std::vector<Builtin>& builtins() {
+}  // namespace
+
+const std::vector<Builtin>& all_builtins() {
   static const std::vector<Builtin> table = [] {
     std::vector<Builtin> all;
     for (const auto group : {python_builtins, type_builtins, expression_builtins, tensor_builtins,
@@ -28,11 +29,9 @@ const std::vector<Builtin>& builtins() {
   return table;
 }
 
-}  // namespace
-
 const Builtin* find_builtin(Text name) {
-  const auto found = std::ranges::lower_bound(builtins(), name, {}, &Builtin::name);
-  return found != builtins().end() && found->name == name ? &*found : nullptr;
+  const auto found = std::ranges::lower_bound(all_builtins(), name, {}, &Builtin::name);
+  return found != all_builtins().end() && found->name == name ? &*found : nullptr;
 }
 
 Object resolve(Text name) {
@@ -54,7 +53,7 @@ std::optional<Object> predefined(Text name) {
 std::string suggest(Text unknown, Text written, const Registry& operators) {
   const auto owner = [](Text path) { return path.substr(0, path.rfind('.') + 1); };
   std::vector<std::string> known;
-  for (const Builtin& builtin : builtins()) known.push_back(builtin.name);
+  for (const Builtin& builtin : all_builtins()) known.push_back(builtin.name);
   for (const Operator* row : operators.all()) {
     known.push_back(path_of_operator(row->name));
     if (!row->name.starts_with(op::kTilePrefix)) continue;

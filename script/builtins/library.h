@@ -11,11 +11,32 @@ namespace flatir::ir::script {
 
 struct Evaluator;
 
+/// What an editor is told that a call gives.
+enum class Gives : std::uint8_t {
+  /// It depends on the arguments.
+  Anything,
+  Nothing,
+  Value,
+  Tensor,
+  DType,
+  Type,
+  Layout,
+  Axis,
+  Pool,
+  Loop,
+  Options,
+  Decorator,
+  Context,
+};
+
 struct Builtin {
   /// A method is named after its receiver, as in "Tensor.view", and takes it first.
   std::string name;
   Signature signature;
   Result<Object> (*run)(Evaluator&, const Arguments&);
+  /// What it does, for editors and the manual. If it is empty, an operator of this name says so.
+  std::string summary{};
+  Gives gives = Gives::Anything;
 };
 
 std::vector<Builtin> python_builtins();
@@ -27,6 +48,8 @@ std::vector<Builtin> operator_builtins();
 std::vector<Builtin> mma_builtins();
 std::vector<Builtin> assembly_builtins();
 
+/// Sorted by name.
+[[nodiscard]] const std::vector<Builtin>& all_builtins();
 [[nodiscard]] const Builtin* find_builtin(Text name);
 
 /// What a dotted name stands for: a constant, or else its path in the usual spelling.
@@ -46,6 +69,8 @@ struct NamedOperator {
 };
 [[nodiscard]] NamedOperator find_operator(Text path, const Registry& operators);
 
+/// How a script calls an operator that has no built-in of its own.
+[[nodiscard]] Signature signature_of(const Operator& row);
 /// An argument as a parameter of an operator takes it.
 Result<Operand> operand_for(Evaluator& script, const Object& given, Accepts accepts);
 /// Calls an operator, or gives the head of its region.

@@ -15,19 +15,6 @@
 namespace flatir::ir::script {
 namespace {
 
-Signature signature_of(const Operator& row) {
-  Signature signature;
-  for (const Parameter& parameter : row.parameters) {
-    signature.slots.push_back({parameter.name, !parameter.fallback});
-  }
-  if (row.rest) signature.star = signature.slots.size();
-  if (std::holds_alternative<returns::TypeArgument>(row.result))
-    signature.slots.push_back({"ty_args"});
-  if (row.has_attrs) signature.slots.push_back({"attrs", false});
-  signature.takes_keywords = row.has_attrs;
-  return signature;
-}
-
 Result<Object> generic_call(Evaluator& script, const Arguments& args) {
   Builder& out = script.builder();
   const Expr callee =
@@ -139,6 +126,19 @@ Result<Object> load_acquire(Evaluator& script, const Arguments& args) {
 
 }  // namespace
 
+Signature signature_of(const Operator& row) {
+  Signature signature;
+  for (const Parameter& parameter : row.parameters) {
+    signature.slots.push_back({parameter.name, !parameter.fallback});
+  }
+  if (row.rest) signature.star = signature.slots.size();
+  if (std::holds_alternative<returns::TypeArgument>(row.result))
+    signature.slots.push_back({"ty_args"});
+  if (row.has_attrs) signature.slots.push_back({"attrs", false});
+  signature.takes_keywords = row.has_attrs;
+  return signature;
+}
+
 Result<Operand> operand_for(Evaluator& script, const Object& given, Accepts accepts) {
   if (accepts == Accepts::Number || accepts == Accepts::Float) return script.convert.number(given);
   if (accepts == Accepts::Tensor) return Operand(TRY(script.convert.tensor(given)));
@@ -215,15 +215,24 @@ Result<Object> call_row(Evaluator& script, Text name, const Arguments& args,
 
 std::vector<Builtin> operator_builtins() {
   std::vector<Builtin> table{
-      {"T.call", "op * ty? attrs? ty_args?", generic_call},
-      {"T.Call", "op args ty? attrs? ty_args?", generic_call},
-      {"T.region", "op * attrs? params? results?", generic_region},
-      {"T.device_entry", "* launch? kernel_attrs? attrs?", device_region},
+      {"T.call", "op * ty? attrs? ty_args?", generic_call,
+       "Calls an operator by its name, or a function. The operator need not be known to flatir.",
+       Gives::Value},
+      {"T.Call", "op args ty? attrs? ty_args?", generic_call,
+       "Like `T.call`, with the operands in a list.", Gives::Value},
+      {"T.region", "op * attrs? params? results?", generic_region,
+       "After `with`, any operator that has a body, by its name.", Gives::Context},
+      {"T.device_entry", "* launch? kernel_attrs? attrs?", device_region,
+       "Runs the rest of the body, or the body of a `with`, on the GPU.", Gives::Context},
       {"T.cuda.LaunchConfig",
-       "grid? block? cluster? dynamic_smem_bytes? programmatic_stream_serialization?", record},
-      {"T.cuda.KernelAttributes", "min_blocks_per_sm? max_registers_per_thread?", record},
-      {"T.cuda.load_acquire", "pointer scope? ty_args?", load_acquire},
-      {"T.reinterpret", "first value? ty?", reinterpret},
+       "grid? block? cluster? dynamic_smem_bytes? programmatic_stream_serialization?", record,
+       "How `T.device_entry` launches its kernel. What is left out follows from the thread "
+       "hierarchy.",
+       Gives::Options},
+      {"T.cuda.KernelAttributes", "min_blocks_per_sm? max_registers_per_thread?", record,
+       "Bounds on a kernel's registers, for `T.device_entry`.", Gives::Options},
+      {"T.cuda.load_acquire", "pointer scope? ty_args?", load_acquire, "", Gives::Value},
+      {"T.reinterpret", "first value? ty?", reinterpret, "", Gives::Value},
   };
   for (const Text level : {op::kCtaId, op::kCtaIdInCluster, op::kThreadId, op::kWarpgroupId,
                            op::kWarpId, op::kWarpIdInWg, op::kThreadIdInWg, op::kLaneId}) {

@@ -171,23 +171,32 @@ Result<Object> subscript_layout(Evaluator& script, const Object& index, bool rep
 
 std::vector<Builtin> type_builtins() {
   return {
-      {"T.DataType", "name", data_type},
-      {"T.Tensor", "shape dtype? scope? align? layout? data_alignment? strides?", tensor},
-      {"T.Ptr", "element scope?", pointer},
-      {"T.handle", "element? scope?", pointer},
-      {"T.Tuple", "*", tuple},
-      {"T.Func", "parameters result", function},
-      {"T.Opaque", "name", opaque_type},
-      {"T.dynamic", "name dtype?", symbol},
+      {"T.DataType", "name", data_type, "The dtype of a name such as \"float16\".", Gives::DType},
+      {"T.Tensor", "shape dtype? scope? align? layout? data_alignment? strides?", tensor,
+       "The type of a tensor. The dtype defaults to float32.", Gives::Type},
+      {"T.Ptr", "element scope?", pointer, "The type of a pointer.", Gives::Type},
+      {"T.handle", "element? scope?", pointer,
+       "The type of a pointer, by default to nothing in particular.", Gives::Type},
+      {"T.Tuple", "*", tuple, "The type of a tuple.", Gives::Type},
+      {"T.Func", "parameters result", function, "The type of a function.", Gives::Type},
+      {"T.Opaque", "name", opaque_type, "A type that has only a name.", Gives::Type},
+      {"T.dynamic", "name dtype?", symbol,
+       "A shape symbol, which the extent or stride of a parameter binds. It is int32 by default.",
+       Gives::Value},
       // Apache TVM 0.27 prints a shape symbol so, for a Python older than 3.12.
       {"TypeVar", "name dtype?", symbol},
 
-      {"Axis", "name", named_axis},
-      {"T.TileLayout", "layout", tile_layout},
-      {"T.TileLayout.from_iters", "shard replica? offset?", from_iters},
-      {"T.Iter", "extent stride axis", iter},
-      {"T.ComposeLayout", "per_element swizzle_len atom_len tile_layout", compose_layout},
-      {"T.mma_shared_layout", "dtype swizzle_mode shape", shared_layout},
+      {"Axis", "name", named_axis, "The axis of a layout that has this name.", Gives::Axis},
+      {"T.TileLayout", "layout", tile_layout,
+       "A layout, from `S[extents:strides]` and perhaps replicas and an offset.", Gives::Layout},
+      {"T.TileLayout.from_iters", "shard replica? offset?", from_iters,
+       "A layout from lists of `T.Iter`.", Gives::Layout},
+      {"T.Iter", "extent stride axis", iter, "One digit of a layout.", Gives::Layout},
+      {"T.ComposeLayout", "per_element swizzle_len atom_len tile_layout", compose_layout,
+       "A layout with a swizzle, which XORs some bits of the offset in memory into lower ones.",
+       Gives::Layout},
+      {"T.mma_shared_layout", "dtype swizzle_mode shape", shared_layout,
+       "The layout of shared memory that the tensor cores and TMA use.", Gives::Layout},
   };
 }
 

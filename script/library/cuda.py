@@ -16,14 +16,17 @@ def _matrix_descriptor(addr, ldo, sdo):
     return T.uint64(start & 0x3FFF) | T.uint64(ldo & 0x3FFF) << 16 | T.uint64(sdo & 0x3FFF) << 32
 
 
-# `swizzle` counts none, 32, 64 and 128 bytes, and then 128 bytes in pieces of 32.
 @T.inline
 def _cuda_wgmma_encode_matrix_descriptor(desc, addr, ldo, sdo, swizzle):
+    """Writes wgmma's descriptor of a matrix in shared memory. `swizzle` counts none, 32, 64 and 128
+    bytes."""
     _at(desc, "uint64")[0] = _matrix_descriptor(addr, ldo, sdo) | (0, 3, 2, 1)[swizzle] << 62
 
 
 @T.inline
 def _cuda_tcgen05_encode_matrix_descriptor(desc, addr, ldo, sdo, swizzle):
+    """Writes tcgen05's descriptor of a matrix in shared memory. `swizzle` counts none, 32, 64 and
+    128 bytes, and then 128 bytes in pieces of 32."""
     _at(desc, "uint64")[0] = _matrix_descriptor(addr, ldo, sdo) | 1 << 46 | (0, 6, 4, 2, 1)[swizzle] << 61
 
 
@@ -52,6 +55,7 @@ def _cuda_tcgen05_encode_instr_descriptor(
     desc, d_dtype, a_dtype, b_dtype, M, N, K, trans_a, trans_b, n_cta_groups=1,
     neg_a=False, neg_b=False, sat_d=False, is_sparse=False,
 ):
+    """Writes the instruction descriptor of a tcgen05 product."""
     a, b = T.meta_var((_INPUTS[a_dtype], _INPUTS[b_dtype]))
     assert K == (256 // max(a[2], 8)) * (2 if is_sparse else 1), "tcgen05.mma has no such K for these types"
     common = _instruction_descriptor(a, b, M, N, trans_a, trans_b, neg_a, neg_b, is_sparse)
@@ -63,6 +67,7 @@ def _cuda_tcgen05_encode_instr_descriptor_block_scaled(
     desc, d_dtype, a_dtype, b_dtype, sfa_dtype, sfb_dtype, sfa_tmem_addr, sfb_tmem_addr, M, N, K,
     trans_a, trans_b, n_cta_groups=1, neg_a=False, neg_b=False, is_sparse=False,
 ):
+    """Writes the instruction descriptor of a tcgen05 product with scales."""
     assert d_dtype == "float32" and sfa_dtype == sfb_dtype, "a scaled product gives float32, and has one type of scale"
     # Two 4-bit inputs make one of the mxf4 kinds, which number that type otherwise.
     is_packed = T.meta_var(a_dtype == b_dtype == "float4_e2m1fn")
@@ -75,7 +80,7 @@ def _cuda_tcgen05_encode_instr_descriptor_block_scaled(
 
 @T.inline
 def _cuda_runtime_instr_desc(desc, sf_id):
-    """Picks the scale factors of both A and B."""
+    """Picks the scale factors of both A and B, in an instruction descriptor."""
     word = _at(desc, "uint32")
     chosen = T.uint32(sf_id)
     word[0] = word[0] & 0x9FFFFFCF | chosen << 29 | chosen << 4
@@ -83,11 +88,12 @@ def _cuda_runtime_instr_desc(desc, sf_id):
 
 @T.inline
 def _cuda_wgmma_noop_barrier(reg):
+    """Keeps the CUDA compiler from moving uses of a register across this point."""
     T.asm("", updates=[reg])
 
 
 def _cuda_sm100_2sm_leader_smem_addr(ptr):
-    """Bit 24 of an address in the cluster's shared memory picks the block of a pair."""
+    """The same address in the first block of a pair. Bit 24 picks the block."""
     return T.cuda.cvta_generic_to_shared(ptr) & 0xFEFFFFFF
 
 
@@ -95,10 +101,12 @@ def _cuda_sm100_2sm_leader_smem_addr(ptr):
 
 
 def _cuda_half2float(src):
+    """Widens a float16 to float32."""
     return T.float32(T.float16(src))
 
 
 def _cuda_bfloat162float(src):
+    """Widens a bfloat16 to float32."""
     return T.float32(T.bfloat16(src))
 
 
@@ -110,17 +118,20 @@ def _convert(source, dest):
 
 @T.inline
 def _cuda_float22half2(dst, src):
+    """Rounds the two float32 at `src` to two float16 at `dst`."""
     floats = _at(src, "float32", 2)
     T.ptx["cvt.rn.f16x2.f32"](_at(dst, "uint32")[0], floats[1], floats[0])
 
 
 @T.inline
 def _cuda_half8tofloat8(src_addr, dst_addr):
+    """Widens eight float16 in memory to float32."""
     _convert(_at(src_addr, "float16", 8), _at(dst_addr, "float32", 8))
 
 
 @T.inline
 def _cuda_float8tohalf8(src_addr, dst_addr):
+    """Rounds eight float32 in memory to float16."""
     _convert(_at(src_addr, "float32", 8), _at(dst_addr, "float16", 8))
 
 
@@ -151,6 +162,7 @@ _COMBINE = {"sum": lambda a, b: a + b, "max": lambda a, b: T.max(a, b), "min": l
 
 @T.inline
 def _cuda_warp_reduce(value, op, width=32):
+    """Gives every lane the "sum", "max" or "min" over its group of `width` lanes."""
     assert width in (2, 4, 8, 16, 32), "a warp reduces over 2, 4, 8, 16 or 32 lanes"
     total = T.local_scalar(value.dtype)
     total = value
@@ -162,7 +174,8 @@ def _cuda_warp_reduce(value, op, width=32):
 
 @T.inline
 def _cuda_cta_reduce(value, op, num_warps, scratch):
-    """`scratch` points to shared memory, with an element for each warp."""
+    """Gives every thread the "sum", "max" or "min" over the block. `scratch` points to shared
+    memory, with an element for each warp."""
     assert num_warps in (1, 2, 4, 8, 16, 32), "a block reduces over 1, 2, 4, 8, 16 or 32 warps"
     partial = _at(scratch, value.dtype, num_warps)
     rank = T.cuda.thread_rank()
@@ -183,29 +196,35 @@ def _cuda_cta_reduce(value, op, num_warps, scratch):
 
 @T.inline
 def _cuda_warp_sum(value, width=32):
+    """Gives every lane the sum over its group of `width` lanes."""
     return _cuda_warp_reduce(value, "sum", width)
 
 
 @T.inline
 def _cuda_warp_max(value, width=32):
+    """Gives every lane the maximum over its group of `width` lanes."""
     return _cuda_warp_reduce(value, "max", width)
 
 
 @T.inline
 def _cuda_warp_min(value, width=32):
+    """Gives every lane the minimum over its group of `width` lanes."""
     return _cuda_warp_reduce(value, "min", width)
 
 
 @T.inline
 def _cuda_cta_sum(value, num_warps, scratch):
+    """Gives every thread the sum over the block, as `cta_reduce` does."""
     return _cuda_cta_reduce(value, "sum", num_warps, scratch)
 
 
 @T.inline
 def _cuda_cta_max(value, num_warps, scratch):
+    """Gives every thread the maximum over the block, as `cta_reduce` does."""
     return _cuda_cta_reduce(value, "max", num_warps, scratch)
 
 
 @T.inline
 def _cuda_cta_min(value, num_warps, scratch):
+    """Gives every thread the minimum over the block, as `cta_reduce` does."""
     return _cuda_cta_reduce(value, "min", num_warps, scratch)

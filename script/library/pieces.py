@@ -74,6 +74,7 @@ def PipelineState(stages, producer=False):
 
     @T.inline
     def advance():
+        """Moves on to the next stage."""
         stage = stage + 1
         if stage == stages:
             stage = 0
@@ -81,6 +82,7 @@ def PipelineState(stages, producer=False):
 
     @T.inline
     def skip(count):
+        """Moves on by so many stages."""
         phase = phase ^ ((stage + count) // stages & 1)
         stage = (stage + count) % stages
 
@@ -93,21 +95,25 @@ def BarrierRing(pool, stages, arrivals=1):
     barriers = pool.alloc((stages,), "uint64", align=8)
 
     def at(stage, rank=None):
+        """A pointer to a stage's mbarrier, in this block or in that of `rank`."""
         if rank is None:
             return barriers.ptr_to([stage])
         return T.reinterpret(T.Ptr(T.uint64, scope="shared"), T.ptx.mapa(at(stage), rank))
 
     @T.inline
     def init():
+        """Initialises every mbarrier. One thread calls it."""
         for stage in T.serial(stages, unroll=True):
             T.ptx.mbarrier.init(at(stage), arrivals)
 
     @T.inline
     def wait(state):
+        """Waits for the stage and phase of a PipelineState."""
         T.ptx.mbarrier.try_wait(at(state.stage), state.phase)
 
     @T.inline
     def arrive(stage, rank=None):
+        """Arrives once. In the block of `rank`, that orders only this block's shared memory."""
         if rank is None:
             T.ptx.mbarrier.arrive(at(stage))
         else:
@@ -115,6 +121,7 @@ def BarrierRing(pool, stages, arrivals=1):
 
     @T.inline
     def expect(stage, bytes):
+        """Arrives once, and makes the phase wait for so many bytes of copies."""
         T.ptx.mbarrier.arrive.expect_tx(at(stage), bytes)
 
     return dict(at=at, init=init, wait=wait, arrive=arrive, expect=expect)

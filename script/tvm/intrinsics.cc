@@ -90,15 +90,21 @@ Result<Object> warp_shuffle(Evaluator& script, const Arguments& args) {
 
 std::vector<Builtin> intrinsic_builtins() {
   std::vector<Builtin> table{
-      {"T.TensorMap", "", tensor_map_type},
-      {"T.call_packed", "name *", call_packed},
-      {"T.ptr_byte_offset", "pointer bytes dtype? ty_args?", pointer_offset},
-      {"T.isnullptr", "pointer", is_null},
-      {"T.cuda.ldg", "addr dtype", load_read_only},
-      {"T.cuda.mov_sreg", "bits name ty_args?", special_register},
+      {"T.TensorMap", "", tensor_map_type, "The type of a tensor map, for a parameter.",
+       Gives::Type},
+      {"T.call_packed", "name *", call_packed,
+       "Apache TVM's call of \"runtime.cuTensorMapEncodeTiled\". No other name is known.",
+       Gives::Nothing},
+      {"T.ptr_byte_offset", "pointer bytes dtype? ty_args?", pointer_offset, "", Gives::Value},
+      {"T.isnullptr", "pointer", is_null, "Whether a pointer is null.", Gives::Value},
+      {"T.cuda.ldg", "addr dtype", load_read_only,
+       "Loads a number through the read-only cache. The kernel must not write it.", Gives::Value},
+      {"T.cuda.mov_sreg", "bits name ty_args?", special_register, "", Gives::Value},
   };
   for (const std::string way : {"", "_up", "_down", "_xor"})
-    table.push_back({"T.tvm_warp_shuffle" + way, "mask value lane width warp_size", warp_shuffle});
+    table.push_back({"T.tvm_warp_shuffle" + way, "mask value lane width warp_size", warp_shuffle,
+                     fmt::format("Apache TVM's name for `T.cuda.__shfl{}_sync`.", way),
+                     Gives::Value});
   return table;
 }
 

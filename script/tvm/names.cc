@@ -75,6 +75,8 @@ constexpr auto kSwizzleModes =
 
 bool is_package(Text name) { return std::ranges::count(kPackages, name) != 0; }
 
+std::span<const std::pair<Text, Text>> aliases() { return kAliases; }
+
 Text usual_name(Text name) {
   static const std::unordered_map<Text, Text> usual(std::begin(kAliases), std::end(kAliases));
   const auto found = usual.find(name);

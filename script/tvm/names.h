@@ -3,7 +3,9 @@
 // Upstream's packages, and its other names for our built-ins.
 
 #include <optional>
+#include <span>
 #include <string_view>
+#include <utility>
 
 namespace flatir::ir::script::tvm {
 
@@ -15,5 +17,8 @@ namespace flatir::ir::script::tvm {
 
 /// The number of a name such as "SwizzleMode.SWIZZLE_128B_ATOM".
 [[nodiscard]] std::optional<int> swizzle_mode(std::string_view name);
+
+/// Each other name, with the usual one.
+[[nodiscard]] std::span<const std::pair<std::string_view, std::string_view>> aliases();
 
 }  // namespace flatir::ir::script::tvm

@@ -188,10 +188,13 @@ void note_view(Evaluator& script, Var view, Expr data, const Operand& offset) {
 
 std::vector<Builtin> builtins() {
   return {
-      {"T.attr", "attrs", statement_attr},
-      {"T.ptx.mapa", "pointer rank space? ptx_type? result_dtype?", map_address},
-      {"T.ptx.mbarrier.arrive", "bar * count? remote? cta_id? pred?", arrive<false>},
-      {"T.ptx.mbarrier.arrive.expect_tx", "bar * bytes? remote? cta_id? pred?", arrive<true>},
+      {"T.attr", "attrs", statement_attr,
+       "Apache TVM's attributes of a statement, of which those about the launch are read."},
+      {"T.ptx.mapa", "pointer rank space? ptx_type? result_dtype?", map_address, "", Gives::Value},
+      {"T.ptx.mbarrier.arrive", "bar * count? remote? cta_id? pred?", arrive<false>, "",
+       Gives::Nothing},
+      {"T.ptx.mbarrier.arrive.expect_tx", "bar * bytes? remote? cta_id? pred?", arrive<true>, "",
+       Gives::Nothing},
   };
 }
 

@@ -146,12 +146,16 @@ void reread_tmem_addresses(Evaluator& script, Operands& operands, Span span) {
 }
 
 std::vector<Builtin> tile_builtins() {
-  return {{"T.tvm_storage_sync", "storage_scope is_load? num_blocks?", storage_sync},
-          {"T.tvm_access_ptr", "ptype data offset extent rw_mask", access_pointer},
-          {"T.ptx.tcgen05.ld", "* shape? num? row? col? pack? **", move_registers<true>},
-          {"T.ptx.tcgen05.st", "* shape? num? row? col? unpack? **", move_registers<false>},
-          {"T.ptx.tcgen05.cp", "taddr src_desc shape cta_group? multicast? decompress? row? col?",
-           copy_to_tmem}};
+  return {
+      {"T.tvm_storage_sync", "storage_scope is_load? num_blocks?", storage_sync,
+       "Apache TVM's barrier: for \"shared\" that of the block, and for \"warp\" that of the warp.",
+       Gives::Nothing},
+      {"T.tvm_access_ptr", "ptype data offset extent rw_mask", access_pointer,
+       "Apache TVM's pointer `offset` elements after `data`.", Gives::Value},
+      {"T.ptx.tcgen05.ld", "* shape? num? row? col? pack? **", move_registers<true>},
+      {"T.ptx.tcgen05.st", "* shape? num? row? col? unpack? **", move_registers<false>},
+      {"T.ptx.tcgen05.cp", "taddr src_desc shape cta_group? multicast? decompress? row? col?",
+       copy_to_tmem, "Starts a copy from shared memory to tensor memory.", Gives::Nothing}};
 }
 
 }  // namespace flatir::ir::script::tvm
