@@ -181,6 +181,27 @@ Result<> assign(Evaluator& script, const syntax::Expr& target, const Object& val
   return store(script, place, value, span);
 }
 
+/// A new tensor takes the name that it is assigned to, also in `a, b = f(), g()`.
+Result<Object> evaluate_for(Evaluator& script, const syntax::Expr& target,
+                            const syntax::Expr& value) {
+  const auto* targets = std::get_if<syntax::Sequence>(&target.form);
+  const auto* items = std::get_if<syntax::Sequence>(&value.form);
+  const auto is_starred = [](const syntax::Expr* item) {
+    return std::holds_alternative<syntax::Starred>(item->form);
+  };
+  if (targets == nullptr || items == nullptr || std::ranges::any_of(items->items, is_starred))
+    return evaluate(script, value, syntax::name_in(target));
+  std::vector<Object> values;
+  for (const syntax::Expr* item : items->items) {
+    const std::size_t i = values.size();
+    const Text name = i < targets->items.size() ? syntax::name_in(*targets->items[i]) : Text();
+    values.push_back(TRY(evaluate_after(script, values, *item, name)));
+  }
+  Object tuple(script.arena.sequence(values));
+  tuple.span = value.span;
+  return tuple;
+}
+
 Result<> declaration(Evaluator& script, const syntax::Assign& node, Span span) {
   const Text name = syntax::name_in(*node.targets[0]);
   const Span target = node.targets[0]->span;
@@ -225,7 +246,7 @@ Result<> execute_assignment(Evaluator& script, const syntax::Assign& node, Span 
     return declaration(script, node, span);
   if (node.value == nullptr || script.symbol_declarations.contains(&node)) return {};
 
-  Object value = TRY(evaluate(script, *node.value, syntax::name_in(first)));
+  Object value = TRY(evaluate_for(script, first, *node.value));
   if (tvm::names_one_element(script.emitter, script.scopes, syntax::name_in(first)))
     value = tvm::as_scalar(script.emitter, value);
   const Text builtin = script.emitter.is_emitting() ? builtin_called(script, *node.value) : Text();

@@ -268,9 +268,9 @@ Result<Object> evaluate_or_none(Evaluator& script, const syntax::Expr* node) {
 }
 
 Result<Object> evaluate_after(Evaluator& script, std::span<const Object> earlier,
-                              const syntax::Expr& node) {
+                              const syntax::Expr& node, Text name_hint) {
   script.waiting.push_back(earlier);
-  Result<Object> value = evaluate(script, node);
+  Result<Object> value = evaluate(script, node, name_hint);
   script.waiting.pop_back();
   return value;
 }

@@ -13,7 +13,7 @@ Result<Object> evaluate(Evaluator& script, const syntax::Expr& node, Text name_h
 Result<Object> evaluate_or_none(Evaluator& script, const syntax::Expr* node);
 /// For the operand that follows those in `earlier`.
 Result<Object> evaluate_after(Evaluator& script, std::span<const Object> earlier,
-                              const syntax::Expr& node);
+                              const syntax::Expr& node, Text name_hint = {});
 /// For a place that runs conditionally or repeatedly, where no statement can stand.
 Result<Object> evaluate_lazily(Evaluator& script, const syntax::Expr& node);
 /// Appends an item of a tuple or an argument, or for `*items` each of them.
