@@ -64,6 +64,20 @@ struct DumpOptions {
 };
 Answer dump(Console& console, const DumpOptions& options);
 
+struct LayoutOptions {
+  Source source;
+  /// A name, perhaps with a subscript.
+  std::string tensor;
+  std::string output = "-";
+  /// Among the tensors of that name, from 1. 0 if `--which` is not given.
+  std::size_t which = 0;
+  bool offsets = false;
+};
+Answer layout(Console& console, const LayoutOptions& options);
+
+/// With an empty `code`, it lists them all.
+Answer explain(Console& console, const std::string& code);
+
 struct PackOptions {
   Source source;
   std::string output;

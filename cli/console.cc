@@ -78,6 +78,12 @@ void Console::say(std::string_view line) const {
 
 void Console::report(Diagnostic diagnostic) {
   has_warned_ = has_warned_ || diagnostic.severity == Severity::Warning;
+  // The first error, or else the first warning. A missing file or a wrong option needs no example.
+  if (diagnostic.code != Code::Io && diagnostic.code != Code::Usage && !topic_is_error_ &&
+      (topic_.empty() || diagnostic.severity == Severity::Error)) {
+    topic_ = diagnostic.finding ? diagnostic.finding->name : to_string(diagnostic.code);
+    topic_is_error_ = diagnostic.severity == Severity::Error;
+  }
   for (Label& label : diagnostic.labels) {
     if (const auto path = paths_.find(label.location.file); path != paths_.end())
       label.location.file = path->second;

@@ -41,6 +41,8 @@ class Console {
                   std::optional<std::uint64_t> input_seed = std::nullopt);
   /// Whether any warning has been reported.
   [[nodiscard]] bool has_warned() const { return has_warned_; }
+  /// The code or finding that is most worth explaining among those reported, or "".
+  [[nodiscard]] const std::string& topic() const { return topic_; }
 
   /// The files that `report` quotes.
   Sources& sources() { return sources_; }
@@ -57,6 +59,8 @@ class Console {
   std::map<std::string, std::string> paths_;
   Sources sources_;
   bool has_warned_ = false;
+  std::string topic_;
+  bool topic_is_error_ = false;
 };
 
 /// Splits each NAME=VALUE. `what` names the option in errors, which are errors of usage.

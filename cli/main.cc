@@ -2,6 +2,7 @@
 
 #include <flatir/bench/timing/grammar.h>
 #include <flatir/cli/console.h>
+#include <flatir/cli/explain/explain.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -110,6 +111,23 @@ void add_dump(CLI::App& command, DumpOptions& options) {
       ->type_name("A,B");
   command.add_flag("--types", options.types,
                    "Add the type of each expression, and the function's attributes");
+}
+
+void add_layout(CLI::App& command, LayoutOptions& options) {
+  add_source(command, options.source);
+  command
+      .add_option("NAME", options.tensor, "A tensor, or a part of one such as 'tile[0:16, ::8]'")
+      ->required();
+  command.add_option("-o", options.output, "Text, or a drawing if it ends in .svg")
+      ->type_name("OUT");
+  command.add_option("--which", options.which, "Among several tensors of that name, from 1")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1 << 20).description(""));
+  command.add_flag("--offsets", options.offsets, "In shared memory, show offsets instead of banks");
+}
+
+void add_explain(CLI::App& command, std::string& code) {
+  command.add_option("CODE", code, "Such as E0201 or data-race; with none, all are listed");
 }
 
 void add_pack(CLI::App& command, PackOptions& options) {
@@ -292,6 +310,10 @@ int run_program(Console& console, int argc, char** argv) {
   add_command(app, chosen, "print", "Print the script", add_source, print);
   add_command(app, chosen, "info", "List functions, signatures, operators and sizes", add_source,
               info);
+  add_command(app, chosen, "layout", "Draw which thread, register or bank holds each element",
+              add_layout, layout);
+  add_command(app, chosen, "explain", "Say what an error code or a finding means, and its cure",
+              add_explain, explain);
   add_command(app, chosen, "pack", "Write the binary module", add_pack, pack);
   add_command(app, chosen, "diff", "Compare structure, and show where it first differs", add_diff,
               diff);
@@ -340,7 +362,9 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   flatir::cli::Console console(flatir::cli::message_format(std::span(argv, argc)));
   try {
-    return flatir::cli::run_program(console, argc, argv);
+    const int status = flatir::cli::run_program(console, argc, argv);
+    point_to_explanation(console);
+    return status;
   } catch (const std::bad_alloc&) {
     console.report(flatir::error(flatir::Code::Limit, "there is not enough memory"));
     return flatir::cli::kFailure;

@@ -26,25 +26,6 @@ std::size_t count(std::span<const Verdict> verdicts, Status status) {
   return std::ranges::count(verdicts, status, &Verdict::status);
 }
 
-/// For XML and HTML, which cannot hold control characters or stray bytes even as references.
-std::string escape(std::string_view text) {
-  std::string out;
-  while (!text.empty()) {
-    const auto first = static_cast<unsigned char>(text.front());
-    const std::size_t length = ir::script::character_length(text);
-    if (length == 0 || (first < ' ' && first != '\n' && first != '\t') ||
-        text.starts_with("\uFFFE") || text.starts_with("\uFFFF")) {
-      out += "\uFFFD";
-    } else if (std::string_view("<>&\"").find(text.front()) != std::string_view::npos) {
-      out += fmt::format("&#{};", first);
-    } else {
-      out += text.substr(0, length);
-    }
-    text.remove_prefix(std::max<std::size_t>(length, 1));
-  }
-  return out;
-}
-
 struct Marks {
   std::string_view removed;
   std::string_view removed_end;
@@ -91,10 +72,28 @@ std::string heat_map(const ErrorMap& map) {
   return fmt::format(
       R"(<svg viewBox="0 0 {0} {1}" preserveAspectRatio="none" height="{2}" role="img" aria-label="where the wrong elements lie">{3}</svg>)"
       "\n<p><small>{4}: green is right, and red wrong</small></p>\n",
-      map.rows[0].size(), map.rows.size(), 20 * map.rows.size(), cells, escape(map.legend));
+      map.rows[0].size(), map.rows.size(), 20 * map.rows.size(), cells, escape_markup(map.legend));
 }
 
 }  // namespace
+
+std::string escape_markup(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const auto first = static_cast<unsigned char>(text.front());
+    const std::size_t length = ir::script::character_length(text);
+    if (length == 0 || (first < ' ' && first != '\n' && first != '\t') ||
+        text.starts_with("\uFFFE") || text.starts_with("\uFFFF")) {
+      out += "\uFFFD";
+    } else if (std::string_view("<>&\"").find(text.front()) != std::string_view::npos) {
+      out += fmt::format("&#{};", first);
+    } else {
+      out += text.substr(0, length);
+    }
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return out;
+}
 
 std::string explain(const Verdict& verdict, bool colour) {
   if (verdict.problems.empty()) return "";
@@ -126,17 +125,17 @@ std::string junit_report(std::span<const Verdict> verdicts) {
   for (const Verdict& verdict : verdicts) {
     seconds += verdict.seconds;
     cases += fmt::format(R"(  <testcase classname="flatir" name="{}" file="{}" time="{:.3f}">)",
-                         escape(verdict.name), escape(verdict.path), verdict.seconds);
+                         escape_markup(verdict.name), escape_markup(verdict.path), verdict.seconds);
     if (verdict.status() == Status::Failed)
-      cases += fmt::format("<failure>{}</failure>", escape(explain(verdict)));
+      cases += fmt::format("<failure>{}</failure>", escape_markup(explain(verdict)));
     if (verdict.status() == Status::Skipped) cases += "<skipped/>";
     if (!verdict.notes.empty()) {
       cases += fmt::format("<system-out>{}</system-out>",
-                           escape(fmt::to_string(fmt::join(verdict.notes, "\n"))));
+                           escape_markup(fmt::to_string(fmt::join(verdict.notes, "\n"))));
     }
     if (!verdict.warnings.empty()) {
       cases += fmt::format("<system-err>{}</system-err>",
-                           escape(fmt::to_string(fmt::join(verdict.warnings, ""))));
+                           escape_markup(fmt::to_string(fmt::join(verdict.warnings, ""))));
     }
     cases += "</testcase>\n";
   }
@@ -160,17 +159,18 @@ std::string html_report(std::span<const Verdict> verdicts) {
       cases += fmt::format(
           "<details class=\"{0}\"{1}><summary>{2} <small>{0} in {3:.2f} s</small></summary>\n",
           word, status == Status::Failed || !verdict.warnings.empty() ? " open" : "",
-          escape(verdict.name), verdict.seconds);
+          escape_markup(verdict.name), verdict.seconds);
       for (const std::string& warning : verdict.warnings)
-        cases += "<pre class=\"warning\">" + escape(warning) + "</pre>\n";
+        cases += "<pre class=\"warning\">" + escape_markup(warning) + "</pre>\n";
       for (const auto& [text, map] : verdict.problems) {
-        cases += "<pre>" + highlight(escape(text), {"<del>", "</del>", "<ins>", "</ins>"}) +
+        cases += "<pre>" + highlight(escape_markup(text), {"<del>", "</del>", "<ins>", "</ins>"}) +
                  "</pre>\n" + heat_map(map);
       }
       for (const auto* lines : {&verdict.notes, &verdict.runs}) {
-        for (const std::string& line : *lines) cases += "<small>" + escape(line) + "</small><br>\n";
+        for (const std::string& line : *lines)
+          cases += "<small>" + escape_markup(line) + "</small><br>\n";
       }
-      cases += "<pre>" + escape(rerun_command(verdict)) + "</pre></details>\n";
+      cases += "<pre>" + escape_markup(rerun_command(verdict)) + "</pre></details>\n";
     }
   }
   return fmt::format(R"(<!doctype html>

@@ -15,4 +15,7 @@ namespace flatir::golden {
 /// One page that needs no other file, with the failures first.
 [[nodiscard]] std::string html_report(std::span<const Verdict> verdicts);
 
+/// For XML and HTML, which cannot hold control characters or stray bytes even as references.
+[[nodiscard]] std::string escape_markup(std::string_view text);
+
 }  // namespace flatir::golden
