@@ -21,6 +21,7 @@ usage: ./x COMMAND [ARGUMENT...]
   gpu-bundle           make build/gpu-bundle, to run the tests on a machine with a card
   lint [FILE...]       check format and style; FILEs narrow clang-tidy, the slow part
   fmt                  format the sources
+  reference            regenerate the stubs for editors, and docs/reference/
 
 PRESET=debug or PRESET=sanitizers picks another build than release.
 CMAKE_ARGS holds more options for configuring. Missing packages are installed with apt.
@@ -170,7 +171,13 @@ cpp_sources() { sources '*.cc' '*.h' ':!:tests/released/*'; }
 # Kernel scripts only look like Python: they are flatir's input, and live in these folders.
 python_sources() {
   sources '*.py' '*.pyi' ':!:*/cases/*' ':!:*/kernels/*' ':!:*/frozen/*' ':!:*/corpus/*' \
-    ':!:bench/gemm/*' ':!:script/*' "$@"
+    ':!:bench/gemm/*' ':!:script/library/*' "$@"
+}
+
+# Ours, as pyproject.toml lists them for pyright: neither Python nor another compiler's printouts.
+kernel_scripts() {
+  sources 'bench/gemm/*.py' 'bench/kernels/*.py' 'golden/cases/*.py' \
+    ':!:golden/cases/python/*' ':!:golden/cases/tvm/*'
 }
 
 lint() {
@@ -180,7 +187,11 @@ lint() {
   sources x .ci/run '*.sh' | each shellcheck
   python_sources | each ruff check
   python_sources | each ruff format --check
-  python_sources ':!:tests/exec/*' | each mypy
+  # mypy takes a module or its stub, and not both.
+  python_sources ':!:tests/exec/*' ':!:tests/lint/stubs/*' ':!:python/flatir/script.py' \
+    ':!:python/flatir/pieces.py' | each mypy
+  kernel_scripts | each ruff check
+  PYRIGHT_PYTHON_IGNORE_WARNINGS=1 pyright # or it would ask PyPI for its latest version
   # clang-tidy needs each file's flags, and CMake lists the OpenBLAS benchmark only if it finds that.
   install_missing libopenblas-dev
   local preset=lint out=build/lint
@@ -208,6 +219,7 @@ case $command in
   gpu-bundle) build; tests/bundle/make.sh "$out" build/gpu-bundle ;;
   lint) lint "$@" ;;
   fmt) format ;;
+  reference) build flatir flatir_rows; python3 -B script/reference/generate.py "$out" ;;
   help | -h | --help) usage ;;
   *) usage >&2; exit 2 ;;
 esac

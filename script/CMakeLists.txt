@@ -28,3 +28,12 @@ target_include_directories(flatir_script PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 flatir_tests(script
   SOURCES
     tests/import_test.cc tests/script_errors_test.cc tests/script_test.cc tests/syntax_test.cc)
+
+if(FLATIR_TESTS)
+  flatir_program(flatir_rows
+    SOURCES reference/rows.cc LIBRARIES flatir::script nlohmann_json::nlohmann_json)
+  target_compile_options(flatir_rows PRIVATE -O0)
+  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  add_test(NAME reference COMMAND Python3::Interpreter -B
+           ${CMAKE_CURRENT_SOURCE_DIR}/reference/generate.py --check ${PROJECT_BINARY_DIR})
+endif()

@@ -27,6 +27,7 @@ PAGES = [
     "pytest",
     "interchange",
     "script",
+    "editors",
     "ptx",
 ]
 # What examples refer to in the checkout.

@@ -1,0 +1,3 @@
+"""Kernel scripts import this for the sake of editors, which read script.pyi."""
+
+raise ImportError("a kernel script is not run as Python; read it with flatir.load()")
