@@ -3,6 +3,7 @@
 
 from _dense import elements_in, is_fp8
 from flatir.pieces import mma_fragments
+from flatir.script import T, Tx, dict
 
 
 @T.inline

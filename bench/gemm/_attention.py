@@ -7,7 +7,7 @@
 # ones of Q. If it is causal, query i sees the keys up to i + N - M. One that sees none gives zeros.
 
 from flatir.pieces import BarrierRing, PipelineState
-from tvm_tirx.layout import SwizzleMode
+from flatir.script import SwizzleMode, T, Tx, dict
 
 LOG2_E = 1.4426950408889634
 INFINITY = float("inf")

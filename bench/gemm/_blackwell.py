@@ -1,7 +1,7 @@
 # What the Blackwell kernels have in common: an accumulator in tensor memory, from its allocation to
 # its release.
 
-from tvm_tirx.layout import S, TCol, TileLayout, TLane, laneid, tid_in_wg
+from flatir.script import S, T, TCol, TileLayout, TLane, Tx, laneid, tid_in_wg
 
 
 @T.inline
@@ -12,7 +12,7 @@ def allocate_tmem(base, columns):
 
 
 @T.inline
-def sums_in_tmem(base, rows, columns, first=0, dtype="float32"):
+def sums_in_tmem(base, rows, columns, first: T.int32 = 0, dtype="float32"):
     """A row in each lane, from column `first` on. A barrier must have followed the allocation."""
     layout = TileLayout(S[(rows, columns) : (1 @ TLane, 1 @ TCol)])
     sums = T.decl_buffer(

@@ -2,7 +2,7 @@
 #
 #     D = A B^T, or with scale=True D = alpha A B^T + beta C
 
-from tvm_tirx.layout import SwizzleMode
+from flatir.script import SwizzleMode, T, Tx, dict
 
 _SWIZZLES = (
     SwizzleMode.SWIZZLE_NONE,

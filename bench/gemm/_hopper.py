@@ -3,6 +3,7 @@
 
 from _dense import box, elements_in, is_fp8, swizzle_for
 from flatir.pieces import BarrierRing, PipelineState, wgmma_fragment
+from flatir.script import T, Tx, dict
 
 SHARED_BYTES = 226 * 1024
 # The kernel may start while the one before it runs. Block.start waits for that one.
@@ -43,7 +44,7 @@ def Block(blocks, consumers, cluster=1):
             if warp == 0 and T.ptx.elect_sync():
                 produce()
             elif cluster > 1 and 32 <= thread < 32 + cluster:
-                relay(thread - 32)
+                relay(thread - 32)  # pyright: ignore
         else:
             if consumers > 1:
                 T.ptx.setmaxnreg.inc(232)

@@ -6,7 +6,7 @@
 from _blackwell import row_per_thread
 from _dense import box, elements_in, swizzle_for
 from flatir.pieces import BarrierRing, PipelineState, TileScheduler
-from tvm_tirx.layout import S, TCol, TileLayout, TLane
+from flatir.script import S, T, TCol, TileLayout, TLane, Tx
 
 ROWS, LOADER, MULTIPLIER, BOTH = 128, 4, 5, 0b11
 
@@ -75,7 +75,7 @@ def multiply_in_pairs(problem, TILE_N, TILE_K, STAGES, GROUP, MAX_BLOCKS, scales
                 signal = dict(mbar=full.at(ahead.stage, rank=0), cta_group=2)
                 a.load(a_tiles, ahead.stage, item, top, step, signal)
                 b.load(b_tiles, ahead.stage, item, left + rank * HALF, step, signal)
-                if scales is not None:
+                if factors is not None:
                     factors.load(ahead.stage, top, left, step, signal)
                 ahead.advance()
 
@@ -90,7 +90,7 @@ def multiply_in_pairs(problem, TILE_N, TILE_K, STAGES, GROUP, MAX_BLOCKS, scales
                 full.wait(use)
                 T.ptx.tcgen05.fence.after_thread_sync()
                 if T.ptx.elect_sync():
-                    in_tmem = T.meta_var(() if scales is None else factors.to_tmem(use.stage))
+                    in_tmem = T.meta_var(() if factors is None else factors.to_tmem(use.stage))
                     tiles = T.meta_var((a_tiles[use.stage, :, :], b_tiles[use.stage, :, :]))
                     Tx.gemm_async(
                         sums[target.stage, :, :], *tiles, *in_tmem, transA=a.transposed,

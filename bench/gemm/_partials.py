@@ -2,6 +2,8 @@
 # and the last to arrive adds them all up in the order of K. So no block waits for another, and the
 # result does not depend on which was last.
 
+from flatir.script import T, Tx, dict
+
 
 @T.inline
 def Partials(tiles, slots, rows, columns, dtype):

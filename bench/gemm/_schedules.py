@@ -4,6 +4,7 @@
 from _hopper import LAUNCH, Block, Consumer, Ring, Stages, Strips, registers, stages_for
 from _partials import Partials
 from flatir.pieces import BarrierRing, PipelineState, TileScheduler, grouped_tile
+from flatir.script import T, Tx, dict
 
 
 @T.inline

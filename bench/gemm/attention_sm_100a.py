@@ -6,6 +6,7 @@
 from _attention import Heads, Softmax, Stream, Tiles, load_tiles
 from _blackwell import allocate_tmem, free_tmem, row_per_thread, sums_in_tmem
 from flatir.pieces import BarrierRing, PipelineState
+from flatir.script import T, Tx
 
 ROWS, KEYS, STRIP, LOADER = 128, 128, 32, 10
 
@@ -17,7 +18,7 @@ def in_pairs(scope, scores, totals, scale, bias):
     scales, biases = pack(scale, scale), pack(bias.local()[0], bias.local()[0])
     total: T.uint64 = pack(totals.local()[0], 0.0)
     for j in T.serial(0, KEYS, step=2, unroll=True):
-        powers: T.uint64
+        powers = T.local_scalar("uint64")
         T.ptx.fma.rn.f32x2(powers, pack(x[j], x[j + 1]), scales, biases)
         x[j] = T.cuda.exp2_approx(T.cuda.float2_x(powers))
         x[j + 1] = T.cuda.exp2_approx(T.cuda.float2_y(powers))

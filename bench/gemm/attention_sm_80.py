@@ -5,7 +5,7 @@
 
 from _attention import Heads, Softmax, Tiles
 from flatir.pieces import mma_fragments
-from tvm_tirx.layout import SwizzleMode
+from flatir.script import SwizzleMode, T, Tx
 
 
 def attention_sm_80(dtype="float16", D=128, causal=False, WARPS=4, KEYS=64, MAX_BLOCKS=None):

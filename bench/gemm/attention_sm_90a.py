@@ -6,6 +6,7 @@
 from _attention import Heads, Softmax, Stream, Tiles, load_tiles
 from _hopper import LAUNCH, Block, Strips, registers
 from flatir.pieces import PipelineState
+from flatir.script import T, Tx
 
 
 def attention_sm_90a(

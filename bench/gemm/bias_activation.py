@@ -2,7 +2,7 @@
 # they are still float32 in registers, so D is rounded and written once.
 
 from flatir.pieces import mma_fragments
-from tvm_tirx.layout import SwizzleMode
+from flatir.script import SwizzleMode, T, Tx
 
 
 def bias_activation(dtype="float16", activation="silu", TILE_M=128, TILE_N=128, STAGES=3):

@@ -4,7 +4,7 @@
 
 from _blackwell import allocate_tmem, free_tmem, read_sums, row_per_thread, sums_in_tmem
 from flatir.pieces import BarrierRing, PipelineState
-from tvm_tirx.layout import SwizzleMode
+from flatir.script import SwizzleMode, T, Tx
 
 
 def blackwell_1_loop(dtype="float16", TILE_N=128, TILE_K=64):

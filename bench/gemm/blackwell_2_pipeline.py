@@ -4,7 +4,7 @@
 
 from _blackwell import allocate_tmem, free_tmem, read_sums, row_per_thread, sums_in_tmem
 from flatir.pieces import BarrierRing, PipelineState
-from tvm_tirx.layout import SwizzleMode
+from flatir.script import SwizzleMode, T, Tx, dict
 
 SWIZZLE = SwizzleMode.SWIZZLE_128B_ATOM
 

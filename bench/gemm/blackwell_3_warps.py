@@ -5,6 +5,7 @@
 from _blackwell import allocate_tmem, free_tmem, read_sums, row_per_thread, sums_in_tmem
 from blackwell_2_pipeline import TileRing
 from flatir.pieces import BarrierRing, PipelineState, TileScheduler
+from flatir.script import T, Tx
 
 
 def blackwell_3_warps(dtype="float16", TILE_N=128, TILE_K=64, STAGES=4, GROUP=8, MAX_BLOCKS=None):

@@ -4,7 +4,7 @@
 
 from _dense import Form, Problem, elements_in
 from _pairs import multiply_in_pairs
-from tvm_tirx.layout import R, S, TCol, TileLayout, TLane
+from flatir.script import R, S, T, TCol, TileLayout, TLane, Tx, dict
 
 # The type of the elements, that of the factors, and the length of a block.
 FORMATS = dict(

@@ -6,6 +6,7 @@ from _dense import Form, Problem
 from _hopper import LAUNCH, Block, Ring, Stages, Strips, registers, stages_for
 from _schedules import Tiles
 from flatir.pieces import PipelineState
+from flatir.script import T, Tx
 
 SIDE = 128
 

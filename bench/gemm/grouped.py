@@ -9,6 +9,7 @@
 from _dense import Form, Problem, elements_in, is_fp8
 from _hopper import LAUNCH, Block, Consumer, Ring, Stages, stages_for
 from flatir.pieces import PipelineState, grouped_tile
+from flatir.script import T, Tx
 
 
 def grouped(

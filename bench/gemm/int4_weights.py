@@ -4,7 +4,7 @@
 
 from _dense import require_rows
 from flatir.pieces import PipelineState, mma_fragments
-from tvm_tirx.layout import S, SwizzleMode, TileLayout, laneid
+from flatir.script import S, SwizzleMode, T, TileLayout, Tx, laneid
 
 BLOCK, WORDS, WARPS = 128, 16, 4
 
@@ -14,7 +14,7 @@ def widen(word, i):
     """The weights i and i + 4 of a word, as a pair of float16. A weight lands on the units of
     1024 or of 64 with its sign bit flipped, which adds 8. Taking away 1032 or 72 then leaves it."""
     mask, offset = T.meta_var(((0x000F000F, 0x64086408), (0x00F000F0, 0x54805480))[i % 2])
-    bits: T.uint32
+    bits = T.local_scalar("uint32")
     # One instruction computes (word & mask) ^ offset.
     T.ptx.lop3.b32(bits, word >> (i // 2 * 8), mask, offset, (0xF0 & 0xCC) ^ 0xAA)
     return T.reinterpret("float16x2", bits) - T.reinterpret("float16x2", T.uint32(offset))

@@ -1,7 +1,7 @@
 # Y = X / sqrt(mean(X^2) + epsilon) * W for each row, on any card. A block holds a whole row in
 # registers, so X is read once and Y written once. The host picks the least block that can.
 
-from tvm_tirx.layout import S, TileLayout, tx
+from flatir.script import S, T, TileLayout, Tx, tx
 
 # Threads, and the runs of 8 elements that each holds.
 BLOCKS = ((32, 2), (128, 2), (256, 2), (256, 4), (512, 4))

@@ -4,6 +4,7 @@
 from _dense import Form, Problem, elements_in
 from _pairs import multiply_in_pairs
 from flatir.pieces import launch_tuned
+from flatir.script import T
 
 
 def sm_100a(

@@ -4,6 +4,7 @@
 from _ampere import Multiplier
 from _dense import Form, Problem, box, elements_in, is_fp8, swizzle_for
 from flatir.pieces import grouped_tile, launch_tuned
+from flatir.script import T, Tx
 
 
 @T.inline

@@ -4,6 +4,7 @@
 from _dense import Form, Problem, elements_in, is_fp8
 from _schedules import cooperative, ping_pong, stream_k
 from flatir.pieces import launch_tuned
+from flatir.script import T
 
 SCHEDULES = dict(cooperative=cooperative, ping_pong=ping_pong, stream_k=stream_k)
 # Height, width, and blocks in a cluster. The first loads the least; the others fill the card where
@@ -63,7 +64,8 @@ def launch_best(form, problem, blocks, SCHEDULE, TILE, TILE_K, STAGES, GROUP):
     for i, tile in enumerate(choices):
         if best == i:
             depth = T.meta_var(TILE_K or elements_in(128, form.dtype))
-            SCHEDULES[SCHEDULE](problem, blocks, *tile, depth, STAGES, GROUP)
+            height, width, cluster = T.meta_var(tile)
+            SCHEDULES[SCHEDULE](problem, blocks, height, width, cluster, depth, STAGES, GROUP)
 
 
 def sm_90a(

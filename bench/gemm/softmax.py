@@ -1,7 +1,7 @@
 # The softmax of each row, for any card. A warp holds a whole row in float32 registers, so X is read
 # once and Y written once.
 
-from tvm_tirx.layout import R, S, TileLayout, laneid, warpid
+from flatir.script import R, S, T, TileLayout, Tx, laneid, warpid
 
 
 def softmax(dtype="float16", MAX_COLUMNS=1024, WARPS=4):

@@ -4,6 +4,7 @@
 from _ampere import Multiplier
 from _dense import Form, Problem, box, elements_in
 from _partials import Partials
+from flatir.script import T, Tx
 
 
 def split_k(dtype="float16", out=None, TILE_M=16, TILE_N=64, STAGES=4, SPLITS=None):

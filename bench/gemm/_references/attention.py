@@ -1,5 +1,7 @@
 # The attention kernels, beside the definition in float64.
 
+from flatir.script import T, range
+
 from ..attention_sm_80 import attention_sm_80
 from ..attention_sm_90a import attention_sm_90a
 from ..attention_sm_100a import attention_sm_100a

@@ -1,5 +1,7 @@
 # block_scaled.py beside a plain loop in float64.
 
+from flatir.script import T, range
+
 from ..block_scaled import block_scaled
 
 

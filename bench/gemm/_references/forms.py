@@ -1,5 +1,7 @@
 # The dense GEMMs with alpha, beta and a batch, beside a plain loop in float64.
 
+from flatir.script import T, dict, range
+
 from ..sm_80 import sm_80
 from ..sm_90a import sm_90a
 from ..sm_100a import sm_100a

@@ -1,5 +1,7 @@
 # fp8_blocks.py beside a plain loop in float64.
 
+from flatir.script import T, range
+
 from ..fp8_blocks import fp8_blocks
 
 

@@ -1,5 +1,7 @@
 # grouped.py beside a plain loop in float64.
 
+from flatir.script import T, range
+
 from ..grouped import grouped
 
 

@@ -1,5 +1,7 @@
 # int4_weights.py beside a plain loop in float64.
 
+from flatir.script import T, range
+
 from ..int4_weights import int4_weights
 
 

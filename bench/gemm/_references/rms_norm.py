@@ -1,5 +1,7 @@
 # rms_norm.py beside a plain loop in float64.
 
+from flatir.script import T, range
+
 from ..rms_norm import rms_norm
 
 

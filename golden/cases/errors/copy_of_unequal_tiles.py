@@ -1,5 +1,4 @@
-from tvm.script import tirx as T
-from tvm.script.tirx import tile as Tx
+from flatir.script import T, Tx
 
 
 @T.function

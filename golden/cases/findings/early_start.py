@@ -1,4 +1,8 @@
 # The second kernel may start while the first still runs, so it must wait before it reads.
+
+from flatir.script import T
+
+
 def early_start(WAITS=True, TRIGGERS=True):
     @T.function
     def twice(A: T.Tensor((32,)), B: T.Tensor((32,)), C: T.Tensor((32,))):

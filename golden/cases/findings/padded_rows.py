@@ -1,4 +1,8 @@
 # Rows of three are padded to four, so the compiler loads an element that nothing wrote.
+
+from flatir.script import T, Tx
+
+
 def padded_rows(COLUMNS=3):
     @T.function
     def row_sums(X: T.Tensor((32, 3)), Y: T.Tensor((32,))):

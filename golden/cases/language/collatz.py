@@ -1,4 +1,4 @@
-from tvm.script import tirx as T
+from flatir.script import T
 
 
 @T.ir_module

@@ -1,5 +1,9 @@
 # TMA stores a box of 16 elements into a row that has fewer. The rest of the buffer shows whether
 # the store stops at the row's end, as the simulator's does, or goes on to a multiple of 16 bytes.
+
+from flatir.script import T, Tx
+
+
 @T.function
 def store(length: T.int32, buffer: T.Tensor((16,), "int16")):
     row = T.decl_buffer((length,), "int16", data=buffer.data)

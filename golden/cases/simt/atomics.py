@@ -1,4 +1,8 @@
 # Four blocks of a warp each. `chain` is passed from block to block by a release and an acquire.
+
+from flatir.script import T, Tx
+
+
 @T.function
 def atomics(
     words: T.Tensor((8,), "int32"), wide: T.Tensor((2,), "int64"), steps: T.Tensor((3,)),

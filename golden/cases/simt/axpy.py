@@ -1,4 +1,4 @@
-from tvm_tirx.script import tirx as T
+from flatir.script import T
 
 dtype = "float32"
 n = T.dynamic("n")

@@ -1,6 +1,7 @@
+from flatir.script import T
+
 """Arithmetic and conversions in one type, four elements to a thread."""
 
-from tvm_tirx.script import tirx as T
 
 dtype = "float32"
 N = 512

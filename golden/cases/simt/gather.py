@@ -1,4 +1,4 @@
-from tvm_tirx.script import tirx as T
+from flatir.script import T
 
 
 @T.function

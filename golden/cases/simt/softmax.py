@@ -1,6 +1,7 @@
+from flatir.script import T
+
 """One warp for each row."""
 
-from tvm_tirx.script import tirx as T
 
 rows, columns = T.dynamic("rows"), T.dynamic("columns")
 Matrix = T.Tensor((rows, columns), T.float32)

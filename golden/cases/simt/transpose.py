@@ -1,4 +1,4 @@
-from tvm_tirx.script import tirx as T
+from flatir.script import T
 
 TILE = 32
 ROWS = 8  # of the tile that a block moves at a time

@@ -1,3 +1,6 @@
+from flatir.script import T, Tx
+
+
 @T.function
 def activations(X: T.Tensor((6,)), Y: T.Tensor((6, 6))):
     T.device_entry()

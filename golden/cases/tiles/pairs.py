@@ -1,4 +1,8 @@
 # What the hardware does two narrow numbers at a time, beside the host, which does one at a time.
+
+from flatir.script import T
+
+
 def pairs(source="float32", target="float16", operation="cast"):
     bits = T.DataType(source).bits
     formula = dict(

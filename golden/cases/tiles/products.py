@@ -1,9 +1,14 @@
 # D = A B^T + C for one tile, by each family of tensor cores. A and B are first multiplied by
 # `scale`, and C by its square, which moves the sums to any range.
 
-from flatir.pieces import BarrierRing, PipelineState
-from flatir.pieces import mma_fragments, wgmma_a_fragment, wgmma_fragment
-from tvm_tirx.layout import S, SwizzleMode, TCol, TileLayout, TLane, tid_in_wg
+from flatir.pieces import (
+    BarrierRing,
+    PipelineState,
+    mma_fragments,
+    wgmma_a_fragment,
+    wgmma_fragment,
+)
+from flatir.script import S, SwizzleMode, T, TCol, TileLayout, TLane, Tx, tid_in_wg
 
 M, N = 128, 48
 
@@ -49,7 +54,8 @@ def products(family="mma.sync", dtype="float16", b_dtype=None, alpha=1, beta=1):
         @T.inline
         def in_tmem(source, first):
             shape = T.meta_var(source.shape)
-            rows = held(*shape, source.dtype, TileLayout(S[shape : (1 @ tid_in_wg, 1)]), source)
+            by_row = TileLayout(S[shape : (1 @ tid_in_wg, 1)])
+            rows = held(shape[0], shape[1], source.dtype, by_row, source)
             tile = T.decl_buffer(
                 shape, source.dtype, scope="tmem", allocated_addr=base[0] + first,
                 layout=TileLayout(S[shape : (1 @ TLane, 1 @ TCol)]),

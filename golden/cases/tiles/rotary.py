@@ -2,6 +2,7 @@
 # are dequantised on their way to shared memory. Rows from `used` on are left as they are.
 
 from flatir.pieces import mma_fragments
+from flatir.script import T, Tx
 
 
 @T.function

@@ -1,7 +1,7 @@
+from flatir.script import T, Tx
+
 """Copies a matrix through swizzled shared memory, and reads the tile back element by element."""
 
-from tvm.script import tirx as T
-from tvm.script.tirx import tile as Tx
 
 SWIZZLE = 3
 ROWS, COLUMNS = 32, 64

@@ -2,6 +2,7 @@
 # warpgroups each do that twice, so that each reduction's shared memory is used again.
 
 from flatir.pieces import mma_fragments
+from flatir.script import T, Tx
 
 
 @T.function

@@ -1,0 +1,1 @@
+from flatir.script import *

@@ -1,0 +1,2 @@
+# Apache TVM runs bench/kernels too, so they import from it. To pyright, its names are ours.
+from flatir.script import tirx as tirx
