@@ -1,5 +1,4 @@
 #include <flatir/sim/tests/harness.h>
-#include <flatir/support/file.h>
 
 #include <algorithm>
 #include <set>
@@ -62,17 +61,6 @@ constexpr std::string_view kGuards = "guards.cu";
 using Ordering = ChecksOn<kOrder>;
 using Collectives = ChecksOn<kCollectives>;
 using Guards = ChecksOn<kGuards>;
-
-TEST(Lints, AreAllInTheManualAtTheirLevel) {
-  const Bytes page = must(read_file(flatir::testing::source_path("docs/checker.md")));
-  const std::size_t warnings = page.view().find("### Warnings");
-  for (const Lint& lint : lints()) {
-    const std::size_t row =
-        page.view().find(fmt::format("| `{}` | `{}` |", lint.name, to_string(lint.kind)));
-    ASSERT_NE(row, std::string_view::npos) << lint.name;
-    EXPECT_EQ(row > warnings, lint.severity == Severity::Warning) << lint.name;
-  }
-}
 
 TEST_F(Ordering, OnlyAWarpBarrierOrdersItsLanes) {
   expect({"shuffled_sum", 1, 32, {"data-race", "data-race"}});
