@@ -31,7 +31,9 @@ Result<> write_depfile(Console& console, const BuildOptions& options) {
 
 Answer build(Console& console, const BuildOptions& options) {
   const ir::Module module = TRY(console.load(options.source));
-  const engine::CompileOptions how = compile_options(options.compiling);
+  std::vector<Diagnostic> warnings;
+  engine::CompileOptions how = compile_options(options.compiling);
+  how.warnings = &warnings;
   if (!options.prefix.empty() && options.emit != "c")
     return error(Code::Usage, "--prefix goes with --emit c");
   if (!options.depfile.empty()) TRY(write_depfile(console, options));
@@ -40,6 +42,7 @@ Answer build(Console& console, const BuildOptions& options) {
     return true;
   }
   const ir::Module compiled = TRY(engine::compile(module, how));
+  for (const Diagnostic& warning : warnings) console.report(warning);
   if (options.emit == "ptx") {
     TRY(write_file(options.output,
                    TRY(engine::image_of(compiled, ir::Image::Kind::Ptx)).data.view()));

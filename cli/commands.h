@@ -54,7 +54,13 @@ struct Checking {
 
 Answer check(Console& console, const Source& source);
 Answer print(Console& console, const Source& source);
-Answer info(Console& console, const Source& source);
+
+struct InfoOptions {
+  Source source;
+  /// Empty to let flatir choose.
+  std::string arch;
+};
+Answer info(Console& console, const InfoOptions& options);
 
 struct DumpOptions {
   Source source;

@@ -51,6 +51,11 @@ void add_arch(CLI::App& command, std::string& arch) {
       ->check(CLI::IsMember(names));
 }
 
+void add_info(CLI::App& command, InfoOptions& options) {
+  add_source(command, options.source);
+  add_arch(command, options.arch);
+}
+
 void add_device(CLI::App& command, std::string& device) {
   command
       .add_option("--device", device,
@@ -308,8 +313,8 @@ int run_program(Console& console, int argc, char** argv) {
   add_command(app, chosen, "check", "Verify a script or a module", add_source, check);
   add_command(app, chosen, "dump", "Print the tree", add_dump, dump);
   add_command(app, chosen, "print", "Print the script", add_source, print);
-  add_command(app, chosen, "info", "List functions, signatures, operators and sizes", add_source,
-              info);
+  add_command(app, chosen, "info", "List functions, operators, registers and shared memory",
+              add_info, info);
   add_command(app, chosen, "layout", "Draw which thread, register or bank holds each element",
               add_layout, layout);
   add_command(app, chosen, "explain", "Say what an error code or a finding means, and its cure",

@@ -2,12 +2,32 @@
 
 #include <flatir/cli/console.h>
 #include <flatir/engine/check_kernels.h>
+#include <flatir/engine/compile.h>
+#include <flatir/engine/selection.h>
 #include <flatir/ir/dump.h>
 #include <flatir/ir/script.h>
 
 #include <set>
 
 namespace flatir::cli {
+namespace {
+
+/// A line for each kernel. Only the assembler knows its registers, so this compiles the module.
+Result<std::string> describe_kernels(const ir::Module& module, const InfoOptions& options) {
+  const ir::Module wanted = TRY(engine::narrowed_to(options.source.reading.function, module));
+  TRY(ir::check(wanted));
+  const ir::Module compiled = TRY(engine::compile(wanted, {.arch = ir::parse_arch(options.arch)}));
+  std::string text;
+  for (const engine::KernelResources& kernel : TRY(engine::resources_of(compiled))) {
+    text += fmt::format(
+        "kernel {} for {}: {} registers, {} bytes of shared memory, {} bytes of stack\n",
+        kernel.name, compiled.images().front().arch, kernel.registers, kernel.shared_bytes,
+        kernel.stack_bytes);
+  }
+  return text;
+}
+
+}  // namespace
 
 Answer check(Console& console, const Source& source) {
   TRY(engine::check_kernels(TRY(console.load(source))));
@@ -40,8 +60,10 @@ Answer dump(Console& console, const DumpOptions& options) {
   return true;
 }
 
-Answer info(Console& console, const Source& source) {
-  const ir::Module module = TRY(console.select(source));
+Answer info(Console& console, const InfoOptions& options) {
+  const ir::Module whole = TRY(console.open(options.source));
+  const std::string& chosen = options.source.reading.function;
+  const ir::Module module = whole.contains(chosen) ? ir::Module(TRY(whole[chosen])) : whole;
   const std::uint32_t version = TRY(module.format_version());
   std::string text =
       fmt::format("format version {}, {} bytes\n", version, TRY(module.serialize()).size());
@@ -69,6 +91,14 @@ Answer info(Console& console, const Source& source) {
                         arch, data.size());
   }
   TRY(Console::write(text));
+
+  // A module that does not compile can still be looked at, unless a target was asked for.
+  const Result<std::string> kernels = describe_kernels(whole, options);
+  if (!kernels && options.arch.empty()) {
+    console.say("note: registers are not shown, because " + kernels.error().message);
+    return true;
+  }
+  TRY(Console::write(TRY(kernels)));
   return true;
 }
 

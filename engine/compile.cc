@@ -1,6 +1,7 @@
 #include <flatir/codegen/cuda/cuda.h>
 #include <flatir/codegen/nvrtc/cache.h>
 #include <flatir/codegen/nvrtc/cubin.h>
+#include <flatir/codegen/nvrtc/ptxas.h>
 #include <flatir/engine/compile.h>
 #include <flatir/engine/rejection.h>
 #include <flatir/engine/selection.h>
@@ -77,6 +78,21 @@ Result<Generated> generate(const Module& module, const CompileOptions& options) 
   });
 }
 
+void warn_of_spills(std::span<const Function> functions, std::string_view remarks, Arch arch,
+                    std::vector<Diagnostic>& warnings) {
+  for (const Function& function : functions) {
+    const int bytes = codegen::spilled_bytes_in(remarks, function.name());
+    if (bytes == 0) continue;
+    warnings.push_back(
+        error(Code::Resources, "on {}, `{}` spills {} bytes of each thread's registers to memory",
+              to_string(arch), function.name(), bytes)
+            .at(function.location())
+            .help("keep fewer values live, as with a smaller tile, or launch fewer threads in a "
+                  "block so that each may have more registers"));
+    warnings.back().severity = Severity::Warning;
+  }
+}
+
 Result<Module> compile_for(Arch arch, const Module& module, const CompileOptions& options) {
   const auto [lowered, source] = TRY(generate_for(arch, module, options, /*sites=*/true));
   const std::vector<Function> functions = TRY(lowered.module.functions());
@@ -91,6 +107,8 @@ Result<Module> compile_for(Arch arch, const Module& module, const CompileOptions
   if (!code)
     return has_users_code ? explain_rejection(code.error(), source, nvrtc, functions)
                           : code.error();
+  if (options.warnings != nullptr)
+    warn_of_spills(functions, code->remarks, arch, *options.warnings);
   const std::string name(to_string(arch));
   std::vector<Image> images{
       {Image::Kind::Cuda, name, Bytes::copy_of(codegen::without_sites(source))},

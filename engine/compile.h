@@ -27,6 +27,8 @@ struct CompileOptions {
   std::optional<int> cuda_major;
   /// Of tile operations. Null stands for the built-in ones.
   const passes::Lowerings* lowerings = nullptr;
+  /// If set, it receives a warning for each function whose registers the assembler spills.
+  std::vector<Diagnostic>* warnings = nullptr;
 };
 
 struct Lowered {

@@ -209,6 +209,58 @@ TEST_F(Commands, BuildEmitsEachForm) {
               prints("B = [2.0, 4.0]\n"));
 }
 
+/// A block of 1,024 threads leaves 64 registers for each, and the barrier keeps COUNT values live.
+constexpr std::string_view kHoarder = R"(COUNT = 128
+
+@T.function
+def hoard(A: T.Tensor((COUNT, 1024))):
+    T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=1024))
+    t = T.cuda.thread_idx("x")
+    kept = T.alloc_local((COUNT,), "float32")
+    row = T.alloc_shared((1024,), "float32")
+    for i in T.unroll(COUNT):
+        kept[i] = A[i, t]
+    row[t] = kept[0]
+    T.cuda.cta_sync()
+    for i in T.unroll(COUNT):
+        A[i, 1023 - t] = kept[i] + row[1023 - t]
+)";
+
+TEST_F(Commands, BuildWarnsOfSpillsEvenFromTheCache) {
+  script(kHoarder);
+  const std::string build = "FLATIR_CACHE=cache flatir build k.py --emit module -o k.ftir";
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_THAT(sh(build),
+                AllOf(prints(""), says("warning[E0303]: on sm_80, `hoard_kernel` spills"),
+                      says("--> k.py:")));
+  }
+  EXPECT_EQ(sh(build + " -DCOUNT=8").err, "");
+}
+
+TEST_F(Commands, InfoShowsRegistersAndSharedMemory) {
+  script(kHoarder);
+  const auto line = [](std::string_view arch) {
+    return prints(HasSubstr(fmt::format(
+        "\nkernel hoard_kernel for {}: 64 registers, 4096 bytes of shared memory, ", arch)));
+  };
+  EXPECT_THAT(sh("flatir info k.py"), line("sm_80"));
+  EXPECT_THAT(sh("flatir info k.py --arch sm_89"), line("sm_89"));
+  EXPECT_THAT(sh("flatir build k.py --arch sm_90a --emit module -o k.ftir && flatir info k.ftir"),
+              line("sm_90a"));
+}
+
+TEST_F(Commands, InfoDescribesAModuleThatDoesNotCompile) {
+  script(R"(@T.function
+def greedy():
+    T.device_entry(launch=T.cuda.LaunchConfig(grid=1, block=1))
+    tile = T.alloc_shared((1 << 20,), "float32")
+    tile[0] = 1)");
+  EXPECT_THAT(sh("flatir info k.py"),
+              AllOf(prints(HasSubstr("function greedy")), says("registers are not shown")));
+  EXPECT_THAT(sh("flatir info k.py --arch sm_80"),
+              AllOf(prints(HasSubstr("function greedy"), 1), says("error[E0303]")));
+}
+
 TEST_F(Commands, RunReadsAndWritesNpyFiles) {
   const std::array<float, 3> input{1, -2, 0.5};
   const auto bytes = [](const auto& floats) {

@@ -1,5 +1,6 @@
-// An entry is a checksum, then the PTX, a NUL and the cubin. The checksum covers the key too, so
-// an entry under the wrong name is as damaged as one with a wrong byte.
+// An entry is a checksum, then the PTX, the remarks and the cubin, with NULs between them. The
+// checksum covers the key too, so an entry under the wrong name is as damaged as one with a wrong
+// byte.
 
 #include <flatir/codegen/nvrtc/cache.h>
 #include <flatir/support/file.h>
@@ -16,6 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kExtension = ".nvrtc";
+/// Part of each key, since releases that lay their entries out differently may share a folder.
+constexpr std::string_view kLayout = "2 ";
 constexpr std::size_t kDigestSize = 32;
 
 std::string digest(std::string_view bytes, std::uint64_t seed = 0) {
@@ -31,7 +34,7 @@ std::string checksum(std::string_view key, std::string_view payload) {
 
 Result<DeviceCode> Cache::compile(const std::string& source, const NvrtcOptions& options) const {
   if (folder_.empty()) return compile_cuda(source, options);
-  std::string key = TRY(nvrtc_identity(options.cuda_major));
+  std::string key = std::string(kLayout) + TRY(nvrtc_identity(options.cuda_major));
   for (const std::string& flag : nvrtc_flags(options)) key += ' ' + flag;
   key += '\n' + source;
   if (std::optional<DeviceCode> known = find(key)) return *std::move(known);
@@ -49,18 +52,21 @@ std::optional<DeviceCode> Cache::find(std::string_view key) const {
   const Result<Bytes> file = read_file(path);
   if (!file || file->size() < kDigestSize) return std::nullopt;
   const std::string_view payload = file->view().substr(kDigestSize);
-  const std::size_t end = payload.find('\0');
-  if (!file->view().starts_with(checksum(key, payload)) || end == std::string_view::npos)
+  const std::size_t ptx_end = payload.find('\0');
+  const std::size_t remarks_end = payload.find('\0', ptx_end + 1);
+  if (!file->view().starts_with(checksum(key, payload)) || remarks_end == std::string_view::npos)
     return std::nullopt;
   std::error_code ignored;
   fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
-  return DeviceCode{std::string(payload.substr(0, end)), std::string(payload.substr(end + 1))};
+  return DeviceCode{.ptx = std::string{payload.substr(0, ptx_end)},
+                    .cubin = std::string{payload.substr(remarks_end + 1)},
+                    .remarks = std::string{payload.substr(ptx_end + 1, remarks_end - ptx_end - 1)}};
 }
 
 void Cache::store(std::string_view key, const DeviceCode& code) const {
   std::error_code ignored;
   fs::create_directories(folder_, ignored);
-  const std::string payload = code.ptx + '\0' + code.cubin;
+  const std::string payload = code.ptx + '\0' + code.remarks + '\0' + code.cubin;
   if (write_file(path_of(key), checksum(key, payload) + payload)) evict();
 }
 

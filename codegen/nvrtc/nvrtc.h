@@ -23,7 +23,7 @@ struct NvrtcOptions {
 struct DeviceCode {
   std::string ptx;
   std::string cubin;
-  /// What the assembler said of registers, spills and lost performance. The cache drops it.
+  /// What the assembler said of registers, spills and lost performance.
   std::string remarks;
 };
 

@@ -22,11 +22,20 @@ std::optional<int> amount_of(std::string_view unit, std::string_view text) {
   return amount;
 }
 
+/// The remarks from a function's heading on.
+std::string_view from_heading(std::string_view remarks, std::string_view function) {
+  const std::size_t heading = remarks.find(fmt::format("Function properties for {}\n", function));
+  return remarks.substr(std::min(heading, remarks.size()));
+}
+
 }  // namespace
 
+int spilled_bytes_in(std::string_view remarks, std::string_view function) {
+  return amount_of(" bytes spill stores", from_heading(remarks, function)).value_or(0);
+}
+
 Result<Footprint> footprint_in(std::string_view remarks, std::string_view kernel) {
-  const std::size_t heading = remarks.find(fmt::format("Function properties for {}\n", kernel));
-  std::string_view own = remarks.substr(std::min(heading, remarks.size()));
+  std::string_view own = from_heading(remarks, kernel);
   own = own.substr(0, own.find('\n', own.find(" registers")));
   const std::optional<int> registers = amount_of(" registers", own);
   const std::optional<int> frame = amount_of(" bytes stack frame", own);

@@ -18,6 +18,10 @@ struct Footprint {
 /// `remarks` are those of a verbose assembler, as NVRTC and `assemble` give them.
 Result<Footprint> footprint_in(std::string_view remarks, std::string_view kernel);
 
+/// The bytes of registers that each thread stores on its stack in this function, for lack of room.
+/// It is 0 for a function that the remarks do not name, such as one that was inlined.
+[[nodiscard]] int spilled_bytes_in(std::string_view remarks, std::string_view function);
+
 /// Runs the toolkit's ptxas, since NVRTC takes no PTX, and gives its remarks.
 Result<std::string> assemble(std::string_view ptx, std::string_view arch);
 

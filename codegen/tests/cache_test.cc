@@ -28,6 +28,7 @@ TEST(Cache, IsKeyedBySourceAndOptions) {
   const std::string source = "extern \"C\" __global__ void k(int* x) { *x = 1; }";
   const DeviceCode first = must(cache.compile(source, {}));
   EXPECT_EQ(must(cache.compile(source, {})).cubin, first.cubin);
+  EXPECT_THAT(must(cache.compile(source, {})).remarks, HasSubstr("0 bytes spill stores"));
   EXPECT_EQ(files_in(folder).size(), 1U);
   EXPECT_THAT(must(cache.compile(source, {.arch = ir::Arch::Sm90a})).ptx, HasSubstr("sm_90a"));
   must(cache.compile(source, {.fast_math = true}));
