@@ -2,7 +2,7 @@ flatir_library(engine
   PUBLIC_HEADERS bisect.h compile.h program.h
   SOURCES
     arguments.cc bisect.cc check_kernels.cc compile.cc driver_version.cc export.cc findings.cc
-    lint_names.cc program.cc rejection.cc schedules.cc selection.cc tensor_maps.cc
+    lint_names.cc program.cc rejection.cc schedules.cc selection.cc tensor_maps.cc writes.cc
     foreign/arguments.cc foreign/cuda_file.cc foreign/launch.cc
   PUBLIC flatir::passes flatir::runtime flatir::sim
   PRIVATE flatir::codegen)

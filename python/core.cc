@@ -32,6 +32,8 @@ std::optional<ir::Arch> arch_named(const std::optional<std::string>& name) {
 
 NB_MODULE(_core, core) {  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
   using namespace flatir::python;
+  // PyTorch keeps an operator's program until the process ends, which is no leak to report.
+  nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   core.attr("version") = FLATIR_VERSION;
   bind_module(core);

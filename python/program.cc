@@ -1,6 +1,7 @@
 #include <flatir/engine/findings.h>
 #include <flatir/engine/program.h>
 #include <flatir/engine/tensor_maps.h>
+#include <flatir/engine/writes.h>
 #include <flatir/runtime/array.h>
 
 #include <fmt/format.h>
@@ -93,6 +94,14 @@ Number to_number(ir::Value value) {
   return value.type.is_signed() ? Number(static_cast<std::int64_t>(value.bits)) : value.bits;
 }
 
+/// One word for a tensor or a number, and else a description.
+std::string kind_of(ir::Var param) {
+  const ir::DType type = param.dtype();
+  if (param.is_tensor()) return "tensor";
+  if (!type || !type.is_scalar()) return ir::describe(param.type());
+  return type.is_float() ? "float" : type.is_bool() ? "bool" : "integer";
+}
+
 LineCounts to_line_counts(const engine::LineStats& line) {
   const auto& [instructions, read, written, sectors, conflicts, products] = line.counts;
   return {line.location.file,
@@ -149,6 +158,17 @@ class Program {
     std::vector<std::string> names;
     for (const ir::Var param : function.params()) names.emplace_back(param.name());
     return names;
+  }
+
+  /// The kind of each parameter, whether it may be written, and whether a value is returned.
+  [[nodiscard]] std::tuple<std::vector<std::string>, std::vector<bool>, bool> signature(
+      const std::string& symbol) const {
+    const runtime::Executable& executable = loaded_->program.executable();
+    const ir::Function function = or_raise(executable.find(symbol));
+    std::vector<std::string> kinds;
+    for (const ir::Var param : function.params()) kinds.push_back(kind_of(param));
+    return {kinds, or_raise(engine::written_parameters(executable.module(), function)),
+            !function.ret_type().is_void()};
   }
 
   [[nodiscard]] std::string source(bool ptx) const {
@@ -241,6 +261,7 @@ void bind_program(nb::module_& core) {
       .def("module", &Program::module)
       .def("exports", &Program::exports)
       .def("parameters", &Program::parameters)
+      .def("signature", &Program::signature)
       .def("source", &Program::source)
       .def("call", &Program::call, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
            nb::arg());

@@ -10,6 +10,7 @@ from ._counters import Counters, Counts
 from ._errors import Error, KernelWarning
 from ._executable import Executable, compile
 from ._module import Function, Module, from_tvm, load, parse, passes
+from ._torch import custom_op
 
 __all__ = [
     "Counters",
@@ -22,6 +23,7 @@ __all__ = [
     "TensorMap",
     "__version__",
     "compile",
+    "custom_op",
     "from_tvm",
     "load",
     "parse",

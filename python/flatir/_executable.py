@@ -60,12 +60,16 @@ class Executable:
         totals = {name: sum(vars(it)[name] for it in lines.values()) for name in vars(Counts())}
         return Counters(**totals, lines=lines, returned=returned)
 
+    def _only_function(self) -> tuple[str, list[str]]:
+        """Its symbol, and the names of its parameters."""
+        if len(self._parameters) != 1:
+            raise TypeError(f"pick a function by name: the module exports {list(self._parameters)}")
+        return next(iter(self._parameters.items()))
+
     def _call(
         self, positional: tuple[Argument, ...], named: dict[str, Any], *, count: bool
     ) -> tuple[Any, dict[tuple[str, int], Counts]]:
-        if len(self._parameters) != 1:
-            raise TypeError(f"pick a function by name: the module exports {list(self._parameters)}")
-        ((symbol, names),) = self._parameters.items()
+        symbol, names = self._only_function()
         arguments = _bind(symbol, names, positional, named)
         stream, seed = named.get("stream"), named.get("seed")
         if seed is not None:

@@ -1,5 +1,7 @@
 """PyTorch and Triton under `flatir exec`, through the test files of clients/."""
 
+import re
+import subprocess
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
@@ -73,3 +75,17 @@ def test_a_recording_needs_no_python(run_tests, flatir, tmp_path):
     assert '"out_ptr: float32[1004]"' in case and '"out_ptr + 16"' in case
     replay = flatir("test", tmp_path, "--deny-warnings", PATH="")
     assert replay.status == 0 and "2 passed" in replay.output, replay
+
+
+def test_functions_are_pytorchs_operators(run_tests, monkeypatch, tmp_path):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("TORCHINDUCTOR_COMPILE_THREADS", "1")
+    outcome = run_tests([], "operators.py")
+    assert re.search(r"= \d+ passed(, \d+ warnings?)? in ", outcome.output), outcome
+    # One of the tests makes this race on purpose.
+    assert outcome.only_error()["name"] == "stream-race"
+
+
+def test_importing_flatir_does_not_import_pytorch():
+    script = "import flatir, sys; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
