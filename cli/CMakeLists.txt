@@ -1,6 +1,6 @@
 flatir_library(cli
   SOURCES console.cc show.cc pack.cc diff.cc opt.cc build.cc run.cc bisect.cc test.cc
-    launch.cc bench.cc stats.cc json.cc exec/child.cc exec/exec.cc exec/recordings.cc
+    launch.cc bench.cc stats.cc status_line.cc json.cc exec/child.cc exec/exec.cc exec/recordings.cc
     explain/explain.cc layout/layout.cc layout/picture.cc layout/placement.cc layout/window.cc
   PUBLIC flatir::golden flatir_timing
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -73,10 +73,12 @@ Result<ir::Module> Console::select(const Source& source, Names* used) {
 Result<> Console::write(std::string_view text) { return write_file("-", text); }
 
 void Console::say(std::string_view line) const {
+  status_.clear();
   write_line_to_stderr(format_ == MessageFormat::Json ? note_to_json(line) : std::string(line));
 }
 
 void Console::report(Diagnostic diagnostic) {
+  status_.clear();
   has_warned_ = has_warned_ || diagnostic.severity == Severity::Warning;
   // The first error, or else the first warning. A missing file or a wrong option needs no example.
   if (diagnostic.code != Code::Io && diagnostic.code != Code::Usage && !topic_is_error_ &&

@@ -3,6 +3,7 @@
 // What the commands share: reading their FILE, and writing results and diagnostics.
 
 #include <flatir/cli/commands.h>
+#include <flatir/cli/status_line.h>
 #include <flatir/ir/module.h>
 
 #include <map>
@@ -16,7 +17,8 @@ class Console {
  public:
   using Names = std::set<std::string, std::less<>>;
 
-  explicit Console(MessageFormat format) : format_(format) {}
+  explicit Console(MessageFormat format)
+      : format_(format), status_(format == MessageFormat::Human) {}
 
   [[nodiscard]] MessageFormat format() const { return format_; }
 
@@ -44,6 +46,9 @@ class Console {
   /// The code or finding that is most worth explaining among those reported, or "".
   [[nodiscard]] const std::string& topic() const { return topic_; }
 
+  /// `say` and `report` clear it. A command that shows it must clear it before `write`.
+  StatusLine& status() { return status_; }
+
   /// The files that `report` quotes.
   Sources& sources() { return sources_; }
   /// A script's line without its indentation, or "" if the line is unknown.
@@ -54,6 +59,7 @@ class Console {
 
  private:
   MessageFormat format_;
+  mutable StatusLine status_;
   /// The path of each script by its name. Locations hold only the name, so that modules store
   /// no paths.
   std::map<std::string, std::string> paths_;

@@ -107,8 +107,11 @@ sim::Options simulator_options(const LaunchOptions& options) {
 Answer simulate(Console& console, const LaunchOptions& options, const engine::ForeignLaunch& launch,
                 std::span<const NpyFile> files, const Outputs& outputs) {
   const std::string arch = options.arch.empty() ? TRY(sim::arch_for(launch.ptx.ptx)) : options.arch;
-  const auto [outcome, finished] = TRY(engine::simulate(
-      launch, sim::model_for(arch).value(), simulator_options(options), options.checking.seeds));
+  sim::Options how = simulator_options(options);
+  how.watcher = console.status().watcher();
+  const auto [outcome, finished] =
+      TRY(engine::simulate(launch, sim::model_for(arch).value(), how, options.checking.seeds));
+  console.status().clear();
   console.report_all(outcome.diagnostics);
   if (!finished) return false;
 

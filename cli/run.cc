@@ -58,6 +58,7 @@ Answer run(Console& console, const RunOptions& options) {
   Call call = TRY(Call::prepare(console, options.calling));
   for (const auto& [name, path] : outputs) TRY(call.arguments.tensor(name));
   call.options.simulator.count = options.stats;
+  call.options.watcher = console.status().watcher();
   engine::Program program = TRY(engine::Program::load(call.module, call.options));
   console.say("running on " + program.device());
   if (call.options.simulator.check && !call.module.images().empty())
@@ -67,6 +68,7 @@ Answer run(Console& console, const RunOptions& options) {
 
   const engine::Outcome outcome =
       program.run(call.symbol, TRY(call.arguments.views(call.function)));
+  console.status().clear();
   console.report_all(outcome.diagnostics, call.input_seed);
   if (outcome.failed() || (options.deny_warnings && console.has_warned())) return false;
 

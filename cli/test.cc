@@ -4,6 +4,7 @@
 #include <flatir/golden/report.h>
 #include <flatir/support/shard.h>
 
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -103,11 +104,17 @@ Answer test(Console& console, const TestOptions& options) {
       for (Diagnostic diagnostic : verdict.diagnostics)
         console.report(std::move(diagnostic).note("in the case " + verdict.path));
     }
+    console.status().clear();
     return Console::write(fmt::format("[{:>{}}/{}] {}", ++done, total.size(), total,
                                       progress_text(verdict, options.verbose, colour)));
   };
+  const auto waiting = [&](std::span<const std::string_view> running) {
+    console.status().update(
+        fmt::format("{} of {} cases done, running {}", done, total, fmt::join(running, ", ")));
+  };
   const std::vector<golden::Verdict> verdicts = TRY(golden::run_cases(
-      cases, how, {options.jobs, std::chrono::duration<double>(options.timeout), progress}));
+      cases, how,
+      {options.jobs, std::chrono::duration<double>(options.timeout), progress, waiting}));
 
   if (!options.junit.empty()) TRY(write_file(options.junit, golden::junit_report(verdicts)));
   if (!options.html.empty()) TRY(write_file(options.html, golden::html_report(verdicts)));

@@ -177,6 +177,7 @@ struct Program::State {
   Outcome run(std::string_view symbol, std::span<const runtime::Argument> arguments,
               runtime::CallOptions how, const AfterSchedule& after_schedule) {
     how.max_host_steps = options.max_host_steps;
+    how.watcher = options.watcher;
     Outcome outcome;
     Findings findings(sites ? &*sites : nullptr);
     Schedules schedules(options.simulator.seed, options.seeds,
@@ -193,12 +194,13 @@ struct Program::State {
               .run_once(symbol, arguments, how, schedules.named_seed(), findings);
       const bool wanted =
           !result.returned || !after_schedule || after_schedule(schedules.seed(), *result.returned);
+      const bool interrupted = !result.returned && options.watcher && !options.watcher({});
       if (schedules.is_first()) {
         if (result.returned) outcome.returned = *std::move(result.returned);
         if (sites) outcome.stats = stats_by_line(result.counters, *sites);
       }
       // Until a kernel is launched, every schedule is the same.
-      go_on = wanted && result.launched && schedules.next();
+      go_on = wanted && result.launched && !interrupted && schedules.next();
     }
     outcome.diagnostics = findings.sorted();
     outcome.variants = findings.variants();
@@ -214,6 +216,7 @@ Program::~Program() = default;
 Result<Program> Program::load(const Module& module, const RunOptions& options) {
   auto state = std::make_unique<State>();
   state->options = options;
+  if (options.watcher) state->options.simulator.watcher = options.watcher;
   TRY(state->load(module));
   return Program(std::move(state));
 }

@@ -37,6 +37,8 @@ struct RunOptions {
   /// the same inputs, and the results and counters are those of the first. Each diagnostic names
   /// the first seed that shows it. 0 runs one schedule, and names no seed.
   std::uint32_t seeds = 0;
+  /// Follows each call through host code and the simulator, and may stop it.
+  Watcher watcher{};
 };
 
 /// What the simulator counted on one line of the script.

@@ -151,8 +151,12 @@ Result<std::vector<Verdict>> run_cases(std::span<const CaseFiles> cases, const O
       workers.back().assign(next++);
     }
     std::vector<pollfd> sockets;
-    for (const Worker& worker : workers)
+    std::vector<std::string_view> running;
+    for (const Worker& worker : workers) {
       sockets.push_back({.fd = worker.socket(), .events = POLLIN});
+      running.push_back(cases[worker.index()].name);
+    }
+    if (schedule.waiting) schedule.waiting(running);
     ::poll(sockets.data(), sockets.size(), kPollMilliseconds);
 
     auto worker = workers.begin();

@@ -104,6 +104,8 @@ struct Schedule {
   std::chrono::duration<double> time_limit = std::chrono::minutes(5);
   /// Called as each case ends. Returning an error stops the remaining cases.
   std::function<Result<>(const Verdict&)> progress;
+  /// Called many times a second, with the names of the cases that are running.
+  std::function<void(std::span<const std::string_view>)> waiting{};
 };
 
 /// Runs the cases in child processes, so that a crash or a hang fails only its own case. The

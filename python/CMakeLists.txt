@@ -2,7 +2,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir COMMAND_ERR
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(flatir_python NB_SUPPRESS_WARNINGS core.cc module.cc program.cc)
+nanobind_add_module(flatir_python NB_SUPPRESS_WARNINGS
+                    core.cc module.cc program.cc turns.cc)
 flatir_compile_options(flatir_python)
 target_compile_definitions(flatir_python PRIVATE FLATIR_VERSION="${PROJECT_VERSION}")
 target_link_libraries(flatir_python PRIVATE flatir::engine)

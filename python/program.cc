@@ -15,9 +15,9 @@
 
 #include <algorithm>
 #include <list>
-#include <mutex>
 
 #include "core.h"
+#include "turns.h"
 
 namespace flatir::python {
 namespace {
@@ -131,7 +131,7 @@ class Program {
           int ordinal, bool check, bool fast_math, std::uint64_t max_steps,
           const Checking& checking)
       : options_(run_options(arch, device, ordinal, check, fast_math, max_steps, checking)),
-        loaded_(new Loaded{or_raise(engine::Program::load(module.ir, options_), module.sources)}),
+        loaded_(std::make_unique<Loaded>(module, options_)),
         sources_(module.sources) {}
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
@@ -200,10 +200,11 @@ class Program {
     }
     if (loaded_->process != ::getpid()) load_after_fork();
     Loaded& loaded = *loaded_;
-    const nb::gil_scoped_release unlocked;
-    const std::scoped_lock one_at_a_time(loaded.running);
-    const engine::Outcome outcome = loaded.program.run_with(
-        {reinterpret_cast<void*>(stream), read_only, seed, count}, symbol, arguments);
+    engine::Outcome outcome;
+    loaded.turns.take([&] {
+      outcome = loaded.program.run_with({reinterpret_cast<void*>(stream), read_only, seed, count},
+                                        symbol, arguments);
+    });
 
     std::vector<std::string> reports;
     for (Diagnostic& found : engine::abridged(outcome.diagnostics)) {
@@ -224,9 +225,15 @@ class Program {
 
  private:
   struct Loaded {
+    Loaded(const Module& module, engine::RunOptions options)
+        : program([&] {
+            options.watcher = turns.watcher();
+            return or_raise(engine::Program::load(module.ir, options), module.sources);
+          }()) {}
+
+    Turns turns;
     engine::Program program;
     pid_t process = ::getpid();
-    std::mutex running;
   };
 
   /// The fork may have caught another thread in the middle of a call, and that thread does not
@@ -238,9 +245,7 @@ class Program {
               .help("start it with multiprocessing's \"spawn\" method"));
     }
     options_.device = engine::DeviceChoice::Simulator;
-    engine::Program again = or_raise(engine::Program::load(module().ir, options_), sources_);
-    std::ignore = loaded_.release();
-    loaded_ = std::make_unique<Loaded>(std::move(again));
+    std::ignore = std::exchange(loaded_, std::make_unique<Loaded>(module(), options_)).release();
   }
 
   engine::RunOptions options_;

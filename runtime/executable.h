@@ -4,6 +4,7 @@
 #include <flatir/ir/module.h>
 #include <flatir/runtime/device.h>
 #include <flatir/runtime/tensor_map.h>
+#include <flatir/support/progress.h>
 
 #include <dlpack/dlpack.h>
 
@@ -39,6 +40,8 @@ struct CallOptions {
   std::function<void(const ir::Function& kernel, std::span<const PlacedTensor>)> after_launch;
   /// The positions of the arguments that must not be written. Code that may write one is refused.
   std::span<const std::size_t> read_only;
+  /// Follows host code, and may stop it.
+  Watcher watcher{};
 };
 
 /// A module that is ready to call. Host functions run in an interpreter that reports every fault.

@@ -86,4 +86,10 @@ std::string source_name(std::string_view symbol) {
   return name.substr(name.find_last_of(" :") + 1);
 }
 
+std::string progress_text(const RunProgress& progress) {
+  if (progress.kernel.empty()) return "host code";
+  return fmt::format("{}: {} of {} blocks", source_name(progress.kernel), progress.blocks_done,
+                     progress.blocks);
+}
+
 }  // namespace flatir::sim

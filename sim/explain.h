@@ -30,4 +30,7 @@ void read_source(const std::string& path, Sources& sources);
 /// The name of a kernel or a variable as its author wrote it, without scopes or parameters.
 [[nodiscard]] std::string source_name(std::string_view symbol);
 
+/// "gemm: 37 of 128 blocks", or "host code".
+[[nodiscard]] std::string progress_text(const RunProgress& progress);
+
 }  // namespace flatir::sim

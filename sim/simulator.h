@@ -1,6 +1,7 @@
 #pragma once
 
 #include <flatir/support/diagnostic.h>
+#include <flatir/support/progress.h>
 
 #include <compare>
 #include <cstdint>
@@ -53,6 +54,8 @@ struct Options {
   /// `allow`.
   std::vector<std::string> allow;
   std::vector<std::string> deny;
+  /// Follows each launch. A launch that it stops fails as one does at the limit of steps.
+  Watcher watcher{};
 };
 
 enum class Kind : std::uint8_t {

@@ -1,6 +1,6 @@
 flatir_library(support
   PUBLIC_HEADERS diagnostic.h file.h npy.h result.h
-  DETAIL_HEADERS match.h
+  DETAIL_HEADERS match.h progress.h
   SOURCES
     diagnostic.cc dynamic_library.cc elf.cc file.cc narrow_float.cc npy.cc shard.cc strings.cc
     subprocess.cc wire.cc

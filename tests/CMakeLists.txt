@@ -13,7 +13,7 @@ set_tests_properties(lint_checks PROPERTIES ENVIRONMENT CMAKE=${CMAKE_COMMAND})
 # `./x clients` runs the rest of the folder.
 if(FLATIR_PYTHON AND TARGET flatir_libcuda)
   add_test(NAME exec COMMAND ${Python_EXECUTABLE} -B -m pytest -p no:cacheprovider
-           test_command.py test_nvcc.py test_print.py
+           test_command.py test_nvcc.py test_print.py test_progress.py
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/exec)
   add_test(NAME export COMMAND flatir exec --check -- ${Python_EXECUTABLE} -B -m pytest
            -p no:cacheprovider test_export.py WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/exec)

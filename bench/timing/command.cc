@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <deque>
 #include <filesystem>
+#include <mutex>
 #include <set>
 
 #include "inspect.h"
@@ -163,9 +164,14 @@ Result<> inspect_all(const Options& options, const Front& front) {
   }
   items = TRY(share_of(items, options.shard));
   std::vector<Result<Inspection>> inspections(items.size(), Inspection());
+  std::mutex counting;
+  std::size_t done = 0;
   in_parallel(items.size(), [&](std::size_t i) {
     const auto& [candidate, shape, module] = items[i];
     inspections[i] = module ? inspect(plan.task(), *module, shape) : module.error();
+    const std::scoped_lock lock(counting);
+    if (front.progress)
+      front.progress(fmt::format("{} of {} kernels inspected", ++done, items.size()));
   });
 
   int failures = 0;

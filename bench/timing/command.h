@@ -69,6 +69,8 @@ struct Front {
   std::function<void(const Diagnostic&)> report;
   /// If set, it runs those of the jobs that it wants, on a card of which these are the facts.
   std::function<void(std::span<const Job>, const std::map<std::string, std::string>&)> run_jobs{};
+  /// If set, it is told how far the work has come, by one thread at a time.
+  std::function<void(std::string_view)> progress{};
 };
 
 Result<> run(const Options& options, const Front& front);

@@ -145,9 +145,11 @@ struct Caller {
 };
 
 /// Passes a signal on, unless it came from the terminal, which has sent it to the child as well.
-std::optional<int> status_after_signal(int signals, pid_t child) {
+std::optional<int> status_after_signal(int signals, pid_t child, const SessionFolder& folder) {
   signalfd_siginfo signal{};
   if (::read(signals, &signal, sizeof signal) != sizeof signal) return std::nullopt;
+  if (signal.ssi_signo == SIGINT)
+    std::ignore = write_file(folder.path() + sim::exec::kInterruptFile, "");
   if (signal.ssi_signo != SIGCHLD && signal.ssi_code != SI_KERNEL)
     ::kill(child, static_cast<int>(signal.ssi_signo));
   int status = 0;
@@ -189,7 +191,7 @@ Result<int> run_child(std::span<const std::string> command, sim::exec::Settings 
     if (events[1].revents != 0)
       callers.emplace_back(::accept4(listener.number(), nullptr, nullptr, SOCK_CLOEXEC));
     if (events[0].revents == 0) continue;
-    if (const std::optional<int> status = status_after_signal(signals.number(), child))
+    if (const std::optional<int> status = status_after_signal(signals.number(), child, folder))
       return *status;
   }
 }

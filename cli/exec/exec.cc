@@ -22,6 +22,7 @@ class Listener {
 
   void hear(sim::exec::News& news) {
     has_launched_ |= news.has_launched;
+    if (news.status) console_.status().show(*news.status);
     for (Diagnostic& diagnostic : news.diagnostics) show(std::move(diagnostic));
     for (const std::string& note : news.notes) {
       if (said_.insert(note).second) console_.say("note: " + note);
@@ -31,6 +32,7 @@ class Listener {
   }
 
   void finish(bool expects_kernels) {
+    console_.status().clear();
     if (expects_kernels && !has_launched_ && errors_ == 0) {
       Diagnostic idle =
           error(Code::Simulation, "the program launched no kernel on the simulator")
@@ -102,7 +104,8 @@ Result<sim::exec::Settings> settings_for(const ExecOptions& options) {
 
 Answer exec(Console& console, const ExecOptions& options) {
   if (options.command.empty()) return error(Code::Usage, "put `--` before the program to run");
-  const sim::exec::Settings settings = TRY(settings_for(options));
+  sim::exec::Settings settings = TRY(settings_for(options));
+  settings.shows_progress = console.status().is_enabled();
   if (std::getenv(sim::exec::kSessionVariable) != nullptr)
     return error(Code::Usage, "this already runs under `flatir exec`, which cannot be nested");
   std::optional<Recordings> recordings;

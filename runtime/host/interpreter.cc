@@ -101,6 +101,10 @@ Result<Frame::Flow> Frame::execute(Stmt stmt) {
     return error(Code::Limit, "the host executed the limit of {} statements", machine_.steps)
         .at(stmt.location());
   }
+  constexpr std::uint64_t kStepsUnwatched = 256;
+  const Watcher& watcher = machine_.options.watcher;
+  if (machine_.steps % kStepsUnwatched == 0 && watcher && !watcher({}))
+    return error(Code::Limit, "the host was interrupted").at(stmt.location());
   Result<Flow> flow = match(
       stmt,
       [&](SeqStmt sequence) -> Result<Flow> {

@@ -65,7 +65,8 @@ list_matches(flatir_libcuda/per_thread.inc "__CUDA_API_(PTDS|PTSZ)\\((cu[A-Za-z0
              "\\1(\\2)" cuda.h)
 stand_in(flatir_libcuda libcuda.so.1 801 "{ global: cu*; flatir*; local: *; };"
   cuda/arguments.cc cuda/devices.cc cuda/extensions.cc cuda/host_guard.cc cuda/kernels.cc
-  cuda/lookup.cc cuda/memory.cc cuda/process.cc cuda/recorder.cc cuda/reporter.cc cuda/streams.cc)
+  cuda/launch_watch.cc cuda/lookup.cc cuda/memory.cc cuda/process.cc cuda/recorder.cc
+  cuda/reporter.cc cuda/streams.cc)
 target_link_libraries(flatir_libcuda PRIVATE flatir_images flatir::xxhash)
 
 list_matches(flatir_libcudart/functions.inc "CUDARTAPI[ \n]+(cuda[A-Za-z0-9_]+) *\\(" "FUNCTION(\\1)"

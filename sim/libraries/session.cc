@@ -26,6 +26,7 @@ void transfer(Wire& wire, Settings& settings) {
   wire.texts(settings.options.allow);
   wire.texts(settings.options.deny);
   wire.scalar(settings.record_bytes);
+  wire.scalar(settings.shows_progress);
 }
 
 void transfer(Wire& wire, News& news) {
@@ -42,6 +43,7 @@ void transfer(Wire& wire, News& news) {
     wire.each(recording.data, file);
   });
   wire.scalar(news.has_launched);
+  wire.if_present(news.status, [&](std::string& status) { wire.text(status); });
 }
 
 std::string identity_of(const Diagnostic& diagnostic) {

@@ -16,6 +16,8 @@ namespace flatir::sim::exec {
 /// The environment variable that names the folder, and the files in it.
 inline constexpr const char* kSessionVariable = "FLATIR_EXEC";
 inline constexpr const char* kSettingsFile = "/settings";
+/// Written at each Ctrl-C, which stops the long launches that began before it.
+inline constexpr const char* kInterruptFile = "/interrupt";
 Result<sockaddr_un> socket_in(const std::string& folder);
 
 struct Settings {
@@ -23,6 +25,7 @@ struct Settings {
   Options options;
   /// The most that recordings may take, or 0 if none are wanted.
   std::uint64_t record_bytes = 0;
+  bool shows_progress = false;
 };
 
 /// A launch as a golden case.
@@ -48,9 +51,11 @@ struct News {
   std::optional<Recording> recording;
   /// Set for the first launch of a process.
   bool has_launched = false;
+  /// How far a long launch has come. It is empty once the launch has ended.
+  std::optional<std::string> status;
 
   [[nodiscard]] bool empty() const {
-    return diagnostics.empty() && notes.empty() && !recording && !has_launched;
+    return diagnostics.empty() && notes.empty() && !recording && !has_launched && !status;
   }
 };
 

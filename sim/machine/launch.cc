@@ -54,6 +54,7 @@ class Grid {
       return launch_.options.count ? counts[thread].data() : nullptr;
     };
 
+    watch();
     if (launch_.kernel.communicates) {
       interleave(counts_of(0));
     } else {
@@ -63,13 +64,19 @@ class Grid {
         helpers.push_back(std::async([&, thread] { work_or_abort(counts_of(thread)); }));
       }
       work_or_abort(counts_of(0));
-      for (std::future<void>& helper : helpers) helper.get();
+      for (std::future<void>& helper : helpers) {
+        while (helper.wait_for(kUnwatchedWait) == std::future_status::timeout) watch();
+        helper.get();
+      }
     }
 
     LaunchResult result{.fault = report_.fault(),
                         .findings = report_.findings(),
                         .printed = report_.printout.text(),
                         .failed_assertion = report_.failed_assertion()};
+    // The launch is over, so it is too late for the watcher to stop it.
+    if (launch_.options.watcher && !result.printed.empty())
+      launch_.options.watcher(progress(/*has_output=*/true));
     if (result.fault) return result;
     for (u64 thread = 1; thread < threads; ++thread) {
       for (std::size_t line = 0; line < counts[0].size(); ++line) {
@@ -82,6 +89,26 @@ class Grid {
   }
 
  private:
+  /// How long the watcher may go without a call: in rounds of a cluster, and while its thread
+  /// waits.
+  static constexpr u64 kUnwatchedRounds = 64;
+  static constexpr std::chrono::milliseconds kUnwatchedWait{20};
+
+  [[nodiscard]] RunProgress progress(bool has_output = false) const {
+    return {launch_.kernel.name, clusters_done_ * launch_.cluster.volume(), launch_.grid.volume(),
+            has_output};
+  }
+
+  /// Asks the watcher whether to go on. Only the thread that launched may call it.
+  void watch() {
+    const Watcher& watcher = launch_.options.watcher;
+    if (!watcher || std::this_thread::get_id() != launcher_ || watcher(progress())) return;
+    const std::scoped_lock lock(mutex_);
+    report_.fail(Kind::StepLimit, "the kernel was interrupted", {});
+    failed_ = true;
+    progress_.notify_all();
+  }
+
   EarlierLaunches still_running() {
     constexpr std::size_t kMaxOverlap = 4;
     if (!launch_.options.check) return {};
@@ -104,10 +131,15 @@ class Grid {
     Cluster cluster(launch_, counts);
     u64 number = 0;
     cluster.await_turn = [&] {
-      std::unique_lock lock(mutex_);
-      progress_.wait(lock, [&] { return committed_ == number || failed_; });
+      const auto has_turn = [&] {
+        std::unique_lock lock(mutex_);
+        return progress_.wait_for(lock, kUnwatchedWait,
+                                  [&] { return committed_ == number || failed_; });
+      };
+      while (!has_turn()) watch();
       return !failed_;
     };
+    u64 rounds = 0;
     while (!failed_ && (number = next_batch_++) * batch_size_ < clusters_) {
       Batch batch{Report(launch_)};
       const u64 end = std::min(clusters_, (number + 1) * batch_size_);
@@ -115,6 +147,7 @@ class Grid {
         cluster.start(started);
         Status status = Status::Running;
         while (status != Status::Finished && status != Status::Faulted) {
+          if (++rounds % kUnwatchedRounds == 0) watch();
           if (failed_) return;
           status = cluster.run_round();
         }
@@ -134,6 +167,7 @@ class Grid {
     while (!failed_ && finished_.contains(committed_)) {
       commit(finished_.extract(committed_++).mapped());
     }
+    clusters_done_ = std::min(committed_ * batch_size_, clusters_);
     progress_.notify_all();
   }
 
@@ -149,7 +183,7 @@ class Grid {
 
   /// Runs a cluster until it ends, yields or seems to wait for another, and adds up the time spent
   /// waiting. A seed also cuts turns short.
-  Status take_turn(Resident& resident, u64& steps_waited) const {
+  Status take_turn(Resident& resident, u64& steps_waited, u64& rounds) {
     constexpr u64 kSpinSteps = 256;
     // A loop that reads a new value each time does not look like a spin, but may still be waiting
     // for another cluster.
@@ -158,7 +192,8 @@ class Grid {
     Status status = Status::Running;
     do {
       status = cluster.run_round();
-      if (status == Status::Finished || status == Status::Faulted) break;
+      if (++rounds % kUnwatchedRounds == 0) watch();
+      if (status == Status::Finished || status == Status::Faulted || failed_) break;
       const bool is_long = cluster.steps - resident.steps > kLongTurn &&
                            std::ranges::any_of(cluster.warps, &Warp::polled);
       if (status == Status::Spinning || is_long) {
@@ -181,6 +216,7 @@ class Grid {
     u64 room = std::min(kFew, launch_.capacity());
     u64 started = 0;
     u64 steps_waited = 0;
+    u64 rounds = 0;
     while (started < clusters_ || !residents.empty()) {
       bool has_changed = false;
       for (std::size_t at = 0; at < residents.size() || (at < room && started < clusters_);) {
@@ -191,7 +227,8 @@ class Grid {
           steps_waited = 0;
         }
         Cluster& cluster = *residents[at].cluster;
-        const Status status = take_turn(residents[at], steps_waited);
+        const Status status = take_turn(residents[at], steps_waited, rounds);
+        if (failed_) break;
         // What a cluster prints after it has waited for another must follow what that one printed.
         report_.printout.absorb(cluster.report.printout);
         if (status == Status::Spinning && steps_waited > launch_.options.max_steps)
@@ -208,6 +245,7 @@ class Grid {
         has_changed = true;
         spare = std::move(residents[at].cluster);
         residents.erase(residents.begin() + static_cast<std::ptrdiff_t>(at));
+        clusters_done_ = started - residents.size();
       }
       if (failed_) break;
       const bool grows = !has_changed && std::ranges::all_of(residents, &Resident::is_stuck);
@@ -224,6 +262,8 @@ class Grid {
   u64 batch_size_ = 1;
   std::atomic<u64> next_batch_ = 0;
   std::atomic<bool> failed_ = false;
+  std::atomic<u64> clusters_done_ = 0;
+  std::thread::id launcher_ = std::this_thread::get_id();
 
   std::mutex mutex_;
   std::condition_variable progress_;

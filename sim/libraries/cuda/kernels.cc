@@ -1,5 +1,6 @@
 // Modules, their functions, and launches. A library is a module, and a kernel a function.
 
+#include <flatir/sim/libraries/cuda/launch_watch.h>
 #include <flatir/sim/libraries/cuda/process.h>
 #include <flatir/sim/libraries/cuda/recorder.h>
 #include <flatir/sim/libraries/image.h>
@@ -68,8 +69,11 @@ CUresult launch(Process& process, CUlaunchConfig config, CUfunction function, vo
     // Even a repeat may turn out to fail, and is then worth a case.
     recorder.emplace(accepted, process.settings.record_bytes);
   }
+  LaunchWatch watch(process.reporter, process.settings.shows_progress);
+  device.options.watcher = std::ref(watch);
   const CUresult status = perform_launch(device, accepted);
-  if (recorder) record(process, *recorder);
+  device.options.watcher = nullptr;
+  if (recorder && !watch.has_stopped()) record(process, *recorder);
   process.reporter.news.has_launched = !std::exchange(process.has_launched, true);
   process.finish_call(status, &accepted);
   return status;

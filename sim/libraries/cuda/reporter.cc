@@ -51,6 +51,12 @@ void Reporter::send() {
     std::fputs(render_with_sources(diagnostic).c_str(), stderr);
 }
 
+void Reporter::show_status(std::string text) {
+  News running{.status = std::move(text)};
+  deliver(running);
+  news.status = "";
+}
+
 const char* Reporter::take_findings(int& errors) {
   taken_.clear();
   errors = 0;

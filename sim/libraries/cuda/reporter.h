@@ -14,6 +14,8 @@ class Reporter {
   void note(std::string text);
   /// Returns once it has been shown. Without a `flatir exec` to show it, writes it itself.
   void send();
+  /// Shows it at once, and until the next `send`.
+  void show_status(std::string text);
 
   /// As `flatirTakeFindings`.
   const char* take_findings(int& errors);
