@@ -18,6 +18,7 @@ usage: ./x COMMAND [ARGUMENT...]
   fuzz READER [OPTION...]
                        fuzz the reader of a module, script, ptx, image (fatbins and cubins) or npy;
                        options go to libFuzzer
+  wheel [PYTHON]       build a manylinux wheel into build/wheels, and try it in a new environment
   gpu-bundle           make build/gpu-bundle, to run the tests on a machine with a card
   lint [FILE...]       check format and style; FILEs narrow clang-tidy, the slow part
   fmt                  format the sources
@@ -51,11 +52,15 @@ install_missing() {
     apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-configure() {
+install_build_packages() {
   install_missing g++ cmake ninja-build python3-pip flatbuffers-compiler libflatbuffers-dev \
     libfmt-dev libexpected-dev libdlpack-dev libxxhash-dev libcli11-dev libtomlplusplus-dev \
     nlohmann-json3-dev libgtest-dev libgmock-dev libbenchmark-dev librapidcheck-dev \
     libzstd-dev liblz4-dev python3-flatbuffers
+}
+
+configure() {
+  install_build_packages
   local options
   read -ra options <<<"${CMAKE_ARGS:-}"
   if [[ ! -f $out/build.ninja ]] || $reconfigure || ((${#options[@]})); then
@@ -111,6 +116,19 @@ clients() {
   make_venv build/clients tests/exec/clients/requirements.txt
   FLATIR=$PWD/$out/flatir PYTHONPATH=$PWD/$out/python \
     build/clients/bin/python -B -m pytest -p no:cacheprovider tests/exec/test_clients.py "$@"
+}
+
+# wheel [PYTHON]
+wheel() {
+  local python=${1:-python3} stage=build/wheel-stage
+  install_build_packages
+  install_missing python3-dev
+  make_venv build/wheel-tools tests/wheel/tools.txt
+  rm -rf $stage
+  "$python" -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir $stage/plain .
+  PATH=$PWD/build/wheel-tools/bin:$PATH auditwheel repair --wheel-dir $stage $stage/plain/*.whl
+  tests/wheel/try.sh $stage/*.whl "$python"
+  install -v -m 644 -D -t build/wheels $stage/*.whl
 }
 
 # newer_peers PYTHON
@@ -180,6 +198,19 @@ kernel_scripts() {
     ':!:golden/cases/python/*' ':!:golden/cases/tvm/*'
 }
 
+# The tutorial's recipe for GitHub Actions. Debian has no package of actionlint.
+lint_workflow() {
+  PATH=$PATH:$PWD/build/actionlint/bin
+  if ! command -v actionlint >/dev/null; then
+    if ! command -v micromamba >/dev/null; then
+      echo "Skipping the tutorial's workflow, which needs actionlint or micromamba." >&2
+      return
+    fi
+    micromamba create --quiet --yes --prefix "$PWD/build/actionlint" -c conda-forge actionlint=1.7
+  fi
+  awk '/^```/ { inside = /^```yaml/; next } inside' docs/tutorial.md | actionlint -
+}
+
 lint() {
   install_linters
   cpp_sources | each clang-format-19 --dry-run --Werror
@@ -187,9 +218,10 @@ lint() {
   sources x .ci/run '*.sh' | each shellcheck
   python_sources | each ruff check
   python_sources | each ruff format --check
+  lint_workflow
   # mypy takes a module or its stub, and not both.
   python_sources ':!:tests/exec/*' ':!:tests/lint/stubs/*' ':!:python/flatir/script.py' \
-    ':!:python/flatir/pieces.py' | each mypy
+    ':!:python/flatir/pieces.py' ':!:tests/wheel/*' | each mypy
   kernel_scripts | each ruff check
   PYRIGHT_PYTHON_IGNORE_WARNINGS=1 pyright # or it would ask PyPI for its latest version
   # clang-tidy needs each file's flags, and CMake lists the OpenBLAS benchmark only if it finds that.
@@ -216,6 +248,7 @@ case $command in
   gemm) build flatir_gemm; "$out/flatir_gemm" "$@" ;;
   peers) peers "$@" ;;
   fuzz) fuzz "$@" ;;
+  wheel) wheel "$@" ;;
   gpu-bundle) build; tests/bundle/make.sh "$out" build/gpu-bundle ;;
   lint) lint "$@" ;;
   fmt) format ;;

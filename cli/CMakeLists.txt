@@ -20,7 +20,7 @@ flatir_compile_options(flatir)
 # Parsing arguments takes no time, and optimising CLI11 takes half a minute.
 target_compile_options(flatir PRIVATE -O0)
 target_compile_definitions(flatir PRIVATE FLATIR_VERSION="${PROJECT_VERSION}")
-target_link_libraries(flatir PRIVATE flatir::cli CLI11::CLI11)
+target_link_libraries(flatir PRIVATE flatir::cli flatir_static_fmt CLI11::CLI11)
 set_target_properties(flatir PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 flatir_tests(cli

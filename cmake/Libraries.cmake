@@ -21,7 +21,6 @@ find_package(Threads REQUIRED)
 flatir_find(libfmt-dev fmt)
 flatir_find(libexpected-dev tl-expected)
 flatir_find(libdlpack-dev dlpack)
-flatir_find(libtomlplusplus-dev tomlplusplus)
 # FlatBuffers has spelled its package in three ways; the targets have kept their names.
 flatir_find(libflatbuffers-dev FlatBuffers NAMES flatbuffers FlatBuffers Flatbuffers)
 

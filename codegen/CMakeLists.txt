@@ -11,7 +11,7 @@ flatir_library(codegen
   PRIVATE flatir::cuda_headers flatir::xxhash)
 target_compile_definitions(flatir_codegen PRIVATE
   FLATIR_NVRTC_LIBRARY="${FLATIR_NVRTC_LIBRARY}"
-  FLATIR_CUDA_HEADERS="$<JOIN:$<TARGET_PROPERTY:flatir::cuda_headers,INTERFACE_INCLUDE_DIRECTORIES>,:>")
+  FLATIR_CUDA_HEADERS="${FLATIR_CUDA_HEADERS}")
 
 file(READ host/prelude.c prelude)
 file(CONFIGURE OUTPUT prelude.inc CONTENT "R\"prelude(@prelude@)prelude\"" @ONLY)

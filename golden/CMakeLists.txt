@@ -8,7 +8,7 @@ flatir_library(golden
     launch/source.cc
     python/session.cc
   PUBLIC flatir::engine
-  PRIVATE tomlplusplus::tomlplusplus $<BUILD_INTERFACE:flatir::cuda_headers>)
+  PRIVATE $<BUILD_INTERFACE:flatir::toml> $<BUILD_INTERFACE:flatir::cuda_headers>)
 
 # The program holds the Python that serves references, so that it needs no file beside it.
 file(READ python/serve.py server)

@@ -2,11 +2,11 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir COMMAND_ERR
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(flatir_python NB_SUPPRESS_WARNINGS
+nanobind_add_module(flatir_python NB_SUPPRESS_WARNINGS STABLE_ABI
                     core.cc module.cc program.cc turns.cc)
 flatir_compile_options(flatir_python)
 target_compile_definitions(flatir_python PRIVATE FLATIR_VERSION="${PROJECT_VERSION}")
-target_link_libraries(flatir_python PRIVATE flatir::engine)
+target_link_libraries(flatir_python PRIVATE flatir::engine flatir_static_fmt)
 
 # The build folder holds the whole package, so PYTHONPATH=build/release/python imports it.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/flatir)
@@ -26,6 +26,7 @@ if(SKBUILD)
   set_target_properties(flatir flatir_python PROPERTIES
     INSTALL_RPATH "$ORIGIN/../nvidia/cu13/lib;$ORIGIN/../nvidia/cuda_nvrtc/lib")
   install(TARGETS flatir flatir_python DESTINATION flatir COMPONENT wheel)
+  include(${PROJECT_SOURCE_DIR}/cmake/Licences.cmake)
 endif()
 
 if(FLATIR_TESTS)

@@ -9,6 +9,12 @@ flatir_library(support
 # Under nvcc, fmt 9 turns constexpr off and then fails to compile as C++20.
 target_compile_definitions(flatir_support INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:FMT_USE_CONSTEXPR=1>)
 
+# For what is installed or goes into a wheel. The linker then has no use for the shared fmt.
+add_library(flatir_static_fmt OBJECT static_fmt.cc)
+flatir_compile_options(flatir_static_fmt)
+target_link_libraries(flatir_static_fmt PRIVATE fmt::fmt)
+target_link_options(flatir_static_fmt INTERFACE LINKER:--as-needed)
+
 if(FLATIR_TESTS)
   add_library(flatir_testing STATIC tests/testing.cc)
   add_library(flatir::testing ALIAS flatir_testing)

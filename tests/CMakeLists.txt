@@ -21,6 +21,12 @@ if(FLATIR_PYTHON AND TARGET flatir_libcuda)
     "FLATIR=$<TARGET_FILE:flatir>;FLATIR_CACHE=${PROJECT_BINARY_DIR}/cache;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
 endif()
 
+# What goes into a wheel.
+set(shipped flatir flatir_python flatir_libcuda flatir_libcudart flatir_libcublas)
+list(TRANSFORM shipped REPLACE ".+" "$<$<TARGET_EXISTS:\\0>:$<TARGET_FILE:\\0>>")
+add_test(NAME runtimes COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/needs_only_runtimes.sh "${shipped}"
+         COMMAND_EXPAND_LISTS)
+
 add_library(flatir_fuzzing STATIC fuzz/campaign.cc fuzz/generator.cc fuzz/tape.cc)
 flatir_compile_options(flatir_fuzzing)
 flatir_include_root(flatir_fuzzing tests)

@@ -67,7 +67,7 @@ stand_in(flatir_libcuda libcuda.so.1 801 "{ global: cu*; flatir*; local: *; };"
   cuda/arguments.cc cuda/devices.cc cuda/extensions.cc cuda/host_guard.cc cuda/kernels.cc
   cuda/launch_watch.cc cuda/lookup.cc cuda/memory.cc cuda/process.cc cuda/recorder.cc
   cuda/reporter.cc cuda/streams.cc)
-target_link_libraries(flatir_libcuda PRIVATE flatir_images flatir::xxhash)
+target_link_libraries(flatir_libcuda PRIVATE flatir_images flatir_static_fmt flatir::xxhash)
 
 list_matches(flatir_libcudart/functions.inc "CUDARTAPI[ \n]+(cuda[A-Za-z0-9_]+) *\\(" "FUNCTION(\\1)"
              cuda_runtime_api.h)
@@ -80,7 +80,7 @@ stand_in(flatir_libcudart libcudart.so.13 801 "libcudart.so.13 { global: cuda*; 
 target_link_libraries(flatir_libcudart PRIVATE flatir_libcuda)
 
 # It has a name of its own, so the real cuBLAS still loads for the libraries that link to its
-# internals. Only a toolkit has these headers.
+# internals. A toolkit has these headers, and so does a wheel's build.
 flatir_find_cuda_header(cublas_h cublasLt.h)
 if(cublas_h)
   list_matches(flatir_libcublas/functions.inc "cublasStatus_t +CUBLASWINAPI[ \n]+(cublas[A-Za-z0-9_]+)"
