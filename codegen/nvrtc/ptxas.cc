@@ -22,9 +22,12 @@ std::optional<int> amount_of(std::string_view unit, std::string_view text) {
   return amount;
 }
 
-/// The remarks from a function's heading on.
+/// The remarks from a function's heading on. The symbol of a device function is mangled.
 std::string_view from_heading(std::string_view remarks, std::string_view function) {
-  const std::size_t heading = remarks.find(fmt::format("Function properties for {}\n", function));
+  std::size_t heading = remarks.find(fmt::format("Function properties for {}\n", function));
+  if (heading == std::string_view::npos)
+    heading =
+        remarks.find(fmt::format("Function properties for _Z{}{}", function.size(), function));
   return remarks.substr(std::min(heading, remarks.size()));
 }
 

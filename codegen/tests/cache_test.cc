@@ -1,5 +1,6 @@
 #include <flatir/codegen/nvrtc/cache.h>
 #include <flatir/codegen/nvrtc/cubin.h>
+#include <flatir/codegen/nvrtc/ptxas.h>
 #include <flatir/support/file.h>
 #include <flatir/support/tests/testing.h>
 
@@ -109,6 +110,21 @@ TEST(Cubin, ShowsAStackFrame) {
   EXPECT_EQ(usage.at("indexed").stack_bytes, 64 * 4);
   EXPECT_GT(usage.at("lean").registers, 0);
   EXPECT_FALSE(read_usage(code.cubin.substr(0, code.cubin.size() / 2)));
+}
+
+TEST(Ptxas, SaysWhichFunctionSpills) {
+  const DeviceCode code = must(compile_cuda(R"(
+      __device__ __noinline__ void hoard(volatile int* x) {
+        int a[128];
+        _Pragma("unroll") for (int i = 0; i < 128; ++i) a[i] = x[i];
+        _Pragma("unroll") for (int i = 0; i < 128; ++i) x[i] = a[127 - i];
+      }
+      extern "C" __global__ void __launch_bounds__(1024) caller(int* x) { hoard(x); })",
+                                            {}));
+  // Of 128 values, no more than 64 fit in the registers of so large a block.
+  EXPECT_GE(spilled_bytes_in(code.remarks, "hoard"), 64 * 4) << code.remarks;
+  EXPECT_EQ(spilled_bytes_in(code.remarks, "caller"), 0);
+  EXPECT_EQ(spilled_bytes_in(code.remarks, "hoar"), 0);
 }
 
 }  // namespace
