@@ -87,10 +87,11 @@ def current_stream(arguments: Iterable[object]) -> int:
 
 def export(name: str, argument: Any, stream: int) -> float | tuple[object, str]:
     """A number, or a capsule and the dtype to read it as. Nothing is copied."""
-    if not hasattr(argument, "__dlpack__"):
+    numpy = sys.modules.get("numpy")
+    # In newer releases, NumPy's scalars export DLPack too.
+    if not hasattr(argument, "__dlpack__") or (numpy and isinstance(argument, numpy.generic)):
         return _number(name, argument)
     dtype = getattr(getattr(argument, "dtype", None), "name", "")
-    numpy = sys.modules.get("numpy")
     in_numpy = numpy is not None and isinstance(argument, numpy.ndarray)
     try:
         if in_numpy and dtype.startswith(_FOREIGN_TO_NUMPY):

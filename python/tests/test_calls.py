@@ -248,6 +248,11 @@ class Calls(unittest.TestCase):
         with self.assertRaisesRegex(flatir.Error, "`m` is a tensor"):
             load_box(matrix, box)
 
+    def test_a_scalar_that_exports_dlpack_is_a_number(self) -> None:
+        """As all do in the newer NumPy that Python 3.12 gets."""
+        scalar = type("Scalar", (np.float64,), {"__dlpack__": np.ones(()).__dlpack__})(0.5)
+        self.assertEqual(self.library["echo"](1, scalar, True), (1, 0.5, True))
+
     def test_check_finds_a_race(self) -> None:
         race = flatir.compile(flatir.parse(LIBRARY)["race"], check=True)
         with self.assertRaisesRegex(flatir.Error, r'(?s)race.*A\[0\] = T.cuda.thread_idx\("x"\)'):
