@@ -12,7 +12,7 @@ struct RunProgress {
   std::string_view kernel;
   std::uint64_t blocks_done = 0;
   std::uint64_t blocks = 0;
-  /// Set at the end of a kernel whose `printf` output is about to be written.
+  /// Set when what a kernel or host code has printed is about to be written.
   bool has_output = false;
 };
 

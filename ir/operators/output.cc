@@ -107,12 +107,16 @@ std::vector<Operator> output_rows() {
       {.name = std::string(op::kPrint),
        .rest = Accepts::Any,
        .has_attrs = true,
-       .check = check_output},
+       .check = check_output,
+       .summary =
+           "Prints text, numbers and tiles, with `sep` between them. A tile comes in logical "
+           "order. `barrier` numbers a barrier for the warpgroup that holds it."},
       {.name = std::string(op::kRefuse),
        .rest = Accepts::Any,
        .has_attrs = true,
        .place = Place::Host,
-       .check = check_output},
+       .check = check_output,
+       .summary = "Ends the call with an error, whose message is this text and these numbers."},
   };
 }
 

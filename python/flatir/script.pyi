@@ -1309,9 +1309,15 @@ class _T:
     @overload
     def prim_func(self, private: Any = None, persistent: Any = None, name: Any = None) -> Callable[[_F], _F]:
         """Like `T.function`, with Apache TVM's rules for assignment."""
+    def print(self, *more: Any, **options: Any) -> None:
+        """Prints text, numbers and tiles, with `sep` between them. A tile comes in logical order.
+        `barrier` numbers a barrier for the warpgroup that holds it."""
     def ptr_byte_offset(self, pointer: v.Pointer, bytes: v.Integer, dtype: v.DTypeLike | None = None, ty_args: Any = None) -> v.Value:
         """A pointer so many bytes further on."""
     ptx: _T_ptx
+    def refuse(self, *more: Any, **options: Any) -> None:
+        """Ends the call with an error, whose message is this text and these numbers. Only on the
+        host."""
     def region(self, op: Any, *more: Any, attrs: Any = None, params: Any = None, results: Any = None) -> v.Context:
         """After `with`, any operator that has a body, by its name."""
     def reinterpret(self, first: Any, value: Any = None, ty: Any = None) -> v.Value:

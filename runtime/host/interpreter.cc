@@ -493,6 +493,9 @@ Result<Datum> Frame::output(Call call) {
   if (call.op_name() == op::kRefuse)
     return Diagnostic(call.attrs().flag(attr::kOfLaunch) ? Code::Launch : Code::Argument, text);
   if (machine_.launcher != nullptr) machine_.launcher->stop_recording();
+  const Watcher& watcher = machine_.options.watcher;
+  if (watcher && !watcher({.has_output = true}))
+    return error(Code::Limit, "the host was interrupted");
   TRY(write_file("-", text));
   return Datum(Fields());
 }

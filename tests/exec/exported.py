@@ -41,7 +41,9 @@ class Exported:
                 (folder / "script.py").write_text(script)
                 script = folder / "script.py"
             source, library = folder / "made.c", folder / "made.so"
-            subprocess.run([FLATIR, "build", script, *options, "--emit=c", "-o", source], check=True)
+            subprocess.run(
+                [FLATIR, "build", script, *options, "--emit=c", "-o", source], check=True
+            )
             subprocess.run(
                 ["cc", *STRICT, *c_options, "-isystem", CUDA_HEADERS, "-shared", "-fPIC", source]
                 + ["-o", library, "-lm", FLATIR.parent / "exec" / "libcuda.so.1", "-Wl,-z,defs"],

@@ -370,4 +370,6 @@ def test_emitted_cuda_can_be_included_beside_cudas_headers_and_itself(flatir, tm
         "__global__ void ours(half* x) { *x = __float2half(1); }\n"
         "const void* theirs = (const void*)gemm_kernel_2;\n"
     )
-    subprocess.run(["nvcc", "-arch=sm_80", "-std=c++17", "-ptx", "both.cu"], cwd=tmp_path, check=True)
+    subprocess.run(
+        ["nvcc", "-arch=sm_80", "-std=c++17", "-ptx", "both.cu"], cwd=tmp_path, check=True
+    )

@@ -52,14 +52,24 @@ NUMBERS = (
     'T.print("100% é\\\\n\\"??/", X[0, 1] > 0, X[0, 0] > 0, T.int8(-5), T.uint64(2**64 - 1), '
     'X[0, 1] / 10, T.float64(X[0, 1]) / 3, T.float16(X[0, 1] / 3), T.float32("-inf"))'
 )
-THEIR_TEXT = '100% é\\n"??/ True False -5 18446744073709551615 0.100000001 0.33333333333333331 0.33325 -inf'
+THEIR_TEXT = (
+    '100% é\\n"??/ True False -5 18446744073709551615 0.100000001 0.33333333333333331 0.33325 -inf'
+)
 
 
 @pytest.mark.parametrize("on_card", [False, True])
 def test_the_host_and_a_kernel_write_the_same_text_in_order(run, on_card):
     launch = "with " + kernel(1) + ":"
     vector = 'T.print(T.Ramp(1, 2, 3), 7, sep="|")'
-    body = [NUMBERS, vector, launch, "    " + NUMBERS, "    " + vector, "T.print()", 'T.print("end")']
+    body = [
+        NUMBERS,
+        vector,
+        launch,
+        "    " + NUMBERS,
+        "    " + vector,
+        "T.print()",
+        'T.print("end")',
+    ]
     outcome = run(body, counting(1, 2), on_card=on_card)
     assert lines_of(outcome) == [THEIR_TEXT, "(1, 3, 5)|7"] * 2 + ["", "end"]
 
@@ -110,7 +120,12 @@ def test_a_print_after_some_threads_have_left(run):
 
 
 def test_each_thread_prints_its_own_array(run):
-    body = [kernel(2), "own: T.float32[3]", 'Tx.copy(own, X[T.cuda.thread_idx("x"), :])', "T.print(own)"]
+    body = [
+        kernel(2),
+        "own: T.float32[3]",
+        'Tx.copy(own, X[T.cuda.thread_idx("x"), :])',
+        "T.print(own)",
+    ]
     assert lines_of(run(body, counting(2, 3))) == ["own[0:3] = 0 1 2", "own[0:3] = 3 4 5"]
 
 
