@@ -91,7 +91,30 @@ TEST_P(FrozenKernels, TakeTensorMaps) {
 
 INSTANTIATE_TEST_SUITE_P(Released, FrozenKernels,
                          ::testing::Values("schema/frozen/v1/compiled.ftir",
-                                           "schema/frozen/v1/lowered.ftir"));
+                                           "schema/frozen/v1/lowered.ftir",
+                                           "schema/frozen/v2/compiled.ftir",
+                                           "schema/frozen/v2/lowered.ftir"));
+
+class FrozenSinceVersionTwo : public FrozenKernels {};
+
+TEST_P(FrozenSinceVersionTwo, TakeStorageTypesAndNameImportedLines) {
+  Array codes = array(float4_e2m1fn, {0.5, 1, 1.5, 2, 3, 4, 6, -1});
+  Array scales = array(float8_e8m0fnu, {2, 0.5});
+  Array offsets = array(int4_packed, {0, 1, 2, 3, -4, -5, -6, -7});
+  Array y = must(Array::zeros(float32, {8}));
+  ::testing::internal::CaptureStdout();
+  EXPECT_EQ(call("dequantize", {codes.view(), scales.view(), offsets.view(), y.view()}), "");
+  EXPECT_EQ(::testing::internal::GetCapturedStdout(), "element 3 is 7\n");
+  EXPECT_THAT(y.to_doubles(), ElementsAre(1, 3, 5, 7, -2.5, -3, -3, -7.5));
+
+  offsets = array(int4_packed, {0, 0, 0, 0, 0, 0, 0, -8});
+  EXPECT_THAT(call("dequantize", {codes.view(), scales.view(), offsets.view(), y.view()}),
+              AllOf(HasSubstr("-8 is reserved"), HasSubstr("widen.py:6:")));
+}
+
+INSTANTIATE_TEST_SUITE_P(Released, FrozenSinceVersionTwo,
+                         ::testing::Values("schema/frozen/v2/compiled.ftir",
+                                           "schema/frozen/v2/lowered.ftir"));
 
 }  // namespace
 }  // namespace flatir::testing

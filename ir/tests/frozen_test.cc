@@ -14,7 +14,7 @@ namespace {
 using namespace ir;
 
 /// A version is frozen when it is released.
-constexpr std::uint32_t kNewestFrozen = 1;
+constexpr std::uint32_t kNewestFrozen = 2;
 
 Bytes frozen(std::uint32_t version, std::string_view name) {
   return must(read_file(source_path(fmt::format("schema/frozen/v{}/{}", version, name))));
@@ -50,14 +50,21 @@ TEST(Frozen, EachVersionsModuleStillMeansItsScript) {
   for (std::uint32_t version = 1; version <= kNewestFrozen; ++version) {
     const Module stored = must(Module::open(frozen(version, "every_node.ftir")));
     EXPECT_EQ(failure(check(stored)), "no error");
-    EXPECT_EQ(round_trip(stored), round_trip(parsed(frozen(version, "every_node.py").view())));
+    const Module script = must(
+        parse_script(frozen(version, "every_node.py").view(),
+                     {.include_dirs = {source_path(fmt::format("schema/frozen/v{}", version))}}));
+    EXPECT_EQ(round_trip(stored), round_trip(script));
   }
 }
 
-TEST(Frozen, AModuleOfVersionOneIsWrittenBackByteForByte) {
-  for (const char* name : {"every_node.ftir", "lowered.ftir", "compiled.ftir"}) {
-    const Bytes stored = frozen(1, name);
-    EXPECT_TRUE(must(must(Module::open(stored)).serialize()).view() == stored.view()) << name;
+TEST(Frozen, EachVersionsModulesAreWrittenBackByteForByte) {
+  for (std::uint32_t version = 1; version <= kNewestFrozen; ++version) {
+    for (const char* name : {"every_node.ftir", "lowered.ftir", "compiled.ftir"}) {
+      const Bytes stored = frozen(version, name);
+      const Module module = must(Module::open(stored));
+      EXPECT_EQ(must(module.format_version()), version) << name;
+      EXPECT_TRUE(must(module.serialize()).view() == stored.view()) << name;
+    }
   }
 }
 
@@ -76,15 +83,20 @@ TEST(Frozen, TheNewestModuleHoldsEveryKindOfNode) {
 }
 
 TEST(Frozen, OperatorsKeepTheirOperands) {
-  std::set<std::string> listed;
-  std::istringstream lines{std::string(frozen(kNewestFrozen, "operators.txt").view())};
-  for (std::string line; std::getline(lines, line);) listed.insert(line);
-  for (const Operator* row : Registry::builtin().all()) {
-    EXPECT_EQ(listed.erase(describe(*row)), 1) << "If this operator is new, add to operators.txt:\n"
-                                               << describe(*row);
+  std::set<std::string> current;
+  for (const Operator* row : Registry::builtin().all()) current.insert(describe(*row));
+  std::set<std::string> unlisted = current;
+  for (std::uint32_t version = 1; version <= kNewestFrozen; ++version) {
+    std::istringstream lines{std::string(frozen(version, "operators.txt").view())};
+    for (std::string line; std::getline(lines, line);) {
+      EXPECT_TRUE(current.contains(line))
+          << "A released operator cannot change or go; add one of another name:\n"
+          << line;
+      unlisted.erase(line);
+    }
   }
-  EXPECT_THAT(listed, ::testing::IsEmpty())
-      << "A released operator cannot change or go; add one of another name.";
+  EXPECT_THAT(unlisted, ::testing::IsEmpty())
+      << "Add each new operator to the newest operators.txt.";
 }
 
 }  // namespace
