@@ -85,7 +85,7 @@ bench() {
   local command=("$here/flatir" bench "$1" "${@:3}")
   if [[ $device == sim ]]; then
     step "$1, inspected" "$2" env CUDA_VISIBLE_DEVICES= "${command[@]}"
-  elif "$here/flatir" bench --list | grep -q "^$1 .* $target"; then
+  elif grep -q "^$1 .* $target" <<<"$("$here/flatir" bench --list)"; then
     step "$1, timed" "$2" "${command[@]}" -o "$report.$1.json" --chart "$report.$1.svg"
   else
     echo "The suite $1 has no kernel for $target."
