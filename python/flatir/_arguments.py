@@ -12,8 +12,8 @@ _DLPACK_CUDA_MANAGED = 13
 _DLPACK_VERSION = (1, 0)
 # DLPack reserves 0, and calls CUDA's default stream 1.
 _DLPACK_DEFAULT_STREAM = 1
-# NumPy cannot export the types of ml_dtypes, so they travel as unsigned integers.
-_FOREIGN_TO_NUMPY = ("bfloat16", "float8_")
+# NumPy cannot export the types of ml_dtypes, so those that flatir has travel as unsigned integers.
+_FOREIGN_TO_NUMPY = ("bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu")
 
 
 class Tensor(Protocol):
@@ -94,7 +94,7 @@ def export(name: str, argument: Any, stream: int) -> float | tuple[object, str]:
     dtype = getattr(getattr(argument, "dtype", None), "name", "")
     in_numpy = numpy is not None and isinstance(argument, numpy.ndarray)
     try:
-        if in_numpy and dtype.startswith(_FOREIGN_TO_NUMPY):
+        if in_numpy and dtype in _FOREIGN_TO_NUMPY:
             return _capsule(argument.view(f"u{argument.itemsize}")), dtype
         # NumPy has no streams, even for managed memory that it has imported.
         if in_numpy or _device_of(argument)[0] not in (_DLPACK_CUDA, _DLPACK_CUDA_MANAGED):

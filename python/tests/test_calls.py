@@ -131,6 +131,12 @@ class Calls(unittest.TestCase):
         self.assertIn("tcgen05.mma", gemm.inspect_source())
         self.assertIn(".target sm_100a", gemm.inspect_source("ptx"))
 
+    def test_a_float8_that_flatir_lacks_is_not_read_as_bytes(self) -> None:
+        script = "@T.function\ndef f(A: T.Tensor((1,), T.uint8)) -> T.uint8: return A[0]"
+        first = flatir.compile(flatir.parse(script))
+        with self.assertRaisesRegex(BufferError, "`A` cannot be shared"):
+            first(np.array([2], ml_dtypes.float8_e4m3fnuz))
+
     def test_writes_into_a_view_and_nothing_else(self) -> None:
         compiled = flatir.compile(flatir.load(AXPY)["axpy"], device="sim").module
         axpy = flatir.compile(flatir.parse(bytes(compiled)), device="sim")
