@@ -51,10 +51,7 @@ std::string highlight(std::string_view text, const Marks& marks) {
 }
 
 std::string rerun_command(const Verdict& verdict) {
-  std::string word;
-  for (const char c : verdict.path) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  const bool plain = word.find_first_of(" \t\n'\"\\$`&|;<>()*?[]#~!{}") == std::string::npos;
-  return "flatir test " + (plain ? word : "'" + word + "'") + verdict.flags;
+  return "flatir test " + shell_word(verdict.path) + verdict.flags;
 }
 
 std::string heat_map(const ErrorMap& map) {
@@ -76,6 +73,13 @@ std::string heat_map(const ErrorMap& map) {
 }
 
 }  // namespace
+
+std::string shell_word(std::string_view text) {
+  std::string word;
+  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  const bool plain = word.find_first_of(" \t\n'\"\\$`&|;<>()*?[]#~!{}") == std::string::npos;
+  return plain ? word : "'" + word + "'";
+}
 
 std::string escape_markup(std::string_view text) {
   std::string out;

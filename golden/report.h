@@ -15,6 +15,9 @@ namespace flatir::golden {
 /// One page that needs no other file, with the failures first.
 [[nodiscard]] std::string html_report(std::span<const Verdict> verdicts);
 
+/// In quotes, if a shell would split or expand it.
+[[nodiscard]] std::string shell_word(std::string_view text);
+
 /// For XML and HTML, which cannot hold control characters or stray bytes even as references.
 [[nodiscard]] std::string escape_markup(std::string_view text);
 

@@ -3,6 +3,7 @@
 #include <flatir/engine/selection.h>
 #include <flatir/golden/launch/signature.h>
 #include <flatir/golden/loaded_case.h>
+#include <flatir/golden/report.h>
 #include <flatir/golden/weak.h>
 
 #include <algorithm>
@@ -158,7 +159,7 @@ std::string Options::flags() const {
   for (const std::string& name : allow) valued += " --allow " + name;
   for (const std::string& name : deny) valued += " --deny " + name;
   if (seeds != 0) valued += fmt::format(" --seeds {}", seeds);
-  for (const std::string& folder : include_dirs) valued += " -I " + folder;
+  for (const std::string& folder : include_dirs) valued += " -I " + shell_word(folder);
   return fmt::format("{}{}{}{}{}",
                      device == Auto   ? ""
                      : device == Cuda ? " --device cuda"

@@ -271,6 +271,10 @@ TEST_F(Harness, HoldsCeilings) {
   EXPECT_THAT(text, HasSubstr("global_written_bytes is 12, above the ceiling of 11"));
 }
 
+TEST(Reports, QuoteTheFoldersOfARerun) {
+  EXPECT_EQ((Options{.include_dirs = {"lib", "my $lib"}}.flags()), " -I lib -I 'my $lib'");
+}
+
 TEST(Reports, KeepHostileTextAsText) {
   const std::vector<Verdict> verdicts{
       {"a<b", "it's.py", "", {{"\"x\" & </pre>\x01\xFF\n- old\n+ new", {{"#."}, "legend"}}}},
