@@ -3,10 +3,11 @@
 #include <flatir/codegen/cuda/cuda.h>
 #include <flatir/codegen/nvrtc/cubin.h>
 #include <flatir/codegen/nvrtc/nvrtc.h>
+#include <flatir/codegen/nvrtc/ptxas.h>
 #include <flatir/ir/builtins.h>
+#include <flatir/support/strings.h>
 
 #include <algorithm>
-#include <sstream>
 
 namespace flatir::bench {
 
@@ -37,17 +38,13 @@ Result<Assembly> assemble(const ir::Module& module) {
   for (const ir::Function& function : TRY(lowered.functions())) {
     assembly.shared_bytes = std::max(assembly.shared_bytes,
                                      function.attrs().integer(ir::attr::kSharedBytes).value_or(0));
+    assembly.spilled_bytes =
+        std::max(assembly.spilled_bytes, codegen::spilled_bytes_in(code.remarks, function.name()));
   }
-  constexpr std::string_view kBeforeSpills = "stack frame, ";
-  std::istringstream remarks(code.remarks);
-  for (std::string line; std::getline(remarks, line);) {
-    if (const std::size_t at = line.find(kBeforeSpills); at != std::string::npos) {
-      assembly.spilled_bytes =
-          std::max(assembly.spilled_bytes, std::atoi(&line[at + kBeforeSpills.size()]));
-    } else if (line.find("(C75") != std::string::npos ||
-               line.find("Performance Loss") != std::string::npos) {
-      assembly.warnings.push_back(line);
-    }
+  for (const std::string_view line : split(code.remarks, '\n')) {
+    if (line.find("(C75") != std::string_view::npos ||
+        line.find("Performance Loss") != std::string_view::npos)
+      assembly.warnings.emplace_back(line);
   }
   return assembly;
 }
