@@ -94,22 +94,22 @@ struct Bursts {
 
   static Result<Bursts> of(const Card& card, const RotatingBuffers& buffers,
                            const Implementation& implementation, double sample_seconds) {
-    Burst lap{[&]() -> Result<> {
-                for (const Buffers& copy : buffers.copies()) TRY(implementation.call(copy));
-                return {};
-              },
-              static_cast<double>(buffers.copies().size())};
-    lap.seconds = TRY(card.time(lap.queue));
-    const double laps = std::ceil(
-        std::min(sample_seconds / kGraphsInSample / lap.seconds, kMaxCallsInGraph / lap.calls));
-    const Queue all = [lap, laps]() -> Result<> {
-      for (int i = 0; i < static_cast<int>(laps); ++i) TRY(lap.queue());
+    Burst once{[&]() -> Result<> {
+                 for (const Buffers& copy : buffers.copies()) TRY(implementation.call(copy));
+                 return {};
+               },
+               static_cast<double>(buffers.copies().size())};
+    once.seconds = TRY(card.time(once.queue));
+    const double repeats = std::ceil(
+        std::min(sample_seconds / kGraphsInSample / once.seconds, kMaxCallsInGraph / once.calls));
+    const Queue all = [once, repeats]() -> Result<> {
+      for (int i = 0; i < static_cast<int>(repeats); ++i) TRY(once.queue());
       return {};
     };
-    Burst graph{TRY(card.record(all)), laps * lap.calls};
+    Burst graph{TRY(card.record(all)), repeats * once.calls};
     // A graph's first launch also uploads it.
     for (int i = 0; i < 2; ++i) graph.seconds = TRY(card.time(graph.queue));
-    return Bursts{lap, graph};
+    return Bursts{once, graph};
   }
 };
 
