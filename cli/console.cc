@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 
 namespace flatir::cli {
@@ -129,6 +130,11 @@ Result<std::map<std::string, std::string, std::less<>>> split_pairs(
     }
   }
   return split;
+}
+
+bool wants_colour() {
+  const char* const refusal = std::getenv("NO_COLOR");
+  return ::isatty(STDOUT_FILENO) != 0 && (refusal == nullptr || *refusal == '\0');
 }
 
 Result<> write_binary(const std::string& path, std::string_view bytes) {

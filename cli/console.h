@@ -73,6 +73,9 @@ class Console {
 Result<std::map<std::string, std::string, std::less<>>> split_pairs(
     std::span<const std::string> pairs, std::string_view what);
 
+/// Whether standard output is a terminal, and NO_COLOR is unset or empty.
+[[nodiscard]] bool wants_colour();
+
 /// Writes a binary file, unless that would be to a terminal.
 Result<> write_binary(const std::string& path, std::string_view bytes);
 

@@ -87,6 +87,11 @@ void add_checking(CLI::App& command, Checking& checking) {
       ->check(CLI::Range(1U, kMaxSeeds).description(""));
 }
 
+void add_max_steps(CLI::App& command, std::optional<std::uint64_t>& steps) {
+  command.add_option("--max-steps", steps, "Stop an endless loop after this many steps")
+      ->check(CLI::PositiveNumber);
+}
+
 void add_calling(CLI::App& command, Calling& calling) {
   add_source(command, calling.source);
   command
@@ -102,9 +107,7 @@ void add_calling(CLI::App& command, Calling& calling) {
   command.add_option("--input-seed", calling.input_seed,
                      "Varies only the random arguments; by default --seed does");
   add_checking(command, calling.checking);
-  command
-      .add_option("--max-steps", calling.max_steps, "Stop an endless loop after this many steps")
-      ->check(CLI::PositiveNumber);
+  add_max_steps(command, calling.max_steps);
 }
 
 void add_dump(CLI::App& command, DumpOptions& options) {
@@ -207,9 +210,7 @@ void add_launch(CLI::App& command, LaunchOptions& options) {
   command.add_flag("--deny-warnings", options.deny_warnings, "Fail on a warning");
   command.add_flag("--stats", options.stats, "Print the counters for each source line");
   command.add_option("--seed", options.seed, "Varies the simulator's order of warps");
-  command
-      .add_option("--max-steps", options.max_steps, "Stop an endless loop after this many steps")
-      ->check(CLI::PositiveNumber);
+  add_max_steps(command, options.max_steps);
 }
 
 /// The parser would read a word such as [1,2] as a list, so the program's words are taken past it.
@@ -225,9 +226,7 @@ void add_exec(CLI::App& command, ExecOptions& options, std::span<char*> words) {
   add_levels(command, options.checking);
   command.add_flag("--deny-warnings", options.deny_warnings, "Fail on a warning");
   command.add_option("--seed", options.seed, "Varies the simulator's order of warps");
-  command
-      .add_option("--max-steps", options.max_steps, "Stop an endless loop after this many steps")
-      ->check(CLI::PositiveNumber);
+  add_max_steps(command, options.max_steps);
   CLI::Option* record =
       command.add_option("--record", options.record, "Save the launches as golden cases")
           ->type_name("DIR");

@@ -5,10 +5,8 @@
 #include <flatir/support/shard.h>
 
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <set>
 
 namespace flatir::cli {
@@ -95,7 +93,7 @@ Answer test(Console& console, const TestOptions& options) {
     return true;
   }
 
-  const bool colour = ::isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
+  const bool colour = wants_colour();
   const std::string total = std::to_string(cases.size());
   std::size_t done = 0;
   const auto progress = [&](const golden::Verdict& verdict) {

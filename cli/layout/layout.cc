@@ -13,7 +13,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 
 namespace flatir::cli {
 namespace {
@@ -158,11 +157,6 @@ Result<> cut_to_fit(const Placement& placement, Window& window, bool is_text) {
     columns->count = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(columns->count - 1));
   }
   return {};
-}
-
-bool wants_colour() {
-  const char* const refusal = std::getenv("NO_COLOR");
-  return ::isatty(STDOUT_FILENO) != 0 && (refusal == nullptr || *refusal == '\0');
 }
 
 }  // namespace
