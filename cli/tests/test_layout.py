@@ -1,7 +1,8 @@
 """`flatir layout`. $FLATIR is the program.
 
 The expected places are the PTX manual's formulas, which go from a thread's element to its row and
-column. They share nothing with the compiler's layouts, which go the other way.
+column. For wgmma and the swizzles, which the manual gives as pictures, they are those of CuTe's
+layouts. They share nothing with the compiler's layouts, which go the other way.
 """
 
 import os
