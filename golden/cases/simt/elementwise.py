@@ -1,7 +1,6 @@
+# Arithmetic and conversions in one type, four elements to a thread.
+
 from flatir.script import T
-
-"""Arithmetic and conversions in one type, four elements to a thread."""
-
 
 dtype = "float32"
 N = 512

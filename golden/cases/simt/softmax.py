@@ -1,7 +1,6 @@
+# One warp for each row.
+
 from flatir.script import T
-
-"""One warp for each row."""
-
 
 rows, columns = T.dynamic("rows"), T.dynamic("columns")
 Matrix = T.Tensor((rows, columns), T.float32)

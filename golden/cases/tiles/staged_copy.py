@@ -1,7 +1,6 @@
+# Copies a matrix through swizzled shared memory, and reads the tile back element by element.
+
 from flatir.script import T, Tx
-
-"""Copies a matrix through swizzled shared memory, and reads the tile back element by element."""
-
 
 SWIZZLE = 3
 ROWS, COLUMNS = 32, 64
