@@ -38,6 +38,7 @@ int main(int argc, char** argv) {
   if (argc < 3) return usage();
   const std::string_view form = argv[1];
   const int programs = std::atoi(argv[2]);
+  if (programs < 1) return usage();
   const bool has_seed = argc > 3 && argv[3][0] != '-';
   const std::uint64_t seed = has_seed ? std::strtoull(argv[3], nullptr, 10) : 0;
   const std::span options(argv + (has_seed ? 4 : 3), argv + argc);
