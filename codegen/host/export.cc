@@ -6,6 +6,7 @@
 #include <flatir/ir/script.h>
 #include <flatir/ir/storage/site.h>
 #include <flatir/support/c_names.h>
+#include <flatir/support/dynamic_library.h>
 
 #include <cstring>
 
@@ -79,6 +80,12 @@ std::string failures_of(std::span<const Function> functions) {
       cases);
 }
 
+/// Such a function would fail to compile or, like `write`, replace the library's in the whole
+/// program.
+Result<bool> is_in_c_library(const std::string& symbol) {
+  return TRY(DynamicLibrary::open("libm.so.6")).find<void()>(symbol.c_str()).has_value();
+}
+
 class Exporter {
  public:
   Exporter(const Module& compiled, const ExportOptions& options)
@@ -130,7 +137,7 @@ class Exporter {
     if (!exported) return {};
     const std::string symbol = options_.prefix + std::string(*exported);
     if (!is_c_name(symbol) || is_keyword(symbol) || symbol.starts_with("fl_") ||
-        symbol == error_function()) {
+        symbol == error_function() || TRY(is_in_c_library(symbol))) {
       return error(Code::Unsupported, "`{}` cannot be the name of a C function here", symbol)
           .at(function.location())
           .help("rename the function, or put something before its name with --prefix");

@@ -587,40 +587,45 @@ static inline void fl_launch(int kernel, const struct fl_launch* launch, void** 
 // Where a kernel reports the site of a failed check. It is host memory, because device memory cannot
 // be read after a trap. A thread may exit alone only if its launch has a report to itself. All other
 // launches share the first report, and trap.
-static struct __attribute__((aligned(4096))) {
-  struct {
-    volatile uint64_t site;
-    uint64_t exits;
-  } each[256];
-} fl_reports;
+struct fl_report {
+  volatile uint64_t site;
+  uint64_t exits;
+};
+static struct fl_report* fl_reports;
 static bool fl_claimed[256];
-static bool fl_reports_are_mapped;
 
-static inline CUresult fl_map_reports(void* unused) {
-  if (fl_reports_are_mapped) return CUDA_SUCCESS;
-  for (size_t i = 1; i < sizeof fl_claimed; ++i) fl_reports.each[i].exits = 1;
-  const CUresult status = cuMemHostRegister(&fl_reports, sizeof fl_reports,
-                                            CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
-  __atomic_store_n(&fl_reports_are_mapped, status == CUDA_SUCCESS, __ATOMIC_RELEASE);
-  return status;
+// The driver maps whole pages, so the reports get the largest page to themselves. They are never
+// freed, since a graph may outlive this code. A context that is reset forgets them, and so they may
+// be mapped more than once.
+static inline CUresult fl_map_reports(void* address) {
+  enum { kPageBytes = 65536 };
+  if (fl_reports == NULL) {
+    char* room = calloc(2, kPageBytes);
+    if (room == NULL) return CUDA_ERROR_OUT_OF_MEMORY;
+    fl_reports = (struct fl_report*)(void*)(room + -(uintptr_t)room % kPageBytes);
+    for (size_t i = 1; i < sizeof fl_claimed; ++i) fl_reports[i].exits = 1;
+  } else if (cuMemHostGetDevicePointer(address, fl_reports, 0) == CUDA_SUCCESS) {
+    return CUDA_SUCCESS;
+  }
+  const CUresult status = cuMemHostRegister(
+      fl_reports, kPageBytes, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+  return status != CUDA_SUCCESS ? status : cuMemHostGetDevicePointer(address, fl_reports, 0);
 }
 
 // For a kernel that has checks. `report` is its last parameter. Nobody reads the report of a launch
 // in a graph, so there a failure has to trap.
 static inline void fl_launch_checked(int kernel, const struct fl_launch* launch, void** parameters,
                                      CUdeviceptr* report, bool may_exit) {
-  if (!__atomic_load_n(&fl_reports_are_mapped, __ATOMIC_ACQUIRE))
-    fl_try(fl_exclusively(fl_map_reports, NULL), "map host memory");
-  fl_try(cuMemHostGetDevicePointer(report, &fl_reports, 0), "map host memory");
+  fl_try(fl_exclusively(fl_map_reports, report), "map host memory");
   const bool is_captured = fl_is_capturing();
   size_t number = may_exit && !is_captured ? sizeof fl_claimed - 1 : 0;
   while (number != 0 && __atomic_test_and_set(&fl_claimed[number], __ATOMIC_ACQUIRE)) --number;
-  *report += number * sizeof *fl_reports.each;
+  *report += number * sizeof *fl_reports;
 
   CUresult status = fl_enqueue(kernel, launch, parameters);
   if (status == CUDA_SUCCESS && !is_captured) status = cuStreamSynchronize(fl_call.stream);
-  const uint64_t site = number != 0 || status != CUDA_SUCCESS ? fl_reports.each[number].site : 0;
-  if (site != 0) fl_reports.each[number].site = 0;
+  const uint64_t site = number != 0 || status != CUDA_SUCCESS ? fl_reports[number].site : 0;
+  if (site != 0) fl_reports[number].site = 0;
   __atomic_clear(&fl_claimed[number], __ATOMIC_RELEASE);
   if (site == 0) {
     fl_try(status, "run the kernel");

@@ -86,6 +86,10 @@ Text HostEmitter::access(Node node, Var tensor, List<Expr> indices, std::optiona
       const std::string element = fmt::format("{}[{}]", name, offset);
       return stored ? Text{element + " = " + x[0].code, Precedence::Conditional} : Text{element};
     }
+    // Any byte but 0 is true, which C's own bool may not hold.
+    if (dtype.is_bool() && !stored)
+      return {
+          fmt::format("(FL_LOAD(uint8_t, {}, ({}), {}) != 0)", name, offset, line_literal(node))};
     const std::string type = c::type_name(dtype);
     return {stored
                 ? fmt::format("FL_STORE({}, {}, ({}), ({}), {})", type, name, offset, x[0].code,

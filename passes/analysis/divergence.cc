@@ -12,8 +12,6 @@ class Divergence {
   Divergence(const Function& function, const Registry& operators)
       : operators_(operators), varying_(function.tree().size()), reached_(varying_.size()) {
     visit(function.body(), function.is_kernel());
-    // A jump that only some threads take leaves the rest to reach later iterations alone.
-    if (some_threads_jump_) reached_.assign(reached_.size(), false);
   }
 
   [[nodiscard]] const std::vector<bool>& reached() const { return reached_; }
@@ -33,11 +31,21 @@ class Divergence {
            });
   }
 
+  [[nodiscard]] bool names_varying_slice(Stmt stmt) const {
+    const auto statement = stmt.as<Evaluate>();
+    const auto call = statement ? statement->value().as<Call>() : std::nullopt;
+    return call && std::ranges::any_of(call->args(), [&](Expr operand) {
+             return (operand.is<TensorRegion>() || operand.type().is<TensorType>()) &&
+                    varies(Node(operand));
+           });
+  }
+
   void visit(Stmt stmt, bool by_all) {
     in_kernel_ = in_kernel_ || by_all;
-    reached_[stmt.id()] = by_all;
+    by_all = by_all && !some_have_jumped_;
+    reached_[stmt.id()] = by_all && !names_varying_slice(stmt);
     if (stmt.is<OneOf<Break, Continue, Return>>())
-      some_threads_jump_ = some_threads_jump_ || (in_kernel_ && !by_all);
+      some_have_jumped_ = some_have_jumped_ || (in_kernel_ && !by_all);
     if (const auto bind = stmt.as<Bind>()) varying_[bind->var().id()] = varies(Node(bind->value()));
 
     const auto region = stmt.as<RegionStmt>();
@@ -49,7 +57,10 @@ class Divergence {
     for_each_child(stmt, [&](Node child, const FieldInfo&) {
       if (child.is<Stmt>()) visit(child.to<Stmt>(), by_all || enters);
     });
-    if (enters) in_kernel_ = false;
+    // The threads that are left come round to the statements before the jump too.
+    if (some_have_jumped_ && stmt.is<OneOf<For, While>>())
+      walk<Stmt>(stmt, [&](Stmt inner) { reached_[inner.id()] = false; });
+    if (enters) in_kernel_ = some_have_jumped_ = false;
   }
 
   const Registry& operators_;
@@ -57,7 +68,8 @@ class Divergence {
   std::vector<bool> varying_;
   std::vector<bool> reached_;
   bool in_kernel_ = false;
-  bool some_threads_jump_ = false;
+  /// Whether some threads, but not all, may have taken a jump by now.
+  bool some_have_jumped_ = false;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 // short run of one row at a time. Each run is a whole line that names its elements, so the output
 // can still be read where a card mixes the lines of several blocks.
 
+#include <flatir/ir/assembly/asm.h>
 #include <flatir/ir/operators/output.h>
 #include <flatir/passes/check/checks.h>
 #include <flatir/passes/tile/fragment.h>
@@ -35,6 +36,21 @@ void emit_line(Builder& out, const Operands& parts) {
   out.evaluate(out.call(op::kPrint, parts, {{std::string(attr::kSeparator), ""}}));
 }
 
+/// The lanes of `among` that name the same slice as this one.
+Expr lanes_that_agree(Builder& out, const Slice& slice, Expr among) {
+  Point numbers = slice.begins;
+  numbers.insert(numbers.end(), slice.extents.begin(), slice.extents.end());
+  if (!slice.is_in(MemoryScope::Local) && !slice.is_in(MemoryScope::Tmem))
+    numbers.push_back(out.call(op::kReinterpret, {out.data(slice.tensor)}, {}, {out.type(uint64)}));
+  Expr agreeing = out.bind("lanes", out.call("tirx.cuda.ballot_sync", {among, true}));
+  for (const Expr number : numbers) {
+    if (number.constant()) continue;
+    agreeing = agreeing & out.bind("lanes", out.call("tirx.cuda.match_any_sync",
+                                                     {among, out.convert(number, uint64)}));
+  }
+  return agreeing;
+}
+
 class TilePrinter {
  public:
   /// `lead` starts each line.
@@ -47,6 +63,13 @@ class TilePrinter {
 
   /// For a tile that one thread can read whole.
   Result<> print_from_memory() {
+    Expr is_empty = out_.expr(false);
+    for (const Expr extent : slice_.extents) is_empty = is_empty || extent < 1;
+    if (!tile_.facts.proves(!is_empty)) {
+      Operands parts = lead_;
+      parts.emplace_back(fmt::format("this slice of {} is empty", slice_.name()));
+      out_.if_scope(is_empty, [&] { emit_line(out_, parts); });
+    }
     return for_each_run({}, [&](const Run& run) {
       return print_run(run, [&](int i) { return load(advanced(run.start, out_.expr(i))); });
     });
@@ -176,6 +199,7 @@ class TilePrinter {
     const Expr thread = TRY(tile_.thread());
     const auto synchronize = [&] { return emit_group_barrier(threads == x * y * z); };
 
+    require_all_holders(threads == x * y * z);
     // Nothing else would notice, since no thread holds such an element.
     Checks checks(out_, tile_.facts);
     for (std::size_t axis = 0; axis < slice_.begins.size(); ++axis) {
@@ -190,6 +214,23 @@ class TilePrinter {
                      [&] { return print_run(run, [&](int i) { return line[{group, i}]; }); }));
       return synchronize();
     });
+  }
+
+  /// Without one of them, a line would show what an earlier one left. A warp that misses a
+  /// warpgroup's barrier needs no check, because the others then wait for ever.
+  void require_all_holders(bool is_whole_block) {
+    const std::vector<std::string> message{
+        fmt::format("all the threads that hold `{}` must print it together, with the same slice",
+                    slice_.name())};
+    const Expr whole_warp = out_.convert(UINT32_MAX, uint32);
+    out_.assert_that(lanes_that_agree(out_, slice_, whole_warp) == whole_warp, message);
+    if (!is_whole_block || tile_.scope() == Scope::Warp) return;
+    const Scalar arrived = out_.scalar("arrived", int32);
+    const std::array<Constraint, 2> constraints{
+        {{.access = Constraint::Access::Write}, {.form = Constraint::Form::Predicate}}};
+    out_.evaluate(
+        call_asm(out_, "bar.red.popc.u32 %0, 0, %1;", constraints, {arrived, out_.expr(true)}));
+    out_.assert_that(arrived == tile_.threads().value(), message);
   }
 
   Result<> emit_group_barrier(bool is_whole_block) {
@@ -225,13 +266,14 @@ Tile at_scope(const Tile& tile, Scope scope) {
   return {tile.out, tile.facts, call.to<Call>(), tile.kernel()};
 }
 
-/// Whether this thread is the one that prints a tile which others see too.
-Expr is_elected(Builder& out, Printers printers) {
+/// Whether this thread is the one that prints a slice which others name too.
+Expr is_elected(Builder& out, const Slice& slice, Printers printers) {
   const Expr thread = out.call(op::kThreadRank);
   if (printers == Printers::WholeBlock) return thread == 0;
   const Expr lower_lanes =
       (out.convert(1, uint32) << out.convert(thread % kWarpThreads, uint32)) - 1;
-  return (out.call("tirx.cuda.__activemask") & lower_lanes) == 0;
+  const Expr present = out.bind("present", out.call("tirx.cuda.__activemask"));
+  return (lanes_that_agree(out, slice, present) & lower_lanes) == 0;
 }
 
 Result<> print_tile(Tile& tile, const Slice& slice, const Operands& lead, Printers printers) {
@@ -242,7 +284,7 @@ Result<> print_tile(Tile& tile, const Slice& slice, const Operands& lead, Printe
     return TilePrinter(together, slice, lead).print_from_tensor_memory();
   }
   if (!slice.is_in(MemoryScope::Local)) {
-    return tile.when(is_elected(tile.out, printers),
+    return tile.when(is_elected(tile.out, slice, printers),
                      [&] { return TilePrinter(tile, slice, lead).print_from_memory(); });
   }
   const Slice whole = TRY(tile.slice(tile.out.region(slice.tensor)));
@@ -259,18 +301,22 @@ Result<> print_tile(Tile& tile, const Slice& slice, const Operands& lead, Printe
 Result<> lower_print(Tile& tile, Printers printers) {
   Builder& out = tile.out;
   const std::string separator(separator_of(tile.call));
+  // The values before a tile start its lines, and those of any tile right after it.
   Operands lead;
-  std::vector<Slice> tiles;
+  bool follows_tile = false;
   for (const Expr operand : tile.call.args()) {
-    if (operand.is<TensorRegion>() || operand.type().is<TensorType>()) {
-      tiles.push_back(TRY(tile.slice(operand.is<Var>() ? out.region(operand) : operand)));
-      continue;
+    const bool is_tile = operand.is<TensorRegion>() || operand.type().is<TensorType>();
+    if (is_tile) {
+      const Slice slice = TRY(tile.slice(operand.is<Var>() ? out.region(operand) : operand));
+      TRY(print_tile(tile, slice, lead, printers));
+    } else {
+      if (follows_tile) lead.clear();
+      append_number(out, lead, operand);
+      lead.emplace_back(separator);
     }
-    append_number(out, lead, operand);
-    lead.emplace_back(separator);
+    follows_tile = is_tile;
   }
-  for (const Slice& slice : tiles) TRY(print_tile(tile, slice, lead, printers));
-  if (tiles.empty()) emit_line(out, {lead.begin(), lead.end() - 1});
+  if (!follows_tile) emit_line(out, {lead.begin(), lead.end() - 1});
   return {};
 }
 

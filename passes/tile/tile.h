@@ -76,8 +76,8 @@ Result<> enforce_rules(Tile& tile);
 [[nodiscard]] std::map<std::uint32_t, std::int64_t> needed_alignments(
     const ir::Function& function, const ir::Registry& operators);
 
-/// Who reaches a `T.print`. The host is alone, and so is a thread in a function that is not
-/// inlined.
+/// Who reaches a `T.print` with the same slices. The host is alone, and so is a thread in a
+/// function that is not inlined.
 enum class Printers : std::uint8_t { Alone, WholeBlock, SomeThreads };
 /// For a print that has a tile or a vector among its operands.
 Result<> lower_print(Tile& tile, Printers printers);

@@ -129,6 +129,10 @@ class Module:
         return rest[0]
 
     @T.function
+    def flag(X: T.Tensor((1,), "bool")) -> T.int32:
+        return T.int32(X[0])
+
+    @T.function
     def total[n](X: T.Tensor((n,), "int32")):
         for i in range(1, n):
             X[0] += X[i]
@@ -149,6 +153,7 @@ def test_host_code():
     assert "step is below 1" in refusal(made.stepped, 0, 0)[1]
     assert [made.by_columns(at) for at in range(3)] == [0, 10, 1]
     assert "do not fit in 24 bytes" in refusal(made.by_columns, 3)[1]
+    assert made.flag(OnGpu(np.array([2], "uint8"))) == 1
     x = OnGpu(np.array([1, 2, 3], "int32"))
     made.total(x, 3)
     assert x.read().tolist() == [6, 2, 3]
@@ -241,6 +246,13 @@ def test_an_assertion_in_a_kernel_leaves_the_gpu_usable(sharing):
     said = 'script.py:21: all must be "positive": 100%s'
     assert refusal(sharing.positive, OnGpu(np.array([1, 1, 0, 1], "int32"))) == (ASSERT, said)
     sharing.positive(OnGpu(np.ones(4, "int32")))
+
+
+def test_assertions_are_still_reported_after_a_reset(sharing):
+    sharing.positive(OnGpu(np.ones(4, "int32")))
+    cuda("cuDevicePrimaryCtxReset_v2", 0)
+    enter_context()
+    assert refusal(sharing.positive, OnGpu(np.zeros(4, "int32")))[0] == ASSERT
 
 
 def test_each_thread_has_its_own_context_and_message(sharing):
@@ -336,6 +348,8 @@ def test_code_for_another_card():
         ("f(a: T.float16) -> T.float16:\n    return a + a", [], "cannot compute with float16"),
         ("f() -> T.Tuple(T.int32, T.int32):\n    return 1, 2", [], "cannot hold a tuple"),
         ("double():\n    pass", [], "`double` cannot be the name of a C function"),
+        ("write():\n    pass", [], "`write` cannot be the name of a C function"),
+        ("tanh():\n    pass", [], "`tanh` cannot be the name of a C function"),
         ("f():\n    pass", ["--prefix=1"], "`1f` cannot be the name of a C function"),
     ],
 )

@@ -20,7 +20,16 @@ def run(flatir, tmp_path):
         np.save(tmp_path / "x.npy", x)
         words = ["show.py", "X=x.npy", *options]
         if on_card:
-            return flatir("exec", "--", flatir.path, "run", *words, "--device=cuda", cwd=tmp_path)
+            return flatir(
+                "exec",
+                "--",
+                flatir.path,
+                "run",
+                *words,
+                "--device=cuda",
+                "--message-format=json",
+                cwd=tmp_path,
+            )
         return flatir("run", *words, "--check", cwd=tmp_path)
 
     return printed
@@ -86,9 +95,26 @@ def test_a_tensor_of_the_host(run):
 
 def test_a_slice_whose_size_is_known_only_at_run_time(run):
     x = counting(2, 40)
-    outcome = run([kernel(64), "n = T.int32(X[0, 21])", "T.print(X[:, 2 : 2 + n])"], x)
-    # The bounds come from memory, but the print stands under no condition.
+    outcome = run([kernel(32), "n = T.int32(X[0, 21])", "T.print(X[:, 2 : 2 + n])"], x)
     assert lines_of(outcome) == expected("X", x, columns=range(2, 23))
+    outcome = run(['T.print("none:", X[0, 0 : T.int32(X[0, 0])])'], x)
+    assert lines_of(outcome) == ["none: this slice of X is empty"]
+
+
+def test_values_start_the_lines_of_the_tiles_that_follow_them(run):
+    outcome = run(['T.print("a", X[0, :], X[1, :], "b", X[1, :], "end")'], counting(2, 2))
+    assert lines_of(outcome) == [
+        "a X[0, 0:2] = 0 1",
+        "a X[1, 0:2] = 2 3",
+        "b X[1, 0:2] = 2 3",
+        "end",
+    ]
+
+
+def test_each_slice_that_threads_name_is_printed(run):
+    x = counting(4, 3)
+    outcome = run([kernel(64), 'T.print(X[T.cuda.thread_idx("x") // 16, :])'], x)
+    assert sorted(lines_of(outcome)) == expected("X", x)
 
 
 def test_swizzled_shared_memory_is_printed_once_by_each_block(run):
@@ -116,6 +142,11 @@ def test_under_a_condition_each_warp_that_gets_there_prints(run, condition, time
 
 def test_a_print_after_some_threads_have_left(run):
     body = [kernel(64), 'if T.cuda.thread_idx("x") < 40:', "    return", "T.print(X)"]
+    assert lines_of(run(body, counting(1, 2))) == ["X[0, 0:2] = 0 1"]
+
+
+def test_a_print_before_some_threads_leave(run):
+    body = [kernel(64), "T.print(X)", 'if T.cuda.thread_idx("x") < 40:', "    return"]
     assert lines_of(run(body, counting(1, 2))) == ["X[0, 0:2] = 0 1"]
 
 
@@ -160,6 +191,27 @@ def test_one_of_several_warpgroups_needs_a_barrier(run):
     ]
     assert lines_of(run([*body, "    T.print(held, barrier=3)"], x)) == expected("held", x)
     assert "`barrier=` must number" in run([*body, "    T.print(held)"], x).only_error()["message"]
+
+
+@pytest.mark.parametrize(
+    ("condition", "row"),
+    [("t == 0", 17), ("t == 5", 1), ("t < 32", 17), ("t >= 32", 1), ("t >= 0", "t % 2")],
+)
+def test_a_fragment_needs_all_its_holders_and_one_slice(run, condition, row):
+    body = [
+        kernel(128),
+        't = T.cuda.thread_idx("x")',
+        "held = T.alloc_local((64, 8), layout=wgmma_fragment(64, 8))",
+        "Tx.wg.copy(held, X)",
+        f"if {condition}:",
+        f"    T.print(held[{row}, :])",
+    ]
+    outcome = run(body, counting(64, 8), on_card=True)
+    assert (
+        outcome.status == 1
+        and outcome.says("must print it together")
+        and "held[" not in outcome.output
+    )
 
 
 def test_a_slice_that_leaves_its_fragment_is_a_fault(run):
