@@ -1,5 +1,6 @@
 #include <flatir/engine/writes.h>
 #include <flatir/ir/builtins.h>
+#include <flatir/ir/host/launch_needs.h>
 #include <flatir/ir/operators/cuda.h>
 
 #include <algorithm>
@@ -62,9 +63,8 @@ class Writes {
         known_.try_emplace(function.name(), function.params().size(), true);
     if (!is_new) return known->second;
     if (function.is_kernel()) {
-      const std::vector<std::int64_t> only_read = function.attrs().integers(attr::kReadOnly);
-      for (std::size_t i = 0; i < known->second.size(); ++i)
-        known->second[i] = std::ranges::count(only_read, i) == 0;
+      // What a kernel writes does not depend on the operators, so any registry will do.
+      known->second = TRY(LaunchNeeds::of(function, module_, Registry::builtin())).writes;
     } else {
       known->second = TRY(of_host_code(function));
     }
