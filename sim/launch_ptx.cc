@@ -170,7 +170,11 @@ class Placement {
     }
     for (const Patch& patch : launch_.patches) patches_.push_back(TRY(value_of(patch.value)));
     for (std::size_t at = 0; at < addresses_.size(); ++at)
-      TRY(upload(call_, addresses_[at], patched(at)));
+      TRY(upload(call_, addresses_[at], launch_.buffers[at]));
+    for (std::size_t at = 0; at < patches_.size(); ++at) {
+      const Patch& patch = launch_.patches[at];
+      TRY(upload(call_, addresses_[patch.buffer] + patch.offset, patches_[at].bytes));
+    }
     return {};
   }
 
@@ -189,33 +193,28 @@ class Placement {
   }
 
   Result<> copy_back() {
+    // A buffer keeps its own bytes under each patch, so they replace the patch first.
+    for (std::size_t at = 0; at < patches_.size(); ++at) {
+      const Patch& patch = launch_.patches[at];
+      TRY(upload(call_, addresses_[patch.buffer] + patch.offset,
+                 launch_.buffers[patch.buffer].subspan(patch.offset, patches_[at].bytes.size())));
+    }
     for (std::size_t at = 0; at < addresses_.size(); ++at) {
       const std::span<std::byte> buffer = launch_.buffers[at];
       if (buffer.empty()) continue;
-      std::vector<std::byte> result(buffer.size());
-      TRY(call_("a copy to the host", &Driver::copy_to_host, result.data(), addresses_[at],
-                result.size()));
-      each_patch(at, [&](std::uint64_t offset, const Value& value) {
-        std::ranges::copy(buffer.subspan(offset, value.bytes.size()), result.begin() + offset);
-      });
-      std::ranges::copy(result, buffer.begin());
+      TRY(call_("a copy to the host", &Driver::copy_to_host, buffer.data(), addresses_[at],
+                buffer.size()));
     }
     return {};
   }
 
  private:
-  void each_patch(std::size_t buffer,
-                  const std::function<void(std::uint64_t, const Value&)>& visit) const {
-    for (std::size_t at = 0; at < patches_.size(); ++at) {
-      if (launch_.patches[at].buffer == buffer) visit(launch_.patches[at].offset, patches_[at]);
-    }
-  }
-
   [[nodiscard]] std::vector<std::byte> patched(std::size_t buffer) const {
     std::vector bytes(launch_.buffers[buffer].begin(), launch_.buffers[buffer].end());
-    each_patch(buffer, [&](std::uint64_t offset, const Value& value) {
-      std::ranges::copy(value.bytes, bytes.begin() + offset);
-    });
+    for (std::size_t at = 0; at < patches_.size(); ++at) {
+      if (const Patch& patch = launch_.patches[at]; patch.buffer == buffer)
+        std::ranges::copy(patches_[at].bytes, bytes.begin() + patch.offset);
+    }
     return bytes;
   }
 
