@@ -25,8 +25,8 @@ constexpr Features kHopper = kAda | Features{Feature::AggregateSharedSize,
                                              Feature::VectorAtomics,
                                              Feature::WideDoubleMma};
 constexpr Features kBlackwell =
-    kHopper | Features{Feature::AsyncRelease, Feature::ExtendedFloat32, Feature::Gather,
-                       Feature::LaunchControl, Feature::WideAccess};
+    kHopper | Features{Feature::AsyncRelease,  Feature::ExtendedFloat32,  Feature::Gather,
+                       Feature::LaunchControl, Feature::PackedTensorMaps, Feature::WideAccess};
 /// What every target with a suffix has.
 constexpr Features kSuffixed{Feature::Setmaxnreg, Feature::TensorMapReplace};
 constexpr Features kBlackwellFamily =
@@ -69,12 +69,12 @@ constexpr Chip kChips[] = {
      .specific = kSpecific | Features{Feature::IntegerTcgen05, Feature::ScaleVectors}},
     {.arch = "sm_120", .card = "RTX 5090", .capability = 120, .sm_count = 170,
      .shared_bytes_per_sm = 100 * kKiB, .threads_per_sm = 1536, .blocks_per_sm = 24, .largest_cluster = 8,
-     .core = kRtxBlackwellCore, .baseline = kBlackwell,
+     .packed_loads_need_cta = true, .core = kRtxBlackwellCore, .baseline = kBlackwell,
      .family = kBlackwellFamily | Features{Feature::SubByteMma, Feature::ByteMatrices},
      .specific = kSpecific},
     {.arch = "sm_121a", .card = "GB10", .capability = 121, .sm_count = 48,
      .shared_bytes_per_sm = 100 * kKiB, .threads_per_sm = 1536, .blocks_per_sm = 24, .largest_cluster = 8,
-     .core = kRtxBlackwellCore, .baseline = kBlackwell,
+     .packed_loads_need_cta = true, .core = kRtxBlackwellCore, .baseline = kBlackwell,
      .family = kBlackwellFamily | Features{Feature::SubByteMma, Feature::ByteMatrices},
      .specific = kSpecific},
 };

@@ -46,6 +46,8 @@ enum class Feature : u8 {
   AsyncRelease,
   /// TMA of four rows into the block's own shared memory.
   Gather,
+  /// Tensor maps of 4- and 6-bit elements, and swizzle atoms of more than 16 bytes.
+  PackedTensorMaps,
   /// Conversions of 4- and 6-bit floats and of their scale factors.
   SubByteConversion,
   StochasticRounding,
@@ -106,6 +108,8 @@ struct Chip {
   u32 blocks_per_sm;
   /// Blocks in a cluster, once the kernel allows sizes that are not portable.
   u32 largest_cluster = 1;
+  /// Whether a load through one of `Feature::PackedTensorMaps` must name `.shared::cta`.
+  bool packed_loads_need_cta = false;
   TensorCore core;
 
   /// What the plain target has.

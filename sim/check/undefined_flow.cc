@@ -33,7 +33,7 @@ Step Undefined::execute(Warp& warp, const Instruction& instruction) {
   const auto run = [&] { return warp.active != 0 ? instruction.run(warp) : Step::Next; };
   if (!instruction.starts_statement) return run();
 
-  const bool is_pure = instruction.flow == Flow::Elementwise || instruction.flow == Flow::Bitwise;
+  const bool is_pure = instruction.is_pure();
   const LaneMask undecided = instruction.guard ? file.lanes(*instruction.guard) & warp.present : 0;
   if (undecided != 0 && !is_pure) report(warp, instruction.reads[0], undecided);
   const Origin of_guard =

@@ -89,7 +89,7 @@ CUresult apply_attributes(Device& device, const CUlaunchConfig& config, Accepted
       case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
         // CUB asks for it on any card, and those before Hopper start nothing early.
         if (value.programmaticStreamSerializationAllowed != 0 && !accepted.stream.has_waited &&
-            device.model.major >= 9)
+            accepted.launch.chip.baseline.has(Feature::DependentLaunch))
           accepted.launch.earlier = accepted.stream.running;
         break;
       // These only steer where and when a card runs the blocks.

@@ -33,7 +33,7 @@ CUresult encode_tensor_map(Device& device, CUtensorMap* out, CUtensorMapDataType
         "tensor map: interleaving and the swizzle with an 8-byte flip are not modelled");
   }
   if ((TensorMap::kTypes[type].bits < 8 || static_cast<u32>(swizzle) > TensorMap::kWidestSwizzle) &&
-      device.model.major < 10) {
+      !chip_of(device.model).baseline.has(Feature::PackedTensorMaps)) {
     return invalid("packed types and wide swizzle atoms need compute capability 10.0");
   }
   if (out == nullptr || reinterpret_cast<std::uintptr_t>(out) % 64 != 0)

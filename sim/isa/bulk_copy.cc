@@ -149,7 +149,7 @@ struct BulkCopy {
     } else if (!stores && map.element().is_padded() && map.pattern().atom == 64) {
       warp.fail(Kind::Misuse, "a padded type cannot be loaded with swizzle atoms of 64 bytes");
     } else if (tile.window == Window::SharedCluster &&
-               warp.cluster->launch.chip.capability >= 120 &&
+               warp.cluster->launch.chip.packed_loads_need_cta &&
                (map.element().bits < 8 || map.swizzle > TensorMap::kWidestSwizzle)) {
       warp.fail(Kind::Misuse,
                 "on this card, packed types and wide swizzle atoms need .shared::cta");

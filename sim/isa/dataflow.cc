@@ -14,10 +14,6 @@ std::string_view mnemonic_of(const Instruction& instruction) {
   return instruction.opcode.substr(0, instruction.opcode.find('.'));
 }
 
-bool is_pure(const Instruction& instruction) {
-  return instruction.flow == Flow::Elementwise || instruction.flow == Flow::Bitwise;
-}
-
 /// A flag for each variable row.
 class RowSet {
  public:
@@ -64,7 +60,7 @@ RowSet used_rows(const Kernel& kernel, const auto& ran) {
   std::vector<const Instruction*> shuffles;
   for (u32 pc = 0; pc < kernel.code.size(); ++pc) {
     const Instruction& instruction = kernel.code[pc];
-    if (is_pure(instruction)) continue;
+    if (instruction.is_pure()) continue;
     const bool is_skipped = instruction.guard && !ran(pc);
     const bool only_passes_on = is_shuffle(instruction);
     if (only_passes_on) shuffles.push_back(&instruction);
@@ -120,12 +116,13 @@ RowSet kept_rows(const Kernel& kernel) {
     for (const RegisterUse& result : it.writes) {
       if (!written.add(result.reg)) rewritten.add(result.reg);
     }
-    if (is_pure(it) || mnemonic_of(it) == "bra" || it.opcode.find(".cas") != std::string_view::npos)
+    if (it.is_pure() || mnemonic_of(it) == "bra" ||
+        it.opcode.find(".cas") != std::string_view::npos)
       continue;
     for (const RegisterUse& source : it.reads) kept.add(source.reg);
   }
   kept.close(kernel,
-             [&](const Instruction& it) { return is_pure(it) && !rewritten.has_result_of(it); });
+             [&](const Instruction& it) { return it.is_pure() && !rewritten.has_result_of(it); });
   for (std::size_t row = 0; row < kept.rows.size(); ++row)
     kept.rows[row] = kept.rows[row] && !rewritten.rows[row];
   return kept;
@@ -168,8 +165,8 @@ bool stays_put(const Kernel& kernel, const Instruction& load) {
         instruction.reads, [&](const RegisterUse& it) { return varying.contains(it.reg.row); });
     if (&instruction == &load) break;
     for (const RegisterUse& result : instruction.writes) {
-      varies || !is_pure(instruction) ? void(varying.insert(result.reg.row))
-                                      : void(varying.erase(result.reg.row));
+      varies || !instruction.is_pure() ? void(varying.insert(result.reg.row))
+                                       : void(varying.erase(result.reg.row));
     }
   }
   return std::ranges::none_of(load.reads, [&](const RegisterUse& it) {
@@ -213,7 +210,7 @@ constexpr u32 kAnyArray = kUnseen - 2;
 
 /// An address stays in its array when it is copied, converted or has a number added.
 u32 array_of_result(const Instruction& instruction, const auto& array_of) {
-  if (!is_pure(instruction)) return kNoArray;
+  if (!instruction.is_pure()) return kNoArray;
   const std::string_view mnemonic = mnemonic_of(instruction);
   const auto sources = std::span(instruction.reads).subspan(instruction.guard ? 1 : 0);
   u32 found = kNoArray;

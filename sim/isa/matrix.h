@@ -50,6 +50,9 @@ struct Packing {
 /// How the elements lie in shared memory.
 Packing packing_of(Element element);
 
+/// By the top two bits of a matrix descriptor.
+inline constexpr std::array<u32, 4> kSwizzleSpans{16, 128, 64, 32};
+
 struct Swizzle {
   /// The width of the pattern in bytes, where that of a chunk is no swizzle.
   u32 span = kChunkBytes;

@@ -135,7 +135,6 @@ std::optional<SharedMatrix> described_matrix(Warp& warp, u64 descriptor, const M
     warp.fail(kind, "matrix descriptor {:#018x}: {}", descriptor, why);
     return std::nullopt;
   };
-  constexpr std::array<u32, 4> kSwizzleSpans{16, 128, 64, 32};
   const u32 mode = bit_field(descriptor, 61, 3);
   if (bit_field(descriptor, 46, 3) != 1 || bit_field(descriptor, 53, 8) != 0 ||
       (mode % 2 != 0 && mode != 1)) {

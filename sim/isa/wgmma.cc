@@ -63,9 +63,6 @@ struct WgmmaChain {
 
 namespace {
 
-/// By the top two bits of a descriptor.
-constexpr std::array<u32, 4> kSwizzleSpans{16, 128, 64, 32};
-
 /// `wgmma.mma_async`. The last warp of the warpgroup to reach it issues it for all four.
 struct GroupMultiply {
   Product form;

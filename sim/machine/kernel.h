@@ -119,6 +119,9 @@ struct alignas(64) Instruction {
   u32 ptx_line = 0;
   /// An index into `Kernel::lines`.
   u32 line = 0;
+
+  /// Whether its statement only computes, and has no other effect.
+  [[nodiscard]] bool is_pure() const { return flow == Flow::Elementwise || flow == Flow::Bitwise; }
 };
 
 /// A row whose value is known when a warp starts.
