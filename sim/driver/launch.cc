@@ -67,6 +67,11 @@ CUresult set_cluster(Device& device, std::optional<Dim3> size, const LoadedFunct
     return device.refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE,
                          "a cluster is {}, and the limit is 1 to {} blocks", text_of(*size), limit);
   }
+  if (const auto own = launch.kernel.max_cluster_blocks; own && size->volume() > *own) {
+    return device.refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE,
+                         "a cluster has {} blocks, and the kernel's own limit is {}",
+                         size->volume(), *own);
+  }
   if (launch.grid.x % size->x != 0 || launch.grid.y % size->y != 0 ||
       launch.grid.z % size->z != 0) {
     return device.refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE,

@@ -68,6 +68,7 @@ Result<Kernel> assemble(const ptx::Module& module, const GlobalAddresses& global
   kernel.required_block = extents(entry, ".reqntid");
   kernel.largest_block = extents(entry, ".maxntid");
   kernel.required_cluster = extents(entry, ".reqnctapercluster");
+  if (const auto limit = extents(entry, ".maxclusterrank")) kernel.max_cluster_blocks = limit->x;
   kernel.needs_cluster = entry.directives.contains(".explicitcluster");
   kernel.blocks_are_clusters = entry.directives.contains(".blocksareclusters");
   if (kernel.blocks_are_clusters && !(kernel.required_block && kernel.required_cluster))

@@ -271,12 +271,15 @@ void atomic(Decoder& d) {
     for (const u32 lane : Each(warp.active)) {
       forced[lane] = reduction.forced_bits(warp.get_bits(operands[0], lane));
       const bool flushes = !keeps_subnormals && space_of(places.address[lane]) == Space::Global;
+      // A result may replace the operand of a later element, so all are written at the end.
+      std::array<u64, 8> old;
       for (std::size_t element = 0; element < operands.size(); ++element) {
-        const u64 old = reduction.update(places.data[lane] + element * reduction.bytes(),
-                                         warp.get_bits(operands[element], lane),
-                                         warp.get_bits(second, lane), flushes);
-        if (returns) warp.set_bits(out[element], lane, old);
+        old[element] = reduction.update(places.data[lane] + element * reduction.bytes(),
+                                        warp.get_bits(operands[element], lane),
+                                        warp.get_bits(second, lane), flushes);
       }
+      for (std::size_t element = 0; element < out.size(); ++element)
+        warp.set_bits(out[element], lane, old[element]);
     }
     if (returns) poll(warp, places, out[0]);
     if (returns && warp.kernel->used_rows[out[0].row] &&

@@ -171,6 +171,7 @@ struct Kernel {
   std::optional<Dim3> required_block;
   std::optional<Dim3> largest_block;
   std::optional<Dim3> required_cluster;
+  std::optional<u32> max_cluster_blocks;
   bool needs_cluster = false;
   /// Whether a launch counts its grid in clusters.
   bool blocks_are_clusters = false;

@@ -348,7 +348,14 @@ class Parser {
         TRY(expect(")"));
       }
     }
-    while (in_.accept("+") || in_.peek() == "-") term.value += TRY(signed_literal()).value;
+    while (in_.accept("+") || in_.peek() == "-") {
+      const Term added = TRY(signed_literal());
+      if (term.literal != Term::Literal::Integer || added.literal != Term::Literal::Integer) {
+        return error(Code::Simulation,
+                     "PTX line {}: a sum of constants is modelled only for integers", in_.line());
+      }
+      term.value += added.value;
+    }
     return term;
   }
 

@@ -204,6 +204,34 @@ TEST(LaunchPtx, RefusesBadTensorMaps) {
               HasSubstr("the rank is 6"));
 }
 
+TEST(LaunchPtx, HoldsAClusterToTheKernelsOwnLimit) {
+  const auto launch = [](std::uint32_t blocks) {
+    return simulate({.ptx = ".version 9.0 .target sm_90 .entry k() .maxclusterrank 2 {}",
+                     .grid = {4},
+                     .cluster = Dim3{blocks}})
+        .text();
+  };
+  EXPECT_EQ(launch(2), "");
+  EXPECT_THAT(launch(4), HasSubstr("a cluster has 4 blocks, and the kernel's own limit is 2"));
+}
+
+TEST(LaunchPtx, OnlyTheKernelSeesAPatch) {
+  // The first two words of the table become the address of its last word.
+  std::vector<std::uint32_t> table{1, 2, 3, 4};
+  const Trial trial = simulate({.ptx = R"(.version 9.0 .target sm_80
+      .entry k(.param .u64 table) {
+        .reg .b64 at;
+        ld.param.u64 at, [table];
+        ld.global.u64 at, [at];
+        st.global.u32 [at], 9;
+      })",
+                                .buffers = {bytes_of(table)},
+                                .arguments = {Pointer{0}},
+                                .patches = {{0, 0, Pointer{0, 12}}}});
+  EXPECT_EQ(trial.text(), "");
+  EXPECT_THAT(table, ElementsAre(1, 2, 3, 9));
+}
+
 TEST(LaunchPtx, ChecksArgumentsAgainstTheKernel) {
   EXPECT_THAT(simulate({.ptx = kModule}).error, HasSubstr("several kernels"));
   EXPECT_THAT(simulate({.ptx = kModule, .kernel = "poke"}).error,

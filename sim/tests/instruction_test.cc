@@ -43,6 +43,21 @@ void expect_all(std::initializer_list<Example> examples) {
   }
 }
 
+TEST(Instructions, OnlyIntegerConstantsAreSummed) {
+  expect_all({{"b32", "mov.b32 d, 5+2-1", 6}});
+  std::vector<u32> words(2);
+  EXPECT_THAT(execute("f32", "mov.f32 d, 1.0+2.0", words, "sm_80").text(),
+              HasSubstr("a sum of constants is modelled only for integers"));
+}
+
+TEST(Instructions, AVectorAtomicReadsItsOperandsBeforeItWritesItsResults) {
+  // Memory holds zeros, so it gets 2.0 and then 1.0.
+  expect_all({{"b64",
+               "mov.f32 r, 1.0; mov.f32 s, 2.0; atom.global.add.v2.f32 {r, s}, [at], {s, r};"
+               "ld.global.b64 d, [at]",
+               0x3F80000040000000}});
+}
+
 TEST(Instructions, IntegerArithmetic) {
   expect_all({
       {"b16", "add.s16 d, 32767, 2", 0x8001},
