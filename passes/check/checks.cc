@@ -51,14 +51,37 @@ Expr Checks::arithmetic(Expr expr) {
 }
 
 std::optional<Expr> Checks::across_shuffle(Call call) {
-  const auto check =
-      is_warp_shuffle(call) ? as_call(call.args()[0], op::kCheckedThat) : std::nullopt;
+  if (!is_warp_shuffle(call)) return std::nullopt;
+  const Operator& row = *out_.operators().find(call.op_name());
+  const std::size_t moved = row.position("value").value();
+  const auto check = as_call(call.args()[moved], op::kCheckedThat);
   if (!check) return std::nullopt;
-  return once(call.args()[1], [&](Expr lane) {
-    const auto shuffled = [&](Expr value) { return out_.call(call.op_name(), {value, lane}); };
-    return out_.call(op::kCheckedThat, {shuffled(out_.convert(check->args()[0], int32)) != 0,
-                                        check->args()[1], shuffled(check->args()[2])});
-  });
+  // A mask of lanes is the only operand that can come before the value.
+  const bool is_masked = moved != 0;
+
+  Operands args;
+  const auto shuffled = [&](Expr value) {
+    args[moved] = value;
+    return out_.call(row.name, args);
+  };
+  const auto arrives = [&](Expr holds) { return shuffled(out_.convert(holds, int32)) != 0; };
+  // A lane outside the mask would deliver an undefined verdict, so none is fetched if all pass.
+  const auto all_hold_or_arrives = [&](Expr holds) {
+    return out_.call("tirx.cuda.all_sync", {args[0], holds}) != 0 || arrives(holds);
+  };
+  const std::function<Expr()> with_operands = [&] {
+    if (args.size() == call.args().size()) {
+      const Expr holds = check->args()[0];
+      const Expr verdict = is_masked ? once(holds, all_hold_or_arrives) : arrives(holds);
+      return out_.call(op::kCheckedThat, {verdict, check->args()[1], shuffled(check->args()[2])});
+    }
+    const auto add = [&](Expr operand) {
+      args.emplace_back(operand);
+      return with_operands();
+    };
+    return args.size() == moved ? add(*check) : once(call.args()[args.size()], add);
+  };
+  return with_operands();
 }
 
 Expr Checks::once(Expr value, const std::function<Expr(Expr)>& use) {

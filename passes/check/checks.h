@@ -8,8 +8,10 @@
 
 namespace flatir::passes {
 
+/// One of our own, or of those that have CUDA's names and take a mask of lanes.
 [[nodiscard]] inline bool is_warp_shuffle(ir::Call call) {
-  return call.op_name().starts_with("tirx.cuda.shfl");
+  return call.op_name().starts_with("tirx.cuda.shfl") ||
+         call.op_name().starts_with("tirx.cuda.__shfl");
 }
 
 /// Builds run-time checks, leaving out those that the facts already prove.

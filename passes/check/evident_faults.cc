@@ -3,10 +3,12 @@
 // never refuses a kernel that is right, and whatever it cannot tell is left to `--check`.
 
 #include <flatir/ir/assembly/asm.h>
+#include <flatir/ir/operators/cuda.h>
 #include <flatir/passes/analysis/uses.h>
 #include <flatir/passes/check/checks.h>
 #include <flatir/passes/passes.h>
 #include <flatir/passes/tile/tile.h>
+#include <flatir/support/c_names.h>
 
 #include <algorithm>
 #include <unordered_map>
@@ -33,6 +35,19 @@ Extents constant_extents(const Operands& given) {
 std::optional<Call> as_tile_call(Node node) {
   const auto call = node.as<Call>();
   return call && call->op_name().starts_with(op::kTilePrefix) ? call : std::nullopt;
+}
+
+/// Whether it is code of the user's own that may end the thread, as PTX's `exit` and `ret` do.
+bool may_exit(Node node) {
+  const std::optional<Asm> assembly = Asm::of(node);
+  const std::optional<FuncCall> snippet = FuncCall::of(node);
+  const std::string_view text = assembly ? assembly->text : snippet ? snippet->source : "";
+  for (const auto* start = text.begin(); start != text.end();) {
+    const auto* end = std::find_if_not(start, text.end(), is_in_c_name);
+    if (const std::string_view word(start, end); word == "exit" || word == "ret") return true;
+    start = std::find_if(end, text.end(), is_in_c_name);
+  }
+  return false;
 }
 
 struct Thread {
@@ -75,7 +90,7 @@ class Trace {
     bool returns = false;
     walk(node, [&](Node inner) {
       if (inner.is<Var>()) unwritten_.erase(inner.id());
-      returns = returns || inner.is<Return>();
+      returns = returns || inner.is<Return>() || may_exit(inner);
     });
     return returns || leaves_early(node) ? Flow::Unsure : Flow::Next;
   }
@@ -87,6 +102,8 @@ class Trace {
   }
 
   Flow follow(Stmt stmt) {
+    if (stmt.is<OneOf<Bind, TensorStore, Evaluate>>() && any_of<Call>(stmt, may_exit))
+      return skim(stmt);
     return match(
         stmt,
         [&](SeqStmt body) {

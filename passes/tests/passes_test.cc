@@ -164,6 +164,26 @@ TEST(Vectorize, NeedsIterationsThatCannotMeet) {
   expect_kept("vectorize", "for i in T.vectorized(4):\n  B[i] = A[i]");
 }
 
+std::string refusal_of_warp(const std::string& body) {
+  const Module module = with_body("T.device_entry()\nt = T.thread_id([32])\n" + body);
+  return failure(Pipeline::standard().run(module, {}));
+}
+
+TEST(EvidentFaults, AShuffleWithAMaskMayDiscardWhatNothingWrote) {
+  const std::string head = "v: T.int32\nif t == 0:\n  v = 7\n";
+  EXPECT_THAT(refusal_of_warp(head + "A[t] = v"), HasSubstr("`v` that nothing wrote"));
+  EXPECT_EQ(refusal_of_warp(head + "A[t] = T.cuda.__shfl_sync(0xFFFFFFFF, v, 0)"), "no error");
+}
+
+TEST(EvidentFaults, AThreadMayExitInPtx) {
+  const auto after_ptx = [](const std::string& condition, const std::string& ptx) {
+    return refusal_of_warp("if " + condition + ":\n  T.asm('" + ptx + "')\nA[t * 8] = t");
+  };
+  EXPECT_THAT(after_ptx("t >= 8", "membar.gl;"), HasSubstr("an index is outside `A`"));
+  EXPECT_EQ(after_ptx("t >= 8", "exit;"), "no error");
+  EXPECT_EQ(after_ptx("t >= x", "exit;"), "no error");
+}
+
 // Whoever launches the generated CUDA by hand relies on this order.
 TEST(Split, AKernelTakesTensorsAndThenNumbersInTheOrderOfTheirDefinition) {
   const Module module = must(parse_script(R"(
