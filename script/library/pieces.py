@@ -170,7 +170,7 @@ def launch_tuned(table, sizes, launch):
             for shape in choice[1]:
                 matches: T.bool = T.cuda.sm_count() == table.multiprocessors
                 for name in tuple(sizes):
-                    matches = matches and name in shape and sizes[name] == shape[name]
+                    matches = matches and (name in shape and sizes[name] == shape[name])
                 if matches:
                     chosen = i
         for i, choice in enumerate(table.choices):

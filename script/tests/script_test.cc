@@ -135,6 +135,15 @@ A[0] = add(2))"),
             "T.Cast(\"float32\", total)");
 }
 
+TEST(Script, ATunedLaunchPassesOverShapesThatLackASize) {
+  EXPECT_THAT(meaning(R"(from flatir.pieces import launch_tuned
+@T.inline
+def launch(way=1): M[0, 0] = way
+table = dict(multiprocessors=4, choices=[(dict(way=2), [dict(rows=4)])])
+launch_tuned(table, dict(depth=k), launch))"),
+              HasSubstr("matches = matches and T.bool(False)"));
+}
+
 TEST(Script, SlicesAreVectorsInArithmetic) {
   EXPECT_EQ(meaning("A[k:k + 4] = A[0:8:2] + 1"),
             "A[T.Ramp(k, 1, 4)] = A[T.Ramp(0, 2, 4)] + T.Broadcast(T.float32(1.0), 4)");
