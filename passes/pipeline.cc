@@ -10,8 +10,17 @@ using ir::Module;
 
 namespace {
 
+enum class Role : std::uint8_t {
+  /// A module may be unable to run without it.
+  Essential,
+  Optional,
+  /// It belongs only in a pipeline that checks.
+  Check,
+};
+
 struct Row {
   std::string_view name;
+  Role role;
   std::string_view summary;
   /// A pass sets exactly one of these two.
   Result<Function> (*function)(const Function&, const Context&) = nullptr;
@@ -22,47 +31,41 @@ struct Row {
 
 // clang-format off
 constexpr auto kRows = std::to_array<Row>({
-    {"lower-operators", "replace a library's operators by their lowerings", lower_operators},
-    {"inline", "expand calls of functions that return only at their end", nullptr, inline_calls},
-    {"inline-device", "the same, in device code only", nullptr, inline_device_calls},
-    {"specialize", "fix shape symbols and scalar parameters to given values", nullptr, specialize},
-    {"bind-scalars", "turn scalars that are assigned once into bindings", bind_scalars},
-    {"fold-constants", "compute what is constant, and propagate it", fold_constants},
-    {"bind-threads", "derive launches and thread indices from the thread hierarchy", bind_threads},
-    {"refuse-faults", "refuse a kernel that is certain to fault", refuse_evident_faults},
-    {"index-fragments", "leave a store to a fragment's element to its owners", index_fragments, nullptr, index_checked_fragments},
-    {"dispatch-tiles", "lower tile operations by scope, layout and dispatch", dispatch_tiles, nullptr, dispatch_checked_tiles},
-    {"split", "move each device region into a kernel that the host launches", nullptr, split_host_device},
-    {"allocate-shared", "place a kernel's shared tensors in one array", allocate_shared},
-    {"check-bounds", "check each index that cannot be proved to be in range", check_bounds},
-    {"check-arithmetic", "check each operation, step and assumption that could fault", check_arithmetic},
-    {"check-memory", "check that views stay in their memory, and that locals are written", check_memory},
-    {"check-calls", "check the extents that device code passes to a function", nullptr, check_calls},
-    {"unroll", "unroll the loops that ask for it", unroll},
-    {"vectorize", "vectorize the loops that ask for it, where that is safe", vectorize},
-    {"flatten", "apply layouts, leaving one offset for each access", flatten},
-    {"simplify", "simplify integer arithmetic and branches, by range and divisibility", simplify},
-    {"narrow", "use 32-bit offsets, plain division and wide accesses where proved", narrow},
-    {"split-offsets", "take constants out of the indices of tile copies, for their instructions to add", split_offsets},
-    {"uniform-indices", "keep the indices of the warp and the block out of a thread's registers", uniform_indices},
-    {"hoist", "move what does not change out of loops", hoist_invariants},
-    {"cse", "compute common subexpressions once", share_subexpressions},
-    {"dce", "remove dead code", remove_dead_code},
-    {"dead-functions", "remove private functions that nothing calls", nullptr, remove_dead_functions},
-    {"pin-accumulators", "keep uses of registers that are written late behind their waits", pin_accumulators},
-    {"describe-kernels", "record the alignment each argument needs, and which are written", describe_kernel},
+    {"lower-operators", Role::Essential, "replace a library's operators by their lowerings", lower_operators},
+    {"inline", Role::Optional, "expand calls of functions that return only at their end", nullptr, inline_calls},
+    {"inline-device", Role::Essential, "the same, in device code only", nullptr, inline_device_calls},
+    {"specialize", Role::Optional, "fix shape symbols and scalar parameters to given values", nullptr, specialize},
+    {"bind-scalars", Role::Essential, "turn scalars that are assigned once into bindings", bind_scalars},
+    {"fold-constants", Role::Essential, "compute what is constant, and propagate it", fold_constants},
+    {"bind-threads", Role::Essential, "derive launches and thread indices from the thread hierarchy", bind_threads},
+    {"refuse-faults", Role::Optional, "refuse a kernel that is certain to fault", refuse_evident_faults},
+    {"index-fragments", Role::Essential, "leave a store to a fragment's element to its owners", index_fragments, nullptr, index_checked_fragments},
+    {"dispatch-tiles", Role::Essential, "lower tile operations by scope, layout and dispatch", dispatch_tiles, nullptr, dispatch_checked_tiles},
+    {"split", Role::Essential, "move each device region into a kernel that the host launches", nullptr, split_host_device},
+    {"allocate-shared", Role::Essential, "place a kernel's shared tensors in one array", allocate_shared},
+    {"check-bounds", Role::Check, "check each index that cannot be proved to be in range", check_bounds},
+    {"check-arithmetic", Role::Check, "check each operation, step and assumption that could fault", check_arithmetic},
+    {"check-memory", Role::Check, "check that views stay in their memory, and that locals are written", check_memory},
+    {"check-calls", Role::Check, "check the extents that device code passes to a function", nullptr, check_calls},
+    {"unroll", Role::Optional, "unroll the loops that ask for it", unroll},
+    {"vectorize", Role::Optional, "vectorize the loops that ask for it, where that is safe", vectorize},
+    {"flatten", Role::Essential, "apply layouts, leaving one offset for each access", flatten},
+    {"simplify", Role::Optional, "simplify integer arithmetic and branches, by range and divisibility", simplify},
+    {"narrow", Role::Optional, "use 32-bit offsets, plain division and wide accesses where proved", narrow},
+    {"split-offsets", Role::Optional, "take constants out of the indices of tile copies, for their instructions to add", split_offsets},
+    {"uniform-indices", Role::Optional, "keep the indices of the warp and the block out of a thread's registers", uniform_indices},
+    {"hoist", Role::Optional, "move what does not change out of loops", hoist_invariants},
+    {"cse", Role::Optional, "compute common subexpressions once", share_subexpressions},
+    {"dce", Role::Optional, "remove dead code", remove_dead_code},
+    {"dead-functions", Role::Optional, "remove private functions that nothing calls", nullptr, remove_dead_functions},
+    {"pin-accumulators", Role::Essential, "keep uses of registers that are written late behind their waits", pin_accumulators},
+    {"describe-kernels", Role::Essential, "record the alignment each argument needs, and which are written", describe_kernel},
 });
 // clang-format on
 
-constexpr auto kEssential = std::to_array<std::string_view>(
-    {"lower-operators", "inline-device", "bind-scalars", "fold-constants", "bind-threads",
-     "index-fragments", "dispatch-tiles", "split", "allocate-shared", "flatten", "pin-accumulators",
-     "describe-kernels"});
-
 Pass pass_of(const Row& row, ModuleRewrite (*over)(FunctionRewrite)) {
   return {std::string(row.name), std::string(row.summary),
-          row.function != nullptr ? over(row.function) : row.module,
-          std::ranges::count(kEssential, row.name) != 0};
+          row.function != nullptr ? over(row.function) : row.module, row.role == Role::Essential};
 }
 
 bool shares_functions(const Module& a, const Module& b) {
@@ -112,7 +115,7 @@ Pipeline Pipeline::standard(bool check_bounds) {
   const auto add = [&](auto over, std::initializer_list<std::string_view> names) {
     for (const std::string_view name : names) {
       Row row = *std::ranges::find(kRows, name, &Row::name);
-      if (name.starts_with("check-") && !check_bounds) continue;
+      if (row.role == Role::Check && !check_bounds) continue;
       if (row.checking != nullptr && check_bounds) row.function = row.checking;
       pipeline.passes.push_back(pass_of(row, over));
     }

@@ -286,13 +286,15 @@ void FunctionEmitter::loop(For statement) {
           : index.code + " = " + call_text("next_index", std::array{index, step, end}).code;
   const Attrs annotations = statement.annotations();
   const std::optional<Expr> factor = annotations.find(attr::kPragmaUnroll);
+  const bool wants_unrolling =
+      statement.loop_kind() == ForKind::Vectorized || statement.loop_kind() == ForKind::Unrolled;
   if (annotations.flag(attr::kDisableUnroll)) {
     line("#pragma unroll 1");
   } else if (factor && !factor->dtype().is_bool() && factor->as_int().value_or(0) > 0) {
     line(fmt::format("#pragma unroll {}",
                      std::min<std::int64_t>(factor->as_int().value_or(1), INT16_MAX)));
   } else if (annotations.flag(attr::kPragmaUnroll) ||
-             (statement.loop_kind() >= ForKind::Vectorized && begin.constant && end.constant &&
+             (wants_unrolling && begin.constant && end.constant &&
               *end.constant - *begin.constant <= 256)) {
     line("#pragma unroll");
   }

@@ -168,8 +168,9 @@ std::string Printer::dict(Attrs attrs) {
 Printer::Code Printer::binary(Binary node) {
   const std::string_view spelling = kBinarySpellings[static_cast<std::size_t>(node.op())];
   const bool truncates = node.op() == BinaryOp::Div && node.dtype().is_integer();
+  constexpr std::array kFolded{BinaryOp::Add, BinaryOp::Sub, BinaryOp::Mul, BinaryOp::Div};
   const bool folds_wrongly =
-      node.op() <= BinaryOp::Div &&
+      std::ranges::count(kFolded, node.op()) != 0 &&
       (is_float_zero(node.b()) || (is_float_zero(node.a()) && node.op() != BinaryOp::Sub));
   if (truncates || folds_wrongly || (is_bare(node.a()) && is_bare(node.b()))) {
     return {called(fmt::format("T.{}", to_string(node.op())), {expr(node.a()), expr(node.b())})};

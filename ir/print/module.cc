@@ -1,4 +1,5 @@
 #include <flatir/ir/builtins.h>
+#include <flatir/ir/layout.h>
 #include <flatir/ir/print/printer.h>
 #include <flatir/ir/script.h>
 
@@ -15,7 +16,7 @@ std::string preamble(std::span<const Function> functions) {
     return function.has<Op>([](Op op) { return op.name().starts_with(op::kTilePrefix); });
   };
   const auto uses_axes = [](const Function& function) {
-    return function.has<Iter>([](Iter iter) { return iter.axis() != "m"; });
+    return function.has<Iter>([](Iter iter) { return iter.axis() != axis::kMemory; });
   };
   std::string text =
       "from __future__ import annotations\n\n# from tvm_tirx.script import tirx as T\n";

@@ -19,9 +19,12 @@ constexpr std::size_t kRecalled = 32;
 constexpr std::array<std::int64_t, 3> kMaxBlock{1024, 1024, 64};
 constexpr std::array<std::int64_t, 3> kMaxGrid{INT32_MAX, 65535, 65535};
 
-BinaryOp negated(BinaryOp op) {
-  constexpr std::array kNegations{NE, EQ, GE, GT, LE, LT};
-  return kNegations[static_cast<int>(op) - static_cast<int>(EQ)];
+BinaryOp negated(BinaryOp comparison) {
+  constexpr std::array kOpposites{std::pair(EQ, NE), std::pair(LT, GE), std::pair(LE, GT)};
+  const auto [one, other] = *std::ranges::find_if(kOpposites, [&](const auto& pair) {
+    return pair.first == comparison || pair.second == comparison;
+  });
+  return comparison == one ? other : one;
 }
 
 std::optional<std::array<std::int64_t, 3>> three(const std::vector<std::int64_t>& extents) {

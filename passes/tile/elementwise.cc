@@ -140,7 +140,7 @@ class Elementwise {
         slice.tensor, TRY(tile_.indices(slice, own, runs_along_rows(operand) ? width : 1)));
     const Expr inside = tile_.inside(slice, own);
     if (inside.as_int() == 1) return value;
-    return tile_.out.call("tirx.if_then_else",
+    return tile_.out.call(op::kIfThenElse,
                           {inside, value, tile_.out.convert(padding_, value.dtype())});
   }
 
