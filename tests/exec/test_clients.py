@@ -89,3 +89,17 @@ def test_functions_are_pytorchs_operators(run_tests, monkeypatch, tmp_path):
 def test_importing_flatir_does_not_import_pytorch():
     script = "import flatir, sys; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_the_examples_of_the_manual(monkeypatch, tmp_path):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("TRITON_DEFAULT_FP_FUSION", "1")  # or Triton warns that it will change
+    ran = subprocess.run(
+        [sys.executable, "-B", "-m", "unittest", "-v", "test_docs", "-k", "with_torch"],
+        cwd=Path(__file__).parents[2] / "python/tests",
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert ran.returncode == 0 and "Ran 1 test" in ran.stderr, ran.stderr
+    assert "runs these" not in ran.stderr, "the test was skipped"
