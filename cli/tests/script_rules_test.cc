@@ -205,6 +205,11 @@ TEST_F(ScriptRules, ALocalIsWrittenBeforeItIsRead) {
 TEST_F(ScriptRules, AShuffleReadsOnlyTheLaneThatItTakes) {
   kernel(kOne, "v: T.int32\n    if t == 0:\n        v = 7\n    A[t] = T.cuda.shfl(v, k)", 32);
   expect_found("A=1", 0, 1, "an element of `v` that nothing wrote", 10);
+  kernel(
+      kOne,
+      "v: T.int32\n    if t == 0:\n        v = 7\n    A[t] = T.cuda.__shfl_sync(0xFFFFFFFF, v, k)",
+      32);
+  expect_found("A=1", 0, 1, "an element of `v` that nothing wrote", 10);
   kernel(kOne, R"(x = T.alloc_local((32,), "int32", layout=TileLayout(S[32 : 1 @ laneid]))
     x[t] = t
     A[t] = T.cuda.shfl(x[5], k))",

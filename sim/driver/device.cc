@@ -1,8 +1,10 @@
 #include <flatir/sim/driver/device.h>
+#include <flatir/sim/isa/initial_value.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
+#include <set>
 
 namespace flatir::sim {
 namespace {
@@ -103,9 +105,21 @@ void Device::release(const Allocation& allocation) {
 
 void Device::reset() {
   streams = {{nullptr, {.last = streams[nullptr].last}}};
-  for (const Allocation& allocation : memory.allocations()) release(allocation);
-  functions.clear();
-  modules.clear();
+  std::erase_if(functions, [](const auto& it) { return !it.second->module->is_library; });
+  modules.remove_if([](const LoadedModule& it) { return !it.is_library; });
+  std::set<const std::byte*> kept;
+  for (LoadedModule& library : modules) {
+    for (const auto& [name, address] : library.globals) {
+      std::byte* const data = memory.near(address)->data;
+      // It cannot fail, since it did not when the library was loaded.
+      std::ignore =
+          initialise(library.syntax.variables[name], library.syntax, library.globals, data);
+      kept.insert(data);
+    }
+  }
+  for (const Allocation& allocation : memory.allocations()) {
+    if (!kept.contains(allocation.data)) release(allocation);
+  }
   events.clear();
 }
 

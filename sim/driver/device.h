@@ -47,6 +47,8 @@ struct LoadedModule {
   GlobalAddresses globals;
   /// Decoded when they are first asked for.
   std::map<std::string, LoadedFunction, std::less<>> functions;
+  /// A library belongs to no context, and so outlives a reset.
+  bool is_library = false;
 };
 
 struct Stream {
@@ -124,7 +126,7 @@ struct Device {
   /// The host waits. Returns the fault of an earlier kernel, once.
   CUresult wait_for(const Progress& progress);
   void release(const Allocation& allocation);
-  /// Frees all that the program has made.
+  /// Frees all that the program has made but its libraries, whose variables start afresh.
   void reset();
 };
 

@@ -41,8 +41,16 @@ Edit edit_of_mode(Decoder& d, std::string_view field) {
     if (const std::optional<u8> type = TensorMap::type_named(kElementTypes[code]))
       return [type](TensorMap& map, u64) { map.type = *type; };
   }
-  if (field == "swizzle_mode" && code <= TensorMap::kWidestSwizzle)
-    return [code](TensorMap& map, u64) { map.swizzle = static_cast<u8>(code); };
+  // One number holds the mode and the atoms, and each field must leave the other as it is.
+  if (field == "swizzle_mode" && code <= TensorMap::kWidestSwizzle) {
+    return [code](TensorMap& map, u64) {
+      if (code != std::min(map.swizzle, TensorMap::kWidestSwizzle))
+        map.swizzle = static_cast<u8>(code);
+    };
+  }
+  if (field == "swizzle_atomicity" && code == 0)
+    return
+        [](TensorMap& map, u64) { map.swizzle = std::min(map.swizzle, TensorMap::kWidestSwizzle); };
   if (field == "fill_mode" && code <= 1)
     return [code](TensorMap& map, u64) { map.fills_with_nan = static_cast<u8>(code); };
   if (code != 0) d.reject(fmt::format("a .{} of {} is not modelled", field, code));

@@ -174,6 +174,36 @@ TEST(Tma, APlainSumOfFloatsFlushesSubnormals) {
   EXPECT_THAT(sums, ElementsAre(0, 0x00800000, 0x80000000, 0x40000000));
 }
 
+TEST(Tma, ASwizzlesModeAndItsAtomsAreEditedApart) {
+  const auto is_after = [](std::string_view edit, std::uint32_t atom) {
+    const std::string ptx = cuda(fmt::format(R"(
+        extern "C" __global__ void k(u32* map, const u32* wanted, u32* same) {{
+          PTX("tensormap.replace.tile.{};", "l"(map));
+          *same = 1;
+          for (int i = 0; i < 16; ++i) *same &= map[i] == wanted[i];
+        }})",
+                                             edit),
+                                 "sm_100a");
+    const auto map = [](std::uint32_t bytes) {
+      return TensorMapArgument{.type = "u32",
+                               .extents = {32, 8},
+                               .box = {32, 8},
+                               .swizzle = 128,
+                               .by_pointer = true,
+                               .swizzle_atom = bytes};
+    };
+    std::vector<std::uint32_t> data(256);
+    std::vector<std::uint32_t> same(1);
+    const auto run = simulate({.ptx = ptx,
+                               .buffers = {bytes_of(data), bytes_of(same)},
+                               .arguments = {map(32), map(atom), Pointer{1}}});
+    EXPECT_EQ(run.text(), "");
+    return same[0] == 1;
+  };
+  EXPECT_TRUE(is_after("swizzle_mode.global.b1024.b32 [%0], 3", 32));
+  EXPECT_TRUE(is_after("swizzle_atomicity.global.b1024.b32 [%0], 0", 16));
+}
+
 TEST(Tma, AMapBuiltFromZerosHasOneDimension) {
   const std::string ptx = cuda(R"(
       extern "C" __global__ void k(u32* out, int) {

@@ -90,6 +90,15 @@ CUresult on_function(CUfunction handle, Body body) {
 CUmodule as_module(CUlibrary library) { return reinterpret_cast<CUmodule>(library); }
 CUfunction as_function(CUkernel kernel) { return reinterpret_cast<CUfunction>(kernel); }
 
+CUresult mark_as_library(CUlibrary library) {
+  return serve<Needs::Initialisation>([&](Process& process) {
+    LoadedModule* const module = process.device.module_at(as_module(library));
+    if (module == nullptr) return CUDA_ERROR_INVALID_HANDLE;
+    module->is_library = true;
+    return CUDA_SUCCESS;
+  });
+}
+
 }  // namespace
 
 CUresult cuModuleLoadData(CUmodule* out, const void* image) {
@@ -138,12 +147,14 @@ CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode* out) {
 
 CUresult cuLibraryLoadData(CUlibrary* out, const void* image, CUjit_option* options, void** values,
                            unsigned count, CUlibraryOption*, void**, unsigned) {
-  return cuModuleLoadDataEx(reinterpret_cast<CUmodule*>(out), image, count, options, values);
+  TRY_CALL(cuModuleLoadDataEx(reinterpret_cast<CUmodule*>(out), image, count, options, values));
+  return mark_as_library(*out);
 }
 
 CUresult cuLibraryLoadFromFile(CUlibrary* out, const char* path, CUjit_option*, void**, unsigned,
                                CUlibraryOption*, void**, unsigned) {
-  return cuModuleLoad(reinterpret_cast<CUmodule*>(out), path);
+  TRY_CALL(cuModuleLoad(reinterpret_cast<CUmodule*>(out), path));
+  return mark_as_library(*out);
 }
 
 CUresult cuLibraryUnload(CUlibrary library) { return cuModuleUnload(as_module(library)); }
