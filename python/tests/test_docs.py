@@ -36,7 +36,7 @@ FOLDERS = ["bench", "examples", "golden", "schema"]
 
 # The reason of each block that is not run, in the order of its page.
 NOT_RUN = {
-    "README.md": ["builds flatir"],
+    "README.md": ["needs your kernels", "builds flatir"],
     "docs/architecture.md": ["diagram"],
     "docs/benchmark.md": ["needs a card", "needs a card"],
     "docs/format.md": ["diagram"],
