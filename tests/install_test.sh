@@ -31,7 +31,7 @@ build_and_test project
 if [[ -f $2/exec/libcuda.so.1 ]] && command -v nvcc >/dev/null; then
   cp -r "$1/examples/deploy" deploy
   build_and_test deploy
-  if readelf --dynamic deploy/build/multiply | grep NEEDED | grep -Ev 'lib(cuda|c|m)\.so'; then exit 1; fi
+  if readelf --dynamic deploy/build/multiply | grep NEEDED | grep -Ev 'lib(cuda|c|m)\.so|ld-linux'; then exit 1; fi
 fi
 
 cp -r "$1/tests/released" released

@@ -354,8 +354,8 @@ static inline CUdeviceptr fl_on_device(struct fl_pointer pointer, int64_t bytes,
 static const void* fl_image_for(int major, int minor, bool is_integrated);
 static const char* fl_kernel_name(int kernel);
 static const char* fl_failure_at(uint64_t site);
-static void fl_check_launch(int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, int64_t,
-                            int64_t, int64_t, int64_t);
+static void fl_check_launch(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t,
+                            uint64_t, uint64_t, uint64_t, uint64_t);
 static void fl_check_map_start(uint64_t);
 static int64_t fl_map_stride(int64_t, int64_t, int64_t, int64_t, int64_t);
 

@@ -27,11 +27,16 @@ void refuse_if(Expr condition, const Operands& message, Code code = Code::Argume
   out.if_scope(condition, [&] { out.evaluate(out.call(op::kRefuse, message, attrs)); });
 }
 
-void require_within(std::string_view what, Expr value, int least, const Operand& most) {
-  refuse_if(
-      value < least || value > most,
-      {fmt::format("{} is ", what), value, fmt::format(", but the limit is {} to ", least), most},
-      Code::Launch);
+enum class Least : std::uint8_t { Zero, One };
+
+/// The value is an int64 that was passed as unsigned, so one comparison checks both ends. The
+/// interpreter pays for each node at every launch of a new shape.
+void require_within(std::string_view what, Expr value, Least least, const Operand& most) {
+  Builder& out = builder_of(value);
+  refuse_if(least == Least::Zero ? value > most : value - 1 >= most,
+            {fmt::format("{} is ", what), out.convert(value, int64),
+             fmt::format(", but the limit is {} to ", static_cast<int>(least)), most},
+            Code::Launch);
 }
 
 Expr alignment_of(Expr address) { return address & (~address + 1); }
@@ -41,22 +46,22 @@ Function build_launch_guard() {
   const auto extents = [&](std::string_view name) {
     std::vector<Expr> values;
     for (const Axis& axis : kAxes)
-      values.push_back(out.input_scalar(fmt::format("{}_{}", name, axis.name), int64));
+      values.push_back(out.input_scalar(fmt::format("{}_{}", name, axis.name), uint64));
     return values;
   };
   const std::vector<Expr> grid = extents("grid");
   const std::vector<Expr> block = extents("block");
   const std::vector<Expr> cluster = extents("cluster");
-  const Expr shared_bytes = out.input_scalar("shared_bytes", int64);
-  const Expr most_shared_bytes = out.input_scalar("most_shared_bytes", int64);
+  const Expr shared_bytes = out.input_scalar("shared_bytes", uint64);
+  const Expr most_shared_bytes = out.input_scalar("most_shared_bytes", uint64);
 
   for (std::size_t i = 0; i < kAxes.size(); ++i) {
     const std::string of_grid = fmt::format("the grid's {}", kAxes[i].name);
-    require_within(of_grid, grid[i], 0, kAxes[i].most_blocks);
-    require_within(fmt::format("the block's {}", kAxes[i].name), block[i], 1,
+    require_within(of_grid, grid[i], Least::Zero, kAxes[i].most_blocks);
+    require_within(fmt::format("the block's {}", kAxes[i].name), block[i], Least::One,
                    kAxes[i].most_threads);
     out.if_scope(cluster[i] != 1, [&] {
-      require_within("a cluster's extent", cluster[i], 1, kLargestCluster);
+      require_within("a cluster's extent", cluster[i], Least::One, kLargestCluster);
       refuse_if(
           grid[i] % cluster[i] != 0,
           {of_grid + " is ", grid[i], ", which is not a whole number of clusters of ", cluster[i]},
@@ -64,8 +69,9 @@ Function build_launch_guard() {
     });
   }
   require_within("the number of threads in a block",
-                 out.bind("threads", block[0] * block[1] * block[2]), 1, kMostThreads);
-  require_within("the number of bytes of shared memory", shared_bytes, 0, most_shared_bytes);
+                 out.bind("threads", block[0] * block[1] * block[2]), Least::One, kMostThreads);
+  require_within("the number of bytes of shared memory", shared_bytes, Least::Zero,
+                 most_shared_bytes);
   return out.finish().value();
 }
 
@@ -147,7 +153,7 @@ Result<std::optional<Function>> tensor_guard(const Function& function) {
                        param.name(), other.param.name())});
     }
     if (alignment < 2) continue;
-    refuse_if(bytes != 0 && address % alignment != 0,
+    refuse_if(address % alignment != 0 && bytes != 0,
               {fmt::format("`{}` is aligned to ", param.name()), alignment_of(address),
                " bytes, but the kernel's accesses need ", alignment});
   }
