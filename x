@@ -184,7 +184,7 @@ sources() { git ls-files --cached --others --exclude-standard -- "$@"; }
 each() { xargs --no-run-if-empty --delimiter '\n' "$@"; }
 
 # tests/released/ holds programs as they were released, which must not be changed.
-cpp_sources() { sources '*.cc' '*.h' ':!:tests/released/*'; }
+cpp_sources() { sources '*.c' '*.cc' '*.h' ':!:tests/released/*'; }
 
 # Kernel scripts only look like Python: they are flatir's input, and live in these folders.
 python_sources() {

@@ -46,4 +46,5 @@ Result<std::string> run() {
 int main() {
   const Result<std::string> text = run();
   fmt::print("{}\n", text ? *text : render(text.error()));
+  return text ? 0 : 1;
 }

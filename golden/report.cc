@@ -8,6 +8,7 @@
 namespace flatir::golden {
 namespace {
 
+using ir::script::escape_markup;
 using Status = Verdict::Status;
 
 constexpr std::string_view kStyle = R"(
@@ -79,24 +80,6 @@ std::string shell_word(std::string_view text) {
   for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
   const bool plain = word.find_first_of(" \t\n'\"\\$`&|;<>()*?[]#~!{}") == std::string::npos;
   return plain ? word : "'" + word + "'";
-}
-
-std::string escape_markup(std::string_view text) {
-  std::string out;
-  while (!text.empty()) {
-    const auto first = static_cast<unsigned char>(text.front());
-    const std::size_t length = ir::script::character_length(text);
-    if (length == 0 || (first < ' ' && first != '\n' && first != '\t') ||
-        text.starts_with("\uFFFE") || text.starts_with("\uFFFF")) {
-      out += "\uFFFD";
-    } else if (std::string_view("<>&\"").find(text.front()) != std::string_view::npos) {
-      out += fmt::format("&#{};", first);
-    } else {
-      out += text.substr(0, length);
-    }
-    text.remove_prefix(std::max<std::size_t>(length, 1));
-  }
-  return out;
 }
 
 std::string explain(const Verdict& verdict, bool colour) {

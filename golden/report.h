@@ -18,7 +18,4 @@ namespace flatir::golden {
 /// In quotes, if a shell would split or expand it.
 [[nodiscard]] std::string shell_word(std::string_view text);
 
-/// For XML and HTML, which cannot hold control characters or stray bytes even as references.
-[[nodiscard]] std::string escape_markup(std::string_view text);
-
 }  // namespace flatir::golden

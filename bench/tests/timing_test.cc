@@ -321,7 +321,7 @@ TEST(Scores, AreTabledAndDrawn) {
   EXPECT_THAT(
       scores.table(),
       HasSubstr("geometric mean of the ratios to cuBLASLt: 1.000, and the lowest 0.500, on A<B"));
-  EXPECT_THAT(scores.svg(), ::testing::AllOf(HasSubstr("on A&lt;B"), HasSubstr(R"(width="480.0")"),
+  EXPECT_THAT(scores.svg(), ::testing::AllOf(HasSubstr("on A&#60;B"), HasSubstr(R"(width="480.0")"),
                                              HasSubstr(R"(width="120.0")")));
 }
 

@@ -1,5 +1,7 @@
 #include "scores.h"
 
+#include <flatir/ir/print/text.h>
+
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -57,13 +59,6 @@ std::vector<std::string> summaries(std::span<const Score> scores) {
                                 lowest));
   }
   return lines;
-}
-
-std::string escaped(std::string_view text) {
-  std::string safe;
-  for (const char letter : text)
-    safe += letter == '<' ? "&lt;" : letter == '&' ? "&amp;" : std::string(1, letter);
-  return safe;
 }
 
 }  // namespace
@@ -170,12 +165,13 @@ std::string Scores::svg() const {
 <text x="12" y="24" font-size="15" font-weight="bold">{} on {}</text>
 <text x="12" y="44"><tspan fill="{}">&#9632;</tspan> flatir <tspan fill="{}">&#9632;</tspan> {}; {}</text>
 )",
-      kTop + (kRow * scores.size()) + 8, in_bytes ? "GB/s" : "TFLOP/s", escaped(card), kColours[0],
-      kColours[1], in_bytes ? "a copy" : "cuBLASLt", summaries(scores).front());
+      kTop + (kRow * scores.size()) + 8, in_bytes ? "GB/s" : "TFLOP/s",
+      ir::script::escape_markup(card), kColours[0], kColours[1], in_bytes ? "a copy" : "cuBLASLt",
+      summaries(scores).front());
   int y = kTop;
   for (const Score& score : scores) {
     svg += fmt::format(R"(<text x="{}" y="{}" text-anchor="end">{}</text>)", kLeft - 8, y + 18,
-                       escaped(score.shape));
+                       ir::script::escape_markup(score.shape));
     for (const int side : {0, 1}) {
       const double rate = bars(score)[side];
       const double length = rate / most * kLongest;

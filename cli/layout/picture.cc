@@ -1,5 +1,5 @@
 #include <flatir/cli/layout/picture.h>
-#include <flatir/golden/report.h>
+#include <flatir/ir/print/text.h>
 
 #include <fmt/core.h>
 
@@ -78,7 +78,7 @@ std::string to_svg(const Picture& picture) {
   const auto write = [&](std::size_t x, std::size_t y, std::string_view text,
                          std::string_view style) {
     body += fmt::format("<text x=\"{}\" y=\"{}\"{}>{}</text>\n", x, y + kBaseline, style,
-                        golden::escape_markup(text));
+                        ir::script::escape_markup(text));
   };
   for (std::size_t i = 0; i < picture.caption.size(); ++i) {
     write(kBorder, kBorder + (i * kLine), picture.caption[i],

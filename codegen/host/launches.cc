@@ -211,7 +211,9 @@ Result<HostEmitter::Source> HostEmitter::entry(std::string_view symbol) {
                    call_text(unit_.functions.at(function_.name()), arguments).code));
   line("return fl_end();");
   const std::string head = fmt::format("int {}", symbol);
-  return Source{call_text(head, in_header).code, TRY(finish(call_text(head, in_source).code)).body};
+  Source source = TRY(finish(call_text(head, in_source).code));
+  source.signature = call_text(head, in_header).code;
+  return source;
 }
 
 }  // namespace flatir::codegen

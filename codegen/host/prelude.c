@@ -40,8 +40,8 @@ static __thread struct {
 
 __attribute__((noreturn, cold, format(printf, 2, 3))) static void fl_stop(CUresult status,
                                                                           const char* format, ...) {
-  const int used =
-      snprintf(fl_call.message, sizeof fl_call.message, "%.300s%.300s", fl_call.line, fl_call.subject);
+  const int used = snprintf(fl_call.message, sizeof fl_call.message, "%.300s%.300s", fl_call.line,
+                            fl_call.subject);
   va_list values;
   va_start(values, format);
   vsnprintf(fl_call.message + used, sizeof fl_call.message - (size_t)used, format, values);
@@ -69,10 +69,10 @@ static inline int64_t fl_fit(bool overflowed, const int64_t* value, int bits, co
   return *value;
 }
 
-#define FL_CHECKED(name)                                                                  \
-  static inline int64_t fl_##name(int64_t a, int64_t b, int bits, const char* at) {       \
-    int64_t result;                                                                       \
-    return fl_fit(__builtin_##name##_overflow(a, b, &result), &result, bits, at);         \
+#define FL_CHECKED(name)                                                            \
+  static inline int64_t fl_##name(int64_t a, int64_t b, int bits, const char* at) { \
+    int64_t result;                                                                 \
+    return fl_fit(__builtin_##name##_overflow(a, b, &result), &result, bits, at);   \
   }
 FL_CHECKED(add)
 FL_CHECKED(sub)
@@ -135,13 +135,21 @@ static inline double fl_rsqrt(double x) { return 1 / sqrt(x); }
 
 // These two truncate and saturate, and NaN gives 0.
 static inline int64_t fl_to_signed(double x, int64_t most) {
-  return isnan(x) ? 0 : x >= (double)most ? most : x <= (double)(-most - 1) ? -most - 1 : (int64_t)x;
+  return isnan(x)                   ? 0
+         : x >= (double)most        ? most
+         : x <= (double)(-most - 1) ? -most - 1
+                                    : (int64_t)x;
 }
 static inline uint64_t fl_to_unsigned(double x, uint64_t most) {
   return x >= (double)most ? most : x > 0 ? (uint64_t)x : 0;
 }
 
-#define FL_BIT_CAST(To, From, value) ((union { From from; To to; }){value}.to)
+#define FL_BIT_CAST(To, From, value) \
+  ((union {                          \
+     From from;                      \
+     To to;                          \
+   }){value}                         \
+       .to)
 
 // Stops at `end`, where adding the step could overflow.
 static inline uint64_t fl_next(uint64_t index, uint64_t step, uint64_t end) {
@@ -220,12 +228,15 @@ static inline bool fl_is_capturing(void) {
 
 static inline void fl_allow_waiting(void) {
   if (!fl_is_capturing()) return;
-  fl_stop(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
-          "host code and a kernel share a tensor here, so the call must wait, which it cannot while "
-          "its stream is being captured");
+  fl_stop(
+      CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+      "host code and a kernel share a tensor here, so the call must wait, which it cannot while "
+      "its stream is being captured");
 }
 
-static inline void fl_wait(void) { fl_try(cuStreamSynchronize(fl_call.stream), "wait for the GPU"); }
+static inline void fl_wait(void) {
+  fl_try(cuStreamSynchronize(fl_call.stream), "wait for the GPU");
+}
 
 // ---- Memory ----
 
@@ -328,7 +339,8 @@ static inline CUdeviceptr fl_on_device(struct fl_pointer pointer, int64_t bytes,
   struct fl_memory* memory = pointer.memory;
   if (bytes == 0) return 0;
   if (memory->device == 0)
-    fl_try(cuMemAllocAsync(&memory->device, fl_padded(memory), fl_call.stream), "allocate a tensor");
+    fl_try(cuMemAllocAsync(&memory->device, fl_padded(memory), fl_call.stream),
+           "allocate a tensor");
   if (memory->newer == FL_HOST && memory->bytes <= 64) {
     // Unlike a copy, this needs no wait, and so can be captured.
     for (size_t at = 0; at < fl_padded(memory); at += 4) {
@@ -501,11 +513,11 @@ static inline void fl_encode(CUtensorMap* encoded, const struct fl_map* map, boo
     inner_bytes = stride * extent;
   }
   fl_check_map_start(address);
-  fl_try(cuTensorMapEncodeTiled(encoded, (CUtensorMapDataType)map->element, (cuuint32_t)map->rank,
-                                (void*)(uintptr_t)address, extents, strides + 1, box, steps,
-                                (CUtensorMapInterleave)map->interleave, (CUtensorMapSwizzle)map->swizzle,
-                                (CUtensorMapL2promotion)map->l2_promotion,
-                                (CUtensorMapFloatOOBfill)map->fill),
+  fl_try(cuTensorMapEncodeTiled(
+             encoded, (CUtensorMapDataType)map->element, (cuuint32_t)map->rank,
+             (void*)(uintptr_t)address, extents, strides + 1, box, steps,
+             (CUtensorMapInterleave)map->interleave, (CUtensorMapSwizzle)map->swizzle,
+             (CUtensorMapL2promotion)map->l2_promotion, (CUtensorMapFloatOOBfill)map->fill),
          "encode a tensor map");
   fl_call.subject = "";
 }
@@ -572,21 +584,29 @@ static inline CUresult fl_enqueue(int kernel, const struct fl_launch* launch, vo
     attributes[count++].value.programmaticStreamSerializationAllowed = 1;
   }
   const int64_t *grid = launch->grid, *block = launch->block;
-  const CUlaunchConfig config = {(unsigned)grid[0],  (unsigned)grid[1],  (unsigned)grid[2],
-                                 (unsigned)block[0], (unsigned)block[1], (unsigned)block[2],
-                                 (unsigned)launch->shared_bytes, fl_call.stream, attributes, count};
+  const CUlaunchConfig config = {(unsigned)grid[0],
+                                 (unsigned)grid[1],
+                                 (unsigned)grid[2],
+                                 (unsigned)block[0],
+                                 (unsigned)block[1],
+                                 (unsigned)block[2],
+                                 (unsigned)launch->shared_bytes,
+                                 fl_call.stream,
+                                 attributes,
+                                 count};
   return cuLaunchKernelEx(&config, (CUfunction)gpu->kernels[kernel], parameters, NULL);
 }
 
 // A card shows what a kernel has printed only once the host has waited for it.
-static inline void fl_launch(int kernel, const struct fl_launch* launch, void** parameters, bool prints) {
+static inline void fl_launch(int kernel, const struct fl_launch* launch, void** parameters,
+                             bool prints) {
   fl_try(fl_enqueue(kernel, launch, parameters), "launch the kernel");
   if (prints && !fl_is_capturing()) fl_wait();
 }
 
-// Where a kernel reports the site of a failed check. It is host memory, because device memory cannot
-// be read after a trap. A thread may exit alone only if its launch has a report to itself. All other
-// launches share the first report, and trap.
+// Where a kernel reports the site of a failed check. It is host memory, because device memory
+// cannot be read after a trap. A thread may exit alone only if its launch has a report to itself.
+// All other launches share the first report, and trap.
 struct fl_report {
   volatile uint64_t site;
   uint64_t exits;

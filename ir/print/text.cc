@@ -176,4 +176,22 @@ std::string float_repr(double value) {
   return text;
 }
 
+std::string escape_markup(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const auto first = static_cast<unsigned char>(text.front());
+    const std::size_t length = character_length(text);
+    if (length == 0 || (first < ' ' && first != '\n' && first != '\t') ||
+        text.starts_with("\uFFFE") || text.starts_with("\uFFFF")) {
+      out += "\uFFFD";
+    } else if (std::string_view("<>&\"").find(text.front()) != std::string_view::npos) {
+      out += fmt::format("&#{};", first);
+    } else {
+      out += text.substr(0, length);
+    }
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return out;
+}
+
 }  // namespace flatir::ir::script

@@ -30,4 +30,7 @@ Result<std::string> unquote(std::string_view literal);
 /// Python's `repr`: the fewest digits that read back as `value`.
 [[nodiscard]] std::string float_repr(double value);
 
+/// For XML and HTML, which cannot hold control characters or stray bytes even as references.
+[[nodiscard]] std::string escape_markup(std::string_view text);
+
 }  // namespace flatir::ir::script

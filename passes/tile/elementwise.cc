@@ -1,5 +1,6 @@
 // Copies, casts and arithmetic. The two lowerings differ only in which thread takes which elements.
 
+#include <flatir/ir/builtins.h>
 #include <flatir/ir/operators/tile_operations.h>
 #include <flatir/ir/operators/tile_slices.h>
 #include <flatir/passes/tile/element_function.h>

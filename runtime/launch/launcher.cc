@@ -183,8 +183,9 @@ Result<> Launcher::stage_and_run(const ir::Function& kernel, std::span<const Dat
     } else {
       const TensorMap& map = arguments[i].tensor_map();
       const Relative address = address_of(map.tensor, staging);
-      ready.parameters.emplace_back(
-          ReadyLaunch::Mapped{address, TRY(describe_map(map, bases_.resolve(address), param))});
+      const std::optional<TiledTensor> tiled =
+          TRY(describe_map(map, bases_.resolve(address), param));
+      ready.parameters.emplace_back(ReadyLaunch::Mapped{address, tiled});
     }
   }
   const Result<> ran = run(ready, !staging.empty() || options_.after_launch);

@@ -10,6 +10,15 @@ namespace {
 
 using Kind = Token::Kind;
 
+/// Whether a float that no double holds is too large, rather than too small.
+bool is_huge(const std::string& digits) {
+  const std::size_t mark = std::min(digits.find_first_of("eE"), digits.size());
+  const auto point = static_cast<double>(std::min(digits.find('.'), mark));
+  const auto first = static_cast<double>(digits.find_first_not_of("0."));
+  const double exponent = mark < digits.size() ? std::strtod(&digits[mark + 1], nullptr) : 0;
+  return point - first + exponent > 0;
+}
+
 }  // namespace
 
 bool Parser::at_expression() const {
@@ -227,9 +236,7 @@ Parser::Parsed Parser::number() {
     if (base != 10 || digits[0] != '0' || integer == 0) return make(token.span, Integer{integer});
   } else if (double real = 0; base == 10) {
     const auto read = std::from_chars(digits.data(), end, real);
-    if (read.ec == std::errc::result_out_of_range) {
-      real = digits.find('-') == std::string::npos ? INFINITY : 0;
-    }
+    if (read.ec == std::errc::result_out_of_range) real = is_huge(digits) ? INFINITY : 0;
     if (read.ptr == end) return make(token.span, Float{real});
   }
   return error(Code::Syntax, "`{}` is not a number", token.text).at({file_, token.span});

@@ -61,6 +61,8 @@ TEST(Syntax, ReadsNumbers) {
             "[255;15;5;1000;18446744073709551615;(30 + 1);]");
   EXPECT_EQ(grouped("1., .5, 1e-5, 2.5E+3, 1e999, 1e-999, 5e-324"),
             "[1.0;0.5;1e-05;2500.0;inf;0.0;5e-324;]");
+  const std::string zeros(400, '0');
+  EXPECT_EQ(grouped("0." + zeros + "1, 1" + zeros + "e-1"), "[0.0;inf;]");
   EXPECT_THAT(refusal("x = 18446744073709551616"), HasSubstr("does not fit in 64 bits"));
   for (const char* text : {"1j", "012", "0x", "1.0f", "1e"}) {
     EXPECT_THAT(refusal(text), HasSubstr("is not a number")) << text;
