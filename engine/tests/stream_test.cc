@@ -2,6 +2,10 @@
 
 #include <flatir/engine/tests/recording_driver.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 namespace flatir::testing {
 namespace {
 
@@ -239,9 +243,15 @@ TEST_F(Streams, WhatMustWaitIsRefusedAndTheCaptureGoesOn) {
 }
 
 TEST_F(Streams, AGraphKeepsItsModuleLoaded) {
+#ifdef __SANITIZE_ADDRESS__
+  // What a graph needs of a module that has gone is meant to stay until the process ends.
+  const __lsan::ScopedDisabler leaks_are_meant;
+#endif
+  loaded = load_on(driver, parse(kKernels));
+  driver.take_calls();
   const DLTensor x = on_device({1, 2});
   driver.begin_capture(stream);
-  must(call(kernels, "double", {x, x}, stream));
+  must(call(*loaded, "double", {x, x}, stream));
   const RecordingDriver::Graph graph = driver.end_capture();
   loaded.reset();
   EXPECT_THAT(driver.take_calls(), Not(Contains("module_unload")));
