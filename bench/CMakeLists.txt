@@ -46,8 +46,9 @@ flatir_tests(mutation
   SOURCES tests/mutation/attention_test.cc tests/mutation/edits.cc tests/mutation/gemm_test.cc
     tests/mutation/mutants.cc tests/mutation/subject.cc tests/mutation/survey.cc
   LIBRARIES flatir::engine flatir::cuda_headers)
+# Under the sanitizers, a case may take longer than the usual limit.
 add_test(NAME gemm_cases
-         COMMAND flatir test ${CMAKE_CURRENT_SOURCE_DIR}/gemm --device sim --deny-warnings)
+         COMMAND flatir test ${CMAKE_CURRENT_SOURCE_DIR}/gemm --device sim --deny-warnings --timeout 1200)
 add_test(NAME gemm_benchmark COMMAND flatir_gemm --shape 256)
 set_tests_properties(gemm_cases gemm_benchmark PROPERTIES
   ENVIRONMENT FLATIR_CACHE=${PROJECT_BINARY_DIR}/cache)

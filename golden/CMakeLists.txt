@@ -28,7 +28,8 @@ if(FLATIR_TESTS)
     file(GLOB cases CONFIGURE_DEPENDS cases/*)
     list(FILTER cases EXCLUDE REGEX "/python$")
   endif()
-  add_test(NAME golden_cases COMMAND flatir test ${cases} --deny-warnings)
+  # Under the sanitizers, a case may take longer than the usual limit.
+  add_test(NAME golden_cases COMMAND flatir test ${cases} --deny-warnings --timeout 1200)
   set_tests_properties(golden_cases PROPERTIES ENVIRONMENT
     "FLATIR_CACHE=${PROJECT_BINARY_DIR}/cache;FLATIR_PYTHON=${Python_EXECUTABLE}")
 endif()

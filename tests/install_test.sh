@@ -31,7 +31,8 @@ build_and_test project
 if [[ -f $2/exec/libcuda.so.1 ]] && command -v nvcc >/dev/null; then
   cp -r "$1/examples/deploy" deploy
   build_and_test deploy
-  if readelf --dynamic deploy/build/multiply | grep NEEDED | grep -Ev 'lib(cuda|c|m)\.so|ld-linux'; then exit 1; fi
+  allowed='lib(cuda|c|m|asan|ubsan)\.so|ld-linux'
+  if readelf --dynamic deploy/build/multiply | grep NEEDED | grep -Ev "$allowed"; then exit 1; fi
 fi
 
 cp -r "$1/tests/released" released

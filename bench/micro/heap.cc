@@ -35,6 +35,11 @@ void* operator new(std::size_t size) {
   return block;
 }
 
+// The sanitizers have one of their own, which would not call the one above.
+void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  return operator new(bytes);
+}
+
 void operator delete(void* block) noexcept {
   count(block, -1);
   std::free(block);
